@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.22)
+project(kvsim VERSION 0.1.0 DESCRIPTION "A paged KV-cache allocator simulator" LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(KVSIM_BUILD_TESTS "Build the tests" OFF)
+
+include(tools/cmake/components.cmake)
+add_subdirectory(src)
+
+if(KVSIM_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

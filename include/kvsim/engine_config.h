@@ -1,0 +1,82 @@
+// Everything that a replay depends on besides its trace, with no default left to resolve.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "kvsim/paging.h"
+#include "kvsim/step_time.h"
+#include "kvsim/units.h"
+
+namespace kvsim {
+
+// When blocks enter the prefix cache, and how they leave it.
+enum class CacheStyle : std::uint8_t {
+  kPlanned,   // vLLM: as soon as their step is planned
+  kComputed,  // TensorRT-LLM: once their step has ended
+  kRadix,     // SGLang: prompts once computed, outputs at the end; evicted by whole leaves
+};
+
+struct CacheConfig {
+  Paging paging;
+  std::optional<Blocks> blocks;  // one of which is never used; unbounded if absent
+  bool prefix_caching = true;
+  std::optional<Tokens> retention_interval = 0;  // absent is vLLM's `None`
+  CacheStyle style = CacheStyle::kPlanned;
+  std::string eviction = "lru";
+};
+
+struct HostTierConfig {
+  Bytes bytes = 0;  // per GPU; 0 is no host tier
+  double bytes_per_second = 0;
+};
+
+// Whether prefill and decode share a step.
+enum class Batching : std::uint8_t { kMixed, kPrefillFirst };
+
+struct SchedulerConfig {
+  Tokens max_model_len = 0;
+  bool length_limited_by_pool = false;  // max_model_len is what the pool holds, not the model
+  Tokens max_num_batched_tokens = 8192;
+  std::int64_t max_num_seqs = 1024;
+  Tokens long_prefill_token_threshold = 0;
+  bool chunked_prefill = true;
+  bool async_scheduling = true;
+  Batching batching = Batching::kMixed;
+
+  // Names from the tables in kvsim/policies.h.
+  std::string queue_order = "fcfs";
+  std::string admission = "vllm";
+  std::string victim = "newest";
+
+  // Settings of the built-in admission policies.
+  double watermark = 0;
+  bool reserve_full_isl = true;
+  double schedule_conservativeness = 1;
+  double router_token_ratio = 0.85;
+};
+
+struct ClientConfig {
+  std::optional<std::int64_t> max_concurrency;  // a request is sent only when fewer are open
+  bool ignore_arrival_times = false;            // they then give only the order of sending
+  std::optional<Nanos> timeout;                 // from sending to the last token
+  std::optional<Tokens> max_tokens;             // the cap of requests that state none
+  bool exact_max_tokens = false;                // that cap is the true length
+  bool reuse_outputs = true;
+};
+
+struct EngineConfig {
+  CacheConfig cache;
+  HostTierConfig host;
+  SchedulerConfig scheduler;
+  ClientConfig clients;
+  StepTime step_time;
+  int replicas = 1;
+  std::string router = "round-robin";
+  Nanos warmup = 0;  // the ledger's means and peaks start here
+  // Lets steady decoders sleep. Results are the same without it; tests check that.
+  bool fast_path = true;
+};
+
+}  // namespace kvsim

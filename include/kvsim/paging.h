@@ -1,0 +1,77 @@
+// How an engine cuts one GPU's share of a model's cache into pool blocks.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "kvsim/units.h"
+
+namespace kvsim {
+
+// Which tokens a layer can still read.
+enum class Retention : std::uint8_t { kFull, kSliding, kChunked, kState };
+
+// The layers of one retention and window, summed.
+struct Payload {
+  Retention retention = Retention::kFull;
+  Tokens window = 0;  // of sliding and chunked layers
+  Bytes bytes = 0;    // per token, or per sequence for state; without scales
+
+  // The logical bytes of a sequence of `length` tokens. REQUIRES: length >= 1.
+  Bytes At(Tokens length) const {
+    switch (retention) {
+      case Retention::kSliding:
+        return bytes * (length < window ? length : window);
+      case Retention::kChunked:
+        return bytes * ((length - 1) % window + 1);
+      case Retention::kState:
+        return bytes;
+      case Retention::kFull:
+        break;
+    }
+    return bytes * length;
+  }
+};
+
+// Groups that are paged alike. A request has one block table per group.
+struct GroupKind {
+  Retention retention = Retention::kFull;  // as allocated, which may be more than its layers read
+  Tokens window = 0;
+  Tokens block_size = 0;
+  int groups = 1;
+  Bytes payload = 0;  // of all its groups' layers: per token, or per sequence for state
+};
+
+struct Paging {
+  std::vector<GroupKind> kinds;  // groups are numbered kind by kind
+  std::vector<Payload> payloads;
+  Bytes block_bytes = 0;  // one pool block, which serves one group
+  Tokens alignment = 0;   // prefix hits are multiples of this
+
+  int groups() const {
+    int total = 0;
+    for (const GroupKind& kind : kinds) total += kind.groups;
+    return total;
+  }
+
+  Bytes LogicalBytes(Tokens length) const {
+    Bytes total = 0;
+    for (const Payload& payload : payloads) total += payload.At(length);
+    return total;
+  }
+};
+
+// What bounds the blocks that one request can hold at once.
+struct HoldingLimits {
+  Tokens max_model_len = 0;
+  Tokens in_flight = 0;  // open plans x --max-num-batched-tokens
+  bool prefix_caching = true;
+};
+
+// The most blocks that one group of `kind` holds for a request of up to `length` tokens.
+Blocks MostBlocksHeld(const GroupKind& kind, Tokens length, const HoldingLimits& limits);
+
+// The same, summed over all groups. vLLM starts only if the pool holds this at max_model_len.
+Blocks MostBlocksHeld(const Paging& paging, Tokens length, const HoldingLimits& limits);
+
+}  // namespace kvsim

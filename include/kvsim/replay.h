@@ -1,0 +1,148 @@
+// The discrete-event engine's front door, and what it hands back.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kvsim/engine_config.h"
+#include "kvsim/ledger.h"
+#include "kvsim/policies.h"
+#include "kvsim/trace.h"
+
+namespace kvsim {
+
+enum class Status : std::uint8_t { kFinished, kTruncated, kRejected, kTimedOut };
+
+// Why a request did not finish whole.
+enum class Reason : std::uint8_t {
+  kNone,
+  kMaxModelLen,  // longer than --max-model-len
+  kPool,         // longer than the pool can hold
+  kMaxTokens,    // longer than the client's cap
+  kPolicy,       // shed by the admission policy
+  kTimeout,
+};
+
+std::string_view Name(Status status);  // "finished", "truncated", "rejected", "timed_out"
+std::string_view Name(Reason reason);  // "", "max_model_len", "pool", "max_tokens", ...
+
+// What became of one request. Times are from the first arrival; kNever if it did not happen.
+struct Outcome {
+  Nanos arrival = 0;  // when it was sent
+  Nanos first_scheduled = kNever;
+  Nanos first_token = kNever;
+  Nanos finish = kNever;  // its last token; kNever if rejected or timed out
+  Nanos stalled = 0;      // time spent preempted
+  std::int32_t output_tokens = 0;
+  std::int32_t hit_tokens = 0;  // on the GPU, at first admission
+  std::int32_t host_hit_tokens = 0;
+  std::int32_t preemptions = 0;
+  std::int16_t replica = 0;
+  Status status = Status::kRejected;
+  Reason reason = Reason::kNone;
+};
+
+// One step of one replica, read just after it was planned.
+struct StepRecord {
+  int replica = 0;
+  std::int64_t step = 0;
+  Nanos start = 0;
+  Nanos duration = 0;
+  std::int64_t running = 0;
+  std::int64_t waiting = 0;
+  Tokens scheduled_tokens = 0;
+  std::int64_t preemptions = 0;  // so far
+  Ledger ledger{};
+};
+
+// A quantity over a span of time: its time-weighted mean and its true peak.
+struct Level {
+  double mean = 0;
+  std::int64_t peak = 0;
+};
+
+// The pool and the queues over a span of time. While the engine is idle nothing is allocated,
+// and cached blocks stay cached.
+struct Usage {
+  MeanLedger mean{};
+  Ledger peak{};  // each column's own maximum
+  Level running;
+  Level waiting;
+  Level table_entries;  // block-table positions of the running requests, over all groups
+  Level host_bytes;     // resident in the host tier
+};
+
+struct Interval {
+  Nanos start = 0;
+  Nanos duration = 0;
+  Usage usage;
+  std::int64_t preemptions = 0;
+  Tokens prompt_tokens = 0;  // of the requests first admitted in it
+  Tokens hit_tokens = 0;     // of those, on the GPU or the host
+};
+
+// The first time that memory ran out.
+struct FirstPreemption {
+  Nanos time = 0;
+  int replica = 0;
+  std::int64_t step = 0;
+  RequestId victim = 0;
+  RequestId needed_by = 0;
+  Ledger ledger{};  // of the last step before it
+};
+
+struct HostTraffic {
+  Bytes stored_bytes = 0;
+  Bytes loaded_bytes = 0;
+  Bytes evicted_bytes = 0;
+  Nanos load_time = 0;           // that requests waited for their loads, summed
+  Nanos prefill_time_saved = 0;  // the step time that the loaded tokens would have added
+};
+
+// What one replica, or the whole fleet, did. A fleet's counts and means are sums, and its peaks
+// are those of the sum at one instant.
+struct Activity {
+  std::int64_t steps = 0;
+  Nanos end = 0;  // of the last step
+  Tokens computed_tokens = 0;
+  Tokens recomputed_tokens = 0;
+  std::int64_t preemptions = 0;
+  std::optional<FirstPreemption> first_preemption;
+  Usage usage;       // from the warm-up to the end of the fleet's last step
+  Ledger at_peak{};  // when `allocated` first reached its peak, so the columns add up
+  Nanos peak_time = 0;
+  Ledger at_end{};
+  HostTraffic host;
+};
+
+struct Replay {
+  std::vector<Outcome> outcomes;  // by RequestId
+  Activity total;
+  std::vector<Activity> replicas;  // empty if there is only one
+  std::vector<Interval> timeline;  // of the whole fleet, from time 0
+  Bytes duplicated_bytes = 0;      // copies beyond the first across replicas, at the last arrival
+  std::vector<std::string> warnings;
+};
+
+struct ReplayOptions {
+  // The length of the timeline's intervals. If absent, one that gives at most 2,048 of them.
+  std::optional<Nanos> interval;
+  // Whether a fleet's timeline needs peaks, which cost time. One replica's always has them.
+  bool timeline_peaks = false;
+  // Called for every step; in time order within each replica.
+  std::function<void(const StepRecord&)> on_step;
+  // Called every few milliseconds of work with the requests ended so far. Throw to stop the run.
+  std::function<void(std::int64_t ended)> on_progress;
+  Policies policies;
+};
+
+// A pure function of its arguments. Throws Error if the engine would not start with `config`, or
+// if some request can make no progress.
+Replay ReplayTrace(const Trace& trace, const EngineConfig& config,
+                   const ReplayOptions& options = {});
+
+}  // namespace kvsim

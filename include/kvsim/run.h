@@ -1,0 +1,32 @@
+// One replay, from settings to summary: what `kvsim run` does.
+#pragma once
+
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "kvsim/json.h"
+#include "kvsim/replay.h"
+#include "kvsim/settings.h"
+#include "kvsim/trace.h"
+
+namespace kvsim {
+
+struct RunResult {
+  // The document that --json prints. Conditions, baselines, tables and Python read metrics from it.
+  Json summary;
+  std::shared_ptr<const Trace> trace;  // as replayed: after rate scaling, jitter and the like
+  EngineConfig config;
+  Replay replay;
+};
+
+// Reads files, folders, or "-" for standard input, under the settings that say how to read them.
+std::shared_ptr<const Trace> LoadTrace(const std::vector<std::string>& paths,
+                                       const Settings& settings = {});
+
+// Thread-safe. Throws Error.
+RunResult Run(std::shared_ptr<const Trace> trace, const Settings& settings,
+              const ReplayOptions& options = {});
+
+}  // namespace kvsim

@@ -1,0 +1,2 @@
+kvsim_component(base absl::strings absl::str_format nlohmann_json::nlohmann_json)
+target_compile_definitions(kvsim_base PRIVATE KVSIM_VERSION="${PROJECT_VERSION}")
