@@ -47,6 +47,11 @@ struct Dependency {
   Nanos delay = 0;
 };
 
+struct ModelCount {
+  std::string name;
+  std::int64_t requests = 0;
+};
+
 // Immutable once made, so threads can share one.
 struct Trace {
   std::vector<Request> requests;  // in row order, not time order; the earliest arrives at 0
@@ -57,8 +62,10 @@ struct Trace {
   std::string format;
   std::optional<Tokens> block_size;  // the tokens that one hash id stands for
   bool has_times = true;
-  bool knows_sharing = false;  // if not, the hit rate is unknown rather than 0
-  std::int64_t skipped = 0;    // failed, empty and bad rows
+  bool knows_sharing = false;      // if not, the hit rate is unknown rather than 0
+  std::int64_t skipped = 0;        // failed, empty and bad rows
+  std::optional<Nanos> tick;       // the step of a clock so coarse that it bunches arrivals
+  std::vector<ModelCount> models;  // that the rows name, in order of appearance
 
   std::vector<std::string> assumptions;  // how the file was read; always shown
   std::vector<std::string> warnings;
