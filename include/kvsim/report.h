@@ -1,0 +1,31 @@
+// The studies' results, as text for a person, as a page, and as tables for other programs.
+#pragma once
+
+#include <string>
+
+#include "kvsim/check.h"
+#include "kvsim/compare.h"
+#include "kvsim/fit.h"
+#include "kvsim/hit_curve.h"
+#include "kvsim/run.h"
+
+namespace kvsim {
+
+std::string TextReport(const CompareResult& result);
+std::string TextReport(const FitResult& result);
+std::string TextReport(const HitCurveResult& result);
+std::string TextReport(const CheckResult& result);
+
+// One page that opens offline. Results of many runs keep no timelines, so those that the page
+// draws are replayed again under `options`. A fleet's run needs ReplayOptions::timeline_peaks.
+std::string HtmlReport(const RunResult& result);
+std::string HtmlReport(const CompareResult& result, const BatchOptions& options = {});
+std::string HtmlReport(const FitResult& result, const BatchOptions& options = {});
+std::string HtmlReport(const HitCurveResult& result);
+
+// A row for each run, with a column for each varied setting and each metric.
+std::string CsvReport(const CompareResult& result);
+
+std::string JunitReport(const CheckResult& result);
+
+}  // namespace kvsim
