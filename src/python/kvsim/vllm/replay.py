@@ -1,0 +1,163 @@
+"""vLLM's engine loop, on a simulated clock."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from vllm.sampling_params import SamplingParams
+from vllm.v1.core import kv_cache_utils
+from vllm.v1.outputs import ModelRunnerOutput
+from vllm.v1.request import Request
+
+from kvsim.vllm.case import Clock, Job
+
+PRIVATE_PROMPT, PRIVATE_OUTPUT = 1 << 40, 1 << 41  # above every shared token id
+MOST_EMPTY_PLANS = 1000
+
+
+@dataclass
+class Outcome:
+    """A row of the requests table."""
+
+    request: int
+    arrival_ns: int
+    status: str = "rejected"
+    first_scheduled_ns: int | None = None
+    first_token_ns: int | None = None
+    finish_ns: int | None = None
+    output_tokens: int = 0
+    hit_tokens: int = 0
+    preemptions: int = 0
+
+
+@dataclass
+class Step:
+    """A row of the steps table, without its ledger."""
+
+    step: int
+    start_ns: int
+    duration_ns: int
+    running: int
+    waiting: int
+    scheduled_tokens: int
+    preemptions: int
+
+
+@dataclass
+class Plan:
+    """A step that has been scheduled and has not ended."""
+
+    output: Any
+    sampled: list[list[int]]
+    end_ns: int
+
+
+class NoProgressError(RuntimeError):
+    pass
+
+
+def short_hash(value: Any) -> bytes:
+    return hash(value).to_bytes(8, "little", signed=True)
+
+
+class Replay:
+    def __init__(self, scheduler: Any, jobs: list[Job], clock: Clock) -> None:
+        self.scheduler, self.jobs, self.clock = scheduler, jobs, clock
+        self.outcomes = [Outcome(index, job.arrival_ns) for index, job in enumerate(jobs)]
+        self.hasher = None
+        if scheduler.cache_config.enable_prefix_caching:
+            kv_cache_utils.init_none_hash(short_hash)
+            self.hasher = kv_cache_utils.get_request_block_hasher(
+                scheduler.hash_block_size, short_hash
+            )
+        self.now = self.busy_until = 0
+        self.arrived = self.step_count = self.preemptions = 0
+
+    def steps(self) -> Iterator[Step]:
+        """Runs to the end. At each step the scheduler is as it was just after planning it."""
+        pending = deque(sorted(self.outcomes, key=lambda outcome: outcome.arrival_ns))
+        in_flight: deque[Plan] = deque()
+        depth = 2 if self.scheduler.scheduler_config.async_scheduling else 1
+        empty_plans = 0
+        while pending or in_flight or self.scheduler.has_unfinished_requests():
+            if not in_flight and not self.scheduler.has_unfinished_requests():
+                self.now = max(self.now, pending[0].arrival_ns)
+            while pending and pending[0].arrival_ns <= self.now:
+                self._arrive(pending.popleft())
+            if self.scheduler.has_unfinished_requests():
+                plan, step = self._schedule()
+                in_flight.append(plan)
+                if step:
+                    yield step
+                empty_plans = 0 if step else empty_plans + 1
+                if empty_plans > MOST_EMPTY_PLANS:
+                    raise NoProgressError("vLLM makes no progress")
+                if len(in_flight) < depth:
+                    continue
+            if in_flight:
+                self._settle(in_flight.popleft())
+
+    def _arrive(self, outcome: Outcome) -> None:
+        job = self.jobs[outcome.request]
+        allowed = min(job.output, self.scheduler.max_model_len - job.prompt)
+        if allowed < 1:
+            return
+        outcome.status = "finished" if allowed == job.output else "truncated"
+        prompt = job.shared_tokens()[: job.prompt]
+        prompt += [PRIVATE_PROMPT + outcome.request] * (job.prompt - len(prompt))
+        self.arrived += 1
+        request = Request(
+            str(outcome.request),
+            prompt,
+            SamplingParams(max_tokens=allowed, ignore_eos=True),
+            None,
+            arrival_time=float(self.arrived),  # a real server never sees a tie
+            priority=job.priority,
+            block_hasher=self.hasher,
+        )
+        self.scheduler.add_request(request)
+
+    def _schedule(self) -> tuple[Plan, Step | None]:
+        """A plan that holds no tokens takes no time, and is not a step."""
+        output = self.scheduler.schedule()
+        for name in output.preempted_req_ids or ():
+            self.outcomes[int(name)].preemptions += 1
+            self.preemptions += 1
+        batch = [self.scheduler.requests[name] for name in output.num_scheduled_tokens]
+        if not batch:
+            return Plan(output, [], self.now), None
+        start = max(self.now, self.busy_until)
+        for admitted in output.scheduled_new_reqs:
+            outcome = self.outcomes[int(admitted.req_id)]
+            if outcome.first_scheduled_ns is None:
+                outcome.first_scheduled_ns = start
+                outcome.hit_tokens = admitted.num_computed_tokens
+        tokens = output.total_num_scheduled_tokens
+        duration = self.clock(tokens, sum(request.num_computed_tokens for request in batch))
+        self.busy_until = start + duration
+        running, waiting = self.scheduler.get_request_counts()
+        step = Step(self.step_count, start, duration, running, waiting, tokens, self.preemptions)
+        self.step_count += 1
+        sampled = [
+            [] if request.is_prefill_chunk else [PRIVATE_OUTPUT + int(request.request_id)]
+            for request in batch
+        ]
+        return Plan(output, sampled, self.busy_until), step
+
+    def _settle(self, plan: Plan) -> None:
+        self.now = max(self.now, plan.end_ns)
+        names = list(plan.output.num_scheduled_tokens)
+        result = ModelRunnerOutput(
+            req_ids=names,
+            req_id_to_index={name: index for index, name in enumerate(names)},
+            sampled_token_ids=plan.sampled,
+        )
+        for client in self.scheduler.update_from_output(plan.output, result).values():
+            for update in client.outputs:
+                outcome = self.outcomes[int(update.request_id)]
+                outcome.output_tokens += len(update.new_token_ids)
+                if outcome.first_token_ns is None:
+                    outcome.first_token_ns = self.now
+                if update.finished:
+                    outcome.finish_ns = self.now
