@@ -1,0 +1,57 @@
+"""kvsim gives the same integers as the real vLLM did, in every recorded case."""
+
+import csv
+import gzip
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+KVSIM = os.environ.get("KVSIM", ROOT / "build/kvsim")
+CASES = [
+    pytest.param(args.parent, id=f"{origin}/{args.parent.name}")
+    for origin, folder in {
+        "own": ROOT / "tests/recordings",
+        "shared": ROOT / "../shared/vllm",
+    }.items()
+    for args in sorted(folder.glob("cases/*/args"))
+]
+
+
+def run(case, *flags):
+    command = [KVSIM, "run", *shlex.split((case / "args").read_text()), "--json", *flags]
+    return json.loads(subprocess.run(command, cwd=case, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def assert_holds(got, want, path="summary"):
+    """`got` may have more keys than `want`. Only means are inexact."""
+    if isinstance(want, dict):
+        for key, value in want.items():
+            assert_holds(got[key], value, f"{path}.{key}")
+    elif isinstance(want, float):
+        assert got == pytest.approx(want, rel=1e-9, abs=1), path
+    else:
+        assert got == want, path
+
+
+def assert_same_rows(produced, recorded):
+    """`produced` may have more columns than `recorded`."""
+    with produced.open() as ours, gzip.open(recorded, "rt") as vllms:
+        for got, want in zip(csv.DictReader(ours), csv.DictReader(vllms), strict=True):
+            assert {column: got[column] for column in want} == want
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_equals_vllm(case, tmp_path):
+    tables = [name for name in ("steps", "requests") if (case / f"{name}.csv.gz").exists()]
+    summary = run(case, *(f"--{name}-out={tmp_path / name}.csv" for name in tables))
+
+    for name in tables:
+        assert_same_rows(tmp_path / f"{name}.csv", case / f"{name}.csv.gz")
+    recorded = json.loads((case / "summary.json").read_text())
+    assert_holds(summary, recorded)
+    assert_holds(run(case), recorded, "summary without tables")
