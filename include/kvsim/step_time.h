@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <string_view>
 
 #include "kvsim/units.h"
 
@@ -45,5 +46,8 @@ struct StepTime {
            per_cache_byte * static_cast<double>(load.cache_bytes);
   }
 };
+
+// Reads "linear:BASE_NS,TOKEN_NS,CONTEXT_NS" or "fixed:PREFILL_MS,DECODE_MS". Throws Error.
+StepTime ParseStepTime(std::string_view text);
 
 }  // namespace kvsim

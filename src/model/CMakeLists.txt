@@ -1,0 +1,1 @@
+kvsim_component(model kvsim_base)

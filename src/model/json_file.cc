@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "model/fields.h"
+
+namespace kvsim {
+namespace {
+
+constexpr int kMaxJsonDepth = 64;
+constexpr int kMaxJsonKeys = 20'000;  // an ordered object is searched linearly
+
+std::int64_t LineAt(std::string_view text, std::size_t offset) {
+  return 1 + std::ranges::count(text.substr(0, offset), '\n');
+}
+
+// Calls `visit` with the offset of every character outside strings.
+template <typename Visit>
+void ForEachOutsideStrings(std::string_view text, Visit visit) {
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"') {
+      in_string = !in_string;
+    } else if (!in_string) {
+      visit(i);
+    } else if (text[i] == '\\') {
+      ++i;
+    }
+  }
+}
+
+// Counts the keys written before `key` of `object`. Returns whether `node` holds that object.
+bool CountKeysBefore(const Json& node, const Json& object, std::string_view key, int& count) {
+  if (&node == &object && !object.contains(key)) return true;
+  if (!node.is_structured()) return false;
+  for (auto item = node.begin(); item != node.end(); ++item) {
+    if (&node == &object && item.key() == key) return true;
+    count += node.is_object() ? 1 : 0;
+    if (CountKeysBefore(*item, object, key, count)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+JsonFile::JsonFile(std::string path, std::string text)
+    : path_(std::move(path)), text_(std::move(text)) {
+  int depth = 0;
+  int keys = 0;
+  ForEachOutsideStrings(text_, [&](std::size_t i) {
+    const std::string_view rest = std::string_view(text_).substr(i);
+    // Stand-ins of the same length, which no key that kvsim reads would accept.
+    if (rest.starts_with("Infinity")) text_.replace(i, 8, "1.0e+300");
+    if (rest.starts_with("NaN")) text_.replace(i, 3, "[ ]");
+    if (rest[0] == '{' || rest[0] == '[') ++depth;
+    if (rest[0] == '}' || rest[0] == ']') --depth;
+    if (rest[0] == ':') ++keys;
+    if (depth > kMaxJsonDepth || keys > kMaxJsonKeys) {
+      Fail("%s:%d: a model's file may nest %d deep and have %d keys", path_, LineAt(text_, i),
+           kMaxJsonDepth, kMaxJsonKeys);
+    }
+  });
+  try {
+    root_ = Json::parse(text_);
+  } catch (const Json::parse_error& error) {
+    const std::string what = error.what();
+    Fail("%s:%d: not valid JSON%s", path_, LineAt(text_, error.byte - 1),
+         what.substr(what.find(':'), 200));
+  } catch (const Json::out_of_range&) {
+    Fail("%s:1: a number is too large", path_);
+  }
+  if (!root_.is_object()) Fail("%s:1: expected a JSON object: a config.json or a layout", path_);
+}
+
+std::int64_t JsonFile::LineOf(const Json& object, std::string_view key) const {
+  int before = 0;
+  if (!CountKeysBefore(root_, object, key, before)) return 1;
+  std::size_t offset = 0;
+  ForEachOutsideStrings(text_, [&](std::size_t i) {
+    if (text_[i] == ':' && before-- == 0) offset = i;
+  });
+  return LineAt(text_, offset);
+}
+
+}  // namespace kvsim

@@ -1,0 +1,215 @@
+#include "model/layout_file.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "absl/strings/str_join.h"
+#include "base/fail.h"
+#include "model/cache_dtype.h"
+
+namespace kvsim {
+namespace {
+
+constexpr int kLayoutVersion = 1;
+constexpr std::size_t kMaxCachesInLayer = 16;
+constexpr std::array kRetentionNames = {"full", "sliding", "chunked", "state"};
+
+// A key of the format that holds one integer member.
+template <typename Struct>
+struct IntKey {
+  const char* name;
+  std::int64_t Struct::* member;
+  std::int64_t most;
+};
+
+constexpr auto kCacheKeys = std::to_array<IntKey<LayerCache>>({
+    {"kv_heads", &LayerCache::kv_heads, kMaxWidth},
+    {"head_dim", &LayerCache::head_dim, kMaxWidth},
+    {"v_head_dim", &LayerCache::v_head_dim, kMaxWidth},
+    {"rope_dim", &LayerCache::rope_dim, kMaxWidth},
+    {"tokens_per_row", &LayerCache::tokens_per_row, kMaxWidth},
+    {"index_dim", &LayerCache::index_dim, kMaxWidth},
+    {"tokens_per_index", &LayerCache::tokens_per_index, kMaxWidth},
+    {"window", &LayerCache::window, kMaxTokens},
+    {"bytes", &LayerCache::state_bytes, kMaxStateBytes},
+});
+
+constexpr auto kWeightKeys = std::to_array<IntKey<Weights>>({
+    {"bytes", &Weights::bytes, kMaxWeightBytes},
+    {"embedding_bytes", &Weights::embedding_bytes, kMaxWeightBytes},
+    {"head_bytes", &Weights::head_bytes, kMaxWeightBytes},
+    {"encoder_bytes", &Weights::encoder_bytes, kMaxWeightBytes},
+    {"expert_bytes", &Weights::expert_bytes, kMaxWeightBytes},
+    {"experts", &Weights::experts, kMaxWidth},
+    {"experts_per_token", &Weights::experts_per_token, kMaxWidth},
+    {"active_parameters", &Weights::active_parameters, kMaxWeightBytes},
+});
+
+void RefuseOtherKeys(const Fields& fields, const std::vector<std::string>& known) {
+  for (const auto& item : fields.object().items()) {
+    if (std::ranges::find(known, item.key()) != known.end()) continue;
+    fields.Refuse(item.key(), "is not a key of a layout; here are " + absl::StrJoin(known, ", "));
+  }
+}
+
+// Overwrites the members that `fields` gives, and refuses keys that are not `keys` or `others`.
+template <typename Struct, std::size_t kCount>
+void ReadInts(const Fields& fields, const std::array<IntKey<Struct>, kCount>& keys,
+              std::vector<std::string> others, Struct& into) {
+  for (const auto& key : keys) others.emplace_back(key.name);
+  RefuseOtherKeys(fields, others);
+  for (const auto& key : keys)
+    into.*key.member = fields.IntOr(key.name, into.*key.member, key.most);
+}
+
+template <typename Struct, std::size_t kCount>
+void WriteInts(const Struct& from, const std::array<IntKey<Struct>, kCount>& keys,
+               const Struct& implied, Json& into) {
+  for (const auto& key : keys) {
+    if (from.*key.member != implied.*key.member) into[key.name] = from.*key.member;
+  }
+}
+
+LayerCache ReadCache(const Fields& entry, const std::vector<std::string>& other_keys) {
+  const auto* kind = std::ranges::find(kRetentionNames, entry.Text("kind"));
+  if (kind == kRetentionNames.end()) {
+    entry.Refuse("kind", "must be full, sliding, chunked, state or none");
+  }
+  LayerCache cache = {.retention = static_cast<Retention>(kind - kRetentionNames.begin()),
+                      .v_head_dim = entry.IntOr("head_dim", 0)};
+  ReadInts(entry, kCacheKeys, other_keys, cache);
+  const bool state = cache.retention == Retention::kState;
+  const auto needed_if = [&](bool needed, const char* key) {
+    if (needed) entry.Int(key, kMaxStateBytes);
+    if (!needed && entry.IsSet(key))
+      entry.Refuse(key, absl::StrFormat("is not for %s layers", *kind));
+  };
+  needed_if(state, "bytes");
+  needed_if(!state, "kv_heads");
+  needed_if(!state, "head_dim");
+  needed_if(!state && cache.retention != Retention::kFull, "window");
+  if (cache.tokens_per_row == 0) entry.Refuse("tokens_per_row", "must be at least 1");
+  if (cache.tokens_per_index == 0) entry.Refuse("tokens_per_index", "must be at least 1");
+  if (cache.rope_dim > 0 && (cache.rope_dim >= cache.head_dim || cache.v_head_dim > 0)) {
+    entry.Refuse("rope_dim", "must be less than head_dim, in a layer whose v_head_dim is 0");
+  }
+  return cache;
+}
+
+Layer ReadLayer(const Fields& entry) {
+  if (entry.Text("kind") == "none") {
+    RefuseOtherKeys(entry, {"kind", "count"});
+    return {};
+  }
+  Layer layer = {ReadCache(entry, {"kind", "count", "also"})};
+  for (const Fields& other : entry.Children("also")) layer.push_back(ReadCache(other, {"kind"}));
+  if (layer.size() > kMaxCachesInLayer) {
+    entry.Refuse("also", absl::StrFormat("may give a layer %d caches at most", kMaxCachesInLayer));
+  }
+  return layer;
+}
+
+std::vector<Layer> ReadLayers(const Fields& file) {
+  const std::int64_t repeat = file.Has("repeat") ? file.Int("repeat", kMaxLayers) : 1;
+  std::vector<Layer> period;
+  for (const Fields& entry : file.Children("cache_layers")) {
+    period.insert(period.end(), entry.IntOr("count", 1, kMaxLayers), ReadLayer(entry));
+    if (std::ssize(period) * repeat > kMaxLayers) {
+      entry.Refuse("count", absl::StrFormat("takes the model past %d layers", kMaxLayers));
+    }
+  }
+  if (period.empty()) file.Refuse("cache_layers", "lists no layers");
+  std::vector<Layer> layers;
+  for (std::int64_t i = 0; i < repeat; ++i)
+    layers.insert(layers.end(), period.begin(), period.end());
+  return layers;
+}
+
+Weights ReadWeights(const Fields& fields) {
+  Weights weights = {.bytes = fields.Int("bytes", kMaxWeightBytes)};
+  weights.active_parameters = weights.bytes / 2;
+  ReadInts(fields, kWeightKeys, {}, weights);
+  if (weights.embedding_bytes + weights.head_bytes + weights.encoder_bytes + weights.expert_bytes >
+      weights.bytes) {
+    fields.Refuse("bytes", "must be at least the sum of its parts");
+  }
+  if (weights.expert_bytes > 0) fields.Int("experts_per_token", fields.Int("experts"));
+  return weights;
+}
+
+Json CacheToJson(const LayerCache& cache, Json entry = Json::object()) {
+  entry["kind"] = RetentionName(cache.retention);
+  WriteInts(cache, kCacheKeys, {.v_head_dim = cache.head_dim}, entry);
+  return entry;
+}
+
+// Writes each run of equal layers as one entry.
+Json LayersToJson(std::span<const Layer> layers) {
+  Json entries = Json::array();
+  for (auto run = layers.begin(); run != layers.end();) {
+    const auto end = std::find_if(run, layers.end(), [&](const Layer& l) { return l != *run; });
+    Json entry = {{"kind", "none"}, {"count", end - run}};
+    if (!run->empty()) entry = CacheToJson(run->front(), entry);
+    for (std::size_t i = 1; i < run->size(); ++i) entry["also"].push_back(CacheToJson((*run)[i]));
+    entries.push_back(entry);
+    run = end;
+  }
+  return entries;
+}
+
+std::size_t ShortestPeriod(const std::vector<Layer>& layers) {
+  for (std::int64_t period = 2; period < std::ssize(layers); ++period) {
+    if (std::ssize(layers) % period == 0 && layers[0] != layers[period - 1] &&
+        std::equal(layers.begin() + period, layers.end(), layers.begin())) {
+      return period;
+    }
+  }
+  return layers.size();
+}
+
+}  // namespace
+
+std::string RetentionName(Retention retention) {
+  return kRetentionNames.at(static_cast<std::size_t>(retention));
+}
+
+Layout ReadLayoutFile(const Fields& file) {
+  if (file.IntOr("version", kLayoutVersion) > kLayoutVersion) {
+    file.Refuse("version", "is that of a later kvsim: upgrade to read this layout");
+  }
+  RefuseOtherKeys(file, {"version", "name", "repeat", "cache_layers", "max_model_len",
+                         "kv_cache_dtype", "hidden_size", "attention_heads", "weights", "notes"});
+  Layout layout = {.name = file.Text("name"),
+                   .layers = ReadLayers(file),
+                   .kv_cache_dtype = file.Text("kv_cache_dtype"),
+                   .hidden_size = file.IntOr("hidden_size", 0),
+                   .attention_heads = file.IntOr("attention_heads", 0),
+                   .notes = file.Texts("notes")};
+  const std::vector<std::string> dtypes = CacheDtypeNames();
+  if (file.Has("kv_cache_dtype") && std::ranges::count(dtypes, layout.kv_cache_dtype) == 0) {
+    file.Refuse("kv_cache_dtype", "must be one of " + absl::StrJoin(dtypes, ", "));
+  }
+  if (file.Has("max_model_len")) layout.max_model_len = file.Int("max_model_len", kMaxTokens);
+  if (const auto weights = file.Child("weights")) layout.weights = ReadWeights(*weights);
+  return layout;
+}
+
+Json LayoutToJson(const Layout& layout) {
+  Json file = {{"version", kLayoutVersion}, {"name", layout.name}};
+  if (layout.max_model_len) file["max_model_len"] = *layout.max_model_len;
+  if (!layout.kv_cache_dtype.empty()) file["kv_cache_dtype"] = layout.kv_cache_dtype;
+  if (layout.hidden_size > 0) file["hidden_size"] = layout.hidden_size;
+  if (layout.attention_heads > 0) file["attention_heads"] = layout.attention_heads;
+  if (layout.weights) {
+    WriteInts(*layout.weights, kWeightKeys, {.active_parameters = layout.weights->bytes / 2},
+              file["weights"]);
+  }
+  if (!layout.notes.empty()) file["notes"] = layout.notes;
+  const std::size_t period = ShortestPeriod(layout.layers);
+  file["repeat"] = layout.layers.size() / period;
+  file["cache_layers"] = LayersToJson(std::span(layout.layers).first(period));
+  return file;
+}
+
+}  // namespace kvsim

@@ -1,0 +1,1 @@
+kvsim_test(model kvsim_model)
