@@ -7,6 +7,7 @@ endif()
 option(KVSIM_BUILD_TESTS "Build the tests" OFF)
 
 include(tools/cmake/components.cmake)
+include(tools/cmake/embed.cmake)
 add_subdirectory(src)
 
 if(KVSIM_BUILD_TESTS)

@@ -13,6 +13,15 @@
 
 namespace kvsim {
 
+// A set of commands: those that take a setting.
+using Commands = std::uint32_t;
+inline constexpr Commands kForRun = 1U << 0;  // also compare, fit, check and calibrate
+inline constexpr Commands kForSize = 1U << 1;
+inline constexpr Commands kForCurve = 1U << 2;
+inline constexpr Commands kForTraceStats = 1U << 3;
+inline constexpr Commands kForTraceConvert = 1U << 4;
+inline constexpr Commands kForTraceGenerate = 1U << 5;
+
 // Values by flag name, such as "block-size". A setting holds the value that the user gave, else
 // one supplied by SetDefault, else the table's default, else none.
 class Settings {
@@ -28,6 +37,8 @@ class Settings {
 
   bool Has(std::string_view name) const;
   bool IsGiven(std::string_view name) const;
+  // Whether it holds this text: a choice, or a word in place of a number, such as "exact".
+  bool Is(std::string_view name, std::string_view word) const;
 
   // REQUIRES: Has(name), and that the table gives it this type.
   bool Bool(std::string_view name) const;
@@ -35,13 +46,44 @@ class Settings {
   double Real(std::string_view name) const;
   const std::string& Text(std::string_view name) const;
 
-  // Every effective value, enough to repeat the run.
-  Json ToJson() const;
+  // Text that Set reads back as the same value. REQUIRES: Has(name).
+  std::string ToText(std::string_view name) const;
+  // The names that the user gave values for, in the table's order.
+  std::vector<std::string> Given() const;
+
+  // Every effective value that `commands` take, enough to repeat the run.
+  Json ToJson(Commands commands = kForRun) const;
+
+  // Remarks on where the values came from, such as the flags of --serve that were ignored.
+  void AddWarning(std::string warning);
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  using Value = std::variant<bool, std::int64_t, double, std::string>;
 
  private:
-  using Value = std::variant<bool, std::int64_t, double, std::string>;
+  const Value* Find(std::string_view name) const;
+  const Value& Get(std::string_view name) const;
+
+  std::vector<std::string> warnings_;
   std::map<std::string, Value, std::less<>> given_;
   std::map<std::string, Value, std::less<>> defaults_;
+};
+
+// Settings of which some have several values.
+struct Sweep {
+  struct Axis {
+    std::string name;
+    std::vector<std::string> values;  // two or more, each valid, as the user wrote them
+  };
+
+  // Replaces what `name` had: one value goes to `fixed`, and several make an axis. A text may
+  // itself be a list, such as "8,16,32". Throws as Settings::Set does.
+  Sweep& Set(std::string_view name, const std::vector<std::string>& texts);
+  // Takes every value and axis of `other`.
+  Sweep& Merge(const Sweep& other);
+
+  Settings fixed;
+  std::vector<Axis> axes;  // in the order given
 };
 
 }  // namespace kvsim

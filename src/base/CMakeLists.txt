@@ -1,2 +1,2 @@
-kvsim_component(base absl::strings absl::str_format nlohmann_json::nlohmann_json)
+kvsim_component(base absl::strings absl::str_format absl::time nlohmann_json::nlohmann_json)
 target_compile_definitions(kvsim_base PRIVATE KVSIM_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,46 @@
+#include "base/csv_writer.h"
+
+#include <charconv>
+
+#include "absl/strings/str_replace.h"
+
+namespace kvsim {
+
+char* CsvWriter::Room(std::size_t bytes) {
+  if (row_.size() < used_ + bytes) row_.resize(2 * (used_ + bytes));
+  return row_.data() + used_;
+}
+
+template <typename Number>
+CsvWriter& CsvWriter::Append(Number value) {
+  constexpr std::size_t kLongest = 32;
+  char* const start = Room(kLongest + 1);
+  char* const end = std::to_chars(start, start + kLongest, value).ptr;
+  *end = ',';
+  used_ += end - start + 1;
+  return *this;
+}
+
+CsvWriter& CsvWriter::Int(std::int64_t value) { return Append(value); }
+
+CsvWriter& CsvWriter::Real(double value) { return Append(value); }
+
+CsvWriter& CsvWriter::Text(std::string_view text) {
+  std::string cell(text);
+  if (text.substr(0, 1).find_first_of("=+-@\t\r") == 0) cell.insert(0, "'");
+  if (text.find_first_of(",;\"\t\r\n") != std::string_view::npos) {
+    cell = '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
+  }
+  cell += ',';
+  used_ += cell.copy(Room(cell.size()), cell.size());
+  return *this;
+}
+
+void CsvWriter::EndRow() {
+  if (used_ == 0) Empty();
+  row_[used_ - 1] = '\n';
+  file_.Write({row_.data(), used_});
+  used_ = 0;
+}
+
+}  // namespace kvsim

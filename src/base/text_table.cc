@@ -1,0 +1,63 @@
+#include "base/text_table.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+
+namespace kvsim {
+namespace {
+
+// In code points of UTF-8.
+std::size_t Width(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+}  // namespace
+
+std::string TextTable::ToString(std::size_t indent) const {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows_) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Width(row[i]));
+  }
+  std::string text;
+  for (const auto& row : rows_) {
+    std::string line(indent, ' ');
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string gap(widths[i] - Width(row[i]), ' ');
+      const bool left = i < alignment_.size() && alignment_[i] == 'l';
+      line.append(left ? row[i] : gap).append(left ? gap : row[i]).append("  ");
+    }
+    absl::StripTrailingAsciiWhitespace(&line);
+    text.append(line).append("\n");
+  }
+  return text;
+}
+
+std::string Wrap(std::string_view lead, std::string_view text) {
+  const std::size_t indent = Width(lead);
+  std::string lines(lead);
+  std::size_t column = indent;
+  const std::vector<std::string> words = absl::StrSplit(std::string(text), ' ', absl::SkipEmpty());
+  for (const std::string& word : words) {
+    if (column > indent && column + 1 + Width(word) > kScreenWidth) {
+      lines.append("\n").append(indent, ' ');
+      column = indent;
+    } else if (column > indent) {
+      lines += ' ';
+      ++column;
+    }
+    lines += word;
+    column += Width(word);
+  }
+  return lines + '\n';
+}
+
+std::string Printable(std::string_view text) {
+  std::string shown(text);
+  std::ranges::replace_if(shown, [](char c) { return absl::ascii_iscntrl(c) && c != '\n'; }, '?');
+  return shown;
+}
+
+}  // namespace kvsim

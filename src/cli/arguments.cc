@@ -1,0 +1,177 @@
+#include "cli/arguments.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "base/fail.h"
+#include "base/suggest.h"
+#include "cli/flags.h"
+#include "settings/sources.h"
+#include "settings/table.h"
+
+namespace kvsim {
+namespace {
+
+// A way to write a flag.
+struct Spelling {
+  std::string_view name;
+  std::string_view alias;
+  std::string_view placeholder;  // empty for a switch
+  bool negatable = false;
+};
+
+std::vector<Spelling> SpellingsOf(const Command& command) {
+  std::vector<Spelling> spellings;
+  for (const Option& option : OptionsOf(command)) {
+    spellings.push_back({option.name, option.alias, option.placeholder});
+  }
+  for (const SettingArea& area : SettingAreas()) {
+    for (const Setting& row : area.rows) {
+      if (!(row.commands & command.settings)) continue;
+      const bool is_switch = row.type == SettingType::kBool;
+      spellings.push_back({row.name, row.alias, is_switch ? "" : "VALUE", is_switch});
+    }
+  }
+  return spellings;
+}
+
+[[noreturn]] void RefuseFlag(const Command& command, const std::string& flag) {
+  std::vector<std::string> flags;
+  for (const Spelling& spelling : SpellingsOf(command)) {
+    flags.push_back(absl::StrFormat("--%s", spelling.name));
+    if (spelling.negatable) flags.push_back(absl::StrFormat("--no-%s", spelling.name));
+  }
+  const std::string hint = DidYouMean(flag, flags);
+  Fail("kvsim %s has no flag %s%s", command.name, flag, hint.empty() ? "; see --help" : hint);
+}
+
+bool IsTruthList(const std::string& word) {
+  const std::vector<std::string> items = absl::StrSplit(absl::AsciiStrToLower(word), ',');
+  return std::ranges::all_of(items, [](const std::string& item) {
+    return item == "true" || item == "false" || item == "on" || item == "off";
+  });
+}
+
+// Rewrites each of vLLM's spellings as "--name" "value". Only the flags that occur are declared to
+// the parser, whose set-up would otherwise cost more than a small run.
+ParsedFlags ParseWords(const Command& command, std::span<const std::string> words) {
+  const std::vector<Spelling> spellings = SpellingsOf(command);
+  std::vector<std::string> plain;
+  std::vector<Flag> used;
+  auto word = words.begin();
+  for (; word != words.end() && *word != "--"; ++word) {
+    if (word->size() < 2 || !word->starts_with('-')) {
+      plain.push_back(*word);
+      continue;
+    }
+    const std::size_t equals = word->find('=');
+    std::string flag = word->substr(0, equals);
+    std::ranges::replace(flag, '_', '-');
+    const auto is = [&](std::string_view prefix, std::string_view name) {
+      return flag.starts_with(prefix) && std::string_view(flag).substr(prefix.size()) == name;
+    };
+    const auto known = std::ranges::find_if(spellings, [&](const Spelling& s) {
+      return is("--", s.name) || flag == s.alias || (s.negatable && is("--no-", s.name));
+    });
+    if (known == spellings.end()) RefuseFlag(command, flag);
+    const bool negated = is("--no-", known->name);
+    const bool is_switch = known->placeholder.empty();
+    const bool more = word + 1 != words.end();
+    plain.push_back(absl::StrFormat("--%s", known->name));
+    if (equals != std::string::npos) {
+      if (negated || (is_switch && !known->negatable)) Fail("%s takes no value", flag);
+      plain.push_back(word->substr(equals + 1));
+    } else if (is_switch && !(known->negatable && !negated && more && IsTruthList(word[1]))) {
+      plain.emplace_back(negated ? "false" : "true");
+    } else if (more && (!word[1].starts_with("--") || known->name == "serve")) {
+      plain.push_back(*++word);
+    } else {
+      Fail("%s needs a value", flag);
+    }
+    if (std::ranges::count(used, known->name, &Flag::name) == 0) {
+      used.push_back({std::string(known->name), known->placeholder.ends_with("...")});
+    }
+  }
+  ParsedFlags parsed = ParseFlags(std::move(plain), used);
+  if (word != words.end()) parsed.operands.insert(parsed.operands.end(), word + 1, words.end());
+  return parsed;
+}
+
+void CheckOperands(const Command& command, const std::vector<std::string>& operands) {
+  const std::size_t least = command.operands.empty() ? 0 : 1;
+  if (operands.size() < least) {
+    Fail("kvsim %s needs %s, as in: %s", command.name, command.operands, command.example);
+  }
+  if (operands.size() > least && !command.operands.ends_with("...")) {
+    Fail("kvsim %s did not expect \"%s\"; see --help", command.name, operands[least]);
+  }
+}
+
+// Of a model's folder only its JSON files are read, and results may well be kept beside them.
+void ProtectSettingPaths(const Sweep& sweep, Outputs& outputs) {
+  const auto protect = [&](const std::string& name, const std::string& path) {
+    if (!SettingNamed(name).path) return;
+    std::error_code error;
+    if (std::filesystem::is_directory(path, error)) {
+      outputs.Protect(path + "/config.json");
+      outputs.Protect(path + "/model.safetensors.index.json");
+    } else {
+      outputs.Protect(path);
+      outputs.Protect(path.substr(0, path.rfind(':')));
+    }
+  };
+  for (const std::string& name : sweep.fixed.Given()) protect(name, sweep.fixed.ToText(name));
+  for (const Sweep::Axis& axis : sweep.axes) {
+    for (const std::string& value : axis.values) protect(axis.name, value);
+  }
+}
+
+}  // namespace
+
+std::vector<Option> OptionsOf(const Command& command) {
+  std::vector<Option> options(command.options.begin(), command.options.end());
+  options.push_back({"json", "", "Print one JSON document in place of the report."});
+  if (command.settings != 0) {
+    options.push_back({"config", "FILE", "Settings in TOML, or vLLM's own YAML. Flags win."});
+  }
+  return options;
+}
+
+void ReadArguments(const Command& command, std::span<const std::string> words, Invocation& call) {
+  ParsedFlags parsed = ParseWords(command, words);
+  CheckOperands(command, parsed.operands);
+  call.operands = std::move(parsed.operands);
+
+  const std::vector<Option> options = OptionsOf(command);
+  Sweep flags;
+  for (Flag& flag : parsed.flags) {
+    if (std::ranges::count(options, flag.name, &Option::name) > 0) {
+      call.options[flag.name] = std::move(flag.values);
+    } else if (command.takes_lists) {
+      flags.Set(flag.name, flag.values);
+    } else if (SettingNamed(flag.name).path) {
+      flags.fixed.Set(flag.name, flag.values.back());
+    } else {
+      flags.Set(flag.name, {flag.values.back()});
+    }
+  }
+  Sweep sweep;
+  for (const std::string& path : call.Values("config")) {
+    sweep.Merge(ReadTomlConfig(path));
+    call.outputs.Protect(path);
+  }
+  sweep.Merge(flags);
+  if (!command.takes_lists && !sweep.axes.empty()) {
+    Fail("kvsim %s takes one value of --%s; kvsim compare takes a list", command.name,
+         sweep.axes[0].name);
+  }
+  for (const std::string& operand : call.operands) call.outputs.Protect(operand);
+  ProtectSettingPaths(sweep, call.outputs);
+  call.settings = std::move(sweep.fixed);
+  call.axes = std::move(sweep.axes);
+}
+
+}  // namespace kvsim

@@ -1,0 +1,66 @@
+// What a subcommand is. Each has a file of its own, and a row in commands.cc.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/output.h"
+#include "kvsim/json.h"
+#include "kvsim/policies.h"
+#include "kvsim/settings.h"
+
+namespace kvsim {
+
+// A flag of one command that is not in the table of settings, such as an output file.
+struct Option {
+  std::string_view name;
+  std::string_view placeholder;  // empty for a switch; ends in "..." if it takes several words
+  std::string_view help;
+  std::string_view alias;  // a short flag, such as "-o"
+};
+
+// A parsed command line.
+struct Invocation {
+  bool Has(std::string_view option) const { return options.contains(option); }
+  // The last value given.
+  std::optional<std::string> Value(std::string_view option) const;
+  std::vector<std::string> Values(std::string_view option) const;
+  // Throws Error unless it is a whole number from `min` to `max`.
+  std::optional<std::int64_t> Count(std::string_view option, std::int64_t min,
+                                    std::int64_t max) const;
+  // Opens the file that an option names; null if it was not given.
+  OutputFile* Open(std::string_view option);
+
+  // Commits the outputs and logs the result's `warnings`. Then prints the result if --json was
+  // given, and else `text()`.
+  void Finish(const Json& result, const std::function<std::string()>& text);
+
+  const Policies& policies;
+  std::vector<std::string> operands;
+  Settings settings;              // from --config, --serve and flags; the later wins
+  std::vector<Sweep::Axis> axes;  // those with several values, if the command takes lists
+  std::map<std::string, std::vector<std::string>, std::less<>> options;
+  Outputs outputs;  // operands, config files and the model are already protected
+};
+
+struct Command {
+  std::string_view name;      // "run", or "trace stats"
+  std::string_view operands;  // "" for none, "KIND" for one, "TRACE..." for one or more
+  std::string_view summary;   // one line
+  std::string_view example;   // a whole command line
+  Commands settings = 0;      // the rows of the table that it takes
+  bool takes_lists = false;
+  std::span<const Option> options;         // besides --json, --config, --serve and --help
+  int (*run)(Invocation& call) = nullptr;  // returns the exit status; throws Error for 2
+};
+
+// In the order of --help.
+std::vector<Command> AllCommands();
+
+}  // namespace kvsim

@@ -1,0 +1,74 @@
+#include <algorithm>
+#include <csignal>
+#include <new>
+
+#include "base/fail.h"
+#include "base/suggest.h"
+#include "cli/arguments.h"
+#include "cli/help.h"
+#include "cli/log.h"
+#include "kvsim/main.h"
+#include "kvsim/version.h"
+
+namespace kvsim {
+namespace {
+
+constexpr int kBadUsage = 2;
+
+bool AsksForHelp(const std::string& word) { return word == "--help" || word == "-h"; }
+
+int RunCommandLine(std::span<const std::string> words, const Policies& policies) {
+  const bool help =
+      std::ranges::any_of(words, AsksForHelp) || (!words.empty() && words[0] == "help");
+  if (!words.empty() && words[0] == "help") words = words.subspan(1);
+  const std::string first = words.empty() ? "" : words[0];
+  const std::string both = words.size() > 1 ? first + " " + words[1] : first;
+  if (first == "--version") {
+    Print(absl::StrFormat("kvsim %s (follows vLLM %s)\n", Version(), kVllmVersion));
+    return 0;
+  }
+  std::vector<std::string> names;
+  bool is_group = false;  // such as "trace"
+  for (const Command& command : AllCommands()) {
+    names.emplace_back(command.name);
+    is_group = is_group || command.name.starts_with(first + " ");
+    if (command.name != first && command.name != both) continue;
+    if (help) {
+      Print(Help(command));
+      return 0;
+    }
+    Invocation call{.policies = policies};
+    ReadArguments(command, words.subspan(command.name == first ? 1 : 2), call);
+    const int status = command.run(call);
+    call.outputs.Commit();
+    return status;
+  }
+  const std::string& asked = is_group ? both : first;
+  if (!asked.empty() && !AsksForHelp(first) && !(is_group && (help || words.size() == 1))) {
+    const std::string hint = DidYouMean(asked, names);
+    Fail("kvsim has no command \"%s\"%s", asked, hint.empty() ? "; see kvsim --help" : hint);
+  }
+  const std::string overview = Overview(is_group ? first : "");
+  if (!help) Fail("%s", overview.substr(0, overview.size() - 1));
+  Print(overview);
+  return 0;
+}
+
+}  // namespace
+
+int Main(int argc, char** argv, const Policies& policies) {
+  // A closed pipe or a file-size limit is then a failed write like any other.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return RunCommandLine(std::vector<std::string>(argv + std::min(argc, 1), argv + argc),
+                          policies);
+  } catch (const std::bad_alloc&) {
+    LogError("out of memory; replay a part of the trace, or run fewer jobs at once");
+  } catch (const std::exception& error) {
+    LogError(error.what());
+  }
+  return kBadUsage;
+}
+
+}  // namespace kvsim

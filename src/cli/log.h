@@ -1,0 +1,12 @@
+// Messages on standard error.
+#pragma once
+
+#include <string_view>
+
+namespace kvsim {
+
+void LogWarning(std::string_view message);
+// Has no prefix, so that an editor can follow "FILE:LINE: cause".
+void LogError(std::string_view message);
+
+}  // namespace kvsim

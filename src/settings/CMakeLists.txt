@@ -1,0 +1,3 @@
+find_package(tomlplusplus REQUIRED)
+
+kvsim_component(settings kvsim_base tomlplusplus::tomlplusplus)

@@ -1,0 +1,79 @@
+#include "settings/toml.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/quantity.h"
+#include "base/text_file.h"
+#include "settings/sources.h"
+#include "settings/table.h"
+
+namespace kvsim {
+namespace {
+
+std::string TomlText(const Setting& row, const toml::node& node) {
+  if (const auto* text = node.as_string()) return NextTo(*node.source().path, row, text->get());
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
+  if (const auto* whole = node.as_integer()) return std::to_string(whole->get());
+  if (const auto* real = node.as_floating_point()) return ExactReal(real->get());
+  Fail("%s must be a number, a string, true or false, or a list of those", row.name);
+}
+
+// The parser limits the nesting of values, but recurses without limit on dotted keys.
+void RefuseDeepKeys(const std::string& path, std::string_view text) {
+  constexpr int kMostDots = 1000;
+  int line = 1;
+  int dots = 0;
+  for (const char c : text) {
+    if (c == '.' && ++dots > kMostDots)
+      Fail("%s:%d: over %d dots in a line", path, line, kMostDots);
+    if (c == '\n') {
+      ++line;
+      dots = 0;
+    }
+  }
+}
+
+}  // namespace
+
+toml::table ReadToml(const std::string& path) {
+  const std::string text = ReadTextFile(path, kMaxConfigBytes);
+  RefuseDeepKeys(path, text);
+  try {
+    return toml::parse(text, path);
+  } catch (const toml::parse_error& error) {
+    Fail("%s:%d: %s", path, error.source().begin.line, error.description());
+  }
+}
+
+std::string Where(const toml::node& node) {
+  return absl::StrFormat("%s:%d", *node.source().path, node.source().begin.line);
+}
+
+void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep) {
+  try {
+    const Setting& row = SettingNamed(name);
+    std::vector<std::string> texts;
+    if (const toml::array* list = node.as_array()) {
+      for (const toml::node& item : *list) texts.push_back(TomlText(row, item));
+    } else {
+      texts.push_back(TomlText(row, node));
+    }
+    sweep.Set(name, texts);
+  } catch (const Error& error) {
+    Fail("%s: %s", Where(node), error.what());
+  }
+}
+
+Sweep ReadTomlConfig(const std::string& path) {
+  const toml::table table = ReadToml(path);
+  std::vector<std::pair<std::string_view, const toml::node*>> entries;
+  for (const auto& [key, node] : table) entries.emplace_back(key.str(), &node);
+  std::ranges::sort(entries, {},
+                    [](const auto& entry) { return entry.second->source().begin.line; });
+  Sweep sweep;
+  for (const auto& [name, node] : entries) SetFromToml(name, *node, sweep);
+  return sweep;
+}
+
+}  // namespace kvsim
