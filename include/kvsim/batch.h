@@ -1,4 +1,4 @@
-// What the studies that make many runs have in common: grids of settings, and where runs happen.
+// What the studies that make many runs have in common: their traces, and where runs happen.
 #pragma once
 
 #include <cstddef>
@@ -38,15 +38,7 @@ struct BatchOptions {
   std::function<void(std::size_t done, std::size_t total)> on_progress;
 };
 
-// A setting, and the values that it takes in turn.
-struct Axis {
-  std::string name;
-  std::vector<std::string> values;
-};
-
-// Stands for every combination of its axes' values. The last axis changes fastest.
-using Grid = std::vector<Axis>;
-inline constexpr std::size_t kMaxGridCells = 10'000;
+inline constexpr std::size_t kMaxGridCells = 10'000;  // combinations of one Sweep
 inline constexpr int kMaxRepeats = 1'000;
 
 // Files, read once for each way of reading them that is asked for; or a trace that is loaded.
