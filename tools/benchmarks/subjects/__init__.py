@@ -1,0 +1,1 @@
+"""One file per subject. The command finds them by their names."""
