@@ -27,7 +27,7 @@ CsvWriter& CsvWriter::Real(double value) { return Append(value); }
 
 CsvWriter& CsvWriter::Text(std::string_view text) {
   std::string cell(text);
-  if (text.substr(0, 1).find_first_of("=+-@\t\r") == 0) cell.insert(0, "'");
+  if (text.substr(0, 1).find_first_of("=+-@\t\r") == 0) cell.insert(0, 1, '\'');
   if (text.find_first_of(",;\"\t\r\n") != std::string_view::npos) {
     cell = '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
   }

@@ -79,7 +79,7 @@ std::optional<Nanos> ParseDuration(std::string_view text) {
 std::string FormatCount(std::int64_t count) {
   std::string text = absl::StrCat(count);
   const std::size_t sign = count < 0 ? 1 : 0;
-  for (std::size_t end = text.size(); end > sign + 3; end -= 3) text.insert(end - 3, ",");
+  for (std::size_t end = text.size(); end > sign + 3; end -= 3) text.insert(end - 3, 1, ',');
   return text;
 }
 

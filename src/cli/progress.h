@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+namespace kvsim {
+
+// A bar on standard error, if that is a terminal and the work has taken a moment. Erased at the
+// end.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { Erase(); }
+
+  void Show(std::string_view activity, double fraction);
+  void Erase();
+
+ private:
+  std::chrono::steady_clock::time_point next_;  // when to draw again
+  bool shown_ = false;
+};
+
+}  // namespace kvsim

@@ -1,0 +1,16 @@
+// A run's tables as CSV. A missing value is an empty cell.
+#pragma once
+
+#include <functional>
+
+#include "base/output.h"
+#include "kvsim/tables.h"
+
+namespace kvsim {
+
+void WriteCsv(const Table& table, OutputFile& file);
+
+// Writes the header, and returns a ReplayOptions::on_step that writes each step.
+std::function<void(const StepRecord&)> StepCsvWriter(OutputFile& file);
+
+}  // namespace kvsim

@@ -1,0 +1,116 @@
+#include "study/run/request_stats.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <utility>
+
+namespace kvsim {
+namespace {
+
+template <typename Ids>
+RequestTotals TotalsFrom(Nanos start, const RunResult& run, const std::optional<Slo>& slo,
+                         const Ids& ids) {
+  RequestTotals totals;
+  for (const RequestId id : ids) {
+    const Outcome& outcome = run.replay.outcomes[id];
+    if (outcome.arrival < start) continue;
+    const Tokens prompt = run.trace->requests[id].prompt;
+    ++totals.requests;
+    ++totals
+          .by_status_and_reason[static_cast<int>(outcome.status)][static_cast<int>(outcome.reason)];
+    totals.prompt += outcome.status == Status::kRejected ? 0 : prompt;
+    totals.admitted_prompt += outcome.first_scheduled == kNever ? 0 : prompt;
+    totals.output += outcome.output_tokens;
+    totals.hit += outcome.hit_tokens;
+    totals.host_hit += outcome.host_hit_tokens;
+    totals.preemptions += outcome.preemptions;
+    totals.preempted += outcome.preemptions > 0 ? 1 : 0;
+    totals.most_preemptions = std::max<std::int64_t>(totals.most_preemptions, outcome.preemptions);
+    totals.within_slo += slo && slo->IsMetBy(outcome) ? 1 : 0;
+  }
+  return totals;
+}
+
+template <Latency kLatency, typename Ids>
+std::optional<Distribution> DescribeLatency(const RunResult& run, const Ids& ids) {
+  const Outcome* const outcomes = run.replay.outcomes.data();
+  const Nanos warmup = run.config.warmup;
+  return PercentileFinder::Describe([&](const auto& add) {
+    for (const RequestId id : ids) {
+      const std::optional<double> nanos = LatencyOf(outcomes[id], kLatency);
+      if (nanos && outcomes[id].arrival >= warmup) add(*nanos);
+    }
+  });
+}
+
+template <typename Ids>
+RequestStats StatsOf(const RunResult& run, const std::optional<Slo>& slo, const Ids& ids) {
+  const RequestTotals all = TotalsFrom(0, run, slo, ids);
+  return {.all = all,
+          .measured = run.config.warmup == 0 ? all : TotalsFrom(run.config.warmup, run, slo, ids),
+          .latency = {
+              DescribeLatency<Latency::kQueue>(run, ids), DescribeLatency<Latency::kTtft>(run, ids),
+              DescribeLatency<Latency::kTpot>(run, ids), DescribeLatency<Latency::kStall>(run, ids),
+              DescribeLatency<Latency::kEndToEnd>(run, ids)}};
+}
+
+// The mean wait rises through every quarter of the arrivals' span, has not levelled off, and has
+// risen by at least 2% of that span and by the time in which five requests arrive.
+bool QueueKeepsGrowing(const std::vector<Outcome>& outcomes) {
+  Nanos last = 0;
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.first_scheduled != kNever) last = std::max(last, outcome.arrival);
+  }
+  const Nanos quarter = last / 4 + 1;
+  std::array<double, 4> waits{};
+  std::array<double, 4> counts{};
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.first_scheduled == kNever) continue;
+    const Nanos at = outcome.arrival;
+    const int part = at < 2 * quarter ? (at < quarter ? 0 : 1) : (at < 3 * quarter ? 2 : 3);
+    waits[part] += static_cast<double>(outcome.first_scheduled - at);
+    ++counts[part];
+  }
+  if (std::ranges::count(counts, 0) > 0) return false;
+  std::ranges::transform(waits, counts, waits.begin(), std::divides());
+  const double least_rise = std::max(0.02, 5 / static_cast<double>(outcomes.size()));
+  return std::ranges::is_sorted(waits) && waits[3] > 1.5 * waits[1] &&
+         waits[3] - waits[0] > least_rise * static_cast<double>(last);
+}
+
+}  // namespace
+
+std::int64_t RequestTotals::Count(Status status) const {
+  const auto& by_reason = by_status_and_reason[static_cast<int>(status)];
+  return std::accumulate(by_reason.begin(), by_reason.end(), std::int64_t{0});
+}
+
+RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo) {
+  const std::vector<Request>& requests = run.trace->requests;
+  const auto everyone = std::views::iota(0, static_cast<RequestId>(requests.size()));
+  RunStats stats{.total = StatsOf(run, slo, everyone),
+                 .has_slo = slo.has_value(),
+                 .queue_growing = QueueKeepsGrowing(run.replay.outcomes)};
+
+  if (!run.replay.replicas.empty()) {
+    std::vector<std::vector<RequestId>> shares(run.replay.replicas.size());
+    for (const RequestId id : everyone) shares[run.replay.outcomes[id].replica].push_back(id);
+    for (const auto& ids : shares) stats.by_replica.push_back(StatsOf(run, slo, ids));
+  }
+
+  if (std::ranges::adjacent_find(requests, std::not_equal_to(), &Request::priority) ==
+      requests.end()) {
+    stats.by_priority[requests.empty() ? 0 : requests[0].priority] = stats.total;
+    return stats;
+  }
+  std::map<int, std::vector<RequestId>> classes;
+  for (const RequestId id : everyone) {
+    classes[requests[id].priority].push_back(id);
+    if (classes.size() > kMostPriorities) return stats;
+  }
+  for (const auto& [priority, ids] : classes) stats.by_priority[priority] = StatsOf(run, slo, ids);
+  return stats;
+}
+
+}  // namespace kvsim

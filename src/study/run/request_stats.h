@@ -1,0 +1,57 @@
+// What became of a set of requests: all of a run's, one replica's, or those of one priority.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "kvsim/run.h"
+#include "study/run/distribution.h"
+#include "study/run/latency.h"
+
+namespace kvsim {
+
+inline constexpr std::array kStatuses = {Status::kFinished, Status::kTruncated, Status::kRejected,
+                                         Status::kTimedOut};
+
+struct RequestTotals {
+  std::int64_t requests = 0;
+  std::array<std::array<std::int64_t, 6>, kStatuses.size()> by_status_and_reason{};
+  Tokens prompt = 0;           // of those not rejected
+  Tokens admitted_prompt = 0;  // of those that started
+  Tokens output = 0;
+  Tokens hit = 0;
+  Tokens host_hit = 0;
+  std::int64_t preemptions = 0;
+  std::int64_t preempted = 0;
+  std::int64_t most_preemptions = 0;
+  std::int64_t within_slo = 0;
+
+  std::int64_t Count(Status status) const;
+  std::int64_t Count(Status status, Reason reason) const {
+    return by_status_and_reason[static_cast<int>(status)][static_cast<int>(reason)];
+  }
+};
+
+struct RequestStats {
+  RequestTotals all;
+  // The rest is of the requests sent after the warm-up.
+  RequestTotals measured;
+  std::array<std::optional<Distribution>, kLatencyNames.size()> latency;
+};
+
+struct RunStats {
+  RequestStats total;
+  std::vector<RequestStats> by_replica;     // empty if there is only one
+  std::map<int, RequestStats> by_priority;  // empty if there are more than kMostPriorities
+  bool has_slo = false;
+  bool queue_growing = false;
+};
+
+inline constexpr std::size_t kMostPriorities = 256;
+
+RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo);
+
+}  // namespace kvsim

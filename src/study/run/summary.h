@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kvsim/run.h"
+#include "study/run/request_stats.h"
+
+namespace kvsim {
+
+// Appends every metric of a run to `summary`. docs/results.md defines them.
+void AddMetrics(const RunResult& run, const RunStats& stats, Json& summary);
+
+}  // namespace kvsim
