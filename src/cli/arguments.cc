@@ -9,7 +9,7 @@
 #include "base/fail.h"
 #include "base/suggest.h"
 #include "cli/flags.h"
-#include "settings/sources.h"
+#include "kvsim/config.h"
 #include "settings/table.h"
 
 namespace kvsim {
@@ -137,6 +137,10 @@ std::vector<Option> OptionsOf(const Command& command) {
   if (command.settings != 0) {
     options.push_back({"config", "FILE", "Settings in TOML, or vLLM's own YAML. Flags win."});
   }
+  if (command.settings & (kForRun | kForSize | kForCurve)) {
+    options.push_back(
+        {"serve", "'COMMAND'", "A vllm serve or SGLang command line, as pasted. Flags win."});
+  }
   return options;
 }
 
@@ -158,12 +162,9 @@ void ReadArguments(const Command& command, std::span<const std::string> words, I
       flags.Set(flag.name, {flag.values.back()});
     }
   }
-  Sweep sweep;
-  for (const std::string& path : call.Values("config")) {
-    sweep.Merge(ReadTomlConfig(path));
-    call.outputs.Protect(path);
-  }
-  sweep.Merge(flags);
+  auto [sweep, files] =
+      ResolveSettings({call.Values("config"), call.Value("serve"), std::move(flags)});
+  for (const std::string& file : files) call.outputs.Protect(file);
   if (!command.takes_lists && !sweep.axes.empty()) {
     Fail("kvsim %s takes one value of --%s; kvsim compare takes a list", command.name,
          sweep.axes[0].name);

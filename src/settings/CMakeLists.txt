@@ -1,3 +1,4 @@
 find_package(tomlplusplus REQUIRED)
+find_package(yaml-cpp REQUIRED)
 
-kvsim_component(settings kvsim_base tomlplusplus::tomlplusplus)
+kvsim_component(settings kvsim_base tomlplusplus::tomlplusplus yaml-cpp)

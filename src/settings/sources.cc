@@ -2,6 +2,10 @@
 
 #include <filesystem>
 
+#include "absl/strings/match.h"
+#include "kvsim/config.h"
+#include "settings/server_flags.h"
+
 namespace kvsim {
 
 std::string NextTo(const std::string& file, const Setting& row, const std::string& text) {
@@ -11,6 +15,34 @@ std::string NextTo(const std::string& file, const Setting& row, const std::strin
   // A policy is named FILE:CLASS.
   const bool there = exists(folder / text.substr(0, text.rfind(':')), error);
   return there ? (folder / text).string() : text;
+}
+
+void Overlay(Sweep& base, const Sweep& over) {
+  if (over.fixed.IsGiven("layers")) base.fixed.Unset("model");
+  if (over.fixed.IsGiven("model")) {
+    for (const char* name : {"layers", "kv-heads", "head-dim", "sliding-window"})
+      base.fixed.Unset(name);
+  }
+  base.Merge(over);
+}
+
+ResolvedSettings ResolveSettings(const SettingSources& sources) {
+  if (sources.config.empty() && !sources.serve) return {.sweep = sources.flags};
+  ResolvedSettings resolved{.files = sources.config};
+  const auto go_on = [&] {
+    return sources.flags.fixed.Bool("ignore-unmodelled") ||
+           resolved.sweep.fixed.Bool("ignore-unmodelled");
+  };
+  for (const std::string& path : sources.config) {
+    const bool yaml =
+        absl::EndsWithIgnoreCase(path, ".yaml") || absl::EndsWithIgnoreCase(path, ".yml");
+    Overlay(resolved.sweep, yaml ? TranslateFlags(VllmDialect(), ReadYamlFlags(path), go_on())
+                                 : ReadTomlConfig(path, go_on()));
+  }
+  if (sources.serve)
+    Overlay(resolved.sweep, ReadServeCommand(*sources.serve, go_on(), resolved.files));
+  Overlay(resolved.sweep, sources.flags);
+  return resolved;
 }
 
 }  // namespace kvsim

@@ -11,7 +11,11 @@ namespace kvsim {
 
 inline constexpr Bytes kMaxConfigBytes = Bytes{1} << 20;
 
-Sweep ReadTomlConfig(const std::string& path);
+// `go_on` is --ignore-unmodelled.
+Sweep ReadTomlConfig(const std::string& path, bool go_on);
+
+// Puts `over` on top of `base`. A model given one way replaces one given the other way.
+void Overlay(Sweep& base, const Sweep& over);
 
 // `text` as a path from the folder of `file`, if the setting may be a path and one is there.
 std::string NextTo(const std::string& file, const Setting& row, const std::string& text);

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "base/text_file.h"
+#include "settings/server_flags.h"
 #include "settings/sources.h"
 #include "settings/table.h"
 
@@ -17,6 +18,13 @@ std::string TomlText(const Setting& row, const toml::node& node) {
   if (const auto* whole = node.as_integer()) return std::to_string(whole->get());
   if (const auto* real = node.as_floating_point()) return ExactReal(real->get());
   Fail("%s must be a number, a string, true or false, or a list of those", row.name);
+}
+
+void SetFromServe(std::string_view command, Sweep& sweep) {
+  std::vector<std::string> files;
+  Sweep served = ReadServeCommand(command, sweep.fixed.Bool("ignore-unmodelled"), files);
+  Overlay(served, sweep);
+  sweep = std::move(served);
 }
 
 // The parser limits the nesting of values, but recurses without limit on dotted keys.
@@ -52,6 +60,8 @@ std::string Where(const toml::node& node) {
 
 void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep) {
   try {
+    if (name == "serve") return SetFromServe(node.value_or(""), sweep);
+    if (node.is_table()) Fail("expected a setting, not the table [%s]", name);
     const Setting& row = SettingNamed(name);
     std::vector<std::string> texts;
     if (const toml::array* list = node.as_array()) {
@@ -65,13 +75,16 @@ void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep) {
   }
 }
 
-Sweep ReadTomlConfig(const std::string& path) {
+Sweep ReadTomlConfig(const std::string& path, bool go_on) {
   const toml::table table = ReadToml(path);
   std::vector<std::pair<std::string_view, const toml::node*>> entries;
   for (const auto& [key, node] : table) entries.emplace_back(key.str(), &node);
-  std::ranges::sort(entries, {},
-                    [](const auto& entry) { return entry.second->source().begin.line; });
+  // Lists make axes in the order written, and `serve` needs to know whether to go on.
+  std::ranges::sort(entries, {}, [](const auto& entry) {
+    return std::pair(entry.first == "serve", entry.second->source().begin.line);
+  });
   Sweep sweep;
+  if (go_on) sweep.fixed.SetDefault("ignore-unmodelled", "true");
   for (const auto& [name, node] : entries) SetFromToml(name, *node, sweep);
   return sweep;
 }

@@ -16,7 +16,8 @@ toml::table ReadToml(const std::string& path);
 std::string Where(const toml::node& node);
 
 // Sets `name` to a value, or to an array of them. Paths are taken relative to the file. Throws
-// Error, as "FILE:LINE: cause".
+// Error, as "FILE:LINE: cause". The name "serve" fills in, from a server's command line, the
+// settings that `sweep` lacks.
 void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep);
 
 }  // namespace kvsim

@@ -51,6 +51,12 @@ std::string_view SglangChunk(Bytes memory) {
 AdmissionEntry SetEngineDefaults(Settings& settings, std::string_view gpu,
                                  std::optional<Bytes> gpu_memory, const Policies& policies) {
   if (gpu_memory) SetVllmServeDefaults(settings, gpu, *gpu_memory);
+  if (settings.Is("performance-mode", "throughput")) {
+    for (const char* name : {"max-num-batched-tokens", "max-num-seqs"}) {
+      if (!settings.IsGiven(name))
+        settings.SetDefault(name, std::to_string(2 * settings.Int(name)));
+    }
+  }
   for (const PresetValue& preset : kPresets) {
     if (settings.Is("engine", preset.engine)) settings.SetDefault(preset.setting, preset.value);
   }

@@ -1,0 +1,119 @@
+// Finds the server in a pasted command line, and reads its flags.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "base/fail.h"
+#include "base/quantity.h"
+#include "settings/server_flags.h"
+#include "settings/shell_words.h"
+
+namespace kvsim {
+namespace {
+
+struct ServerCall {
+  bool is_sglang = false;
+  ShellCommand arguments;
+  std::vector<std::string> environment;  // NAME=VALUE
+};
+
+bool IsAssignment(const std::string& word) {
+  const std::size_t end = word.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+  return end > 0 && end != std::string::npos && word[end] == '=';
+}
+
+// Finds `vllm serve`, a Python module or vLLM's container image, also within `bash -c '...'`.
+std::optional<ServerCall> FindServer(std::string_view text, int depth = 0) {
+  std::optional<ServerCall> image;
+  std::vector<std::string> environment;
+  for (const ShellCommand& words : SplitShellWords(text)) {
+    for (auto word = words.begin(); word != words.end(); ++word) {
+      const std::string program = word->substr(word->rfind('/') + 1);
+      const bool serves = (program == "vllm" || program == "sglang") && word + 1 != words.end() &&
+                          word[1] == "serve";
+      if (serves || word->starts_with("vllm.entrypoints.") || *word == "dynamo.vllm" ||
+          *word == "sglang.launch_server" || *word == "dynamo.sglang") {
+        return ServerCall{absl::StrContains(program, "sglang"),
+                          {word + (serves ? 2 : 1), words.end()},
+                          environment};
+      }
+      if (IsAssignment(*word)) environment.push_back(*word);
+      if (!image && program != *word && program.starts_with("vllm-openai")) {
+        image = {.arguments = {word + 1, words.end()}, .environment = environment};
+      }
+      if (depth < 2 && word != words.begin() && (word[-1] == "-c" || word[-1] == "-lc")) {
+        if (std::optional<ServerCall> inner = FindServer(*word, depth + 1)) return inner;
+      }
+    }
+    if (!image && !words.empty() && words[0].starts_with("--"))
+      return ServerCall{.arguments = words};
+  }
+  return image;
+}
+
+std::vector<ServerFlag> FlagsOf(const ServerCall& call) {
+  std::vector<ServerFlag> flags = {{"model", {}, "--serve"}};
+  for (const std::string& word : call.arguments) {
+    if (word.size() < 2 || word[0] != '-' || ParseReal(word)) {
+      // Only the model stands alone, so a second value may be that.
+      const bool second =
+          !flags.back().values.empty() && flags[0].values.empty() && absl::StrContains(word, '/');
+      (second ? flags[0] : flags.back()).values.push_back(word);
+      continue;
+    }
+    const std::size_t start = word[1] == '-' ? 2 : 1;
+    const std::size_t equals = word.find('=');
+    ServerFlag flag{word.substr(start, equals - start), {}, "--serve"};
+    std::ranges::replace(flag.name, '_', '-');
+    if (flag.name == "q") flag.name = "quantization";
+    if (equals != std::string::npos) flag.values.push_back(word.substr(equals + 1));
+    if (!flag.name.empty()) flags.push_back(std::move(flag));
+  }
+  if (flags[0].values.empty()) flags.erase(flags.begin());
+  for (const std::string& assignment : call.environment) {
+    const std::size_t equals = assignment.find('=');
+    flags.push_back(
+        {'$' + assignment.substr(0, equals), {assignment.substr(equals + 1)}, "--serve"});
+  }
+  return flags;
+}
+
+// --x '{"a": 1}' is the same as --x.a 1.
+void AppendByKey(const ServerFlag& flag, std::vector<ServerFlag>& flags) {
+  const auto only_top = [](int depth, auto /*event*/, auto& /*parsed*/) { return depth <= 1; };
+  const bool braced = flag.values.size() == 1 && flag.values[0].starts_with('{');
+  const Json object = braced ? Json::parse(flag.values[0], only_top, false) : Json();
+  if (!object.is_object()) return flags.push_back(flag);
+  for (const auto& item : object.items()) {
+    flags.push_back({flag.name + '.' + item.key(), {item.value().dump()}, flag.where});
+    std::ranges::replace(flags.back().name, '_', '-');
+  }
+}
+
+}  // namespace
+
+Sweep ReadServeCommand(std::string_view text, bool go_on, std::vector<std::string>& files) {
+  const std::optional<ServerCall> call = FindServer(text);
+  if (!call) {
+    Fail(
+        "--serve takes a whole command line in quotes, with `vllm serve` or `sglang.launch_server` "
+        "in it");
+  }
+  std::vector<ServerFlag> flags;
+  for (const ServerFlag& flag : FlagsOf(*call)) {
+    if (flag.name == "config" && !flag.values.empty()) {
+      const std::vector<ServerFlag> stored = ReadYamlFlags(files.emplace_back(flag.values[0]));
+      flags.insert(flags.begin(), stored.begin(), stored.end());
+    } else {
+      AppendByKey(flag, flags);
+    }
+  }
+  if (call->is_sglang) AdaptSglangFlags(flags);
+  Sweep sweep = TranslateFlags(call->is_sglang ? SglangDialect() : VllmDialect(), flags, go_on);
+  if (call->is_sglang) sweep.fixed.Set("engine", "sglang");
+  return sweep;
+}
+
+}  // namespace kvsim

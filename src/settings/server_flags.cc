@@ -1,0 +1,116 @@
+#include "settings/server_flags.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/fail.h"
+#include "base/suggest.h"
+#include "settings/table.h"
+
+namespace kvsim {
+namespace {
+
+bool IsListed(std::string_view patterns, const std::string& name) {
+  const std::vector<std::string> list =
+      absl::StrSplit(std::string(patterns), ' ', absl::SkipEmpty());
+  return std::ranges::any_of(list, [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  });
+}
+
+class FlagTranslator {
+ public:
+  FlagTranslator(const ServerDialect& dialect, bool go_on) : dialect_(dialect), go_on_(go_on) {}
+
+  void Add(const ServerFlag& flag) {
+    const bool negated = flag.name.starts_with("no-");
+    const std::string path = flag.name.substr(negated ? 3 : 0);
+    const std::string name = path.substr(0, path.find('.'));
+    const std::string shown =
+        name.starts_with('$') ? name.substr(1) : (negated ? "--no-" : "--") + name;
+    std::vector<std::string> values = flag.values;
+    if (values.empty()) values.emplace_back(negated ? "false" : "true");
+    const std::string value = absl::AsciiStrToLower(values[0]);
+
+    if (IsListed(dialect_.exempt, path)) return Note(ignored_, shown);
+    for (const ServerDialect::Meaning& meaning : dialect_.meanings) {
+      if (!IsListed(meaning.flags, name)) continue;
+      if (meaning.value.empty()) return Set(meaning.setting, values, flag.where);
+      if (value != "false") Set(meaning.setting, {std::string(meaning.value)}, flag.where);
+      return;
+    }
+    if (dialect_.shares_names && FindSetting(name)) return Set(name, values, flag.where);
+    for (const ServerDialect::Unmodelled& rule : dialect_.unmodelled) {
+      if (!IsListed(rule.flags, name)) continue;
+      if (IsListed("false none null", value) || IsListed(rule.harmless, value))
+        return Note(ignored_, shown);
+      return Refuse(absl::StrFormat("%s (%s)", shown, rule.feature), flag.where);
+    }
+    if (IsListed("quantization quantization-config cpu-offload-gb offload-*", name))
+      return Note(weights_, shown);
+    if (name.starts_with('$') || IsListed(dialect_.ignored, name)) return Note(ignored_, shown);
+    Refuse(absl::StrFormat("%s (not a flag of %s%s)", shown, dialect_.name,
+                           DidYouMean(name, SettingNames(), "--")),
+           flag.where);
+  }
+
+  Sweep Finish() && {
+    if (!refused_.empty() && !go_on_) {
+      Fail("%s: kvsim does not model %s. Remove %s, or add --ignore-unmodelled to go on without",
+           first_refused_, absl::StrJoin(refused_, ", "), refused_.size() == 1 ? "it" : "them");
+    }
+    Warn("simulated without ", refused_);
+    Warn("ignored, but if these change the weights on the GPU, state those with --weights: ",
+         weights_);
+    Warn("ignored, since they do not touch the cache: ", ignored_);
+    return std::move(sweep_);
+  }
+
+ private:
+  static void Note(std::vector<std::string>& list, const std::string& entry) {
+    if (std::ranges::count(list, entry) == 0) list.push_back(entry);
+  }
+
+  void Refuse(const std::string& entry, const std::string& where) {
+    if (refused_.empty()) first_refused_ = where;
+    Note(refused_, entry);
+  }
+
+  void Warn(const std::string& lead, const std::vector<std::string>& list) {
+    if (!list.empty()) sweep_.fixed.AddWarning(lead + absl::StrJoin(list, ", "));
+  }
+
+  void Set(std::string_view setting, const std::vector<std::string>& values,
+           const std::string& where) {
+    try {
+      sweep_.Set(setting, values);
+    } catch (const Error& error) {
+      Fail("%s: %s", where, error.what());
+    }
+  }
+
+  const ServerDialect& dialect_;
+  bool go_on_;
+  Sweep sweep_;
+  std::vector<std::string> ignored_;
+  std::vector<std::string> weights_;
+  std::vector<std::string> refused_;
+  std::string first_refused_;
+};
+
+}  // namespace
+
+Sweep TranslateFlags(const ServerDialect& dialect, const std::vector<ServerFlag>& flags,
+                     bool go_on) {
+  constexpr std::size_t kMostFlags = 1000;
+  if (flags.size() > kMostFlags) Fail("%s: over %d flags", flags[kMostFlags].where, kMostFlags);
+  FlagTranslator translator(dialect, go_on);
+  for (const ServerFlag& flag : flags) translator.Add(flag);
+  return std::move(translator).Finish();
+}
+
+}  // namespace kvsim
