@@ -46,6 +46,8 @@ struct Weights {
   std::int64_t experts = 0;
   std::int64_t experts_per_token = 0;
   std::int64_t active_parameters = 0;  // that each token is multiplied with, the head left out
+  std::int64_t activation_bits = 16;
+  bool estimated = false;  // from a config's dimensions
 
   bool operator==(const Weights&) const = default;
 };
@@ -59,6 +61,7 @@ struct Layout {
   // These are 0, or absent, when unknown.
   std::int64_t hidden_size = 0;
   std::int64_t attention_heads = 0;
+  std::int64_t vocab_size = 0;
   std::optional<Weights> weights;
 
   std::vector<std::string> notes;  // what the layers above leave out or approximate
@@ -68,6 +71,7 @@ struct Layout {
 
 inline constexpr std::int64_t kMaxLayers = 4096;
 inline constexpr std::int64_t kMaxWidth = 1 << 20;  // of any count of heads or numbers
+inline constexpr std::int64_t kMaxVocabulary = 1 << 24;
 inline constexpr Bytes kMaxStateBytes = Bytes{1} << 36;
 inline constexpr Bytes kMaxWeightBytes = Bytes{1} << 50;
 

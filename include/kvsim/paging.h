@@ -47,6 +47,8 @@ struct Paging {
   std::vector<Payload> payloads;
   Bytes block_bytes = 0;  // one pool block, which serves one group
   Tokens alignment = 0;   // prefix hits are multiples of this
+  Bytes token_bytes = 0;  // what the first token takes in all layers, with scales and without state
+  Bytes state_bytes = 0;  // per sequence
 
   int groups() const {
     int total = 0;

@@ -44,6 +44,7 @@ constexpr auto kWeightKeys = std::to_array<IntKey<Weights>>({
     {"experts", &Weights::experts, kMaxWidth},
     {"experts_per_token", &Weights::experts_per_token, kMaxWidth},
     {"active_parameters", &Weights::active_parameters, kMaxWeightBytes},
+    {"activation_bits", &Weights::activation_bits, 32},
 });
 
 void RefuseOtherKeys(const Fields& fields, const std::vector<std::string>& known) {
@@ -129,7 +130,8 @@ std::vector<Layer> ReadLayers(const Fields& file) {
 Weights ReadWeights(const Fields& fields) {
   Weights weights = {.bytes = fields.Int("bytes", kMaxWeightBytes)};
   weights.active_parameters = weights.bytes / 2;
-  ReadInts(fields, kWeightKeys, {}, weights);
+  weights.estimated = fields.Flag("estimated");
+  ReadInts(fields, kWeightKeys, {"estimated"}, weights);
   if (weights.embedding_bytes + weights.head_bytes + weights.encoder_bytes + weights.expert_bytes >
       weights.bytes) {
     fields.Refuse("bytes", "must be at least the sum of its parts");
@@ -178,13 +180,15 @@ Layout ReadLayoutFile(const Fields& file) {
   if (file.IntOr("version", kLayoutVersion) > kLayoutVersion) {
     file.Refuse("version", "is that of a later kvsim: upgrade to read this layout");
   }
-  RefuseOtherKeys(file, {"version", "name", "repeat", "cache_layers", "max_model_len",
-                         "kv_cache_dtype", "hidden_size", "attention_heads", "weights", "notes"});
+  RefuseOtherKeys(file,
+                  {"version", "name", "repeat", "cache_layers", "max_model_len", "kv_cache_dtype",
+                   "hidden_size", "attention_heads", "vocab_size", "weights", "notes"});
   Layout layout = {.name = file.Text("name"),
                    .layers = ReadLayers(file),
                    .kv_cache_dtype = file.Text("kv_cache_dtype"),
                    .hidden_size = file.IntOr("hidden_size", 0),
                    .attention_heads = file.IntOr("attention_heads", 0),
+                   .vocab_size = file.IntOr("vocab_size", 0, kMaxVocabulary),
                    .notes = file.Texts("notes")};
   const std::vector<std::string> dtypes = CacheDtypeNames();
   if (file.Has("kv_cache_dtype") && std::ranges::count(dtypes, layout.kv_cache_dtype) == 0) {
@@ -201,7 +205,9 @@ Json LayoutToJson(const Layout& layout) {
   if (!layout.kv_cache_dtype.empty()) file["kv_cache_dtype"] = layout.kv_cache_dtype;
   if (layout.hidden_size > 0) file["hidden_size"] = layout.hidden_size;
   if (layout.attention_heads > 0) file["attention_heads"] = layout.attention_heads;
+  if (layout.vocab_size > 0) file["vocab_size"] = layout.vocab_size;
   if (layout.weights) {
+    file["weights"]["estimated"] = layout.weights->estimated;
     WriteInts(*layout.weights, kWeightKeys, {.active_parameters = layout.weights->bytes / 2},
               file["weights"]);
   }

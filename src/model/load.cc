@@ -2,7 +2,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "base/fail.h"
+#include "base/text_file.h"
 #include "kvsim/layout.h"
 #include "model/layout_file.h"
 
@@ -19,11 +19,7 @@ Layout UniformLayout(std::int64_t layers, std::int64_t kv_heads, std::int64_t he
 }
 
 Layout LoadLayout(const std::string& model) {
-  const std::ifstream stream(model);
-  if (!stream) Fail("%s: cannot be read", model);
-  std::ostringstream text;
-  text << stream.rdbuf();
-  const JsonFile file(model, text.str());
+  const JsonFile file(model, ReadTextFile(model));
   return ReadLayoutFile(Fields(file));
 }
 

@@ -11,7 +11,7 @@
 namespace kvsim {
 namespace {
 
-constexpr Bytes kMaxTokenBytes = kMaxPoolBytes / kMaxTokens;
+constexpr Bytes kMaxTokenBytes = kMaxPoolBytes / kMaxTokens / 2;
 
 // One GPU's share of a layer's cache.
 struct PlacedCache {
@@ -181,6 +181,7 @@ void AddKind(const CacheKind& kind, int stage, Paging& paging) {
     const PlacedCache& cache = kind.caches[i];
     if (cache.stage != stage) continue;
     paged.payload += cache.cost.payload;
+    (kind.is_state() ? paging.state_bytes : paging.token_bytes) += cache.cost.stored;
     AddPayload(cache, paging.payloads);
     const Bytes stored = cache.cost.stored * (kind.is_state() ? 1 : paged.block_size);
     Bytes& bytes = group_bytes[i % group_bytes.size()];

@@ -10,10 +10,13 @@ namespace kvsim {
 
 std::span<const SettingArea> SettingAreas() {
   static const std::array areas = {
+      ModelSettings(),      //
+      PoolSettings(),       //
       SchedulerSettings(),  //
       PolicySettings(),     //
       ClientSettings(),     //
       FleetSettings(),      //
+      SizeSettings(),       //
   };
   return areas;
 }

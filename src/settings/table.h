@@ -47,6 +47,9 @@ struct SettingArea {
   std::span<const Setting> rows;
 };
 
+SettingArea ModelSettings();
+SettingArea PoolSettings();
+SettingArea SizeSettings();
 SettingArea SchedulerSettings();
 SettingArea PolicySettings();
 SettingArea ClientSettings();

@@ -142,8 +142,8 @@ std::optional<std::string> FlagOf(const std::filesystem::path& folder, const std
 
 TEST(PagingTest, MatchesEveryRecordingOfVllm) {
   if (!exists(SharedPath("vllm/cases"))) GTEST_SKIP() << "no public data";
-  for (const std::filesystem::path folder :
-       std::filesystem::directory_iterator(SharedPath("vllm/cases"))) {
+  for (const auto& entry : std::filesystem::directory_iterator(SharedPath("vllm/cases"))) {
+    const std::filesystem::path& folder = entry.path();
     const Paging paging =
         PageLayout(LoadLayout(folder / FlagOf(folder, "--model").value_or("")),
                    {.block_size = std::stoi(FlagOf(folder, "--block-size").value_or("16")),

@@ -1,0 +1,52 @@
+#include "model/gpu.h"
+
+#include <array>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "base/fail.h"
+
+namespace kvsim {
+namespace {
+
+constexpr auto kGpus = std::to_array<Gpu>({
+    // name, GiB, GB/s, TFLOPS, fp8, link GB/s
+    {"a100-40gb", 39.49, 1555, 312, false, 300},
+    {"a100-80gb", 79.25, 2039, 312, false, 300},
+    {"h100", 79.19, 3350, 989, true, 450},
+    {"h100-pcie", 79.19, 2000, 756, true, 0},
+    {"h20", 95.0, 4000, 148, true, 450},
+    {"h200", 139.8, 4800, 989, true, 450},
+    {"b200", 178.35, 7700, 2250, true, 900},
+    {"gb200", 184.0, 8000, 2500, true, 900},
+    {"mi300x", 191.98, 5300, 1307, true, 448},
+    {"a10g", 22.06, 600, 70, false, 0, GpuClass::kGddr},
+    {"l4", 22.03, 300, 121, true, 0, GpuClass::kGddr},
+    {"l40s", 44.4, 864, 362, true, 0, GpuClass::kGddr},
+    {"rtx-3090", 23.58, 936, 71, false, 0, GpuClass::kGddr},
+    {"rtx-4090", 23.52, 1008, 165, true, 0, GpuClass::kGddr},
+    {"rtx-5090", 31.36, 1792, 210, true, 0, GpuClass::kGddr},
+    {"rtx-pro-6000", 94.97, 1597, 480, true, 0, GpuClass::kGddr},
+});
+
+std::string LettersAndDigits(std::string_view name) {
+  std::string kept(name);
+  std::erase_if(kept, [](char c) { return !absl::ascii_isalnum(c); });
+  return absl::AsciiStrToLower(kept);
+}
+
+}  // namespace
+
+const Gpu& FindGpu(const std::string& name) {
+  const std::string wanted = LettersAndDigits(name);
+  std::vector<std::string> names;
+  for (const Gpu& gpu : kGpus) {
+    if (LettersAndDigits(gpu.name) == wanted) return gpu;
+    names.emplace_back(gpu.name);
+  }
+  Fail("--gpu must be one of %s, got \"%s\"; for another GPU give --gpu-memory and --step-time",
+       absl::StrJoin(names, ", "), name);
+}
+
+}  // namespace kvsim

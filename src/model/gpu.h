@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "kvsim/units.h"
+
+namespace kvsim {
+
+// GPUs of one class reach about the same share of their data sheets' rates.
+enum class GpuClass : std::uint8_t { kHbm, kGddr };
+
+struct Gpu {
+  std::string_view name;
+  double memory_gib = 0;  // what a process sees, which is less than the number on the box
+  double memory_gb_per_s = 0;
+  double tflops = 0;  // dense, 16-bit inputs, 32-bit sums
+  bool fp8 = false;
+  double link_gb_per_s = 0;  // to its peers, one way; 0 is PCIe
+  GpuClass gpu_class = GpuClass::kHbm;
+
+  Bytes memory() const { return static_cast<Bytes>(memory_gib * kGiB); }
+};
+
+// Ignores letter case and separators. Throws Error, listing the names.
+const Gpu& FindGpu(const std::string& name);
+
+}  // namespace kvsim

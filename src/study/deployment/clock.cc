@@ -1,0 +1,35 @@
+#include <nlohmann/json.hpp>
+
+#include "model/roofline.h"
+#include "study/deployment/deployment.h"
+
+namespace kvsim {
+namespace {
+
+const Gpu& ClockGpu(const Settings& settings) {
+  return FindGpu(settings.Has("gpu") ? settings.Text("gpu") : "h100");
+}
+
+}  // namespace
+
+StepTime ClockOf(const Deployment& deployment, const Settings& settings) {
+  if (!settings.Is("step-time", "roofline")) return ParseStepTime(settings.Text("step-time"));
+  return Roofline(deployment.layout, deployment.placement, ClockGpu(settings), deployment.weights);
+}
+
+Json DescribeClock(const Deployment& deployment, const Settings& settings) {
+  const std::string& text = settings.Text("step-time");
+  Json clock = {{"kind", text.substr(0, text.find(':'))},
+                {"gpu", nullptr},
+                {"calibrated", text != "roofline"},
+                {"description", text}};
+  if (text != "roofline") return clock;
+  const std::string gpu(ClockGpu(settings).name);
+  clock["gpu"] = gpu;
+  clock["description"] = "roofline for " + gpu +
+                         (settings.Has("gpu") ? "" : " (assumed; name yours with --gpu)") +
+                         (deployment.weights ? "" : ", 8B parameters (assumed; see --weights)");
+  return clock;
+}
+
+}  // namespace kvsim

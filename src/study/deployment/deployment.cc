@@ -1,0 +1,201 @@
+#include "study/deployment/deployment.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/fail.h"
+#include "base/quantity.h"
+#include "model/footprint.h"
+#include "model/gpu.h"
+#include "study/run/defaults.h"
+
+namespace kvsim {
+namespace {
+
+constexpr Tokens kLongestSequence = 2 * kMaxTokens;
+
+std::optional<std::int64_t> OptionalInt(const Settings& settings, std::string_view name) {
+  return settings.Has(name) ? std::optional(settings.Int(name)) : std::nullopt;
+}
+
+void DefaultTo(Settings& settings, std::string_view name, std::int64_t value) {
+  settings.SetDefault(name, std::to_string(value));
+}
+
+AdmissionEntry SetGpuAndEngineDefaults(Settings& settings, const Policies& policies) {
+  std::string_view name;
+  if (settings.Has("gpu")) {
+    const Gpu& gpu = FindGpu(settings.Text("gpu"));
+    name = gpu.name;
+    DefaultTo(settings, "gpu-memory", gpu.memory());
+  }
+  return SetEngineDefaults(settings, name, OptionalInt(settings, "gpu-memory"), policies);
+}
+
+void SetWeightsAndOverhead(Settings& settings, Deployment& deployment) {
+  if (deployment.layout.weights) {
+    DefaultTo(settings, "weights", WeightsPerGpu(deployment.layout, deployment.placement));
+  }
+  DefaultTo(settings, "overhead",
+            EstimateOverhead(deployment.layout, deployment.placement,
+                             settings.Int("max-num-batched-tokens"), settings.Int("max-num-seqs")));
+  deployment.weights = OptionalInt(settings, "weights");
+  deployment.overhead = settings.Int("overhead");
+}
+
+Bytes MemoryLeft(const Settings& settings, const Deployment& deployment) {
+  if (!deployment.weights) {
+    Fail(
+        "the pool is what the weights leave of the GPU, and this model's are not known: give "
+        "--weights, or the pool itself with --kv-cache-memory-bytes");
+  }
+  const double usable =
+      static_cast<double>(settings.Int("gpu-memory")) * settings.Real("gpu-memory-utilization");
+  const Bytes left = static_cast<Bytes>(usable) - *deployment.weights - deployment.overhead;
+  if (left <= 0) {
+    Fail(
+        "%s of weights and %s of overhead leave nothing of the %s usable on each GPU: raise "
+        "--tensor-parallel-size or --gpu-memory-utilization, or take a larger GPU",
+        FormatBytes(static_cast<double>(*deployment.weights)),
+        FormatBytes(static_cast<double>(deployment.overhead)), FormatBytes(usable));
+  }
+  return left;
+}
+
+std::optional<Bytes> PoolBytes(const Settings& settings, const Deployment& deployment) {
+  if (const std::optional<Blocks> blocks = OptionalInt(settings, "num-gpu-blocks-override")) {
+    const Blocks most = kMaxPoolBytes / deployment.paging.block_bytes;
+    if (*blocks > most) {
+      Fail("--num-gpu-blocks-override must be at most %s for this model, which is 64 PiB",
+           FormatCount(most));
+    }
+    return *blocks * deployment.paging.block_bytes;
+  }
+  if (settings.Has("kv-cache-memory-bytes")) return settings.Int("kv-cache-memory-bytes");
+  if (settings.Has("gpu-memory")) return MemoryLeft(settings, deployment);
+  return std::nullopt;
+}
+
+HoldingLimits LimitsAt(const Settings& settings, Tokens max_model_len) {
+  return {.max_model_len = max_model_len,
+          .in_flight = (settings.Bool("async-scheduling") ? 2 : 1) *
+                       BatchedTokensFor(settings, max_model_len),
+          .prefix_caching = settings.Bool("enable-prefix-caching")};
+}
+
+// With the block that is never used.
+Blocks BlocksToStart(const Settings& settings, const Paging& paging, Tokens max_model_len) {
+  return MostBlocksHeld(paging, max_model_len, LimitsAt(settings, max_model_len)) + 1;
+}
+
+// The largest --max-model-len, up to `wanted`, with which vLLM starts; 0 if there is none.
+Tokens LengthHeld(const Settings& settings, const Deployment& deployment, Tokens wanted) {
+  const auto holds = [&](Tokens length) {
+    return BlocksToStart(settings, deployment.paging, length) <= deployment.blocks.value_or(kNever);
+  };
+  if (holds(wanted)) return wanted;
+  return *std::ranges::partition_point(std::views::iota(Tokens{1}, wanted + 1), holds) - 1;
+}
+
+[[noreturn]] void RefuseSmallPool(const Settings& settings, const Deployment& deployment,
+                                  Tokens length, Tokens held) {
+  const Blocks needed = BlocksToStart(settings, deployment.paging, length);
+  Fail(
+      "the pool has %s, but one request of %s needs %s (%s), with one that is never used: "
+      "enlarge the pool%s",
+      FormatCount(deployment.blocks.value_or(0), "block"), FormatCount(length, "token"),
+      FormatCount(needed),
+      FormatBytes(static_cast<double>(needed) * static_cast<double>(deployment.paging.block_bytes)),
+      held > 0 ? absl::StrFormat(", or lower --max-model-len to %d", held) : "");
+}
+
+Tokens CheckedLength(const Settings& settings, Deployment& deployment) {
+  const Tokens length = settings.Int("max-model-len");
+  const Tokens held = LengthHeld(settings, deployment, length);
+  if (held < length) RefuseSmallPool(settings, deployment, length, held);
+  if (const auto limit = deployment.layout.max_model_len; limit && length > *limit) {
+    deployment.warnings.push_back(absl::StrFormat(
+        "--max-model-len %d is past the model's own limit of %s; vLLM starts with it only if the "
+        "model's RoPE scaling is extended",
+        length, FormatCount(*limit, "token")));
+  }
+  return length;
+}
+
+Tokens DefaultLength(const Settings& settings, Deployment& deployment, Tokens longest) {
+  const std::optional<Tokens> limit = deployment.layout.max_model_len;
+  const Tokens wanted = limit.value_or(kLongestSequence);
+  const Tokens held = LengthHeld(settings, deployment, wanted);
+  if (held == 0) RefuseSmallPool(settings, deployment, 1, 0);
+  if (held == wanted) return limit.value_or(std::clamp<Tokens>(longest, 1, kLongestSequence));
+  deployment.length_limited_by_pool = true;
+  if (limit || held < longest) {
+    deployment.warnings.push_back(absl::StrFormat(
+        "--max-model-len is %s, the most that the pool holds; %s is %s", FormatCount(held),
+        limit ? "the model's limit" : "the longest request", FormatCount(limit.value_or(longest))));
+  }
+  return held;
+}
+
+void SetLength(Settings& settings, Deployment& deployment, Tokens longest) {
+  if (settings.Is("max-model-len", "auto") || settings.Is("max-model-len", "-1")) {
+    settings.Unset("max-model-len");
+  }
+  const Tokens length = settings.IsGiven("max-model-len")
+                            ? CheckedLength(settings, deployment)
+                            : DefaultLength(settings, deployment, longest);
+  if (BlocksToStart(settings, deployment.paging, length) >
+      kMaxPoolBytes / deployment.paging.block_bytes) {
+    Fail("one request of %s would take over 64 PiB: lower --max-model-len",
+         FormatCount(length, "token"));
+  }
+  deployment.limits = LimitsAt(settings, length);
+  DefaultTo(settings, "max-model-len", length);
+  SetBatchDefaults(settings, length);
+}
+
+}  // namespace
+
+Layout ModelOf(const Settings& settings) {
+  for (const char* name : {"layers", "kv-heads", "head-dim", "sliding-window"}) {
+    if (settings.Has("model") && settings.Has(name)) {
+      Fail("--%s describes a uniform model, in place of --model: give one or the other", name);
+    }
+  }
+  if (settings.Has("model")) return LoadLayout(settings.Text("model"));
+  if (!settings.Has("layers") || !settings.Has("kv-heads") || !settings.Has("head-dim")) {
+    Fail(
+        "name a model: --model with a config.json or a name such as llama-3.1-8b, or all of "
+        "--layers, --kv-heads and --head-dim");
+  }
+  return UniformLayout(settings.Int("layers"), settings.Int("kv-heads"), settings.Int("head-dim"),
+                       OptionalInt(settings, "sliding-window"));
+}
+
+PagingOptions PlacementOf(const Settings& settings) {
+  return {.block_size = settings.Int("block-size"),
+          .kv_cache_dtype = settings.Text("kv-cache-dtype"),
+          .tensor_parallel_size = static_cast<int>(settings.Int("tensor-parallel-size")),
+          .pipeline_parallel_size = static_cast<int>(settings.Int("pipeline-parallel-size")),
+          .hybrid_manager = !settings.Bool("disable-hybrid-kv-cache-manager")};
+}
+
+Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies) {
+  Deployment deployment = {.layout = ModelOf(settings), .placement = PlacementOf(settings)};
+  deployment.paging = PageLayout(deployment.layout, deployment.placement);
+  deployment.admission = SetGpuAndEngineDefaults(settings, policies);
+  SetWeightsAndOverhead(settings, deployment);
+  deployment.pool_bytes = PoolBytes(settings, deployment);
+  if (deployment.pool_bytes) {
+    deployment.blocks = *deployment.pool_bytes / deployment.paging.block_bytes;
+  }
+  SetLength(settings, deployment, longest);
+  // This changes no block's bytes and no request's count of blocks, so the length still stands.
+  if (!deployment.limits.prefix_caching) {
+    deployment.placement.state_block_size = deployment.limits.max_model_len;
+    deployment.paging = PageLayout(deployment.layout, deployment.placement);
+  }
+  return deployment;
+}
+
+}  // namespace kvsim

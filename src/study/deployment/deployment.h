@@ -1,0 +1,56 @@
+// A model on its GPUs: what `run` and `size` both make of the model, pool and clock settings.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kvsim/json.h"
+#include "kvsim/layout.h"
+#include "kvsim/paging.h"
+#include "kvsim/policies.h"
+#include "kvsim/settings.h"
+#include "kvsim/step_time.h"
+
+namespace kvsim {
+
+// Bytes are per GPU.
+struct Deployment {
+  Layout layout;
+  PagingOptions placement;
+  Paging paging;
+
+  std::optional<Bytes> weights;  // absent if unknown
+  Bytes overhead = 0;
+  std::optional<Bytes> pool_bytes;  // as given, before it is cut into blocks; absent if unbounded
+  std::optional<Blocks> blocks;     // likewise
+
+  HoldingLimits limits;                 // with the effective --max-model-len
+  bool length_limited_by_pool = false;  // that length is the most that the pool holds
+
+  AdmissionEntry admission;  // which has a say in the defaults
+  std::vector<std::string> warnings;
+};
+
+// From --model, or from the uniform-model flags. Throws Error.
+Layout ModelOf(const Settings& settings);
+PagingOptions PlacementOf(const Settings& settings);
+
+// Records with SetDefault all that it works out: the defaults of study/run/defaults.h, gpu-memory,
+// weights, overhead and max-model-len. `longest` is the longest prompt plus output. Throws Error.
+Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies = {});
+
+// What --step-time means for this deployment. Throws Error.
+StepTime ClockOf(const Deployment& deployment, const Settings& settings);
+
+// Parts of a result. Each has a `description`, one line for a person.
+//   model  name, layers, kv_cache_dtype, tensor_parallel_size, pipeline_parallel_size,
+//          bytes_per_token, state_bytes, notes[] (what is left out or approximated)
+//   pool   blocks, block_bytes, groups, bytes (of whole blocks), block_size (as really used),
+//          unbounded, max_model_len, weights_bytes, weights_source, overhead_bytes
+//   clock  kind, gpu, calibrated (false for roofline)
+Json DescribeModel(const Deployment& deployment);
+Json DescribePool(const Deployment& deployment, const Settings& settings);
+Json DescribeClock(const Deployment& deployment, const Settings& settings);
+
+}  // namespace kvsim

@@ -1,0 +1,176 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/quantity.h"
+#include "model/cache_dtype.h"
+#include "model/layout_file.h"
+#include "study/deployment/deployment.h"
+
+namespace kvsim {
+namespace {
+
+std::string BytesText(Bytes bytes) { return FormatBytes(static_cast<double>(bytes)); }
+
+template <typename T>
+Json ValueOrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+// "sliding 128 (8 KV heads x 64)"
+std::string ShapeOf(const LayerCache& cache) {
+  std::string text = RetentionName(cache.retention);
+  if (cache.retention == Retention::kState) return text + " (" + BytesText(cache.state_bytes) + ")";
+  if (cache.window > 0) text += " " + FormatCount(cache.window);
+  text +=
+      cache.v_head_dim == 0
+          ? absl::StrFormat(" (latent %d", cache.kv_heads * cache.head_dim)
+          : absl::StrFormat(" (%s x %d", FormatCount(cache.kv_heads, "KV head"), cache.head_dim);
+  if (cache.v_head_dim > 0 && cache.v_head_dim != cache.head_dim) {
+    text += absl::StrFormat(", V %d", cache.v_head_dim);
+  }
+  if (cache.tokens_per_row > 1) text += absl::StrFormat(" per %d tokens", cache.tokens_per_row);
+  if (cache.index_dim > 0) text += absl::StrFormat(", index %d", cache.index_dim);
+  return text + ")";
+}
+
+// Each distinct cache and how many there are, in order of the first.
+std::vector<std::pair<LayerCache, int>> CountCaches(const Layout& layout) {
+  std::vector<std::pair<LayerCache, int>> counts;
+  for (const Layer& layer : layout.layers) {
+    for (const LayerCache& cache : layer) {
+      auto found = std::ranges::find(counts, cache, &std::pair<LayerCache, int>::first);
+      if (found == counts.end()) found = counts.emplace(found, cache, 0);
+      ++found->second;
+    }
+  }
+  return counts;
+}
+
+// Where the paging departs from vLLM's, or has not been checked against it.
+std::vector<std::string> Approximations(const Deployment& deployment) {
+  const auto counts = CountCaches(deployment.layout);
+  const auto any = [&](auto test) {
+    return std::ranges::any_of(counts, test, &std::pair<LayerCache, int>::first);
+  };
+  std::vector<std::string> notes;
+  if (any([](const LayerCache& cache) { return cache.index_dim > 0; })) {
+    notes.emplace_back(
+        "approximated: index keys are paged with their layer's rows, and at 16 bits in a 16-bit "
+        "cache, though vLLM may keep them at 8; the roofline clock reads the whole cache, not the "
+        "top-k");
+  }
+  if (any([](const LayerCache& cache) { return cache.tokens_per_row > 1; })) {
+    notes.emplace_back(
+        "approximated: a compressed row is charged evenly to its tokens, all compressed layers "
+        "form one group and all windows another, and compressors' work buffers are left out");
+  }
+  const auto holds_both = [](const Layer& layer) {
+    const auto states = std::ranges::count(layer, Retention::kState, &LayerCache::retention);
+    return states > 0 && layer.size() > 1;
+  };
+  if (std::ranges::any_of(deployment.layout.layers, holds_both)) {
+    notes.emplace_back(
+        "approximated: a state that shares its layer with another cache is paged as a layer of "
+        "its own");
+  }
+  if (deployment.paging.kinds.size() == 1 &&
+      deployment.paging.kinds[0].retention == Retention::kState) {
+    notes.emplace_back("approximated: with no attention layer, a block is one state of each layer");
+  }
+  if (deployment.placement.pipeline_parallel_size > 1) {
+    notes.emplace_back(
+        "approximated: the pipeline is scheduled as one batch, on a GPU with the largest stage's "
+        "cache and the heaviest stage's weights");
+  }
+  return notes;
+}
+
+Json WeightsSource(const Deployment& deployment, const Settings& settings) {
+  if (settings.IsGiven("weights")) return "given";
+  if (!deployment.layout.weights) return nullptr;
+  return deployment.layout.weights->estimated ? "estimate" : "checkpoint";
+}
+
+std::string PoolOrigin(const Deployment& deployment, const Settings& settings) {
+  if (settings.Has("num-gpu-blocks-override") || settings.Has("kv-cache-memory-bytes")) return "";
+  return absl::StrFormat(
+      "; %s x %s less %s of %sweights and %s of overhead", BytesText(settings.Int("gpu-memory")),
+      settings.ToText("gpu-memory-utilization"), BytesText(deployment.weights.value_or(0)),
+      WeightsSource(deployment, settings) == "estimate" ? "estimated " : "",
+      BytesText(deployment.overhead));
+}
+
+// The smallest that attention uses, which is what vLLM reports.
+Tokens EffectiveBlockSize(const Paging& paging) {
+  return std::ranges::min(paging.kinds, {},
+                          [](const GroupKind& kind) {
+                            return std::pair(kind.retention == Retention::kState, kind.block_size);
+                          })
+      .block_size;
+}
+
+}  // namespace
+
+Json DescribeModel(const Deployment& deployment) {
+  const Layout& layout = deployment.layout;
+  const PagingOptions& placement = deployment.placement;
+  const CacheDtype& dtype = FindCacheDtype(placement.kv_cache_dtype, layout);
+  std::vector<std::string> shapes;
+  for (const auto& [cache, count] : CountCaches(layout)) {
+    shapes.push_back(absl::StrFormat("%d %s", count, ShapeOf(cache)));
+  }
+  std::string description = absl::StrFormat("%s: %s; %d-bit cache", layout.name,
+                                            absl::StrJoin(shapes, " + "), dtype.bits);
+  if (dtype.bits != 16) description += absl::StrFormat(" (%s)", std::string(dtype.name));
+  description += placement.tensor_parallel_size * placement.pipeline_parallel_size == 1
+                     ? "; one GPU"
+                     : absl::StrFormat("; TP %d x PP %d", placement.tensor_parallel_size,
+                                       placement.pipeline_parallel_size);
+  std::vector<std::string> notes = Approximations(deployment);
+  notes.insert(notes.end(), layout.notes.begin(), layout.notes.end());
+  if (dtype.name != placement.kv_cache_dtype) {
+    notes.push_back(absl::StrFormat(
+        "the checkpoint asks for a cache in %s, as vLLM reads it; --kv-cache-dtype overrides that",
+        std::string(dtype.name)));
+  }
+  return {{"name", layout.name},
+          {"layers", layout.layers.size()},
+          {"kv_cache_dtype", dtype.name},
+          {"tensor_parallel_size", placement.tensor_parallel_size},
+          {"pipeline_parallel_size", placement.pipeline_parallel_size},
+          {"bytes_per_token", deployment.paging.token_bytes},
+          {"state_bytes", deployment.paging.state_bytes},
+          {"description", description},
+          {"notes", notes}};
+}
+
+Json DescribePool(const Deployment& deployment, const Settings& settings) {
+  const Paging& paging = deployment.paging;
+  const Tokens block_size = EffectiveBlockSize(paging);
+  std::string blocks = absl::StrFormat("blocks of %s (%s)", FormatCount(block_size, "token"),
+                                       BytesText(paging.block_bytes));
+  if (paging.groups() > 1) blocks += absl::StrFormat(" in %d groups", paging.groups());
+  std::optional<Bytes> bytes;
+  std::string description = "unbounded, in " + blocks;
+  if (deployment.blocks) {
+    bytes = *deployment.blocks * paging.block_bytes;
+    description = absl::StrFormat("%s: %s %s%s", BytesText(*bytes), FormatCount(*deployment.blocks),
+                                  blocks, PoolOrigin(deployment, settings));
+  }
+  return {{"blocks", ValueOrNull(deployment.blocks)},
+          {"block_bytes", paging.block_bytes},
+          {"groups", paging.groups()},
+          {"bytes", ValueOrNull(bytes)},
+          {"block_size", block_size},
+          {"unbounded", !deployment.blocks},
+          {"max_model_len", deployment.limits.max_model_len},
+          {"weights_bytes", ValueOrNull(deployment.weights)},
+          {"weights_source", WeightsSource(deployment, settings)},
+          {"overhead_bytes", deployment.overhead},
+          {"description", description}};
+}
+
+}  // namespace kvsim
