@@ -1,0 +1,69 @@
+#include "study/run/configure.h"
+
+#include <cmath>
+
+namespace kvsim {
+namespace {
+
+// Nothing if the setting is absent, or is `word`.
+std::optional<std::int64_t> NumberUnless(const Settings& settings, std::string_view name,
+                                         std::string_view word = "") {
+  if (!settings.Has(name) || settings.Is(name, word)) return std::nullopt;
+  return settings.Int(name);
+}
+
+void ConfigureCache(const Settings& settings, CacheConfig& cache) {
+  cache.prefix_caching = settings.Bool("enable-prefix-caching");
+  cache.retention_interval = NumberUnless(settings, "prefix-cache-retention-interval", "None");
+  cache.style = settings.Is("cache-style", "radix")      ? CacheStyle::kRadix
+                : settings.Is("cache-style", "computed") ? CacheStyle::kComputed
+                                                         : CacheStyle::kPlanned;
+  cache.eviction = settings.Text("eviction");
+}
+
+void ConfigureScheduler(const Settings& settings, SchedulerConfig& scheduler) {
+  scheduler.max_num_batched_tokens = settings.Int("max-num-batched-tokens");
+  scheduler.max_num_seqs = settings.Int("max-num-seqs");
+  scheduler.long_prefill_token_threshold = settings.Int("long-prefill-token-threshold");
+  scheduler.chunked_prefill = settings.Bool("enable-chunked-prefill");
+  scheduler.async_scheduling = settings.Bool("async-scheduling");
+  scheduler.batching =
+      settings.Is("batching", "mixed") ? Batching::kMixed : Batching::kPrefillFirst;
+  scheduler.queue_order = settings.Text("scheduling-policy");
+  scheduler.admission = settings.Text("admission");
+  scheduler.victim = settings.Text("victim");
+  scheduler.watermark = settings.Real("watermark");
+  scheduler.reserve_full_isl = settings.Bool("scheduler-reserve-full-isl");
+  scheduler.schedule_conservativeness = settings.Real("schedule-conservativeness");
+  scheduler.router_token_ratio = settings.Real("router-token-ratio");
+}
+
+void ConfigureClients(const Settings& settings, ClientConfig& clients) {
+  clients.max_concurrency = NumberUnless(settings, "max-concurrency");
+  clients.ignore_arrival_times = clients.max_concurrency && !settings.Has("request-rate");
+  clients.timeout = NumberUnless(settings, "request-timeout");
+  clients.max_tokens = NumberUnless(settings, "max-tokens", "exact");
+  clients.exact_max_tokens = settings.Is("max-tokens", "exact");
+  clients.reuse_outputs = settings.Bool("reuse-outputs");
+}
+
+HostTierConfig HostTierOf(const Settings& settings) {
+  const double gpus = settings.Int("tensor-parallel-size") * settings.Int("pipeline-parallel-size");
+  return {.bytes = std::llround(std::floor(settings.Real("kv-offloading-size") * kGiB / gpus)),
+          .bytes_per_second = static_cast<double>(settings.Int("kv-offloading-bandwidth"))};
+}
+
+}  // namespace
+
+void ConfigureEngine(const Settings& settings, EngineConfig& config) {
+  ConfigureCache(settings, config.cache);
+  ConfigureScheduler(settings, config.scheduler);
+  ConfigureClients(settings, config.clients);
+  config.host = HostTierOf(settings);
+  config.replicas = static_cast<int>(settings.Int("replicas"));
+  config.router = settings.Text("router");
+  config.warmup = settings.Int("warmup");
+  config.fast_path = settings.Bool("fast-path");
+}
+
+}  // namespace kvsim

@@ -1,0 +1,93 @@
+#include "study/run/remarks.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "base/quantity.h"
+
+namespace kvsim {
+namespace {
+
+std::string CauseOf(const EngineConfig& config, Status status, Reason reason) {
+  const std::string limit = FormatCount(config.scheduler.max_model_len);
+  switch (reason) {
+    case Reason::kMaxModelLen:
+      return absl::StrFormat(
+          "%s the length limit of %s tokens (--max-model-len)",
+          status == Status::kRejected ? "the prompt reaches" : "prompt and output exceed", limit);
+    case Reason::kPool:
+      return "too long for the pool to hold, even alone";
+    case Reason::kMaxTokens:
+      return "the output exceeds the client's cap (--max-tokens)";
+    case Reason::kTimeout:
+      return absl::StrFormat("no last token within %s (--request-timeout)",
+                             ExactDuration(config.clients.timeout.value_or(0)));
+    default:
+      return absl::StrFormat("turned away by the admission policy %s", config.scheduler.admission);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats) {
+  std::vector<std::string> alerts;
+  const RequestTotals& all = stats.total.all;
+  for (const Status status : {Status::kRejected, Status::kTruncated, Status::kTimedOut}) {
+    for (const Reason reason : {Reason::kMaxModelLen, Reason::kPool, Reason::kMaxTokens,
+                                Reason::kPolicy, Reason::kTimeout}) {
+      const std::int64_t count = all.Count(status, reason);
+      if (count == 0) continue;
+      alerts.push_back(absl::StrFormat("%s of %s %s: %s", FormatCount(count),
+                                       FormatCount(all.requests, "request"),
+                                       status == Status::kTimedOut ? "timed out" : Name(status),
+                                       CauseOf(run.config, status, reason)));
+    }
+  }
+  if (stats.queue_growing) {
+    alerts.emplace_back(
+        "the queue keeps growing, so latency measures the trace's length, not the system; lower "
+        "the load with --rate-scale, or add --replicas");
+  }
+  if (!run.trace->knows_sharing && run.config.cache.prefix_caching) {
+    alerts.emplace_back(
+        "assumes no reuse: the trace does not show which prompts share a prefix, so the hit rate "
+        "is unknown; --shared-prefix-tokens states a common one");
+  }
+  return alerts;
+}
+
+std::vector<std::string> PolicyAssumptions(const RunResult& run, const AdmissionEntry& admission) {
+  std::vector<std::string> notes;
+  const EngineConfig& config = run.config;
+  const ClientConfig& clients = config.clients;
+  const bool reads_cap = admission.reads_cap || config.scheduler.queue_order == "lof";
+  if (reads_cap && std::ranges::count(run.trace->requests, 0, &Request::max_tokens) > 0) {
+    notes.push_back(absl::StrFormat(
+        "the policy reads the clients' output caps; where the trace has none, the cap is %s",
+        clients.exact_max_tokens ? "the true length, which no real server knows"
+        : clients.max_tokens     ? FormatCount(*clients.max_tokens, "token")
+                                 : "all that the length limit leaves (see --max-tokens)"));
+  }
+  if (admission.oracle) {
+    notes.push_back(absl::StrFormat(
+        "%s is an oracle: it sees true output lengths, as no real server can", admission.name));
+  }
+  if (config.cache.eviction == "belady") {
+    notes.emplace_back("belady eviction knows the trace's future, as no real server can");
+  }
+  const auto is_full = [](const GroupKind& kind) { return kind.retention == Retention::kFull; };
+  if (admission.full_attention_rules && !std::ranges::all_of(config.cache.paging.kinds, is_full)) {
+    notes.push_back(
+        absl::StrFormat("the rules of %s are written for full attention; counting demand by this "
+                        "layout's own rule is an extension",
+                        admission.name));
+  }
+  if (clients.ignore_arrival_times && run.trace->has_times) {
+    notes.push_back(
+        absl::StrFormat("closed loop of %s: the trace's times give only the order of sending",
+                        FormatCount(*clients.max_concurrency, "client")));
+  }
+  return notes;
+}
+
+}  // namespace kvsim

@@ -1,0 +1,18 @@
+// What a reader must be told beside a run's numbers.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kvsim/run.h"
+#include "study/run/request_stats.h"
+
+namespace kvsim {
+
+// Findings that change what the other figures mean, such as rejected requests.
+std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats);
+
+// What the policies and the clients were taken to do, where the input does not say.
+std::vector<std::string> PolicyAssumptions(const RunResult& run, const AdmissionEntry& admission);
+
+}  // namespace kvsim
