@@ -8,6 +8,7 @@ option(KVSIM_BUILD_TESTS "Build the tests" OFF)
 
 include(tools/cmake/components.cmake)
 include(tools/cmake/embed.cmake)
+include(tools/cmake/fast_start.cmake)
 add_subdirectory(src)
 
 if(KVSIM_BUILD_TESTS)

@@ -1,0 +1,1 @@
+kvsim_test(base kvsim_base)

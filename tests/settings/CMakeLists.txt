@@ -1,0 +1,1 @@
+kvsim_test(settings kvsim_settings)
