@@ -25,7 +25,7 @@ struct RunResult {
 std::shared_ptr<const Trace> LoadTrace(const std::vector<std::string>& paths,
                                        const Settings& settings = {});
 
-// Thread-safe. Throws Error.
+// Thread-safe. Throws Error. In an unbounded pool, on_step sees kNever free bytes.
 RunResult Run(std::shared_ptr<const Trace> trace, const Settings& settings,
               const ReplayOptions& options = {});
 

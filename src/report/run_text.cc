@@ -63,12 +63,8 @@ std::string WhatWasSimulated(const RunResult& run, const RunFigures& is) {
                           : "",
                       is.Time("simulated_ns"), is.Count("steps", "step")));
   text += Labelled("Model", run.summary["model"]["description"]);
-  const std::string blocks = absl::StrFormat("of %s (%s)", is.Count("pool.block_size", "token"),
-                                             is.Size("pool.block_bytes"));
-  text += Labelled("Pool", config.cache.blocks
-                               ? absl::StrFormat("%s per GPU: %s %s", is.Size("pool.bytes"),
-                                                 is.Count("pool.blocks", "block"), blocks)
-                               : "unbounded, in blocks " + blocks);
+  text += Labelled("Pool", run.summary["pool"]["description"]);
+  text += Labelled("Clock", run.summary["clock"]["description"]);
   const SchedulerConfig& scheduler = config.scheduler;
   text += Labelled("Scheduler",
                    absl::StrFormat("%s admission, %s; up to %s and %s a step; length limit %s",

@@ -181,9 +181,10 @@ PagingOptions PlacementOf(const Settings& settings) {
 }
 
 Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies) {
-  Deployment deployment = {.layout = ModelOf(settings), .placement = PlacementOf(settings)};
-  deployment.paging = PageLayout(deployment.layout, deployment.placement);
+  Deployment deployment = {.layout = ModelOf(settings)};
   deployment.admission = SetGpuAndEngineDefaults(settings, policies);
+  deployment.placement = PlacementOf(settings);  // after the preset, which may set the block size
+  deployment.paging = PageLayout(deployment.layout, deployment.placement);
   SetWeightsAndOverhead(settings, deployment);
   deployment.pool_bytes = PoolBytes(settings, deployment);
   if (deployment.pool_bytes) {

@@ -55,7 +55,11 @@ HostTierConfig HostTierOf(const Settings& settings) {
 
 }  // namespace
 
-void ConfigureEngine(const Settings& settings, EngineConfig& config) {
+EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deployment) {
+  EngineConfig config = {.cache = {.paging = deployment.paging, .blocks = deployment.blocks},
+                         .scheduler = {.max_model_len = deployment.limits.max_model_len,
+                                       .length_limited_by_pool = deployment.length_limited_by_pool},
+                         .step_time = ClockOf(deployment, settings)};
   ConfigureCache(settings, config.cache);
   ConfigureScheduler(settings, config.scheduler);
   ConfigureClients(settings, config.clients);
@@ -64,6 +68,7 @@ void ConfigureEngine(const Settings& settings, EngineConfig& config) {
   config.router = settings.Text("router");
   config.warmup = settings.Int("warmup");
   config.fast_path = settings.Bool("fast-path");
+  return config;
 }
 
 }  // namespace kvsim

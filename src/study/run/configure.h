@@ -2,12 +2,11 @@
 
 #include "kvsim/engine_config.h"
 #include "kvsim/settings.h"
+#include "study/deployment/deployment.h"
 
 namespace kvsim {
 
-// Copies the scheduler's, policies', clients' and fleet's settings into `config`, which leaves the
-// paging, the pool, the length limit and the clock.
-// REQUIRES: the defaults of study/run/defaults.h are set.
-void ConfigureEngine(const Settings& settings, EngineConfig& config);
+// `settings` are as Deploy left them. Throws Error.
+EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deployment);
 
 }  // namespace kvsim

@@ -17,16 +17,6 @@ Json Ratio(double part, double whole) { return whole > 0 ? Json(part / whole) : 
 
 Json Milliseconds(double nanos) { return nanos / kMillisecond; }
 
-void AddPool(const EngineConfig& config, Json& pool) {
-  const CacheConfig& cache = config.cache;
-  Roomy(pool, 6)["blocks"] = cache.blocks ? Json(*cache.blocks) : Json();
-  pool["block_bytes"] = cache.paging.block_bytes;
-  pool["groups"] = cache.paging.groups();
-  pool["bytes"] = cache.blocks ? Json(*cache.blocks * cache.paging.block_bytes) : Json();
-  pool["block_size"] = std::ranges::min(cache.paging.kinds, {}, &GroupKind::block_size).block_size;
-  pool["unbounded"] = !cache.blocks;
-}
-
 void AddRequestCounts(const RequestTotals& totals, Json& requests) {
   Roomy(requests, 7)["total"] = totals.requests;
   for (const Status status : kStatuses) requests[Name(status)] = totals.Count(status);
@@ -132,8 +122,7 @@ void AddHostTier(const Activity& activity, Tokens hit, Bytes capacity, Json& off
 void AddEngineMetrics(const RunResult& run, const Activity& activity, const RequestStats& stats,
                       bool has_slo, int pools, Json& json) {
   const EngineConfig& config = run.config;
-  AddPool(config, Roomy(json, 32)["pool"]);
-  json["steps"] = activity.steps;
+  Roomy(json, 32)["steps"] = activity.steps;
   json["simulated_ns"] = activity.end;
   AddLedger(config, activity, pools, json["ledger"]);
   AddRequestMetrics(run, stats, has_slo, json);
@@ -184,6 +173,7 @@ void AddMetrics(const RunResult& run, const RunStats& stats, Json& summary) {
   AddFleet(run, stats, summary["fleet"]);
   Json& replicas = summary["replicas"] = Json::array();
   for (std::size_t i = 0; i < run.replay.replicas.size(); ++i) {
+    replicas[i]["pool"] = summary["pool"];
     AddEngineMetrics(run, run.replay.replicas[i], stats.by_replica[i], stats.has_slo, 1,
                      replicas[i]);
   }

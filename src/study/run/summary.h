@@ -5,7 +5,7 @@
 
 namespace kvsim {
 
-// Appends every metric of a run to `summary`. docs/results.md defines them.
+// Appends every metric of a run to `summary`, which has the `pool`. docs/results.md defines them.
 void AddMetrics(const RunResult& run, const RunStats& stats, Json& summary);
 
 }  // namespace kvsim
