@@ -129,6 +129,12 @@ constexpr Setting kPoolRows[] = {
              "fixed:PREFILL_MS,DECODE_MS.",
      .placeholder = "CLOCK",
      .commas = Commas::kBeforeLetter},
+    {.name = "step-time-scale",
+     .type = SettingType::kReal,
+     .fallback = "1",
+     .help = "Multiplies every step's time, to see how much an error in the clock would matter.",
+     .min = 0.01,
+     .max = 100},
 };
 
 constexpr Setting kSizeRows[] = {

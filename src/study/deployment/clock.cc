@@ -13,8 +13,16 @@ const Gpu& ClockGpu(const Settings& settings) {
 }  // namespace
 
 StepTime ClockOf(const Deployment& deployment, const Settings& settings) {
-  if (!settings.Is("step-time", "roofline")) return ParseStepTime(settings.Text("step-time"));
-  return Roofline(deployment.layout, deployment.placement, ClockGpu(settings), deployment.weights);
+  StepTime time = settings.Is("step-time", "roofline")
+                      ? Roofline(deployment.layout, deployment.placement, ClockGpu(settings),
+                                 deployment.weights)
+                      : ParseStepTime(settings.Text("step-time"));
+  for (double* term :
+       {&time.base, &time.per_token, &time.per_context_token, &time.per_cache_byte,
+        &time.per_attention, &time.if_prefills, &time.if_decodes, &time.all_experts}) {
+    *term *= settings.Real("step-time-scale");
+  }
+  return time;
 }
 
 Json DescribeClock(const Deployment& deployment, const Settings& settings) {
