@@ -82,6 +82,8 @@ Layout UniformLayout(std::int64_t layers, std::int64_t kv_heads, std::int64_t he
 // Finds and reads what --model names. Throws Error.
 Layout LoadLayout(const std::string& model);
 
+std::vector<std::string> BuiltInModels();
+
 // The contents of a layout file that LoadLayout reads back as `layout`.
 Json LayoutToJson(const Layout& layout);
 

@@ -1,1 +1,5 @@
 kvsim_component(model kvsim_base)
+
+file(GLOB built_in_layouts CONFIGURE_DEPENDS built_in/*.json)
+kvsim_embed(kvsim_model kBuiltInLayouts ${built_in_layouts})
+kvsim_embed(kvsim_model kFamilyTable config/families.json)

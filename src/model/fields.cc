@@ -16,7 +16,9 @@ const Json* Fields::Find(std::string_view key) const {
   for (const Json* object : {object_, defaults_}) {
     if (object == nullptr) break;
     const auto found = object->find(key);
-    if (found != object->end()) return found->is_null() ? nullptr : &*found;
+    if (found == object->end()) continue;
+    file_->looked_up_.insert(&*found);
+    return found->is_null() ? nullptr : &*found;
   }
   return nullptr;
 }
@@ -26,7 +28,12 @@ bool Fields::IsSet(std::string_view key) const {
   return value != nullptr && !value->empty() && *value != false && *value != 0 && *value != "";
 }
 
+void Fields::Dismiss(Spellings keys) const {
+  for (const std::string_view key : keys) Find(key);
+}
+
 std::string_view Fields::Spelling(Spellings keys) const {
+  Dismiss(keys);
   for (const bool written : {true, false}) {
     for (const std::string_view key : keys) {
       if (Has(key) && object_->contains(key) == written) return key;

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,9 +26,12 @@ class JsonFile {
   std::int64_t LineOf(const Json& object, std::string_view key) const;
 
  private:
+  friend class Fields;
+
   std::string path_;
   std::string text_;
   Json root_;
+  mutable std::set<const Json*> looked_up_;
 };
 
 // The keys of one object. A key that it lacks is looked up in its defaults; null counts as no value
@@ -47,11 +51,20 @@ class Fields {
   // The first spelling that has a value, written ones before defaults; failing that, the first.
   std::string_view Spelling(Spellings keys) const;
 
+  // Every accessor remembers its key, so that a reader can tell which keys it has passed over.
+  bool WasLookedUp(const Json& value) const { return file_->looked_up_.contains(&value); }
+  // Counts keys as looked up whose values cannot matter, given those that were read.
+  void Dismiss(Spellings keys) const;
+
   // Required, and from 1 to `most`.
   std::int64_t Int(std::string_view key, std::int64_t most = kMaxWidth) const;
+  std::int64_t Int(Spellings keys) const { return Int(Spelling(keys)); }
   // `otherwise` if there is no value; else from 0 to `most`.
   std::int64_t IntOr(std::string_view key, std::int64_t otherwise,
                      std::int64_t most = kMaxWidth) const;
+  std::int64_t IntOr(Spellings keys, std::int64_t otherwise) const {
+    return IntOr(Spelling(keys), otherwise);
+  }
   double RealOr(std::string_view key, double otherwise) const;
   bool Flag(std::string_view key) const;
 

@@ -29,6 +29,17 @@ void ForEachOutsideStrings(std::string_view text, Visit visit) {
   }
 }
 
+// Some quantised configs list tens of thousands of tensors here, and kvsim reads none of them.
+void BlankTensorList(std::string& text) {
+  const std::size_t start = text.find('{', text.find("\"quantized_layers\": {"));
+  int depth = 0;
+  for (std::size_t i = start; i < text.size(); ++i) {
+    if (text[i] == '{') ++depth;
+    if (text[i] == '}' && --depth == 0) break;
+    if (i > start && text[i] != '\n') text[i] = ' ';
+  }
+}
+
 // Counts the keys written before `key` of `object`. Returns whether `node` holds that object.
 bool CountKeysBefore(const Json& node, const Json& object, std::string_view key, int& count) {
   if (&node == &object && !object.contains(key)) return true;
@@ -45,6 +56,7 @@ bool CountKeysBefore(const Json& node, const Json& object, std::string_view key,
 
 JsonFile::JsonFile(std::string path, std::string text)
     : path_(std::move(path)), text_(std::move(text)) {
+  BlankTensorList(text_);
   int depth = 0;
   int keys = 0;
   ForEachOutsideStrings(text_, [&](std::size_t i) {

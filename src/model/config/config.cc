@@ -1,0 +1,131 @@
+#include "model/config/config.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+
+namespace kvsim {
+namespace {
+
+// Never a search, as the blocks of other towers and of draft layers use the same key names.
+Fields FindTextModel(const Fields& root) {
+  const Fields outer = root.Child("thinker_config").value_or(root);
+  return outer.Child(outer.Spelling({"text_config", "language_config", "llm_config"}))
+      .value_or(outer);
+}
+
+std::string ModelTypeOf(const Fields& root, const Fields& text) {
+  for (const Fields* fields : {&text, &root}) {
+    if (fields->IsSet("model_type")) return fields->Text("model_type");
+  }
+  // "LlamaForCausalLM" is a llama.
+  const std::vector<std::string> classes = text.Texts("architectures");
+  return classes.empty() ? "" : absl::AsciiStrToLower(classes[0].substr(0, classes[0].find("For")));
+}
+
+void RefuseOtherModels(const Fields& root, const Fields& text) {
+  if (text.Has("kvsim_refused")) {
+    RefuseConfig(text, "model_type", text.Text("model_type") + " " + text.Text("kvsim_refused"));
+  }
+  for (const Fields* fields : {&root, &text}) {
+    if (fields->Flag("is_encoder_decoder")) {
+      RefuseConfig(*fields, "is_encoder_decoder",
+                   "means a cross-attention cache, which is not modelled");
+    }
+  }
+}
+
+std::int64_t CountLayers(const Fields& text) {
+  // Where layers come in pairs, num_layers counts the pairs.
+  if (text.Has("kvsim_attentions_per_layer")) {
+    text.Dismiss({"num_hidden_layers"});
+    return text.Int("num_layers", kMaxLayers);
+  }
+  const std::string_view key =
+      text.Spelling({"num_hidden_layers", "n_layer", "num_layers", "n_layers"});
+  if (text.Has(key)) return text.Int(key, kMaxLayers);
+  const std::int64_t listed =
+      std::ssize(text.Texts(text.Spelling({"layer_types", "layers_block_type"})));
+  if (listed == 0 || listed > kMaxLayers) {
+    RefuseConfig(text, key, "is missing, and so is a layout's cache_layers");
+  }
+  return listed;
+}
+
+// As vLLM derives it. Other kinds of RoPE scaling have already extended the stated length.
+std::optional<Tokens> LengthLimit(const Fields& text, const std::string& model_type) {
+  const auto length = [&](std::string_view key) {
+    const Json* value = text.Find(key);
+    const bool usable =
+        value != nullptr && value->is_number() && *value >= 1 && *value <= kMaxTokens;
+    return usable ? value->get<Tokens>() : kNever;
+  };
+  Tokens limit = length("model_max_length");
+  if (limit == kNever) {
+    for (const char* key : {"max_position_embeddings", "n_positions", "max_seq_len", "seq_length",
+                            "max_sequence_length", "max_seq_length"}) {
+      limit = std::min(limit, length(key));
+    }
+  }
+  if (limit == kNever) return std::nullopt;
+  const auto rope = text.Child(text.Spelling({"rope_parameters", "rope_scaling"}));
+  if (rope && !absl::StrContains(model_type, "gemma3")) {
+    const std::string kind = rope->Text(rope->Spelling({"rope_type", "type"}));
+    if (kind == "linear" || kind == "dynamic") {
+      limit = static_cast<Tokens>(static_cast<double>(limit) * rope->RealOr("factor", 1));
+    }
+  }
+  return std::clamp<Tokens>(limit, 1, kMaxTokens);
+}
+
+// A wrapper writes only the keys that differ from its text model's defaults, so there an absent
+// key need not mean one KV head for each query head.
+void RequireKvHeadsInWrapper(const Fields& text, const Json& defaults, const Layout& layout) {
+  const bool told =
+      text.object().contains("num_key_value_heads") || defaults.contains("num_key_value_heads");
+  const bool assumed = std::ranges::any_of(layout.layers, [&](const Layer& layer) {
+    return !layer.empty() && layer[0].kv_heads == layout.attention_heads;
+  });
+  if (assumed && !told) {
+    RefuseConfig(text, "num_key_value_heads",
+                 "is missing, and kvsim does not know this family's default");
+  }
+}
+
+}  // namespace
+
+Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config) {
+  const Fields written = FindTextModel(root);
+  const std::string model_type = ModelTypeOf(root, written);
+  const Json defaults = FamilyDefaults(model_type);
+  const Fields text = written.WithDefaults(defaults);
+  RefuseOtherModels(root, text);
+
+  const std::vector<LayerType> types = ReadLayerTypes(text, CountLayers(text));
+  const std::optional<Fields> scheme = FindScheme(root, text, quant_config);
+  Layout layout = {.layers = std::vector<Layer>(types.size()),
+                   .max_model_len = LengthLimit(text, model_type),
+                   .kv_cache_dtype = scheme ? ReadCacheScheme(*scheme) : ""};
+  AddAttention(text, types, layout.layers);
+  AddStates(text, types, layout.layers);
+  layout.hidden_size = text.IntOr({"hidden_size", "n_embd", "n_embed", "d_model", "dim"}, 0);
+  layout.attention_heads = text.IntOr({"num_attention_heads", "n_head", "n_heads"}, 0);
+  layout.vocab_size =
+      text.IntOr(text.Spelling({"vocab_size", "padded_vocab_size"}), 0, kMaxVocabulary);
+  RefuseUnknownCacheKeys(text);
+  if (&text.object() != &root.object()) {
+    RefuseUnknownWrapperKeys(root);
+    RequireKvHeadsInWrapper(text, defaults, layout);
+  }
+
+  if (const auto count = std::ranges::count(types, LayerType::kCrossAttention); count > 0) {
+    layout.notes.push_back(absl::StrFormat(
+        "left out: %d cross-attention layers, whose cache grows with images, not tokens", count));
+  }
+  layout.weights = EstimateWeights(root, text, scheme, types, layout);
+  return layout;
+}
+
+}  // namespace kvsim

@@ -1,0 +1,89 @@
+// Hugging Face's config.json. docs/models.md lists the keys that are read.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kvsim/layout.h"
+#include "model/fields.h"
+
+namespace kvsim {
+
+// Throws Error, naming the key, for a config that it cannot be sure of. `quant_config` is the
+// hf_quant_config.json beside it, if there is one.
+Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config);
+
+// The rest is what the files of this folder share. `text` is the text model's keys, over the
+// defaults of its family.
+
+enum class LayerType : std::uint8_t {
+  kFull,
+  kSliding,
+  kChunked,
+  kState,
+  kCrossAttention,
+  kMlp,
+  kMoe
+};
+
+// The defaults of every row of families.json that matches.
+Json FamilyDefaults(const std::string& model_type);
+
+std::vector<LayerType> ReadLayerTypes(const Fields& text, std::int64_t layers);
+// Adds to `layers` what attention stores, and then what states do.
+void AddAttention(const Fields& text, const std::vector<LayerType>& types,
+                  std::vector<Layer>& layers);
+void AddStates(const Fields& text, const std::vector<LayerType>& types, std::vector<Layer>& layers);
+
+// The parameters of the mixer in a state layer.
+double StateParameters(const Fields& text);
+
+// Throws if a key that has not been looked up may bear on the cache.
+void RefuseUnknownCacheKeys(const Fields& text);
+// The same for the object around the text model, most of whose keys describe other towers.
+void RefuseUnknownWrapperKeys(const Fields& root);
+[[noreturn]] void RefuseConfig(const Fields& fields, std::string_view key,
+                               const std::string& cause);
+
+// The bytes of one parameter, in each part of a model.
+struct Quantization {
+  double attention = 2;
+  double mlp = 2;
+  double experts = 2;
+  std::int64_t activation_bits = 16;
+};
+std::optional<Fields> FindScheme(const Fields& root, const Fields& text,
+                                 const std::optional<Fields>& quant_config);
+// Throws Error if the formats are not clear.
+Quantization ReadQuantization(const Fields& scheme, const Fields& text, std::int64_t layers);
+// The cache dtype that the checkpoint asks for; empty if none.
+std::string ReadCacheScheme(const Fields& scheme);
+
+// Absent if the config does not give enough.
+std::optional<Weights> EstimateWeights(const Fields& root, const Fields& text,
+                                       const std::optional<Fields>& scheme,
+                                       const std::vector<LayerType>& types, const Layout& layout);
+
+// A list with an entry for each layer. Entries for draft layers may follow, and are dropped.
+template <typename T>
+std::vector<T> PerLayer(const Fields& text, std::string_view key, std::vector<T> list,
+                        std::size_t layers) {
+  const auto drafts = static_cast<std::size_t>(text.IntOr("num_nextn_predict_layers", 0));
+  if (list.size() < layers || list.size() > layers + drafts) {
+    text.Refuse(key, "has " + std::to_string(list.size()) + " entries for " +
+                         std::to_string(layers) + " layers");
+  }
+  list.resize(layers);
+  return list;
+}
+
+inline std::int64_t ModelWidth(const Fields& text) {
+  return text.Int({"hidden_size", "n_embd", "n_embed", "d_model", "dim"});
+}
+inline std::int64_t QueryHeads(const Fields& text) {
+  return text.Int({"num_attention_heads", "n_head", "n_heads", "num_heads"});
+}
+
+}  // namespace kvsim

@@ -1,0 +1,183 @@
+// Which layers are full, sliding, chunked or state. Each family has its own way to say it.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "model/config/config.h"
+
+namespace kvsim {
+namespace {
+
+using LayerTypes = std::vector<LayerType>;
+using enum LayerType;
+
+struct LayerName {
+  std::string_view name;
+  LayerType type;
+};
+
+constexpr auto kLayerNames = std::to_array<LayerName>({
+    {"full_attention", kFull},
+    {"attention", kFull},
+    {"indexed_attention", kFull},
+    {"deepseek_sparse_attention", kFull},
+    {"sliding_attention", kSliding},
+    {"chunked_attention", kChunked},
+    {"linear_attention", kState},
+    {"mamba", kState},
+    {"conv", kState},
+    {"mlp", kMlp},
+    {"moe", kMoe},
+    // The letters of hybrid_override_pattern.
+    {"*", kFull},
+    {"M", kState},
+    {"-", kMlp},
+    {"E", kMoe},
+});
+
+LayerTypes FromNames(const Fields& text, std::string_view key, std::vector<std::string> names,
+                     std::int64_t layers) {
+  LayerTypes types;
+  for (const std::string& name : PerLayer(text, key, std::move(names), layers)) {
+    const auto* found = std::ranges::find(kLayerNames, name, &LayerName::name);
+    if (found == kLayerNames.end()) {
+      RefuseConfig(text, key, "has the unknown layer type \"" + name + "\"");
+    }
+    types.push_back(found->type);
+  }
+  return types;
+}
+
+LayerTypes FromFlags(const Fields& text, std::string_view key, std::int64_t layers, LayerType one,
+                     LayerType zero) {
+  LayerTypes types;
+  for (const std::int64_t flag : PerLayer(text, key, text.Ints(key), layers)) {
+    if (flag > 1) RefuseConfig(text, key, "has the unknown layer type " + std::to_string(flag));
+    types.push_back(flag == 1 ? one : zero);
+  }
+  return types;
+}
+
+// Gives `type` to the layers that `key` lists, counting from `first`.
+LayerTypes Mark(const Fields& text, std::string_view key, LayerType type, LayerTypes types,
+                std::int64_t first = 0) {
+  for (const std::int64_t id : text.Ints(key)) {
+    if (id < first || id - first >= std::ssize(types)) {
+      text.Refuse(key, "lists layer " + std::to_string(id) + ", which the model does not have");
+    }
+    types[id - first] = type;
+  }
+  return types;
+}
+
+// One layer of each period is full: by default the last.
+LayerTypes Periodic(std::int64_t layers, std::int64_t period, LayerType others,
+                    std::optional<std::int64_t> offset = std::nullopt) {
+  LayerTypes types(layers, others);
+  for (std::int64_t i = offset.value_or(period - 1); i < layers; i += period) types[i] = kFull;
+  return types;
+}
+
+std::optional<LayerTypes> ListedTypes(const Fields& text, std::int64_t layers) {
+  if (const auto key = text.Spelling({"layer_types", "layers_block_type"}); text.IsSet(key)) {
+    return FromNames(text, key, text.Texts(key), layers);
+  }
+  if (text.IsSet("hybrid_override_pattern")) {
+    std::vector<std::string> letters;
+    for (const char letter : text.Text("hybrid_override_pattern")) letters.emplace_back(1, letter);
+    return FromNames(text, "hybrid_override_pattern", letters, layers);
+  }
+  if (text.IsSet("hybrid_layer_pattern")) {
+    return FromFlags(text, "hybrid_layer_pattern", layers, kSliding, kFull);
+  }
+  if (text.IsSet("local_layer_ids")) {
+    return Mark(text, "local_layer_ids", kSliding, LayerTypes(layers, kFull));
+  }
+  return std::nullopt;
+}
+
+std::optional<LayerTypes> StateHybridTypes(const Fields& text, std::int64_t layers) {
+  if (text.IsSet("attn_type_list")) return FromFlags(text, "attn_type_list", layers, kFull, kState);
+  if (const auto linear = text.Child("linear_attn_config")) {
+    if (!linear->Has("kda_layers")) RefuseConfig(*linear, "kda_layers", "is missing");
+    return Mark(*linear, "kda_layers", kState, LayerTypes(layers, kFull), /*first=*/1);
+  }
+  if (text.Has("full_attention_interval")) {
+    return Periodic(layers, text.Int("full_attention_interval"), kState);
+  }
+  if (text.Has("attn_layer_period")) {
+    if (!text.Has("attn_layer_offset")) RefuseConfig(text, "attn_layer_offset", "is missing");
+    return Periodic(layers, text.Int("attn_layer_period"), kState,
+                    text.IntOr("attn_layer_offset", 0));
+  }
+  if (const auto key = text.Spelling({"attn_layer_indices", "full_attn_idxs"}); text.Has(key)) {
+    return Mark(text, key, kFull, LayerTypes(layers, kState));
+  }
+  if (text.Text("kvsim_state").starts_with("mamba")) return LayerTypes(layers, kState);
+  return std::nullopt;
+}
+
+std::optional<LayerTypes> ChunkedTypes(const Fields& text, std::int64_t layers) {
+  if (!text.Has("no_rope_layer_interval") || !text.IsSet("attention_chunk_size"))
+    return std::nullopt;
+  if (text.IsSet("no_rope_layers"))
+    return FromFlags(text, "no_rope_layers", layers, kChunked, kFull);
+  return Periodic(layers, text.Int("no_rope_layer_interval"), kChunked);
+}
+
+bool HasWindow(const Fields& text) {
+  const bool switched_off = text.Has("use_sliding_window") && !text.Flag("use_sliding_window");
+  return text.IsSet("sliding_window") && !switched_off;
+}
+
+LayerTypes WindowTypes(const Fields& text, std::int64_t layers) {
+  const std::string_view period = text.Spelling(
+      {"sliding_window_pattern", "_sliding_window_pattern", "global_attn_every_n_layers"});
+  const std::int64_t full_below = text.IntOr("max_window_layers", 0);
+  const bool windowed = HasWindow(text);
+  // Such a family has windows by default, unless the config turns them off.
+  const bool turned_off =
+      !windowed && (text.object().contains("sliding_window") || text.Has("use_sliding_window"));
+  if (text.Has("kvsim_needs_layer_types") && !turned_off) {
+    RefuseConfig(text, "layer_types", "is missing, so it is not clear which layers slide");
+  }
+  LayerTypes types(layers, windowed ? kSliding : kFull);
+  if (!windowed) return types;
+  if (text.Has(period)) return Periodic(layers, text.Int(period), kSliding);
+  if (text.Text("cache_implementation") == "hybrid") {
+    RefuseConfig(text, "cache_implementation", "is hybrid, but no key says which layers slide");
+  }
+  if (!text.Has("kvsim_every_layer_slides")) {
+    std::fill_n(types.begin(), std::min(full_below, layers), kFull);
+  }
+  return types;
+}
+
+}  // namespace
+
+std::vector<LayerType> ReadLayerTypes(const Fields& text, std::int64_t layers) {
+  std::optional<LayerTypes> types = ListedTypes(text, layers);
+  if (types) {
+    // A list wins over the rules that it was made from.
+    text.Dismiss({"sliding_window_pattern", "_sliding_window_pattern", "global_attn_every_n_layers",
+                  "attention_chunk_size", "hybrid_override_pattern", "hybrid_layer_pattern",
+                  "local_layer_ids", "attn_type_list", "full_attention_interval",
+                  "attn_layer_period", "attn_layer_offset", "attn_layer_indices", "full_attn_idxs",
+                  "layer_group_size"});
+    if (std::ranges::count(*types, kState) == 0)
+      text.Dismiss({"sliding_window", "sliding_window_size"});
+  }
+  if (!types) types = StateHybridTypes(text, layers);
+  if (!types) types = ChunkedTypes(text, layers);
+  if (!types) types = WindowTypes(text, layers);
+  if (text.Has("use_sliding_window") && !text.Flag("use_sliding_window")) {
+    if (std::ranges::count(*types, kSliding) > 0) {
+      RefuseConfig(text, "use_sliding_window", "is false, yet some layers are listed as sliding");
+    }
+    text.Dismiss({"sliding_window"});
+  }
+  text.Dismiss({"max_window_layers", "cache_implementation", "layer_switch"});
+  return Mark(text, "cross_attention_layers", kCrossAttention, *types);
+}
+
+}  // namespace kvsim

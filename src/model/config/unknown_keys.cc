@@ -1,0 +1,114 @@
+// A key that sounds as if it shapes the cache, and that nothing has read, may make the size wrong.
+// Keys are matched in lower case, between "_" and "_end".
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "model/config/config.h"
+
+namespace kvsim {
+namespace {
+
+// These are about the cache, unless the key is among the next list.
+constexpr const char* kCacheWords =
+    "kv key_value cache window sliding _swa_ compress evict recurren _loop _cla_ yoco _mla_ "
+    "_index_ indexer ssm mamba rwkv";
+
+constexpr const char* kHarmlessKeys =
+    // Arithmetic within a layer.
+    "_bias_ _eps_ epsilon dropout pdrop norm_ _theta_ rope_interleave multiplier _act_ _init_ qkv "
+    "_mla_scale_ _mla_use_nope_ _mla_use_output_gate_ _swa_num_attention_heads_ "
+    "_num_sliding_attention_heads_ "
+    // Which rows are read, and by which kernels.
+    "_index_n_heads_ _indexer_n_heads_ _indexer_budget_ _num_index_heads_ "
+    "_use_mamba_kernels_ _mambapy_ _mamba_chunk_size_ _mamba_dt_rank_ _mamba_use_mlp_ "
+    // Nothing to do with layers.
+    "_use_cache_ _index_end _sinkhorn_ _engram_ _compression_config_ _llm_compressor_ "
+    // Draft layers, which cost nothing without speculation.
+    "_mtp_ nextn _dspark_";
+
+// These may be about the cache, unless the value is a fraction or the key is among either list.
+constexpr const char* kAttentionWords =
+    "attn attention head layer chunk conv state linear sparse shar latent local global hybrid "
+    "pattern block lora _mem sink cycle step depth repeat pass group quer _key _value _qk_ _v_ "
+    "cross coder stream codebook retention delta _gdn_ _kda_ lightning mixer prefix_ budget";
+
+constexpr const char* kOtherParts =
+    // MLPs and experts.
+    "mlp moe expert ffn _ff_ router dense_layers intermediate swiglu _n_group_ _topk_group_ "
+    "_use_grouped_ _group_limited_ _num_limited_groups_ _decoder_sparse_step_ activation "
+    "_num_hash_layers_ "
+    // Embeddings, positions and the output.
+    "emb vocab rope rotary yarn ngram _ple_ _per_layer_input_ _lm_head_ _norm_head_ logit "
+    "_token_id _beam _layerdrop_ _stream_id "
+    // Other towers.
+    "vision visual image _img_ video audio speech _vit_ _mm_ projector _query_num_ "
+    // How attention is computed.
+    "softmax scal _cap softcap _gate gating _gated_ impl flash logn temperature _alpha_ _beta_ "
+    "_upcast_ _parallel_ _q_lora_rank_ _o_lora_rank_ _o_groups_ _share_q_dim_ "
+    "_num_attention_heads_ _full_attn_mod_ _dual_chunk_attention_ _attn_res_block_size_ "
+    "_pad_key_length_ _attn_uses_sequence_id_ _learnable_sink_ _order_of_interleaved_layers_ "
+    "_candidate_ _sparse_block_size_ _sparse_local_block_ _sparse_score_type_ _sparse_topk_blocks_ "
+    // How states are computed.
+    "_time_step_ _chunk_size_end _chunk_size_feed_ _linear_dt_ _linear_a_log_ _neg_eigval_ "
+    "_lower_bound_ "
+    "_block_dim_ _block_multiple_of_ _use_mem_eff_path_ "
+    // What transformers writes into every config.
+    "_is_decoder_ _output_attentions_ _output_hidden_states_ _no_repeat_";
+
+bool Mentions(const std::string& key, const char* words) {
+  const std::string padded = absl::StrCat("_", absl::AsciiStrToLower(key), "_end");
+  const std::vector<absl::string_view> list = absl::StrSplit(words, ' ');
+  return std::ranges::any_of(list, [&](auto word) { return absl::StrContains(padded, word); });
+}
+
+bool NamesTheCache(const std::string& key) {
+  return Mentions(key, kCacheWords) && !Mentions(key, kHarmlessKeys);
+}
+
+bool MayShapeTheCache(const std::string& key, const Json& value) {
+  if (key == "use_bidirectional_attention" && value == "vision") return false;
+  return NamesTheCache(key) || (!value.is_number_float() && Mentions(key, kAttentionWords) &&
+                                !Mentions(key, kHarmlessKeys) && !Mentions(key, kOtherParts));
+}
+
+void RefuseIfSet(const Fields& fields, const std::string& key) {
+  if (!fields.IsSet(key)) return;
+  RefuseConfig(fields, key, "may change the cache, and kvsim does not know how");
+}
+
+}  // namespace
+
+void RefuseConfig(const Fields& fields, std::string_view key, const std::string& cause) {
+  fields.Refuse(key, cause + "; describe the model in a layout file instead (docs/layouts.md)");
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): JsonFile limits the depth.
+void RefuseUnknownCacheKeys(const Fields& text) {
+  if (text.Has("use_cla") && !text.Flag("use_cla")) text.Dismiss({"cla_share_factor"});
+  for (const auto& item : text.object().items()) {
+    const Json& value = item.value();
+    if (!text.WasLookedUp(value)) {
+      if (MayShapeTheCache(item.key(), value)) RefuseIfSet(text, item.key());
+    } else if (Mentions(item.key(), "rope quantization compression")) {
+      continue;
+    } else if (value.is_object()) {
+      if (const auto child = text.Child(item.key())) RefuseUnknownCacheKeys(*child);
+    } else if (item.key() == "block_configs") {
+      for (const Fields& block : text.Children(item.key())) RefuseUnknownCacheKeys(block);
+    }
+  }
+}
+
+void RefuseUnknownWrapperKeys(const Fields& root) {
+  for (const auto& item : root.object().items()) {
+    if (Mentions(item.key(), "_kv_ _cache_") && NamesTheCache(item.key()) &&
+        item.key() != "cache_implementation") {
+      RefuseIfSet(root, item.key());
+    }
+  }
+}
+
+}  // namespace kvsim
