@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/output.h"
+#include "cli/host.h"
 #include "kvsim/json.h"
 #include "kvsim/policies.h"
 #include "kvsim/settings.h"
@@ -41,12 +42,18 @@ struct Invocation {
   // given, and else `text()`.
   void Finish(const Json& result, const std::function<std::string()>& text);
 
-  const Policies& policies;
+  // The trace that the operands name, and how to run it. Both defer to the host.
+  TraceSource Source() const;
+  BatchOptions Batch() const;
+
+  const Host& host;
+  const Policies& policies = host.policies;
   std::vector<std::string> operands;
   Settings settings;              // from --config, --serve and flags; the later wins
   std::vector<Sweep::Axis> axes;  // those with several values, if the command takes lists
   std::map<std::string, std::vector<std::string>, std::less<>> options;
   Outputs outputs;  // operands, config files and the model are already protected
+  std::any result;  // move a study's result here after Finish, for the host's tables and pages
 };
 
 struct Command {

@@ -17,7 +17,9 @@ constexpr int kBadUsage = 2;
 
 bool AsksForHelp(const std::string& word) { return word == "--help" || word == "-h"; }
 
-int RunCommandLine(std::span<const std::string> words, const Policies& policies) {
+}  // namespace
+
+Completed RunCommandLine(std::span<const std::string> words, const Host& host) {
   const bool help =
       std::ranges::any_of(words, AsksForHelp) || (!words.empty() && words[0] == "help");
   if (!words.empty() && words[0] == "help") words = words.subspan(1);
@@ -25,7 +27,7 @@ int RunCommandLine(std::span<const std::string> words, const Policies& policies)
   const std::string both = words.size() > 1 ? first + " " + words[1] : first;
   if (first == "--version") {
     Print(absl::StrFormat("kvsim %s (follows vLLM %s)\n", Version(), kVllmVersion));
-    return 0;
+    return {};
   }
   std::vector<std::string> names;
   bool is_group = false;  // such as "trace"
@@ -35,13 +37,13 @@ int RunCommandLine(std::span<const std::string> words, const Policies& policies)
     if (command.name != first && command.name != both) continue;
     if (help) {
       Print(Help(command));
-      return 0;
+      return {};
     }
-    Invocation call{.policies = policies};
+    Invocation call{.host = host};
     ReadArguments(command, words.subspan(command.name == first ? 1 : 2), call);
     const int status = command.run(call);
     call.outputs.Commit();
-    return status;
+    return {status, std::move(call.result)};
   }
   const std::string& asked = is_group ? both : first;
   if (!asked.empty() && !AsksForHelp(first) && !(is_group && (help || words.size() == 1))) {
@@ -51,24 +53,26 @@ int RunCommandLine(std::span<const std::string> words, const Policies& policies)
   const std::string overview = Overview(is_group ? first : "");
   if (!help) Fail("%s", overview.substr(0, overview.size() - 1));
   Print(overview);
-  return 0;
+  return {};
 }
 
-}  // namespace
-
-int Main(int argc, char** argv, const Policies& policies) {
+int Main(std::span<const std::string> words, const Host& host) {
   // A closed pipe or a file-size limit is then a failed write like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return RunCommandLine(std::vector<std::string>(argv + std::min(argc, 1), argv + argc),
-                          policies);
+    return RunCommandLine(words, host).status;
   } catch (const std::bad_alloc&) {
     LogError("out of memory; replay a part of the trace, or run fewer jobs at once");
   } catch (const std::exception& error) {
     LogError(error.what());
   }
   return kBadUsage;
+}
+
+int Main(int argc, char** argv, const Policies& policies) {
+  return Main(std::vector<std::string>(argv + std::min(argc, 1), argv + argc),
+              {.policies = policies});
 }
 
 }  // namespace kvsim

@@ -36,8 +36,21 @@ OutputFile* Invocation::Open(std::string_view option) {
   return path ? &outputs.Open(*path) : nullptr;
 }
 
+TraceSource Invocation::Source() const {
+  return host.trace ? TraceSource(host.trace) : TraceSource(operands);
+}
+
+BatchOptions Invocation::Batch() const {
+  return {.replay = {.on_progress = [poll = host.poll](std::int64_t /*ended*/) { poll(); },
+                     .policies = policies}};
+}
+
 void Invocation::Finish(const Json& result, const std::function<std::string()>& text) {
   outputs.Commit();
+  if (host.take_report) {
+    host.take_report(result, Printable(text()));
+    return;
+  }
   for (const Json& warning : result.value("warnings", Json::array())) {
     LogWarning(warning.get<std::string>());
   }
