@@ -65,6 +65,7 @@ class Replay:
     def __init__(self, scheduler: Any, jobs: list[Job], clock: Clock) -> None:
         self.scheduler, self.jobs, self.clock = scheduler, jobs, clock
         self.outcomes = [Outcome(index, job.arrival_ns) for index, job in enumerate(jobs)]
+        self.shared_outputs: dict[int, list[int]] = {}
         self.hasher = None
         if scheduler.cache_config.enable_prefix_caching:
             kv_cache_utils.init_none_hash(short_hash)
@@ -104,7 +105,8 @@ class Replay:
         if allowed < 1:
             return
         outcome.status = "finished" if allowed == job.output else "truncated"
-        prompt = job.shared_tokens()[: job.prompt]
+        shared = job.shared_tokens()
+        prompt, self.shared_outputs[outcome.request] = shared[: job.prompt], shared[job.prompt :]
         prompt += [PRIVATE_PROMPT + outcome.request] * (job.prompt - len(prompt))
         self.arrived += 1
         request = Request(
@@ -139,11 +141,14 @@ class Replay:
         running, waiting = self.scheduler.get_request_counts()
         step = Step(self.step_count, start, duration, running, waiting, tokens, self.preemptions)
         self.step_count += 1
-        sampled = [
-            [] if request.is_prefill_chunk else [PRIVATE_OUTPUT + int(request.request_id)]
-            for request in batch
-        ]
+        sampled = [[] if request.is_prefill_chunk else self._sample(request) for request in batch]
         return Plan(output, sampled, self.busy_until), step
+
+    def _sample(self, request: Any) -> list[int]:
+        """The next token: one that a later turn's prompt repeats, or else one of its own."""
+        index = int(request.request_id)
+        position = request.num_computed_tokens - request.num_prompt_tokens
+        return self.shared_outputs[index][position : position + 1] or [PRIVATE_OUTPUT + index]
 
     def _settle(self, plan: Plan) -> None:
         self.now = max(self.now, plan.end_ns)
