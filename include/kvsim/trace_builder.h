@@ -12,6 +12,9 @@
 
 namespace kvsim {
 
+inline constexpr std::int64_t kMaxRequests = 200'000'000;
+inline constexpr std::int64_t kMaxSamples = 4096;
+
 // Tokens from the end of the span before up to `end`. Spans with one id are the same text.
 struct TokenSpan {
   std::uint64_t id = 0;
@@ -26,11 +29,12 @@ struct TraceRow {
   std::int32_t priority = 0;
   std::int64_t samples = 1;  // becomes this many requests with one prompt
 
-  // What it shares with other rows: one id for each block of the prompt, or else spans, which may
-  // run on into the output. Rows share only while all their ids so far are equal.
-  std::span<const std::uint64_t> hash_ids;
+  // What it shares with other rows, told by the first of these that is not empty. Rows share only
+  // while all their ids so far are equal. Spans and token ids may run on into the output.
   std::span<const TokenSpan> spans;
-  std::uint64_t scope = 0;  // ids in different scopes are unrelated
+  std::span<const std::uint64_t> hash_ids;  // one for each block of the prompt
+  std::span<const std::uint64_t> token_ids;
+  std::int32_t scope = 0;  // ids in different scopes are unrelated
 
   // Labels, of which only equality matters.
   std::optional<std::uint64_t> session;
@@ -47,10 +51,10 @@ struct TraceRow {
 
 struct BuildOptions {
   Nanos time_unit = kMillisecond;
-  std::optional<Tokens> block_size;  // of a hash id; by default the id counts tell
-  Tokens usual_block_size = 512;     // taken if the id counts allow it
-  bool link_turns = true;            // a turn that is long enough continues the one before
-  bool reuse_outputs = true;         // and shares its output as well as its prompt
+  std::optional<Tokens> block_size;              // of a hash id; by default the id counts tell
+  std::optional<Tokens> usual_block_size = 512;  // taken if the id counts allow it
+  bool link_turns = true;     // a turn that is long enough continues the one before
+  bool reuse_outputs = true;  // and shares its output as well as its prompt
   bool skip_bad_rows = false;
 };
 

@@ -31,8 +31,9 @@ std::shared_ptr<const Trace> ShapeTrace(std::shared_ptr<const Trace> trace,
                                         const ShapeOptions& options);
 
 // The chosen requests, sharing what they shared, with the earliest moved to time 0. One that waited
-// for a request that is left out waits for what that one waited for.
-// REQUIRES: `requests` is ascending and not empty.
+// for a request that is left out waits for the last that that one waited for. A request chosen
+// again is another sample of its prompt.
+// REQUIRES: `requests` is sorted and not empty.
 Trace SubTrace(const Trace& trace, std::span<const RequestId> requests);
 
 }  // namespace kvsim

@@ -14,6 +14,8 @@ std::span<const SettingArea> SettingAreas() {
       PoolSettings(),       //
       SchedulerSettings(),  //
       PolicySettings(),     //
+      ReadingSettings(),    //
+      LoadSettings(),       //
       ClientSettings(),     //
       FleetSettings(),      //
       SizeSettings(),       //

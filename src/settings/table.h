@@ -47,6 +47,8 @@ struct SettingArea {
   std::span<const Setting> rows;
 };
 
+SettingArea ReadingSettings();  // a trace is read again only when one of these changes
+SettingArea LoadSettings();
 SettingArea ModelSettings();
 SettingArea PoolSettings();
 SettingArea SizeSettings();

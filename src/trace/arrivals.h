@@ -1,0 +1,29 @@
+// What a trace's arrival times say.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kvsim/trace.h"
+
+namespace kvsim {
+
+// All requests, by arrival and then by row.
+std::vector<RequestId> ArrivalOrder(const Trace& trace);
+
+// Moves all arrivals by the same amount, so that the earliest is at 0.
+void StartAtZero(Trace& trace);
+
+// The times at which requests arrive, taken as the ticks of a clock.
+struct Ticks {
+  std::int64_t count = 0;
+  std::optional<Nanos> step;  // between neighbouring ticks; absent if there is only one
+};
+Ticks FindTicks(const Trace& trace);
+
+// The step of the trace's clock, if it is so coarse that arrivals are bunched.
+std::optional<Nanos> CoarseTick(const Trace& trace);
+std::string CoarseTickWarning(Nanos tick);
+
+}  // namespace kvsim

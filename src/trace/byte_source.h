@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "kvsim/units.h"
+
+namespace kvsim {
+
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+
+  // Fills `buffer`, unless the bytes end first, and returns how many it wrote. Throws Error.
+  virtual std::size_t Read(std::span<char> buffer) = 0;
+};
+
+// `path` is "-" for standard input. `on_read` is told of the bytes as they are read. Throws Error.
+std::unique_ptr<ByteSource> OpenFile(const std::string& path, std::function<void(Bytes)> on_read);
+
+// `text` must outlive the source.
+std::unique_ptr<ByteSource> OpenText(std::string_view text);
+
+// The bytes that `source` holds, if it is gzip or zstd; else the bytes of `source`.
+std::unique_ptr<ByteSource> Decompressed(std::unique_ptr<ByteSource> source);
+
+}  // namespace kvsim

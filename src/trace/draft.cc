@@ -1,0 +1,226 @@
+#include "trace/draft.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/str_format.h"
+#include "base/fail.h"
+#include "kvsim/trace_shape.h"
+#include "trace/arrivals.h"
+#include "trace/chains.h"
+#include "trace/turns.h"
+
+namespace kvsim {
+namespace {
+
+class Finisher {
+ public:
+  Finisher(Draft& draft, const BuildOptions& options)
+      : draft_(draft), trace_(draft.trace), options_(options) {}
+
+  Trace Finish() {
+    if (trace_.requests.empty()) Fail("the trace has no requests");
+    SetChains();
+    SetArrivals();
+    LinkSessions();
+    if (!bad_.empty() || !draft_.samples.empty()) SetRequestCounts();
+    SimplifyChains(trace_);
+    if (!draft_.parents.empty()) RenumberSessions(trace_);
+    if (trace_.tick) trace_.warnings.push_back(CoarseTickWarning(*trace_.tick));
+    return std::move(trace_);
+  }
+
+ private:
+  std::string Place(RequestId id) const {
+    const auto file = std::ranges::upper_bound(draft_.file_starts, id) - draft_.file_starts.begin();
+    if (file == 0) return absl::StrFormat("row %d", draft_.lines[id]);
+    return absl::StrFormat("%s:%d", trace_.files[file - 1], draft_.lines[id]);
+  }
+
+  // Fails, or marks the row to be dropped.
+  void Reject(RequestId id, const std::string& cause) {
+    if (!options_.skip_bad_rows) Fail("%s: %s", Place(id), cause);
+    if (bad_.empty()) {
+      first_fault_ = absl::StrFormat("%s: %s", Place(id), cause);
+      bad_.resize(trace_.requests.size());
+    }
+    bad_[id] = true;
+    trace_.requests[id].chain = kNoChain;
+    trace_.requests[id].chain_tokens = 0;
+  }
+
+  Tokens InferBlockSize() {
+    const BlockSizeRange range = LikelyBlockSizes(draft_.id_counts);
+    const std::optional<Tokens> size = ChooseBlockSize(range, options_.usual_block_size);
+    if (!size) {
+      Fail(
+          "%s: the id counts fit hash blocks of %d to %d tokens; say which with --trace-block-size",
+          Place(draft_.id_counts.front().request), range.low, range.high);
+    }
+    trace_.assumptions.push_back(
+        absl::StrFormat("a hash id stands for %d tokens (%s)", *size,
+                        range.low == range.high ? "from the id counts"
+                                                : "fits the id counts; see --trace-block-size"));
+    return *size;
+  }
+
+  // Ids may cover only the start of a prompt if the block size is stated. If it is not, a short
+  // list is as likely to mean a wrong size.
+  void CoverPrompt(const IdCount& count, Tokens size) {
+    const Tokens covered = count.ids * size;
+    const bool too_many = covered - size >= count.prompt;
+    if (too_many || (!options_.block_size && covered + size <= count.prompt)) {
+      Reject(count.request,
+             absl::StrFormat("%d hash ids for %d tokens; expected %d at --trace-block-size %d%s",
+                             count.ids, count.prompt, CeilDiv(count.prompt, size), size,
+                             too_many ? "" : " (give that flag if ids may cover only a part)"));
+      return;
+    }
+    trace_.requests[count.request].chain_tokens =
+        static_cast<std::int32_t>(std::min<Tokens>(covered, count.prompt));
+  }
+
+  void SetChains() {
+    if (!draft_.id_counts.empty()) {
+      const Tokens size = options_.block_size ? *options_.block_size : InferBlockSize();
+      for (const IdCount& count : draft_.id_counts) CoverPrompt(count, size);
+      trace_.block_size = size;
+    } else if (draft_.has_token_ids) {
+      trace_.block_size = 1;
+    } else if (draft_.has_unused_hash_ids) {
+      trace_.block_size = options_.block_size;
+    }
+    trace_.chains = std::exchange(draft_.tree, {}).Finish(trace_.block_size.value_or(1));
+    trace_.knows_sharing = !trace_.chains.empty();
+    if (options_.reuse_outputs) return;
+    for (Request& request : trace_.requests) {
+      request.chain_tokens = std::min(request.chain_tokens, request.prompt);
+    }
+  }
+
+  void SetArrivals() {
+    const std::vector<double> times = std::move(draft_.times);
+    double first = std::numeric_limits<double>::infinity();
+    for (const double time : times) first = time < first ? time : first;
+    trace_.has_times = std::isfinite(first);
+    if (!trace_.has_times) return;
+    for (RequestId id = 0; id < std::ssize(times); ++id) {
+      const double arrival = (times[id] - first) * static_cast<double>(options_.time_unit);
+      if (arrival <= static_cast<double>(kMaxTime)) {
+        trace_.requests[id].arrival = std::llrint(arrival);
+      } else if (!std::isnan(arrival)) {
+        Fail("%s: its time is over 73 years after the earliest; check both, and --time-unit",
+             Place(id));
+      } else if (!std::ranges::binary_search(draft_.prerequisites, id, {},
+                                             &Draft::Reference::request)) {
+        Reject(id, "this row has no time, but others have");
+      }
+    }
+  }
+
+  void LinkSessions() {
+    absl::flat_hash_map<std::uint64_t, RequestId> by_id;
+    if (!draft_.parents.empty() || !draft_.prerequisites.empty()) {
+      for (const auto& named : draft_.ids) by_id[named.id] = named.request;
+    }
+    if (!draft_.sessions.empty() || !draft_.parents.empty()) {
+      std::vector<RequestId> parents(draft_.parents.empty() ? 0 : trace_.requests.size(),
+                                     kNoRequest);
+      for (const auto& child : draft_.parents) {
+        if (by_id.contains(child.id)) parents[child.request] = by_id[child.id];
+      }
+      const Turns turns = FindTurns(trace_, parents);
+      if (options_.link_turns) ShareBetween(turns);
+      for (const auto& [id, delay] : draft_.waiting_turns) {
+        if (turns.previous[id] == kNoRequest) continue;
+        trace_.dependencies.push_back({id, turns.previous[id], delay});
+      }
+    }
+    if (!draft_.prerequisites.empty()) AddPrerequisites(by_id);
+    if (!trace_.dependencies.empty()) {
+      trace_.assumptions.emplace_back("a later turn is sent only after the one before has ended");
+    }
+    trace_.tick = CoarseTick(trace_);
+  }
+
+  void ShareBetween(const Turns& turns) {
+    if (!trace_.block_size) {
+      const std::int64_t count = InferContinuations(trace_, turns, options_.reuse_outputs);
+      if (count == 0) return;
+      trace_.knows_sharing = true;
+      trace_.assumptions.push_back(absl::StrFormat(
+          "reuse is inferred from sessions: %d turns are long enough to continue the one before",
+          count));
+    } else if (options_.reuse_outputs) {
+      const std::int64_t count = LinkOutputs(trace_, turns, *trace_.block_size);
+      if (count == 0) return;
+      trace_.assumptions.push_back(absl::StrFormat(
+          "%d turns are inferred to repeat the output of the one before (see --no-reuse-outputs)",
+          count));
+    }
+  }
+
+  void AddPrerequisites(const absl::flat_hash_map<std::uint64_t, RequestId>& by_id) {
+    std::int64_t missing = 0;
+    for (const auto& [request, id, delay] : draft_.prerequisites) {
+      if (const auto found = by_id.find(id); found != by_id.end()) {
+        trace_.dependencies.push_back({request, found->second, delay});
+      } else if (missing++ == 0) {
+        trace_.warnings.push_back(absl::StrFormat(
+            "%s: wait_for names a request that the trace lacks; all such waits are ignored",
+            Place(request)));
+      }
+    }
+    std::ranges::stable_sort(trace_.dependencies, {}, &Dependency::request);
+    std::vector<bool> sent(trace_.requests.size());
+    for (const RequestId id : DependencyOrder(trace_)) sent[id] = true;
+    if (const auto stuck = std::find(sent.begin(), sent.end(), false); stuck != sent.end()) {
+      Fail("%s: this request is never sent, because wait_for goes round in a circle",
+           Place(static_cast<RequestId>(stuck - sent.begin())));
+    }
+  }
+
+  // Drops the bad rows, and repeats those with several samples.
+  void SetRequestCounts() {
+    std::vector<std::int64_t> copies(trace_.requests.size(), 1);
+    for (const auto& [id, samples] : draft_.samples) {
+      copies[id] = samples;
+      ExtendPath(trace_, trace_.requests[id], trace_.requests[id].prompt);
+    }
+    if (!draft_.samples.empty()) {
+      trace_.knows_sharing = true;
+      trace_.assumptions.push_back(absl::StrFormat(
+          "%d rows ask for n samples: each is n requests with one prompt", draft_.samples.size()));
+    }
+    if (const std::int64_t dropped = std::count(bad_.begin(), bad_.end(), true); dropped > 0) {
+      trace_.skipped += dropped;
+      trace_.warnings.push_back(BadRowsWarning(dropped, first_fault_));
+    }
+    std::vector<RequestId> chosen;
+    for (RequestId id = 0; id < std::ssize(copies); ++id) {
+      if (bad_.empty() || !bad_[id]) chosen.insert(chosen.end(), copies[id], id);
+    }
+    if (chosen.empty()) Fail("%s (and no other row is good)", first_fault_);
+    trace_ = SubTrace(trace_, chosen);
+  }
+
+  Draft& draft_;
+  Trace& trace_;
+  const BuildOptions& options_;
+  std::vector<bool> bad_;  // by request, or empty if none is
+  std::string first_fault_;
+};
+
+}  // namespace
+
+Trace FinishDraft(Draft& draft, const BuildOptions& options) {
+  return Finisher(draft, options).Finish();
+}
+
+std::string BadRowsWarning(std::int64_t count, const std::string& first_fault) {
+  return absl::StrFormat("skipped %d bad row%s; the first: %s", count, count == 1 ? "" : "s",
+                         first_fault);
+}
+
+}  // namespace kvsim

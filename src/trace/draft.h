@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "kvsim/trace.h"
+#include "kvsim/trace_builder.h"
+#include "trace/block_size.h"
+#include "trace/prefix_tree.h"
+
+namespace kvsim {
+
+// A trace while rows are being added: all that must wait until every row has been seen.
+struct Draft {
+  struct Reference {
+    RequestId request = 0;
+    std::uint64_t id = 0;
+    Nanos delay = 0;
+  };
+  struct Session {
+    std::int32_t number = 0;
+    RequestId last_row = 0;
+  };
+
+  Trace trace;  // without arrivals or chains
+  PrefixTree tree;
+  std::vector<double> times;           // by request; NaN if it has none
+  std::vector<std::int64_t> lines;     // by request
+  std::vector<RequestId> file_starts;  // by file
+  absl::flat_hash_map<std::uint64_t, Session> sessions;
+  bool has_token_ids = false;
+  bool has_unused_hash_ids = false;  // beside spans
+
+  // Each of these has entries only for the rows concerned, in row order.
+  std::vector<IdCount> id_counts;
+  std::vector<Reference> ids;
+  std::vector<Reference> parents;
+  std::vector<Reference> prerequisites;
+  std::vector<std::pair<RequestId, Nanos>> waiting_turns;
+  std::vector<std::pair<RequestId, std::int64_t>> samples;
+};
+
+// Throws Error.
+Trace FinishDraft(Draft& draft, const BuildOptions& options);
+
+// The warning that rows were dropped under --skip-bad-rows.
+std::string BadRowsWarning(std::int64_t count, const std::string& first_fault);
+
+}  // namespace kvsim

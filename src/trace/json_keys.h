@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trace/columns.h"
+
+namespace kvsim {
+
+// A JSON key, and the keys met inside it. Rows mostly repeat their keys in the same order, so
+// finding one usually costs one comparison.
+class JsonKey {
+ public:
+  explicit JsonKey(Columns& columns) : columns_(&columns) {}
+
+  // Valid until the next call on this object.
+  JsonKey& Inner(std::string_view name) {
+    if (next_ >= inner_.size()) next_ = 0;
+    return !inner_.empty() && inner_[next_].name_ == name ? inner_[next_++] : Search(name);
+  }
+
+  const Columns* columns() const { return columns_; }
+  const Column* column() const { return column_; }  // or null, if it holds no field
+  bool leads_on() const { return leads_on_; }       // to fields inside it
+
+ private:
+  JsonKey& Search(std::string_view name);
+
+  Columns* columns_;
+  std::string name_;
+  std::string path_;
+  const Column* column_ = nullptr;
+  bool leads_on_ = false;
+  std::vector<JsonKey> inner_;
+  std::size_t next_ = 0;
+};
+
+}  // namespace kvsim

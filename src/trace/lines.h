@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "trace/byte_source.h"
+
+namespace kvsim {
+
+inline constexpr std::size_t kMaxRowBytes = std::size_t{32} << 20;
+inline constexpr std::size_t kMaxDocumentBytes = std::size_t{512} << 20;
+
+// Cuts text into lines, holding little more than the longest. All methods throw Error.
+class Lines {
+ public:
+  // After the end of any text that it returns, so many bytes can be read, as simdjson needs.
+  static constexpr std::size_t kPadding = 64;
+
+  explicit Lines(std::unique_ptr<ByteSource> source);
+
+  // The first few kilobytes, less any byte-order mark. REQUIRES: Next has not been called.
+  std::string_view Head() const { return {buffer_.get() + next_, end_ - next_}; }
+  void set_limit(std::size_t bytes) { limit_ = bytes; }
+
+  // The next line without its ending, valid until the next call.
+  std::optional<std::string_view> Next() {
+    start_ = next_;
+    first_line_ = lines_ + 1;
+    return Extend();
+  }
+  // What was last returned and the line after it, for a row that has line breaks in it.
+  std::optional<std::string_view> Extend();
+
+  // Of the first line of what was last returned, from 1.
+  std::int64_t number() const { return first_line_; }
+  std::int64_t last_number() const { return lines_; }
+
+ private:
+  struct Free {
+    void operator()(char* bytes) const { std::free(bytes); }
+  };
+
+  // Reads more, keeping the bytes from start_ on. Returns false at the end of the input.
+  bool Fill();
+
+  std::unique_ptr<ByteSource> source_;
+  std::unique_ptr<char, Free> buffer_;  // realloc grows a large one without copying it
+  std::size_t capacity_ = 0;
+  std::size_t start_ = 0;
+  std::size_t next_ = 0;
+  std::size_t end_ = 0;
+  std::size_t limit_ = kMaxRowBytes;
+  char ending_ = '\n';
+  std::int64_t lines_ = 0;
+  std::int64_t first_line_ = 1;
+};
+
+}  // namespace kvsim

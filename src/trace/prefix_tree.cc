@@ -1,0 +1,79 @@
+#include "trace/prefix_tree.h"
+
+#include <algorithm>
+
+namespace kvsim {
+namespace {
+
+// How many of `ids` count up from the first.
+std::size_t CountingLength(std::span<const std::uint64_t> ids) {
+  std::size_t length = 0;
+  while (length < ids.size() && ids[length] == ids.front() + length) ++length;
+  return length;
+}
+
+}  // namespace
+
+std::pair<ChainId, bool> PrefixTree::Follow(const Fork& fork) {
+  const auto [entry, is_new] = forks_.try_emplace(fork, static_cast<ChainId>(chains_.size()));
+  if (is_new) {
+    chains_.push_back({.parent = fork.parent, .start = fork.parent < 0 ? 0 : fork.position});
+    runs_.emplace_back();
+  }
+  return {entry->second, is_new};
+}
+
+PrefixTree::Run PrefixTree::Store(std::span<const std::uint64_t> ids) {
+  Run run{.length = static_cast<std::int32_t>(ids.size())};
+  if (CountingLength(ids) < ids.size()) {
+    run.listed = static_cast<std::int32_t>(lists_.size());
+    lists_.emplace_back(ids.begin(), ids.end());
+  }
+  return run;
+}
+
+// REQUIRES: `ids` opens with the run's first id.
+std::size_t PrefixTree::MatchLength(const Run& run, std::span<const std::uint64_t> ids) const {
+  ids = ids.first(std::min<std::size_t>(ids.size(), run.length));
+  if (run.listed < 0) return CountingLength(ids);
+  return std::ranges::mismatch(ids, lists_[run.listed]).in1 - ids.begin();
+}
+
+ChainId PrefixTree::Insert(std::span<const std::uint64_t> ids, Fork fork) {
+  for (std::size_t done = 0;;) {
+    const auto [chain, is_new] = Follow(fork);
+    if (is_new) {
+      runs_[chain] = Store(ids.subspan(done));
+      return chain;
+    }
+    done += MatchLength(runs_[chain], ids.subspan(done));
+    if (done == ids.size()) return chain;
+    fork = {chain, static_cast<std::int32_t>(done), ids[done]};
+  }
+}
+
+ChainId PrefixTree::InsertSpans(std::span<const TokenSpan> spans, std::int32_t scope) {
+  ChainId chain = kSpanRoot;
+  std::int32_t position = scope;
+  for (const TokenSpan& span : spans) {
+    chain = Follow({chain, position, span.id}).first;
+    position = static_cast<std::int32_t>(span.end);
+  }
+  return chain;
+}
+
+std::vector<Chain> PrefixTree::Finish(Tokens block_size) && {
+  std::vector<bool> in_blocks(chains_.size());
+  for (std::size_t id = 0; id < chains_.size(); ++id) {
+    Chain& chain = chains_[id];
+    in_blocks[id] = chain.parent < 0 ? chain.parent == kBlockRoot : in_blocks[chain.parent];
+    chain.parent = std::max(chain.parent, kNoChain);
+    // Only a row with too many ids, which is dropped, can start a chain past the limit.
+    if (in_blocks[id]) {
+      chain.start = static_cast<std::int32_t>(std::min(chain.start * block_size, kMaxTokens));
+    }
+  }
+  return std::move(chains_);
+}
+
+}  // namespace kvsim

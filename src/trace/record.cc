@@ -1,0 +1,128 @@
+#include "trace/record.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <functional>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/fail.h"
+#include "base/quantity.h"
+#include "trace/text.h"
+
+namespace kvsim {
+namespace {
+
+template <typename Number>
+std::optional<Number> ParseAll(std::string_view text) {
+  Number number{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+}
+
+// "1,200" or "1 200": groups of three digits, which in a count cannot be a fraction.
+std::optional<std::int64_t> GroupedNumber(std::string_view text) {
+  const std::string marked =
+      absl::StrReplaceAll(ToAbsl(text), {{" ", ","}, {"'", ","}, {"\u00a0", ","}, {"\u202f", ","}});
+  const std::optional<std::int64_t> number = WholeNumber(absl::StrReplaceAll(marked, {{",", ""}}));
+  return number && *number >= 0 && FormatCount(*number) == marked ? number : std::nullopt;
+}
+
+bool SaysNoValue(std::string_view text) {
+  constexpr std::array<std::string_view, 7> kWords = {"",   "null", "none", "nan",
+                                                      "na", "n/a",  "\\n"};
+  return text.size() <= 4 && std::ranges::any_of(kWords, [text](std::string_view word) {
+           return EqualsIgnoreCase(text, word);
+         });
+}
+
+}  // namespace
+
+std::optional<std::int64_t> WholeNumber(std::string_view text) {
+  return ParseAll<std::int64_t>(text);
+}
+
+std::optional<double> RealNumber(std::string_view text) {
+  const std::optional<double> real = ParseAll<double>(text);
+  return real && std::isfinite(*real) ? real : std::nullopt;
+}
+
+std::uint64_t LabelOf(std::string_view text) {
+  if (const auto number = ParseAll<std::uint64_t>(text)) return *number;
+  if (const auto number = WholeNumber(text)) return static_cast<std::uint64_t>(*number);
+  return std::hash<std::string_view>()(text);
+}
+
+const Column& OwnColumn(Field field) {
+  static const auto columns = [] {
+    std::array<Column, kFieldNames.size()> all;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      all[i] = {.name = std::string(kFieldNames[i]), .field = static_cast<Field>(i), .rank = -1};
+    }
+    return all;
+  }();
+  return columns[static_cast<std::size_t>(field)];
+}
+
+double Value::ToReal() const {
+  if (kind == Kind::kInteger) return static_cast<double>(integer);
+  if (kind == Kind::kReal) return real;
+  const std::optional<double> number = RealNumber(Trimmed(text));
+  if (kind == Kind::kList || !number) Reject("a number");
+  return *number;
+}
+
+std::int64_t Value::ToInteger(std::int64_t low, std::int64_t high) const {
+  const std::optional<std::int64_t> grouped =
+      kind == Kind::kText ? GroupedNumber(text) : std::nullopt;
+  const double number = grouped ? static_cast<double>(*grouped) : ToReal();
+  if (number != std::floor(number) || number < static_cast<double>(low) ||
+      number > static_cast<double>(high)) {
+    Reject(absl::StrCat("a whole number from ", FormatCount(low), " to ", FormatCount(high)));
+  }
+  return static_cast<std::int64_t>(number);
+}
+
+std::uint64_t Value::ToLabel() const {
+  if (kind == Kind::kList) Reject("a name or a number");
+  if (kind == Kind::kInteger) return static_cast<std::uint64_t>(integer);
+  return kind == Kind::kText ? LabelOf(text) : LabelOf(absl::StrFormat("%.17g", real));
+}
+
+std::string Value::ToText() const {
+  if (kind == Kind::kInteger) return absl::StrCat(integer);
+  if (kind == Kind::kReal) return ExactReal(real);
+  return std::string(kind == Kind::kText ? text : "[...]");
+}
+
+void Value::Reject(std::string_view expected) const {
+  Fail("%s must be %s, got \"%.60s\"", column->name, expected, ToText());
+}
+
+std::span<const std::uint64_t> Record::ToList(Value& value) {
+  if (value.kind == Value::Kind::kList) return value.list;
+  value.list.clear();
+  if (value.kind != Value::Kind::kText) return value.list = {value.ToLabel()};
+  const auto is_separator = [](char c) { return c == ',' || c == ' ' || c == '|' || c == ';'; };
+  std::string_view text = value.text;
+  if (text.starts_with('[') != text.ends_with(']')) value.Reject("a whole list");
+  if (text.starts_with('[')) text = text.substr(1, text.size() - 2);
+  for (const char* at = text.data(); at != text.data() + text.size();) {
+    const char* const end = std::find_if(at, text.data() + text.size(), is_separator);
+    if (end != at) value.list.push_back(LabelOf({at, end}));
+    at = std::max(end, at + 1);
+  }
+  return value.list;
+}
+
+void Record::SetCell(const Column& column, std::string_view text) {
+  if (const std::optional<std::int64_t> integer = WholeNumber(text)) {
+    SetInteger(column, *integer);
+  } else if (!SaysNoValue(text)) {
+    SetText(column, text);
+  }
+}
+
+}  // namespace kvsim

@@ -1,0 +1,148 @@
+// One row of any trace file: the values that matter, not yet interpreted.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kvsim/units.h"
+
+namespace kvsim {
+
+enum class Field : std::uint8_t {
+  kPrompt,
+  kOutput,
+  kTime,
+  kEndTime,
+  kLatency,
+  kHashIds,
+  kBlockSize,
+  kSpans,
+  kPromptIds,
+  kOutputIds,
+  kPrefixGroup,
+  kPrefixTokens,
+  kSession,
+  kId,
+  kParent,
+  kWaitFor,
+  kDelay,
+  kToolWait,
+  kPriority,
+  kMaxTokens,
+  kSamples,
+  kModel,
+  kStatus,
+  kError,
+  kEvent,
+  kVersion,
+};
+
+// As --columns spells them.
+inline constexpr std::array<std::string_view, 26> kFieldNames = {
+    "prompt",     "output",     "time",       "end_time",   "latency",      "hash_ids",
+    "block_size", "spans",      "prompt_ids", "output_ids", "prefix_group", "prefix_tokens",
+    "session",    "id",         "parent",     "wait_for",   "delay",        "tool_wait",
+    "priority",   "max_tokens", "n",          "model",      "status",       "error",
+    "event",      "version"};
+static_assert(kFieldNames.size() == static_cast<std::size_t>(Field::kVersion) + 1);
+
+constexpr std::string_view FieldName(Field field) {
+  return kFieldNames[static_cast<std::size_t>(field)];
+}
+
+// A column or key of a file that holds a field.
+struct Column {
+  std::string name;
+  Field field = Field::kPrompt;
+  int rank = 0;               // of several for one field, the lowest that has a value is used
+  std::optional<Nanos> unit;  // of a time, if the name or the format tells
+};
+
+// The conversions take text as people write it, and throw an Error that names the column.
+struct Value {
+  enum class Kind : std::uint8_t { kInteger, kReal, kText, kList };
+
+  // A count from 0 to kMaxTokens.
+  std::int64_t ToCount() const {
+    return kind == Kind::kInteger && integer >= 0 && integer <= kMaxTokens
+               ? integer
+               : ToInteger(0, kMaxTokens);
+  }
+  std::int64_t ToInteger(std::int64_t low, std::int64_t high) const;
+  double ToReal() const;
+  // A number that is equal for equal values, however they are quoted.
+  std::uint64_t ToLabel() const;
+  std::string ToText() const;
+  [[noreturn]] void Reject(std::string_view expected) const;
+
+  const Column* column = nullptr;
+  Kind kind = Kind::kText;
+  std::int64_t integer = 0;
+  double real = 0;
+  std::string_view text;
+  std::vector<std::uint64_t> list;
+};
+
+class Record {
+ public:
+  void Clear() { present_ = 0; }
+
+  bool Has(Field field) const { return (present_ & Bit(field)) != 0; }
+  // REQUIRES: Has(field).
+  const Value& operator[](Field field) const { return values_[static_cast<std::size_t>(field)]; }
+  // Empty if absent. Text is a list of numbers, as in "[1, 2]" or "1|2". Throws Error.
+  std::span<const std::uint64_t> List(Field field) {
+    return Has(field) ? ToList(values_[static_cast<std::size_t>(field)])
+                      : std::span<const std::uint64_t>();
+  }
+
+  // Each does nothing if a better column has given the field. Columns and text must outlive use.
+  void SetInteger(const Column& column, std::int64_t integer) {
+    Claim(column, Value::Kind::kInteger).integer = integer;
+  }
+  void SetReal(const Column& column, double real) { Claim(column, Value::Kind::kReal).real = real; }
+  void SetText(const Column& column, std::string_view text) {
+    Claim(column, Value::Kind::kText).text = text;
+  }
+  // Returns the list to fill.
+  std::vector<std::uint64_t>& SetList(const Column& column) {
+    std::vector<std::uint64_t>& list = Claim(column, Value::Kind::kList).list;
+    list.clear();
+    return list;
+  }
+  // For text that has no types: sets a number if it is one, and nothing if it says "no value".
+  void SetCell(const Column& column, std::string_view text);
+
+ private:
+  static constexpr std::uint32_t Bit(Field field) { return 1U << static_cast<unsigned>(field); }
+  static std::span<const std::uint64_t> ToList(Value& value);
+
+  Value& Claim(const Column& column, Value::Kind kind) {
+    Value& value = values_[static_cast<std::size_t>(column.field)];
+    if (Has(column.field) && value.column->rank < column.rank) return outranked_;
+    present_ |= Bit(column.field);
+    value.column = &column;
+    value.kind = kind;
+    return value;
+  }
+
+  std::uint32_t present_ = 0;
+  std::array<Value, kFieldNames.size()> values_;
+  Value outranked_;
+};
+
+// The whole of `text` as a number, if it is one.
+std::optional<std::int64_t> WholeNumber(std::string_view text);
+std::optional<double> RealNumber(std::string_view text);
+
+std::uint64_t LabelOf(std::string_view text);
+
+// A column for a value that a reader works out itself.
+const Column& OwnColumn(Field field);
+
+}  // namespace kvsim
