@@ -1,6 +1,7 @@
 // One replay, from settings to summary: what `kvsim run` does.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <string>
@@ -23,7 +24,8 @@ struct RunResult {
 
 // Reads files, folders, or "-" for standard input, under the settings that say how to read them.
 std::shared_ptr<const Trace> LoadTrace(const std::vector<std::string>& paths,
-                                       const Settings& settings = {});
+                                       const Settings& settings = {},
+                                       std::function<void(double)> progress = {});
 
 // Thread-safe. Throws Error. In an unbounded pool, on_step sees kNever free bytes.
 RunResult Run(std::shared_ptr<const Trace> trace, const Settings& settings,

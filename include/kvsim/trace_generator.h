@@ -12,6 +12,8 @@
 
 namespace kvsim {
 
+inline constexpr std::int64_t kMaxGenerated = 20'000'000;
+
 // What is absent or empty follows the kind.
 struct GenerateOptions {
   std::string kind = "chat";  // one of TraceKindNames()

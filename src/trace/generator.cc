@@ -197,11 +197,11 @@ Trace GenerateTrace(const GenerateOptions& options) {
     Fail("unknown kind of trace \"%s\"; choose from %s", options.kind,
          absl::StrJoin(TraceKindNames(), ", ", absl::StreamFormatter()));
   }
-  CheckOption("--requests", std::optional(options.requests), 1, 2e7);
+  CheckOption("--requests", std::optional(options.requests), 1, kMaxGenerated);
   CheckOption("--request-rate", options.request_rate, 1e-6, 1e9);
   CheckOption("--burstiness", options.burstiness, 1e-3, 1e6);
   CheckOption("--prefix-tokens", options.prefix_tokens, 0, kMaxTokens);
-  CheckOption("--prefixes", options.prefixes, 1, 1e9);
+  CheckOption("--prefixes", options.prefixes, 1, kMaxGenerated);
   CheckOption("--trace-block-size", options.block_size, 1, kMaxTokens);
   return Generator(options, *kind).Generate();
 }

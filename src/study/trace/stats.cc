@@ -1,0 +1,104 @@
+#include "study/trace/stats.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <vector>
+
+#include "kvsim/version.h"
+#include "study/run/distribution.h"
+#include "trace/arrivals.h"
+#include "trace/chains.h"
+
+namespace kvsim {
+namespace {
+
+template <typename ForEach>
+Json SpreadOf(const ForEach& for_each) {
+  const Distribution spread = PercentileFinder::Describe(for_each).value_or(Distribution());
+  return {{"mean", spread.mean},
+          {"p50", spread.percentiles[0]},
+          {"p90", spread.percentiles[1]},
+          {"p99", spread.percentiles[2]},
+          {"max", spread.max}};
+}
+
+Json LengthsOf(const Trace& trace, std::int32_t Request::* length) {
+  return SpreadOf([&](const auto& see) {
+    for (const Request& request : trace.requests) see(request.*length);
+  });
+}
+
+// Requests a second in each window, empty ones included. A window is a second, or as many whole
+// ticks or minutes as keep it meaningful.
+Json RatesOf(const Trace& trace, Nanos span) {
+  if (span == 0) return nullptr;
+  constexpr std::int64_t kMostWindows = 1'000'000;
+  const Nanos minute = 60 * kSecond;
+  Nanos window = span >= 30 * minute ? minute : std::max(kSecond, trace.tick.value_or(0));
+  window = RoundUp(std::max(window, span / kMostWindows), window);
+  std::vector<std::int32_t> counts(span / window + 1);
+  for (const Request& request : trace.requests) ++counts[request.arrival / window];
+  if (counts.size() > 1) counts.pop_back();  // it is not a whole window
+  const double seconds = static_cast<double>(std::min(window, span)) / kSecond;
+  Json rates = SpreadOf([&](const auto& see) {
+    for (const std::int32_t count : counts) see(count / seconds);
+  });
+  rates["mean"] = static_cast<double>(trace.requests.size()) * kSecond / static_cast<double>(span);
+  rates["window_s"] = seconds;
+  return rates;
+}
+
+Json SecondsOrNull(std::optional<Nanos> time) {
+  return time ? Json(static_cast<double>(*time) / kSecond) : Json();
+}
+
+}  // namespace
+
+Json DescribeTrace(const Trace& trace, const Settings& settings, Commands command) {
+  Tokens input = 0;
+  Tokens output = 0;
+  Request most;  // the largest value of each field
+  for (const Request& request : trace.requests) {
+    input += request.prompt;
+    output += request.output;
+    most.prompt = std::max(most.prompt, request.prompt);
+    most.arrival = std::max(most.arrival, request.arrival);
+    most.session = std::max(most.session, request.session);
+  }
+  Json hits;
+  Json hit_rate;
+  if (trace.block_size) {
+    const Tokens tokens = IdealHitTokens(trace, *trace.block_size);
+    hits = tokens;
+    hit_rate = static_cast<double>(tokens) / static_cast<double>(input);
+  }
+  const bool is_inferred = trace.knows_sharing && !trace.block_size;
+  Json models = Json::array();
+  for (const auto& [name, requests] : trace.models) {
+    models.push_back({{"name", name}, {"requests", requests}});
+  }
+  return {{"version", Version()},
+          {"warnings", trace.warnings},
+          {"assumptions", trace.assumptions},
+          {"files", trace.files},
+          {"format", trace.format},
+          {"requests", trace.requests.size()},
+          {"skipped", trace.skipped},
+          {"sessions", most.session == kNoSession ? Json() : Json(most.session + 1)},
+          {"models", std::move(models)},
+          {"input_tokens", input},
+          {"output_tokens", output},
+          {"max_input", most.prompt},
+          {"span_s", SecondsOrNull(trace.has_times ? std::optional(most.arrival) : std::nullopt)},
+          {"tick_s", SecondsOrNull(trace.tick)},
+          {"trace_block_size", trace.block_size ? Json(*trace.block_size) : Json()},
+          {"ideal_hit_tokens", std::move(hits)},
+          {"ideal_hit_rate", std::move(hit_rate)},
+          {"inferred_hit_tokens", is_inferred ? Json(IdealHitTokens(trace, 1)) : Json()},
+          {"input_length", LengthsOf(trace, &Request::prompt)},
+          {"output_length", LengthsOf(trace, &Request::output)},
+          {"requests_per_s", RatesOf(trace, trace.has_times ? most.arrival : 0)},
+          {"settings", settings.ToJson(command)}};
+}
+
+}  // namespace kvsim

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "kvsim/json.h"
+#include "kvsim/settings.h"
+#include "kvsim/trace.h"
+
+namespace kvsim {
+
+// The document that the `kvsim trace` commands print. `command` picks the settings to list.
+Json DescribeTrace(const Trace& trace, const Settings& settings, Commands command);
+
+}  // namespace kvsim

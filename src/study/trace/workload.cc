@@ -1,0 +1,56 @@
+#include "study/trace/workload.h"
+
+#include <utility>
+
+#include "base/fail.h"
+#include "base/quantity.h"
+#include "kvsim/run.h"
+
+namespace kvsim {
+
+ReadOptions ReadOptionsOf(const Settings& settings) {
+  const auto text = [&](std::string_view name) {
+    return settings.Has(name) ? settings.Text(name) : "";
+  };
+  ReadOptions options{.format = text("trace-format"),
+                      .columns = text("columns"),
+                      .model = text("trace-model"),
+                      .reuse_outputs = settings.Bool("reuse-outputs"),
+                      .skip_bad_rows = settings.Bool("skip-bad-rows")};
+  if (settings.Has("trace-block-size")) options.block_size = settings.Int("trace-block-size");
+  if (settings.Has("time-unit")) options.time_unit = ParseDuration("1" + text("time-unit"));
+  return options;
+}
+
+ShapeOptions ShapeOptionsOf(const Settings& settings) {
+  ShapeOptions options{.shared_prefix_tokens = settings.Int("shared-prefix-tokens"),
+                       .spread_arrivals = settings.Bool("spread-arrivals"),
+                       .rate_scale = settings.Real("rate-scale"),
+                       .jitter = settings.Int("jitter"),
+                       .seed = static_cast<std::uint64_t>(settings.Int("seed"))};
+  if (settings.Has("start")) options.start = settings.Int("start");
+  if (settings.Has("end")) options.end = settings.Int("end");
+  if (settings.Has("request-rate")) options.request_rate = settings.Real("request-rate");
+  return options;
+}
+
+std::shared_ptr<const Trace> LoadTrace(const std::vector<std::string>& paths,
+                                       const Settings& settings,
+                                       std::function<void(double)> progress) {
+  ReadOptions options = ReadOptionsOf(settings);
+  options.progress = std::move(progress);
+  return ReadTrace(paths, options);
+}
+
+std::shared_ptr<const Trace> ShapeForReplay(std::shared_ptr<const Trace> trace,
+                                            const Settings& settings) {
+  if (!trace->has_times && !settings.Has("request-rate") && !settings.Has("max-concurrency")) {
+    Fail(
+        "%s: the trace has no times; give --request-rate or --max-concurrency, or name its time "
+        "column with --columns time=NAME",
+        trace->files.empty() ? "<rows>" : trace->files.front());
+  }
+  return ShapeTrace(std::move(trace), ShapeOptionsOf(settings));
+}
+
+}  // namespace kvsim
