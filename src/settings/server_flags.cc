@@ -50,7 +50,7 @@ class FlagTranslator {
         return Note(ignored_, shown);
       return Refuse(absl::StrFormat("%s (%s)", shown, rule.feature), flag.where);
     }
-    if (IsListed("quantization quantization-config cpu-offload-gb offload-*", name))
+    if (IsListed("quantization quantization-config cpu-offload-* offload-*", name))
       return Note(weights_, shown);
     if (name.starts_with('$') || IsListed(dialect_.ignored, name)) return Note(ignored_, shown);
     Refuse(absl::StrFormat("%s (not a flag of %s%s)", shown, dialect_.name,
