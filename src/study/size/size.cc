@@ -1,0 +1,155 @@
+#include "kvsim/size.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <span>
+
+#include "absl/numeric/int128.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "base/fail.h"
+#include "base/quantity.h"
+#include "kvsim/version.h"
+#include "study/deployment/deployment.h"
+
+namespace kvsim {
+namespace {
+
+constexpr std::size_t kMaxSizeRows = 10'000;
+
+// Empty if the setting has no value.
+std::vector<std::int64_t> CountsIn(const Settings& settings, const char* name) {
+  std::vector<std::int64_t> counts;
+  if (!settings.Has(name)) return counts;
+  for (const auto item : absl::StrSplit(settings.Text(name), ',')) {
+    const std::string text(absl::StripAsciiWhitespace(item));
+    const std::optional<std::int64_t> count = ParseCount(text);
+    if (!count || *count < 1 || *count > 2 * kMaxTokens) {
+      Fail("--%s takes whole numbers from 1 to %s, such as 2048,8K; got \"%.60s\"", name,
+           FormatCount(2 * kMaxTokens), text);
+    }
+    counts.push_back(*count);
+  }
+  return counts;
+}
+
+// What one group holds in the step that computes token number `length`, its prompt being done.
+Blocks BlocksWhileDecoding(const GroupKind& kind, Tokens length, const HoldingLimits& limits) {
+  if (kind.retention == Retention::kState) return MostBlocksHeld(kind, length, limits);
+  const Tokens readable = Payload{kind.retention, kind.window, 1}.At(length);
+  return CeilDiv(length, kind.block_size) - (length - readable) / kind.block_size;
+}
+
+// `copies` of a set of sequences.
+Json SizeRow(const Deployment& deployment, std::span<const Tokens> lengths, std::int64_t copies) {
+  const Paging& paging = deployment.paging;
+  Tokens tokens = 0;
+  Bytes logical = 0;
+  Blocks blocks = 0;
+  for (const Tokens length : lengths) {
+    for (const GroupKind& kind : paging.kinds) {
+      blocks += kind.groups * BlocksWhileDecoding(kind, length, deployment.limits);
+    }
+    if (blocks > kMaxPoolBytes / paging.block_bytes / copies) {
+      Fail("that batch would take over 64 PiB: ask about fewer or shorter sequences");
+    }
+    tokens += length;
+    logical += paging.LogicalBytes(length);
+  }
+  const std::int64_t sequences = std::ssize(lengths);
+  const Bytes allocated = copies * blocks * paging.block_bytes;
+  Json row = {{"tokens", tokens},
+              {"batch", copies * sequences},
+              {"logical_bytes", copies * logical},
+              {"allocated_bytes", allocated},
+              {"total_gpu_bytes", nullptr},
+              {"blocks", copies * blocks},
+              {"ideal_sequences", nullptr},
+              {"paged_sequences", nullptr},
+              {"fits", nullptr}};
+  if (deployment.weights) {
+    row["total_gpu_bytes"] = allocated + *deployment.weights + deployment.overhead;
+  }
+  if (deployment.pool_bytes && deployment.blocks) {
+    // In a mixed batch, a sequence is the batch's mean.
+    const auto share = [&](std::int64_t pool, std::int64_t used) {
+      return static_cast<std::int64_t>(absl::int128(pool) * sequences / used);
+    };
+    row["ideal_sequences"] = share(*deployment.pool_bytes, logical);
+    row["paged_sequences"] = share(*deployment.blocks - 1, blocks);
+    row["fits"] = copies * blocks < *deployment.blocks;
+  }
+  return row;
+}
+
+Json SizePool(const Deployment& deployment, const Settings& settings) {
+  const Paging& paging = deployment.paging;
+  const Blocks per_request =
+      MostBlocksHeld(paging, deployment.limits.max_model_len, deployment.limits);
+  Json pool = DescribePool(deployment, settings);
+  pool["blocks_per_request"] = per_request;
+  pool["token_slots"] = nullptr;
+  pool["max_concurrency"] = nullptr;
+  if (!deployment.pool_bytes || !deployment.blocks) return pool;
+  pool["bytes"] = *deployment.pool_bytes;
+  if (paging.payloads.size() == 1 && paging.payloads[0].retention == Retention::kFull) {
+    pool["token_slots"] = *deployment.pool_bytes / paging.token_bytes;
+  }
+  pool["max_concurrency"] =
+      static_cast<double>(*deployment.blocks) / static_cast<double>(per_request);
+  return pool;
+}
+
+Json SizeWarnings(const Deployment& deployment, const Settings& settings, Tokens longest) {
+  Json warnings = settings.warnings();
+  for (const std::string& warning : deployment.warnings) warnings.push_back(warning);
+  if (longest > deployment.limits.max_model_len) {
+    warnings.push_back(absl::StrFormat("%s are sized, but a request ends at --max-model-len, %s",
+                                       FormatCount(longest, "token"),
+                                       FormatCount(deployment.limits.max_model_len)));
+  }
+  return warnings;
+}
+
+}  // namespace
+
+Json Size(const Settings& settings) {
+  const std::vector<Tokens> lengths = CountsIn(settings, "lengths");
+  std::vector<Tokens> tokens = CountsIn(settings, "tokens");
+  std::vector<std::int64_t> batches = CountsIn(settings, "batch");
+  if (!lengths.empty() && !(tokens.empty() && batches.empty())) {
+    Fail("--lengths is one mixed batch, in place of --tokens and --batch: give one or the other");
+  }
+  if (batches.empty()) batches = {1};
+  if (tokens.size() * batches.size() > kMaxSizeRows) {
+    Fail("--tokens by --batch may have %s rows at most", FormatCount(kMaxSizeRows));
+  }
+  const std::vector<Tokens>& asked = lengths.empty() ? tokens : lengths;
+  const Tokens longest = asked.empty() ? 0 : std::ranges::max(asked);
+
+  constexpr Tokens kLengthIfNoneIsKnown = 4096;
+  Settings effective = settings;
+  const Deployment deployment = Deploy(effective, longest > 0 ? longest : kLengthIfNoneIsKnown);
+  if (asked.empty()) tokens = {deployment.limits.max_model_len};
+  Json rows = Json::array();
+  if (!lengths.empty()) rows.push_back(SizeRow(deployment, lengths, 1));
+  for (const Tokens& length : tokens) {
+    for (const std::int64_t batch : batches)
+      rows.push_back(SizeRow(deployment, {&length, 1}, batch));
+  }
+  const Json model = DescribeModel(deployment);
+  const Json pool = SizePool(deployment, effective);
+  return {{"version", Version()},
+          {"warnings", SizeWarnings(deployment, settings, longest)},
+          {"assumptions", model["notes"]},
+          {"model", model},
+          {"bytes_per_token", deployment.paging.token_bytes},
+          {"state_bytes", deployment.paging.state_bytes},
+          {"weights_bytes", pool["weights_bytes"]},
+          {"overhead_bytes", deployment.overhead},
+          {"pool", pool},
+          {"rows", rows},
+          {"settings", effective.ToJson(kForSize)}};
+}
+
+}  // namespace kvsim

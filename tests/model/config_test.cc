@@ -1,0 +1,216 @@
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_split.h"
+#include "model/model_files.h"
+
+namespace kvsim {
+namespace {
+
+// 8 layers of 8 heads, 25 wide: 100 bytes a token for each KV head. `keys` add to or replace those.
+std::string ConfigWith(const std::string& keys) {
+  Json config = {{"model_type", "unheard_of"},
+                 {"num_hidden_layers", 8},
+                 {"num_attention_heads", 8},
+                 {"hidden_size", 200}};
+  config.update(Json::parse("{" + keys + "}"));
+  return config.dump(1);
+}
+
+struct SizedConfig {
+  const char* rule;
+  const char* keys;
+  Bytes bytes;  // of 1,000 tokens
+};
+
+constexpr SizedConfig kSizedConfigs[] = {
+    {"heads default to MHA", "", 6'400'000},
+    {"GQA", R"("num_key_value_heads": 2)", 1'600'000},
+    {"MQA", R"("multi_query": true)", 800'000},
+    {"a stated width wins over the quotient", R"("head_dim": 50)", 12'800'000},
+    {"V may be narrower", R"("v_head_dim": 5)", 3'840'000},
+    {"Falcon has one KV head by default", R"("model_type": "falcon", "num_kv_heads": 4)", 800'000},
+    {"new Falcon has those it states",
+     R"("model_type": "falcon", "num_kv_heads": 4, "new_decoder_architecture": true)", 3'200'000},
+    {"ChatGLM's multi-query is grouped",
+     R"("multi_query_attention": true, "multi_query_group_num": 2)", 1'600'000},
+    {"DBRX nests its KV heads", R"("attn_config": {"kv_n_heads": 2, "clip_qkv": 8})", 1'600'000},
+    {"a bare window is in every layer", R"("sliding_window": 100)", 640'000},
+    {"a window can be switched off", R"("sliding_window": 100, "use_sliding_window": false)",
+     6'400'000},
+    {"null hides a family's window", R"("model_type": "mistral", "sliding_window": null)",
+     6'400'000},
+    {"Qwen slides from max_window_layers up",
+     R"("sliding_window": 100, "use_sliding_window": true, "max_window_layers": 6)", 4'960'000},
+    {"every Nth layer is full", R"("sliding_window": 100, "sliding_window_pattern": 4)", 2'080'000},
+    {"Gemma 2 alternates", R"("model_type": "gemma2", "head_dim": 25, "sliding_window": 100)",
+     1'760'000},
+    {"a list wins over a pattern",
+     R"("num_hidden_layers": 2, "sliding_window": 100, "sliding_window_pattern": 9, "layer_types": ["sliding_attention", "full_attention"])",
+     880'000},
+    {"Llama 4 chunks three layers in four",
+     R"("model_type": "llama4_text", "head_dim": 25, "attention_chunk_size": 300)", 2'080'000},
+    {"shared layers store nothing", R"("num_kv_shared_layers": 6)", 1'600'000},
+    {"a looped model stores every pass", R"("total_ut_steps": 2)", 12'800'000},
+    {"one layer may have its own sizes", R"("per_layer_config": {"07": {"head_dim": 50}})",
+     7'200'000},
+    {"MLA is one row", R"("kv_lora_rank": 40, "qk_rope_head_dim": 10, "num_key_value_heads": 8)",
+     800'000},
+    {"DeepSeek's rank has a default", R"("model_type": "deepseek_v2")", 9'216'000},
+    {"an index adds one key",
+     R"("kv_lora_rank": 40, "qk_rope_head_dim": 10, "index_head_dim": 50, "index_n_heads": 9)",
+     1'600'000},
+    {"compressed layers keep a window too",
+     R"("num_hidden_layers": 2, "num_key_value_heads": 1, "head_dim": 40, "sliding_window": 10, "compress_ratios": [0, 4], "index_head_dim": 20)",
+     1'600 + 20'000 + 10'000},
+    {"a gated delta net",
+     R"("full_attention_interval": 8, "linear_num_key_heads": 1, "linear_key_head_dim": 10, "linear_num_value_heads": 2, "linear_value_head_dim": 10, "linear_conv_kernel_dim": 4, "mamba_ssm_dtype": "float32")",
+     800'000 + 7 * (240 + 800)},
+    {"Mamba-2 convolves B and C",
+     R"("attn_layer_indices": [0], "mamba_expand": 2, "mamba_n_heads": 4, "mamba_n_groups": 1, "mamba_d_state": 10, "mamba_d_conv": 2)",
+     800'000 + 7 * (840 + 8'000)},
+    {"Falcon-H1 has both in each layer",
+     R"("model_type": "falcon_h1", "mamba_d_ssm": 400, "mamba_n_heads": 4, "mamba_n_groups": 1, "mamba_d_state": 10, "mamba_d_conv": 2)",
+     6'400'000 + 8 * (840 + 8'000)},
+    {"a wrapper's own sizes are not the text model's",
+     R"("text_config": {"model_type": "llama", "num_hidden_layers": 1})", 16'384'000},
+    {"draft layers cost nothing", R"("num_nextn_predict_layers": 3)", 6'400'000},
+    {"quantised weights leave the cache alone", R"("quantization_config": {"quant_method": "fp8"})",
+     6'400'000},
+    {"a checkpoint may name its cache's format",
+     R"("quantization_config": {"kv_cache_scheme": {"num_bits": 8, "type": "float"}})", 3'200'000},
+    {"other keys do not matter",
+     R"("attention_dropout": 0.1, "frobnicate": 3, "use_cache": true, "kv_magic": null)",
+     6'400'000},
+};
+
+TEST(ConfigTest, FollowsEachRule) {
+  for (const auto& [rule, keys, bytes] : kSizedConfigs) {
+    SCOPED_TRACE(rule);
+    const Layout layout = LayoutFromText(ConfigWith(keys));
+    EXPECT_EQ(PageLayout(layout).LogicalBytes(1000), bytes);
+    EXPECT_EQ(LayoutFromText(LayoutToJson(layout).dump()), layout);
+  }
+}
+
+TEST(ConfigTest, RefusesWhatItCannotBeSureOfByKey) {
+  for (const auto& [keys, key] : std::initializer_list<std::pair<const char*, const char*>>{
+           {R"("kv_compression_ratio": 0.5)", "kv_compression_ratio"},
+           {R"("use_cla": true, "cla_share_factor": 2)", "use_cla"},
+           {R"("attention_types": ["local"])", "attention_types"},
+           {R"("mamba_d_state": 16)", "mamba_d_state"},
+           {R"("attention_chunk_size": 128)", "attention_chunk_size"},
+           {R"("qk_nope_head_dim": 128)", "qk_nope_head_dim"},
+           {R"("index_head_dim": 128)", "index_head_dim"},
+           {R"("attn_config": {"sliding_window_size": 64})", "sliding_window_size"},
+           {R"("num_hidden_layers": 1, "layer_types": ["psychic_attention"])", "layer_types"},
+           {R"("num_hidden_layers": 1, "layer_types": ["linear_attention"])", "layer_types"},
+           {R"("sliding_window": 64, "cache_implementation": "hybrid")", "cache_implementation"},
+           {R"("model_type": "cwm")", "layer_types"},
+           {R"("model_type": "bert")", "model_type"},
+           {R"("is_encoder_decoder": true)", "is_encoder_decoder"},
+           {R"("text_config": {"n_layer": 1, "n_head": 2, "n_embd": 8})", "num_key_value_heads"},
+       }) {
+    const std::string config = ConfigWith(keys);
+    EXPECT_THAT([&] { LayoutFromText(config); },
+                testing::AllOf(ThrowsErrorWith(std::string(": ") + key + " "),
+                               ThrowsErrorWith("layout file")))
+        << keys;
+  }
+}
+
+TEST(ConfigTest, AnErrorNamesTheLine) {
+  EXPECT_THAT([] { LayoutFromText(ConfigWith(R"("head_dim": -3)")); },
+              ThrowsErrorWith("model.json:6: head_dim must be a whole number"));
+}
+
+TEST(ConfigTest, TakesPythonsInfinity) {
+  EXPECT_EQ(LayoutFromText(R"({"model_type": "llama", "limits": [-Infinity, Infinity, NaN]})")
+                .layers.size(),
+            32);
+}
+
+TEST(ConfigTest, OnlySomeRopeScalingExtendsTheLimit) {
+  const auto limit = [](const std::string& type) {
+    return LayoutFromText(
+               ConfigWith(
+                   R"("max_position_embeddings": 100, "rope_scaling": {"factor": 4, "type": ")" +
+                   type + "\"}"))
+        .max_model_len;
+  };
+  EXPECT_EQ(limit("linear"), 400);
+  EXPECT_EQ(limit("yarn"), 100);
+}
+
+// Each layer has 4 x 200 x 200 of attention and 3 x 200 x 100 of MLP; each table is 1,000 x 200.
+constexpr const char* kWeighed = R"("vocab_size": 1000, "intermediate_size": 100)";
+
+Weights WeightsWith(const std::string& keys) {
+  return LayoutFromText(ConfigWith(kWeighed + keys)).weights.value_or(Weights{});
+}
+
+TEST(WeightsTest, CountsMatricesAndTables) {
+  EXPECT_EQ(WeightsWith("").bytes, 2 * (8 * 220'000 + 400'000));
+  EXPECT_EQ(WeightsWith(R"(, "tie_word_embeddings": true)").bytes, 2 * (8 * 220'000 + 200'000));
+}
+
+TEST(WeightsTest, QuantisationSparesTheTables) {
+  EXPECT_EQ(WeightsWith(R"(, "quantization_config": {"quant_method": "fp8"})").bytes,
+            8 * 220'000 + 2 * 400'000);
+  EXPECT_EQ(WeightsWith(R"(, "quantization_config": {"quant_method": "awq", "bits": 4})").bytes,
+            4 * 220'000 + 2 * 400'000);
+}
+
+TEST(WeightsTest, AnUnknownFormatGivesNoEstimate) {
+  EXPECT_EQ(WeightsWith(R"(, "quantization_config": {"quant_method": "new"})").bytes, 0);
+}
+
+TEST(WeightsTest, ATokenUsesOnlyItsExperts) {
+  const Weights weights = WeightsWith(R"(, "num_local_experts": 10, "num_experts_per_tok": 2)");
+  EXPECT_EQ(weights.expert_bytes, 2 * 8 * 10 * 60'000);
+  EXPECT_EQ(weights.active_parameters, 8 * (160'000 + 2'000 + 2 * 60'000));
+}
+
+TEST(WeightsTest, ASafetensorsIndexWinsOverTheEstimate) {
+  const ModelFolder folder;
+  folder.Write("config.json", ConfigWith(kWeighed));
+  folder.Write(
+      "model.safetensors.index.json",
+      R"({"weight_map": {"total_size": "a"}, "metadata": {"other": 1, "total_size": 4400000}})");
+  const Weights weights = LoadLayout(folder.path()).weights.value_or(Weights{});
+  EXPECT_EQ(weights.bytes, 4'400'000);
+  EXPECT_FALSE(weights.estimated);
+}
+
+TEST(WeightsTest, Float32IsLoadedAtSixteenBits) {
+  const ModelFolder folder;
+  folder.Write("config.json", ConfigWith(kWeighed + std::string(R"(, "torch_dtype": "float32")")));
+  folder.Write("model.safetensors.index.json", R"({"metadata": {"total_size": 8800000}})");
+  EXPECT_EQ(LoadLayout(folder.path()).weights.value_or(Weights{}).bytes, 4'400'000);
+}
+
+TEST(ConfigTest, ReadsTheCacheFormatFromAFileBesideIt) {
+  const ModelFolder folder;
+  folder.Write("config.json", ConfigWith(""));
+  folder.Write("hf_quant_config.json",
+               R"({"quantization": {"quant_algo": "NVFP4", "kv_cache_quant_algo": "FP8"}})");
+  EXPECT_EQ(LoadLayout(folder.path()).kv_cache_dtype, "fp8");
+}
+
+TEST(ConfigTest, SizesEveryPublicConfig) {
+  std::ifstream table(SharedPath("models/expected.csv"));
+  if (!table) GTEST_SKIP() << "no public data";
+  std::string line;
+  std::getline(table, line);
+  int count = 0;
+  for (; std::getline(table, line); ++count) {
+    const std::vector<std::string> cells = absl::StrSplit(line, ',');
+    Layout layout = LoadLayout(SharedPath("models/" + cells[0]));
+    const Paging paging = PageLayout(layout, {.kv_cache_dtype = "bfloat16"});
+    EXPECT_EQ(paging.LogicalBytes(32768), std::stoll(cells[10])) << cells[0];
+    EXPECT_EQ(LayoutFromText(LayoutToJson(layout).dump()), layout) << cells[0];
+  }
+  EXPECT_GE(count, 59);
+}
+
+}  // namespace
+}  // namespace kvsim

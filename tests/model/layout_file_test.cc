@@ -1,0 +1,56 @@
+#include <nlohmann/json.hpp>
+
+#include "model/model_files.h"
+
+namespace kvsim {
+namespace {
+
+TEST(LayoutFileTest, RepeatsItsList) {
+  const Layout layout = LayoutFromText(R"({"repeat": 2, "cache_layers": [
+      {"kind": "sliding", "count": 3, "kv_heads": 1, "head_dim": 25, "window": 10},
+      {"kind": "none"},
+      {"kind": "full", "kv_heads": 1, "head_dim": 50, "v_head_dim": 0, "also": [{"kind": "state", "bytes": 7}]}]})");
+  EXPECT_EQ(layout.layers.size(), 10);
+  EXPECT_EQ(PageLayout(layout).LogicalBytes(1000), 2 * (3 * 10 * 100 + 1000 * 100 + 7));
+}
+
+TEST(LayoutFileTest, AFaultNamesItsLineAndKey) {
+  for (const auto& [entry, message] : std::initializer_list<std::pair<const char*, const char*>>{
+           {R"({"kind": "ful"})", ":3: kind must be full"},
+           {R"({"kind": "full", "kv_heads": 1})", ":3: head_dim is missing"},
+           {R"({"kind": "full", "kv_heads": 1.5, "head_dim": 8})", ":3: kv_heads must be a whole"},
+           {R"({"kind": "sliding", "kv_heads": 1, "head_dim": 8})", ":3: window is missing"},
+           {R"({"kind": "full", "kv_heads": 1, "head_dim": 8, "window": 4})",
+            ":3: window is not for full"},
+           {R"({"kind": "state", "bytes": 8, "cuont": 2})", ":3: cuont is not a key"},
+           {R"({"kind": "state", "bytes": 8, "count": 4096})", ":3: count takes the model past"},
+           {R"({"kind": "state",})", ":3: not valid JSON"},
+       }) {
+    const std::string text =
+        std::string("{\"cache_layers\": [\n{\"kind\": \"none\"},\n") + entry + "]}";
+    EXPECT_THAT([&] { LayoutFromText(text); }, ThrowsErrorWith(message));
+  }
+}
+
+TEST(LayoutFileTest, RefusesALaterVersionAndDeepNesting) {
+  EXPECT_THAT([] { LayoutFromText(R"({"version": 2, "cache_layers": []})"); },
+              ThrowsErrorWith("upgrade"));
+  EXPECT_THAT([] { LayoutFromText(std::string(100'000, '[')); }, ThrowsErrorWith("nest 64 deep"));
+}
+
+TEST(BuiltInTest, EachHasItsNameALimitAndWeights) {
+  EXPECT_GE(BuiltInModels().size(), 20);
+  for (const std::string& name : BuiltInModels()) {
+    const Layout layout = LoadLayout(name);
+    EXPECT_EQ(layout.name, name);
+    EXPECT_TRUE(layout.max_model_len && layout.weights) << name;
+  }
+}
+
+TEST(BuiltInTest, StandsInForAHubIdThatIsNotCached) {
+  EXPECT_EQ(LoadLayout("no-such-org/Meta-Llama-3.1-8B-Instruct").name, "llama-3.1-8b");
+  EXPECT_THAT([] { LoadLayout("lama-3.1-8b"); }, ThrowsErrorWith("did you mean llama-3.1-8b"));
+}
+
+}  // namespace
+}  // namespace kvsim
