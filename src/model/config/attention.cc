@@ -15,7 +15,10 @@ std::int64_t KvHeads(const Fields& text) {
                      "multi_query_group_num", "num_query_groups", "num_attention_groups"});
   const bool grouped = text.Flag("multi_query_attention");
   const bool new_falcon = text.Flag("new_decoder_architecture") || text.Has("n_head_kv");
-  if (text.Flag("multi_query") && !new_falcon) return 1;
+  if (text.Flag("multi_query") && !new_falcon) {
+    if (text.IntOr("num_key_value_heads", 1) > 1) RefuseConfig(text, "multi_query", "means one KV head, but more are stated");
+    return 1;
+  }
   if (key == "multi_query_group_num" && !grouped) return QueryHeads(text);
   if (text.Has(key) || grouped) return text.Int(key);
   if (const auto attention = text.Child("attn_config")) {
@@ -171,6 +174,7 @@ void ApplyIndexOwners(const Fields& text, Caches& caches) {
 // DeepSeek V4: every layer keeps a window of latent rows, and some keep all tokens, compressed.
 void AddCompressed(const Fields& text, std::vector<Layer>& layers) {
   constexpr std::int64_t kIndexedRatio = 4;
+  constexpr std::int64_t kDenseRatio = 128;
   const auto ratios =
       PerLayer(text, "compress_ratios", text.Ints("compress_ratios"), layers.size());
   const std::vector<std::int64_t> owners = text.Ints("kv_source_layer_ids");
@@ -184,6 +188,9 @@ void AddCompressed(const Fields& text, std::vector<Layer>& layers) {
     window.retention = Retention::kSliding;
     window.window = text.Int("sliding_window", kMaxTokens);
     if (ratios[i] == 0 || (!owners.empty() && std::ranges::count(owners, i) == 0)) continue;
+    if (owners.empty() && ratios[i] != kIndexedRatio && ratios[i] != kDenseRatio) {
+      RefuseConfig(text, "compress_ratios", "has a ratio that may or may not come with an index");
+    }
     LayerCache& compressed = layers[i].emplace_back(row);
     compressed.tokens_per_row = std::min(ratios[i], kMaxWidth);
     if (!owners.empty() || ratios[i] == kIndexedRatio) {

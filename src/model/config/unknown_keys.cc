@@ -1,5 +1,5 @@
 // A key that sounds as if it shapes the cache, and that nothing has read, may make the size wrong.
-// Keys are matched in lower case, between "_" and "_end".
+// Keys are matched in lower case, between "start_" and "_end".
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
@@ -42,7 +42,7 @@ constexpr const char* kOtherParts =
     "_num_hash_layers_ "
     // Embeddings, positions and the output.
     "emb vocab rope rotary yarn ngram _ple_ _per_layer_input_ _lm_head_ _norm_head_ logit "
-    "_token_id _beam _layerdrop_ _stream_id "
+    "_token_id _beam _layerdrop_ "
     // Other towers.
     "vision visual image _img_ video audio speech _vit_ _mm_ projector _query_num_ "
     // How attention is computed.
@@ -52,14 +52,14 @@ constexpr const char* kOtherParts =
     "_pad_key_length_ _attn_uses_sequence_id_ _learnable_sink_ _order_of_interleaved_layers_ "
     "_candidate_ _sparse_block_size_ _sparse_local_block_ _sparse_score_type_ _sparse_topk_blocks_ "
     // How states are computed.
-    "_time_step_ _chunk_size_end _chunk_size_feed_ _linear_dt_ _linear_a_log_ _neg_eigval_ "
+    "_time_step_ start_chunk_size_end _chunk_size_feed_ _linear_dt_ _linear_a_log_ _neg_eigval_ "
     "_lower_bound_ "
     "_block_dim_ _block_multiple_of_ _use_mem_eff_path_ "
     // What transformers writes into every config.
     "_is_decoder_ _output_attentions_ _output_hidden_states_ _no_repeat_";
 
 bool Mentions(const std::string& key, const char* words) {
-  const std::string padded = absl::StrCat("_", absl::AsciiStrToLower(key), "_end");
+  const std::string padded = absl::StrCat("start_", absl::AsciiStrToLower(key), "_end");
   const std::vector<absl::string_view> list = absl::StrSplit(words, ' ');
   return std::ranges::any_of(list, [&](auto word) { return absl::StrContains(padded, word); });
 }
@@ -87,7 +87,8 @@ void RefuseConfig(const Fields& fields, std::string_view key, const std::string&
 
 // NOLINTNEXTLINE(misc-no-recursion): JsonFile limits the depth.
 void RefuseUnknownCacheKeys(const Fields& text) {
-  if (text.Has("use_cla") && !text.Flag("use_cla")) text.Dismiss({"cla_share_factor"});
+  RefuseIfSet(text, "use_cla");
+  if (text.Has("use_cla")) text.Dismiss({"cla_share_factor"});
   for (const auto& item : text.object().items()) {
     const Json& value = item.value();
     if (!text.WasLookedUp(value)) {
