@@ -114,11 +114,15 @@ void Outputs::Protect(const std::string& input) {
 OutputFile& Outputs::Open(const std::string& path) {
   for (const std::string& input : inputs_) RefuseToReplace(input, path);
   for (const OutputFile& file : files_) {
-    if (!file.target().empty() && file.target() == Resolved(path)) {
+    if (path == "-" ? file.path() == "-" : file.target() == Resolved(path)) {
       Fail("%s: named for two outputs; give each its own file", path);
     }
   }
   return files_.emplace_back(path);
+}
+
+bool Outputs::TakesStandardOutput() const {
+  return std::ranges::count(files_, "-", &OutputFile::path) > 0;
 }
 
 void Outputs::Commit() {

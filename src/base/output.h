@@ -50,6 +50,7 @@ class Outputs {
   void Protect(const std::string& input);
   // Open early, so that a bad path fails before the work is done.
   OutputFile& Open(const std::string& path);
+  bool TakesStandardOutput() const;  // one of them is "-"
   // Commits them all, once all are written.
   void Commit();
 

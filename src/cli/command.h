@@ -12,6 +12,7 @@
 
 #include "base/output.h"
 #include "cli/host.h"
+#include "cli/progress.h"
 #include "kvsim/json.h"
 #include "kvsim/policies.h"
 #include "kvsim/settings.h"
@@ -39,12 +40,13 @@ struct Invocation {
   OutputFile* Open(std::string_view option);
 
   // Commits the outputs and logs the result's `warnings`. Then prints the result if --json was
-  // given, and else `text()`.
+  // given, and else `text()`, unless an output has taken standard output.
   void Finish(const Json& result, const std::function<std::string()>& text);
 
   // The trace that the operands name, and how to run it. Both defer to the host.
   TraceSource Source() const;
   BatchOptions Batch() const;
+  std::shared_ptr<const Trace> ReadTrace(Progress& progress) const;
 
   const Host& host;
   const Policies& policies = host.policies;
@@ -66,6 +68,12 @@ struct Command {
   std::span<const Option> options;         // besides --json, --config, --serve and --help
   int (*run)(Invocation& call) = nullptr;  // returns the exit status; throws Error for 2
 };
+
+Command RunCommand();
+Command SizeCommand();
+Command TraceStatsCommand();
+Command TraceConvertCommand();
+Command TraceGenerateCommand();
 
 // In the order of --help.
 std::vector<Command> AllCommands();

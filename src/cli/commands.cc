@@ -5,7 +5,11 @@ namespace kvsim {
 
 std::vector<Command> AllCommands() {
   return {
-      // One row a line.
+      RunCommand(),            //
+      SizeCommand(),           //
+      TraceStatsCommand(),     //
+      TraceConvertCommand(),   //
+      TraceGenerateCommand(),  //
   };
 }
 

@@ -1,5 +1,9 @@
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "base/text_table.h"
@@ -7,6 +11,14 @@
 #include "cli/log.h"
 
 namespace kvsim {
+namespace {
+
+std::string WithoutSpaces(std::string text) {
+  std::erase_if(text, absl::ascii_isspace);
+  return text;
+}
+
+}  // namespace
 
 std::vector<std::string> Invocation::Values(std::string_view option) const {
   const auto found = options.find(option);
@@ -33,11 +45,20 @@ std::optional<std::int64_t> Invocation::Count(std::string_view option, std::int6
 
 OutputFile* Invocation::Open(std::string_view option) {
   const std::optional<std::string> path = Value(option);
+  if (path == "-" && Has("json")) Fail("--%s - and --json both need standard output", option);
   return path ? &outputs.Open(*path) : nullptr;
 }
 
 TraceSource Invocation::Source() const {
   return host.trace ? TraceSource(host.trace) : TraceSource(operands);
+}
+
+std::shared_ptr<const Trace> Invocation::ReadTrace(Progress& progress) const {
+  if (host.trace) return host.trace;
+  return LoadTrace(operands, settings, [&](double share) {
+    host.poll();
+    progress.Show("reading", share);
+  });
 }
 
 BatchOptions Invocation::Batch() const {
@@ -51,11 +72,14 @@ void Invocation::Finish(const Json& result, const std::function<std::string()>& 
     host.take_report(result, Printable(text()));
     return;
   }
-  for (const Json& warning : result.value("warnings", Json::array())) {
-    LogWarning(warning.get<std::string>());
+  std::string report;
+  if (!Has("json") && !outputs.TakesStandardOutput()) report = Printable(text());
+  const std::string on_screen =
+      isatty(STDOUT_FILENO) && isatty(STDERR_FILENO) ? WithoutSpaces(report) : "";
+  for (const std::string& warning : result.value("warnings", std::vector<std::string>())) {
+    if (!absl::StrContains(on_screen, WithoutSpaces(warning))) LogWarning(warning);
   }
-  Print(Has("json") ? result.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'
-                    : Printable(text()));
+  Print(Has("json") ? result.dump(2, ' ', false, Json::error_handler_t::replace) + '\n' : report);
 }
 
 }  // namespace kvsim

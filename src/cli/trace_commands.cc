@@ -33,26 +33,22 @@ constexpr Option kGenerateOptions[] = {
 
 std::shared_ptr<const Trace> ShapedOperands(const Invocation& call) {
   Progress progress;
-  const auto show = [&progress](double share) { progress.Show("reading", share); };
-  return ShapeTrace(
-      call.host.trace ? call.host.trace : LoadTrace(call.operands, call.settings, show),
-      ShapeOptionsOf(call.settings));
+  return ShapeTrace(call.ReadTrace(progress), ShapeOptionsOf(call.settings));
 }
 
 OutputFile& OpenTraceOutput(Invocation& call) {
   const std::optional<std::string> path = call.Value("output");
   if (!path) Fail("say where to write the trace with -o FILE, or -o - for standard output");
-  if (*path == "-" && call.Has("json")) Fail("-o - and --json both need standard output");
   if (path->ends_with(".gz") || path->ends_with(".zst")) {
     Fail("%s: kvsim writes plain JSONL; to compress it, pipe -o - through gzip or zstd", *path);
   }
-  return call.outputs.Open(*path);
+  return *call.Open("output");
 }
 
 int SaveTrace(Invocation& call, const Trace& trace, OutputFile& file, Commands command) {
   WriteTrace(trace, [&file](std::string_view row) { file.Write(row); });
   const Json stats = DescribeTrace(trace, call.settings, command);
-  call.Finish(stats, [&] { return file.path() == "-" ? "" : TraceText(stats); });
+  call.Finish(stats, [&] { return TraceText(stats); });
   return 0;
 }
 

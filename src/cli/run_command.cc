@@ -1,0 +1,64 @@
+#include "base/fail.h"
+#include "base/quantity.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "kvsim/run_report.h"
+#include "report/table_csv.h"
+
+namespace kvsim {
+namespace {
+
+constexpr Option kRunOptions[] = {
+    {"steps-out", "FILE", "Write a CSV row for each step, with its ledger."},
+    {"requests-out", "FILE", "Write a CSV row for each request."},
+    {"timeline-out", "FILE", "Write a CSV row for each interval: the ledger's mean and true peak."},
+    {"interval", "TIME", "The length of those intervals. [1s]"},
+};
+
+std::optional<Nanos> TimelineInterval(const Invocation& call) {
+  if (!call.Has("timeline-out") && !call.Has("interval")) return std::nullopt;
+  const std::string text = call.Value("interval").value_or("1s");
+  const std::optional<Nanos> interval = ParseDuration(text);
+  if (!interval || *interval <= 0)
+    Fail("--interval must be a time such as 1s or 100ms, got \"%s\"", text);
+  return interval;
+}
+
+int RunTrace(Invocation& call) {
+  ReplayOptions options{.interval = TimelineInterval(call),
+                        .timeline_peaks = call.Has("timeline-out"),
+                        .policies = call.policies};
+  OutputFile* const steps = call.Open("steps-out");
+  OutputFile* const requests = call.Open("requests-out");
+  OutputFile* const timeline = call.Open("timeline-out");
+  if (steps) options.on_step = StepCsvWriter(*steps);
+
+  Progress progress;
+  const std::shared_ptr<const Trace> trace = call.ReadTrace(progress);
+  options.on_progress = [&](std::int64_t ended) {
+    call.host.poll();
+    progress.Show("replaying", static_cast<double>(ended) / std::ssize(trace->requests));
+  };
+  RunResult run = Run(trace, call.settings, options);
+  progress.Erase();
+
+  if (requests) WriteCsv(RequestTable(run), *requests);
+  if (timeline) WriteCsv(TimelineTable(run), *timeline);
+  call.Finish(run.summary, [&] { return TextReport(run); });
+  call.result = std::move(run);
+  return 0;
+}
+
+}  // namespace
+
+Command RunCommand() {
+  return {.name = "run",
+          .operands = "TRACE...",
+          .summary = "Replay a trace, and report logical payload against allocated bytes.",
+          .example = "kvsim run traces/chat.jsonl --model llama-3.1-8b --gpu h100",
+          .settings = kForRun,
+          .options = kRunOptions,
+          .run = RunTrace};
+}
+
+}  // namespace kvsim

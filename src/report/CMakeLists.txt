@@ -1,0 +1,1 @@
+kvsim_component(report kvsim_study)

@@ -1,0 +1,1 @@
+kvsim_component(study kvsim_settings kvsim_engine kvsim_model kvsim_trace)
