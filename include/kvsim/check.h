@@ -1,6 +1,7 @@
 // Scenario files as a gate for CI: what `kvsim check` does. docs/check.md describes the files.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -47,6 +48,8 @@ struct CheckQuery {
   Settings overrides;
   bool update_baseline = false;
   std::optional<std::string> shrink_folder;
+  // Told of each trace and model that the files name, before anything is run or written.
+  std::function<void(const std::string& path)> on_input;
 };
 
 struct CheckResult {

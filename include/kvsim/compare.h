@@ -1,6 +1,7 @@
 // One trace under a grid of settings: what `kvsim compare` does.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "kvsim/batch.h"
@@ -9,6 +10,7 @@ namespace kvsim {
 
 struct CompareResult {
   Json summary;           // the document that --json prints; docs/studies.md describes it
+  std::string command;    // for a shell; it repeats the study
   std::vector<Job> rows;  // what repeats each of summary["runs"]
 };
 

@@ -2,29 +2,21 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
-
-#include "kvsim/json.h"
 
 namespace kvsim {
 
 struct Condition {
   enum class Comparison : std::uint8_t { kAtMost, kAtLeast, kEqual, kUnequal, kBelow, kAbove };
 
-  // The number may be a percentage, or a size such as 20GiB if the metric is in bytes.
-  // Throws Error.
+  // The number may have a unit that suits the metric: 20GiB, 2s, 99%. Throws Error.
   static Condition Parse(std::string_view text);
-
-  // The metric's value in a run's summary, or nothing if it is null there. Throws Error, suggesting
-  // the nearest, if there is no such metric.
-  std::optional<double> ValueIn(const Json& summary) const;
 
   bool Accepts(double value) const;
 
   std::string text;    // as it was written
-  std::string metric;  // a path into the summary
+  std::string metric;  // a path for MetricAt
   Comparison comparison = Comparison::kEqual;
   double bound = 0;
 };

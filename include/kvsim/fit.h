@@ -18,6 +18,7 @@ struct FitQuery {
 
 struct FitResult {
   Json summary;               // the document that --json prints; docs/studies.md describes it
+  std::string command;        // for a shell; it repeats the study
   std::optional<Job> answer;  // what repeats summary["run"]; absent if no value passes
 };
 

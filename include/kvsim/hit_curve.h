@@ -17,7 +17,10 @@ struct HitCurveQuery {
 };
 
 struct HitCurveResult {
-  Json summary;  // the document that --json prints; docs/studies.md describes it
+  Json summary;         // the document that --json prints; docs/studies.md describes it
+  std::string command;  // for a shell; it repeats the study
+  // For each of summary["curves"], LRU's points at enough sizes to draw a smooth line.
+  std::vector<Json> fine_lru;
 };
 
 // Throws Error.

@@ -1,4 +1,4 @@
-// The studies' results, as text for a person, as a page, and as tables for other programs.
+// The studies' results, as text for a person, as a page, and as JUnit XML.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 #include "kvsim/compare.h"
 #include "kvsim/fit.h"
 #include "kvsim/hit_curve.h"
-#include "kvsim/run.h"
+#include "kvsim/run_report.h"
 
 namespace kvsim {
 
@@ -22,9 +22,6 @@ std::string HtmlReport(const RunResult& result);
 std::string HtmlReport(const CompareResult& result, const BatchOptions& options = {});
 std::string HtmlReport(const FitResult& result, const BatchOptions& options = {});
 std::string HtmlReport(const HitCurveResult& result);
-
-// A row for each run, with a column for each varied setting and each metric.
-std::string CsvReport(const CompareResult& result);
 
 std::string JunitReport(const CheckResult& result);
 

@@ -1,0 +1,49 @@
+// Many runs over one trace: expanding a sweep, jittering, and measuring the spread.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kvsim/batch.h"
+
+namespace kvsim {
+
+// Every combination of the sweep's values, the last axis changing fastest. Throws Error if there
+// are too many.
+std::vector<Settings> Combinations(const Sweep& sweep);
+
+// The values that `settings` has on the sweep's axes, by name.
+Json VariedIn(const Settings& settings, const Sweep& sweep);
+
+// One of those values as a user would write it, such as "20GiB".
+std::string VariedText(std::string_view name, const Json& value);
+
+// "block-size=16 admission=vllm", for what VariedIn returned.
+std::string VariedLabel(const Json& varied);
+
+// The repeats that give a spread where the user asked for none.
+inline constexpr int kUsualRepeats = 5;
+
+// Repeat 0 is `job` itself. In each other, arrivals move by under a millisecond.
+Job Repeat(Job job, int repeat);
+
+// Appends `job`, and then its jittered repeats. Throws Error if the batch grows too large.
+void AddWithRepeats(const Job& job, int repeats, std::vector<Job>& batch);
+
+std::vector<JobResult> RunBatch(const std::vector<Job>& batch, const BatchOptions& options);
+
+struct Spread {
+  double min = 0;
+  double mean = 0;
+  double max = 0;
+};
+
+// Nothing if a run failed or the metric is null in one. Throws Error for an unknown metric.
+std::optional<Spread> SpreadOf(std::span<const JobResult> runs, std::string_view metric);
+
+Json ToJson(const Spread& spread);
+
+}  // namespace kvsim

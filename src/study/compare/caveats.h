@@ -1,0 +1,17 @@
+// What a reader of a comparison must know so as not to be misled.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kvsim/json.h"
+
+namespace kvsim {
+
+// Gives each row its `marks`, short texts by kind, and its `unseen_hit_rate`.
+void MarkRuns(Json& runs);
+
+// Sentences on the rows as a whole. REQUIRES: MarkRuns has been called.
+std::vector<std::string> CaveatsOn(const Json& runs);
+
+}  // namespace kvsim
