@@ -1,0 +1,144 @@
+#include "study/check/explain.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+
+namespace kvsim {
+namespace {
+
+struct Incident {
+  std::string what;
+  std::vector<RequestId> requests;
+  std::optional<StepRecord> step;  // if absent, the last on `replica` that began by `time`
+  Nanos time = 0;
+  int replica = 0;
+};
+
+std::optional<Incident> FirstPreempted(const RunResult& run) {
+  const std::optional<FirstPreemption>& first = run.replay.total.first_preemption;
+  if (!first) return std::nullopt;
+  Incident incident{
+      .what = absl::StrFormat("Memory first ran out: request %d was preempted", first->victim),
+      .requests = {first->victim},
+      .step = StepRecord{.step = first->step, .ledger = first->ledger},
+      .time = first->time,
+      .replica = first->replica};
+  if (first->needed_by != first->victim) {
+    absl::StrAppendFormat(&incident.what, " to make room for request %d", first->needed_by);
+    incident.requests.push_back(first->needed_by);
+  }
+  return incident;
+}
+
+std::optional<Incident> FirstTurnedAway(const RunResult& run, Status status) {
+  std::optional<Incident> first;
+  for (RequestId id = 0; id < std::ssize(run.replay.outcomes); ++id) {
+    const Outcome& outcome = run.replay.outcomes[id];
+    if (outcome.status != status) continue;
+    Nanos time = outcome.arrival;
+    if (status == Status::kTruncated) time = outcome.finish - 1;  // within its last step
+    if (status == Status::kTimedOut) time += run.config.clients.timeout.value_or(0);
+    if (first && first->time <= time) continue;
+    first = {.what = absl::StrFormat("Request %d was the first %s (reason: %s)", id, Name(status),
+                                     Name(outcome.reason)),
+             .requests = {id},
+             .time = time,
+             .replica = outcome.replica};
+  }
+  return first;
+}
+
+// Those that had started and not ended, the largest first.
+std::vector<RequestId> RequestsInFlight(const RunResult& run, const StepRecord& step) {
+  std::vector<RequestId> ids;
+  for (RequestId id = 0; id < std::ssize(run.replay.outcomes); ++id) {
+    const Outcome& outcome = run.replay.outcomes[id];
+    if (outcome.replica == step.replica && outcome.first_scheduled <= step.start &&
+        step.start < outcome.finish && outcome.finish != kNever) {
+      ids.push_back(id);
+    }
+  }
+  std::ranges::stable_sort(ids, {}, [&](RequestId id) { return -run.trace->requests[id].prompt; });
+  return ids;
+}
+
+// Replays `job`, and returns the step that `better` prefers to all others that came before it.
+template <typename Better>
+std::optional<StepRecord> FindStep(const Job& job, ReplayOptions options, const Better& better) {
+  std::optional<StepRecord> found;
+  options.on_step = [&](const StepRecord& step) {
+    if (better(step, found)) found = step;
+  };
+  Run(job.trace, job.settings, options);
+  return found;
+}
+
+// The first step at which one engine's ledger passed an upper limit on a peak.
+std::optional<Incident> FirstOverLimit(const Job& job, const RunResult& run,
+                                       const Condition& failed, const ReplayOptions& options) {
+  const auto* column = std::ranges::find_if(kLedgerColumnNames, [&](std::string_view name) {
+    return failed.metric == absl::StrFormat("ledger.peak.%s", name);
+  });
+  if (column == kLedgerColumnNames.end()) return std::nullopt;
+  const auto step = FindStep(job, options, [&](const StepRecord& next, const auto& found) {
+    const auto bytes = static_cast<double>(next.ledger[column - kLedgerColumnNames.begin()]);
+    return bytes >= failed.bound && !failed.Accepts(bytes) && next.start >= run.config.warmup &&
+           (!found || next.start < found->start);
+  });
+  if (!step) return std::nullopt;
+  return Incident{.what = absl::StrFormat("%s first passed the limit", *column),
+                  .requests = RequestsInFlight(run, *step),
+                  .step = step,
+                  .time = step->start,
+                  .replica = step->replica};
+}
+
+// A preemption bears on latency and hits too, so it is shown when nothing closer is found.
+std::optional<Incident> IncidentBehind(const Job& job, const RunResult& run,
+                                       const Condition& failed, const ReplayOptions& options) {
+  for (const Status status : {Status::kRejected, Status::kTruncated, Status::kTimedOut}) {
+    if (failed.metric.find(Name(status)) != std::string::npos) return FirstTurnedAway(run, status);
+  }
+  const std::optional<Incident> over = FirstOverLimit(job, run, failed, options);
+  return over ? over : FirstPreempted(run);
+}
+
+}  // namespace
+
+Json ExplainFailure(const Job& job, const Condition& failed, const ReplayOptions& options) {
+  constexpr std::size_t kMostShown = 8;
+  const RunResult run = Run(job.trace, job.settings, options);
+  std::optional<Incident> incident = IncidentBehind(job, run, failed, options);
+  if (!incident) return nullptr;
+  if (!incident->step) {
+    incident->step = FindStep(job, options, [&](const StepRecord& next, const auto&) {
+      return next.replica == incident->replica && next.start <= incident->time;
+    });
+  }
+  Json requests = Json::array();
+  for (const RequestId id : incident->requests) {
+    if (requests.size() == kMostShown) break;
+    requests.push_back({{"id", id},
+                        {"arrival_ns", run.replay.outcomes[id].arrival},
+                        {"prompt_tokens", run.trace->requests[id].prompt},
+                        {"output_tokens", run.trace->requests[id].output}});
+  }
+  Json ledger;
+  for (std::size_t i = 0; incident->step && i < kLedgerColumns; ++i) {
+    if (i != kFree || run.config.cache.blocks)
+      ledger[kLedgerColumnNames[i]] = incident->step->ledger[i];
+  }
+  return {{"what", incident->what},
+          {"time_ns", incident->time},
+          {"replica", run.config.replicas > 1 ? Json(incident->replica) : Json()},
+          {"step", incident->step ? Json(incident->step->step) : Json()},
+          {"requests_involved", incident->requests.size()},
+          {"requests", requests},
+          {"ledger", ledger}};
+}
+
+}  // namespace kvsim

@@ -1,0 +1,66 @@
+#include "study/check/shrink.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <sstream>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "base/fail.h"
+#include "kvsim/trace_shape.h"
+#include "kvsim/trace_writer.h"
+#include "settings/table.h"
+#include "study/batch/command_line.h"
+#include "study/batch/metric_text.h"
+#include "study/check/minimize.h"
+#include "study/trace/workload.h"
+
+namespace kvsim {
+namespace {
+
+// Does to the trace what the file that is written must already show: the choice of a time range,
+// and all that reading it took.
+void SettleTrace(Job& job) {
+  const ShapeOptions range = ShapeOptionsOf(job.settings);
+  job.trace = ShapeTrace(job.trace, {.start = range.start, .end = range.end});
+  job.settings.Unset("start").Unset("end");
+  for (const Setting& row : ReadingSettings().rows) job.settings.Unset(row.name);
+}
+
+}  // namespace
+
+std::string Shrinker::NewPath(std::string title) {
+  constexpr std::size_t kLongestTitle = 200;
+  title.resize(std::min(title.size(), kLongestTitle));
+  std::ranges::replace_if(title, [](char c) { return c == '/' || absl::ascii_iscntrl(c); }, '_');
+  std::string stem = title;
+  for (int n = 2; !taken_.insert(stem).second; ++n) stem = absl::StrFormat("%s-%d", title, n);
+  std::error_code error;
+  std::filesystem::create_directories(folder_, error);
+  if (error) Fail("%s: cannot write: %s", folder_, error.message());
+  return std::filesystem::path(folder_) / (stem + ".jsonl");
+}
+
+Json Shrinker::Shrink(const Scenario& scenario, Job job, const Condition& failed) {
+  OutputFile& file = outputs_.Open(NewPath(scenario.title));
+  SettleTrace(job);
+  const auto fails = [&](const std::shared_ptr<const Trace>& part) {
+    const Json run = RunJob({.trace = part, .settings = job.settings}, options_.replay).summary;
+    try {
+      const std::optional<double> value = NumberAt(run, failed.metric);
+      return value && !failed.Accepts(*value);
+    } catch (const Error&) {
+      return false;  // the run failed, or the metric went with the requests, as a priority's does
+    }
+  };
+  const std::shared_ptr<const Trace> least = Minimize(job.trace, fails, options_.threads);
+  std::ostringstream text;
+  WriteTrace(*least, text);
+  file.Write(text.view());
+  file.Commit();
+  return {{"path", file.path()},
+          {"requests", least->requests.size()},
+          {"command", ShellCommand("run", {file.path()}, GivenFlags(job.settings))}};
+}
+
+}  // namespace kvsim
