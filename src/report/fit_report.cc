@@ -1,0 +1,153 @@
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/quantity.h"
+#include "kvsim/report.h"
+#include "report/page_timeline.h"
+#include "study/batch/metric_text.h"
+
+namespace kvsim {
+namespace {
+
+// "8,193 blocks (16.0 GiB)", "16.0 GiB (8,193 blocks)", "3 replicas", "1.25x the trace's rate"
+std::string FitValueText(const Json& fit, const Json& value) {
+  if (value.is_null()) return "none";
+  if (fit["find"] == "replicas") return FormatCount(value, "replica");
+  if (fit["find"] == "rate-scale") return value.dump() + "x the rate";
+  const Bytes block = fit["block_bytes"];
+  const Blocks blocks =
+      value.get<std::int64_t>() / (fit["find"] == "kv-cache-memory-bytes" ? block : 1);
+  return absl::StrFormat("%s (%s)", FormatBytes(static_cast<double>(blocks * block)),
+                         FormatCount(blocks, "block"));
+}
+
+const Json& ProbeAt(const Json& fit, const Json& value) {
+  return *std::find_if(fit["probes"].begin(), fit["probes"].end(),
+                       [&](const Json& probe) { return probe["value"] == value; });
+}
+
+std::vector<std::string> FitAnswer(const Json& fit) {
+  const std::string find = fit["find"];
+  const std::string conditions =
+      absl::StrJoin(fit["require"].get<std::vector<std::string>>(), " and ") +
+      (fit["repeats"] > 0 ? ", also in " + FormatCount(fit["repeats"], "jittered repeat") : "");
+  const Json& probes = fit["probes"];
+  const bool is_load = find == "rate-scale";
+  if (fit["value"].is_null()) {
+    const Json& safest = is_load ? probes.front() : probes.back();
+    return {absl::StrFormat("No --%s meets %s.", find, conditions),
+            absl::StrFormat("Even at %s: %s.", FitValueText(fit, safest["value"]),
+                            safest["failure"].get<std::string>())};
+  }
+  const Json& worse = fit["next_worse"];
+  return {absl::StrFormat("%s is the %s that meets %s: --%s %s", FitValueText(fit, fit["value"]),
+                          is_load ? "most" : "least", conditions, find, fit["value"].dump()),
+          worse.is_null() ? "That is the end of the range that fit searches."
+                          : absl::StrFormat("At %s: %s.", FitValueText(fit, worse),
+                                            ProbeAt(fit, worse)["failure"].get<std::string>())};
+}
+
+std::vector<std::string> FitCautions(const Json& fit) {
+  std::vector<std::string> cautions;
+  if (const Json& failures = fit["safe_side_failures"]; !failures.empty()) {
+    cautions.push_back(absl::StrFormat(
+        "Results are not monotonic: %s tried on the safe side failed, as far out as %s.",
+        FormatCount(std::ssize(failures), "value"), FitValueText(fit, failures.back())));
+    if (!fit["safe_value"].is_null()) {
+      cautions.back() +=
+          " All that were tried from " + FitValueText(fit, fit["safe_value"]) + " on pass.";
+    }
+  }
+  if (const Json& clock = fit["clock"]; !clock.is_null()) {
+    cautions.push_back(absl::StrFormat(
+        "The clock is not calibrated (see kvsim calibrate). With steps 15%% faster the answer is "
+        "%s, and with steps 15%% slower %s.",
+        FitValueText(fit, clock["faster"]), FitValueText(fit, clock["slower"])));
+  }
+  return cautions;
+}
+
+Rows ProbeRows(const Json& fit) {
+  Rows rows = {{fit["find"]}};
+  for (const auto& metric : fit["probes"][0]["metrics"].items()) rows[0].push_back(metric.key());
+  rows[0].emplace_back("notes");
+  for (const Json& probe : fit["probes"]) {
+    rows.push_back({FitValueText(fit, probe["value"])});
+    for (const auto& [metric, value] : probe["metrics"].items()) {
+      rows.back().push_back(MetricText(metric, AsNumber(value)));
+    }
+    rows.back().push_back(probe["value"] == fit["value"] ? "passes: the answer"
+                          : probe["passed"]              ? "passes"
+                                            : "fails: " + probe["failure"].get<std::string>());
+  }
+  return rows;
+}
+
+// One condition's metric at the values tried, but for those far from the answer.
+void AddProbeChart(const Json& fit, const Condition& condition, Page& page) {
+  constexpr double kFar = 16;
+  const bool is_pool = !fit["block_bytes"].is_null();
+  const bool in_blocks = fit["find"] == "num-gpu-blocks-override";
+  const double bytes = in_blocks ? fit["block_bytes"].get<double>() : 1;
+  const double centre =
+      fit["value"].is_null() ? fit["probes"][fit["probes"].size() / 2]["value"] : fit["value"];
+  const ByteUnit x_unit = is_pool ? UnitFor(centre * bytes) : ByteUnit{.name = "x"};
+  const ByteUnit y_unit = IsInBytes(condition.metric) ? ByteUnit{"GiB", kGiB}
+                          : IsShare(condition.metric)
+                              ? ByteUnit{"%", 0.01}
+                              : ByteUnit{IsInMilliseconds(condition.metric) ? "ms" : ""};
+  const auto series = [](std::string_view name, const char* style, const char* color) {
+    return Json{{"name", name}, {"style", style}, {"color", color}, {"points", Json::array()}};
+  };
+  Json all = {series("The answer", "dots", "ink"), series("Passes", "dots", "blue"),
+              series("Fails", "rings", "red"), series("The limit", "dashed", "faint")};
+  for (const Json& probe : fit["probes"]) {
+    const double value = probe["value"];
+    const std::optional<double> metric = AsNumber(probe["metrics"][condition.metric]);
+    if (!metric || value > centre * kFar || value < centre / kFar) continue;
+    const double x = value * bytes / x_unit.bytes;
+    all[probe["value"] == fit["value"] ? 0
+        : probe["passed"]              ? 1
+                                       : 2]["points"]
+        .push_back({x, *metric / y_unit.bytes});
+    all[3]["points"].push_back({x, condition.bound / y_unit.bytes});
+  }
+  if (all[3]["points"].empty()) return;
+  page.Add("lines", condition.text, "Each point is one replay.",
+           {{"series", all},
+            {"x_label", is_pool ? absl::StrFormat("pool per GPU (%s)", x_unit.name)
+                                : fit["find"].get<std::string>()},
+            {"x_unit", x_unit.name},
+            {"y_label", y_unit.name.empty() ? condition.metric : y_unit.name},
+            {"y_unit", y_unit.name},
+            {"height", 280}});
+}
+
+}  // namespace
+
+std::string TextReport(const FitResult& result) {
+  const Json& fit = result.summary;
+  const std::vector<std::string> cautions = FitCautions(fit);
+  return RowsText(ProbeRows(fit)) + "\n" + Paragraphs("", FitAnswer(fit)) +
+         (cautions.empty() ? "" : "\n") + Paragraphs("- ", cautions);
+}
+
+std::string HtmlReport(const FitResult& result, const BatchOptions& options) {
+  const Json& fit = result.summary;
+  Page page("Fitting --" + fit["find"].get<std::string>(), fit["trace"]["files"]);
+  page.AddNotes("answer", FitAnswer(fit));
+  page.AddNotes("warning", FitCautions(fit));
+  page.AddNotes("warning", fit["run"].is_null() ? fit["warnings"] : fit["run"]["warnings"]);
+  for (const std::string text : fit["require"]) AddProbeChart(fit, Condition::Parse(text), page);
+  if (result.answer) {
+    AddTimelines(page, Json::array({TimelineData(*result.answer, options.replay,
+                                                 FitValueText(fit, fit["value"]), 600)}));
+  }
+  page.AddTable("Every value tried", "", ProbeRows(fit));
+  page.AddSettings(result.command, fit["settings"]);
+  return page.Html();
+}
+
+}  // namespace kvsim

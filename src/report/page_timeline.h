@@ -1,0 +1,22 @@
+// The page's main picture: runs over time.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "kvsim/batch.h"
+#include "report/page.h"
+
+namespace kvsim {
+
+// What page/timeline.js draws, in at most `points` intervals. Merging intervals keeps their peaks.
+Json TimelineData(const RunResult& run, const std::string& label, std::size_t points);
+
+// The same, of a new replay.
+Json TimelineData(const Job& job, ReplayOptions options, const std::string& label,
+                  std::size_t points);
+
+// The reader can choose among `runs`, and sees `first` at first.
+void AddTimelines(Page& page, Json runs, std::size_t first = 0);
+
+}  // namespace kvsim
