@@ -71,6 +71,9 @@ struct Command {
 
 Command RunCommand();
 Command SizeCommand();
+Command CompareCommand();
+Command FitCommand();
+Command CheckCommand();
 Command TraceStatsCommand();
 Command TraceConvertCommand();
 Command TraceGenerateCommand();

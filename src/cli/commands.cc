@@ -7,6 +7,9 @@ std::vector<Command> AllCommands() {
   return {
       RunCommand(),            //
       SizeCommand(),           //
+      CompareCommand(),        //
+      FitCommand(),            //
+      CheckCommand(),          //
       TraceStatsCommand(),     //
       TraceConvertCommand(),   //
       TraceGenerateCommand(),  //

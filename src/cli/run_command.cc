@@ -1,8 +1,9 @@
 #include "base/fail.h"
 #include "base/quantity.h"
+#include "cli/batch_options.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "kvsim/run_report.h"
+#include "kvsim/report.h"
 #include "report/table_csv.h"
 
 namespace kvsim {
@@ -13,6 +14,7 @@ constexpr Option kRunOptions[] = {
     {"requests-out", "FILE", "Write a CSV row for each request."},
     {"timeline-out", "FILE", "Write a CSV row for each interval: the ledger's mean and true peak."},
     {"interval", "TIME", "The length of those intervals. [1s]"},
+    kHtmlOption,
 };
 
 std::optional<Nanos> TimelineInterval(const Invocation& call) {
@@ -26,11 +28,12 @@ std::optional<Nanos> TimelineInterval(const Invocation& call) {
 
 int RunTrace(Invocation& call) {
   ReplayOptions options{.interval = TimelineInterval(call),
-                        .timeline_peaks = call.Has("timeline-out"),
+                        .timeline_peaks = call.Has("timeline-out") || call.Has("html"),
                         .policies = call.policies};
   OutputFile* const steps = call.Open("steps-out");
   OutputFile* const requests = call.Open("requests-out");
   OutputFile* const timeline = call.Open("timeline-out");
+  OutputFile* const html = call.Open("html");
   if (steps) options.on_step = StepCsvWriter(*steps);
 
   Progress progress;
@@ -44,6 +47,7 @@ int RunTrace(Invocation& call) {
 
   if (requests) WriteCsv(RequestTable(run), *requests);
   if (timeline) WriteCsv(TimelineTable(run), *timeline);
+  if (html) html->Write(HtmlReport(run));
   call.Finish(run.summary, [&] { return TextReport(run); });
   call.result = std::move(run);
   return 0;

@@ -1,0 +1,43 @@
+#include "cli/batch_options.h"
+#include "cli/log.h"
+#include "kvsim/report.h"
+
+namespace kvsim {
+namespace {
+
+constexpr Option kCheckOptions[] = {
+    {"update-baseline", "", "Store the values that baseline tolerances are measured from."},
+    {"junit", "FILE", "Write the results as JUnit XML."},
+    {"shrink", "DIR", "Write a minimal failing trace, DIR/NAME.jsonl, for each failed require."},
+    kJobsOption,
+};
+
+int CheckScenarios(Invocation& call) {
+  OutputFile* const junit = call.Open("junit");
+  const CheckQuery query{.overrides = call.settings,
+                         .update_baseline = call.Has("update-baseline"),
+                         .shrink_folder = call.Value("shrink"),
+                         .on_input = [&](const std::string& path) { call.outputs.Protect(path); }};
+  Progress progress;
+  const CheckResult result = Check(call.operands, query, BatchOptionsOf(call, progress));
+  progress.Erase();
+  if (junit) junit->Write(JunitReport(result));
+  call.Finish(result.summary, [&] { return TextReport(result); });
+  for (const std::string& error : result.errors) LogError(error);
+  if (!result.errors.empty()) return 2;
+  return result.passed ? 0 : 1;
+}
+
+}  // namespace
+
+Command CheckCommand() {
+  return {.name = "check",
+          .operands = "FILE...",
+          .summary = "Run the scenarios in TOML files as a gate for CI. Flags win over the files.",
+          .example = "kvsim check tests/scenarios/starter.toml --junit results.xml",
+          .settings = kForRun,
+          .options = kCheckOptions,
+          .run = CheckScenarios};
+}
+
+}  // namespace kvsim

@@ -1,0 +1,44 @@
+#include "cli/batch_options.h"
+#include "kvsim/report.h"
+#include "report/compare_csv.h"
+
+namespace kvsim {
+namespace {
+
+constexpr Option kCompareOptions[] = {
+    {"repeats", "N", "Also run every row N times with jittered arrivals, to give it a spread."},
+    {"csv", "FILE", "Write a CSV row for each run, with every metric."},
+    kHtmlOption,
+    kJobsOption,
+};
+
+int CompareRuns(Invocation& call) {
+  OutputFile* const csv = call.Open("csv");
+  OutputFile* const html = call.Open("html");
+  Progress progress;
+  const BatchOptions options = BatchOptionsOf(call, progress);
+  const CompareResult result =
+      Compare(TraceSource(call.operands), {call.settings, call.axes}, RepeatsOption(call), options);
+  if (csv) WriteCsv(result, *csv);
+  if (html) html->Write(HtmlReport(result, options));
+  progress.Erase();
+  call.Finish(result.summary, [&] { return TextReport(result); });
+  return 0;
+}
+
+}  // namespace
+
+Command CompareCommand() {
+  return {
+      .name = "compare",
+      .operands = "TRACE...",
+      .summary = "Replay a trace under every combination of lists, or at block sizes 16 to 256.",
+      .example =
+          "kvsim compare traces/chat.jsonl --model llama-3.1-8b --gpu h100 --block-size 16,64",
+      .settings = kForRun,
+      .takes_lists = true,
+      .options = kCompareOptions,
+      .run = CompareRuns};
+}
+
+}  // namespace kvsim

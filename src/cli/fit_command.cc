@@ -1,0 +1,44 @@
+#include "cli/batch_options.h"
+#include "kvsim/report.h"
+
+namespace kvsim {
+namespace {
+
+constexpr Option kFitOptions[] = {
+    {"find", "SETTING",
+     "The smallest kv-cache-memory-bytes, num-gpu-blocks-override or replicas, or the largest "
+     "rate-scale. [kv-cache-memory-bytes]"},
+    {"require", "CONDITION...",
+     "A metric of kvsim run --json, a comparison and a number: 'latency.ttft_ms.p99 <= 2000'."},
+    {"repeats", "N", "A value passes only if N runs with jittered arrivals pass too."},
+    kHtmlOption,
+    kJobsOption,
+};
+
+int FitSetting(Invocation& call) {
+  OutputFile* const html = call.Open("html");
+  Progress progress;
+  const BatchOptions options = BatchOptionsOf(call, progress);
+  const FitQuery query{.find = call.Value("find").value_or("kv-cache-memory-bytes"),
+                       .require = call.Values("require"),
+                       .repeats = RepeatsOption(call)};
+  const FitResult result = Fit(TraceSource(call.operands), call.settings, query, options);
+  if (html) html->Write(HtmlReport(result, options));
+  call.Finish(result.summary, [&] { return TextReport(result); });
+  return result.answer ? 0 : 1;
+}
+
+}  // namespace
+
+Command FitCommand() {
+  return {.name = "fit",
+          .operands = "TRACE...",
+          .summary = "Find the smallest pool or fleet, or the highest load, that meets conditions.",
+          .example =
+              "kvsim fit traces/chat.jsonl --model llama-3.1-8b --require 'preemptions.total == 0'",
+          .settings = kForRun,
+          .options = kFitOptions,
+          .run = FitSetting};
+}
+
+}  // namespace kvsim
