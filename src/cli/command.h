@@ -74,6 +74,7 @@ Command SizeCommand();
 Command CompareCommand();
 Command FitCommand();
 Command CheckCommand();
+Command CalibrateCommand();
 Command TraceStatsCommand();
 Command TraceConvertCommand();
 Command TraceGenerateCommand();

@@ -10,6 +10,7 @@ std::vector<Command> AllCommands() {
       CompareCommand(),        //
       FitCommand(),            //
       CheckCommand(),          //
+      CalibrateCommand(),      //
       TraceStatsCommand(),     //
       TraceConvertCommand(),   //
       TraceGenerateCommand(),  //
