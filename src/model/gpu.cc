@@ -21,13 +21,13 @@ constexpr auto kGpus = std::to_array<Gpu>({
     {"b200", 178.35, 7700, 2250, true, 900},
     {"gb200", 184.31, 8000, 2500, true, 900},
     {"mi300x", 191.98, 5300, 1307, true, 448},
-    {"a10g", 22.06, 600, 70, false, 0, GpuClass::kGddr},
-    {"l4", 22.03, 300, 121, true, 0, GpuClass::kGddr},
-    {"l40s", 44.4, 864, 362, true, 0, GpuClass::kGddr},
-    {"rtx-3090", 23.58, 936, 71, false, 0, GpuClass::kGddr},
-    {"rtx-4090", 23.52, 1008, 165, true, 0, GpuClass::kGddr},
-    {"rtx-5090", 31.36, 1792, 210, true, 0, GpuClass::kGddr},
-    {"rtx-pro-6000", 94.97, 1597, 480, true, 0, GpuClass::kGddr},
+    {"a10g", 22.06, 600, 70, false, 0},
+    {"l4", 22.03, 300, 121, true, 0},
+    {"l40s", 44.4, 864, 362, true, 0},
+    {"rtx-3090", 23.58, 936, 71, false, 0, GpuClass::kGeForce},
+    {"rtx-4090", 23.52, 1008, 165, true, 0, GpuClass::kGeForce},
+    {"rtx-5090", 31.36, 1792, 210, true, 0, GpuClass::kGeForce},
+    {"rtx-pro-6000", 94.97, 1597, 480, true, 0},
 });
 
 std::string LettersAndDigits(std::string_view name) {

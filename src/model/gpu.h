@@ -8,8 +8,9 @@
 
 namespace kvsim {
 
-// GPUs of one class reach about the same share of their data sheets' rates.
-enum class GpuClass : std::uint8_t { kHbm, kGddr };
+// GPUs of one class reach about the same share of their data sheets' rates. GeForce cards are rated
+// at half of what their tensor cores can do, and so are not held back by power.
+enum class GpuClass : std::uint8_t { kServer, kGeForce };
 
 struct Gpu {
   std::string_view name;
@@ -18,7 +19,7 @@ struct Gpu {
   double tflops = 0;  // dense, 16-bit inputs, 32-bit sums
   bool fp8 = false;
   double link_gb_per_s = 0;  // to its peers, one way; 0 is PCIe
-  GpuClass gpu_class = GpuClass::kHbm;
+  GpuClass gpu_class = GpuClass::kServer;
 
   Bytes memory() const { return static_cast<Bytes>(memory_gib * kGiB); }
 };

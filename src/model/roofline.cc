@@ -11,11 +11,11 @@ struct Efficiency {
   double memory;
   double compute;
 };
-constexpr Efficiency kHbmEfficiency = {.memory = 0.85, .compute = 0.7};
-constexpr Efficiency kGddrEfficiency = {.memory = 0.93, .compute = 0.93};
+constexpr Efficiency kServerEfficiency = {.memory = 0.85, .compute = 0.8};
+constexpr Efficiency kGeForceEfficiency = {.memory = 0.93, .compute = 0.93};
 
 constexpr double kLayerNanos = 25'000;  // the small kernels between a layer's matrix products
-constexpr double kFp8Speedup = 1.6;
+constexpr double kFp8Speedup = 1.5;
 constexpr double kLinkEfficiency = 0.6;
 constexpr double kPcieBytesPerNano = 20;
 constexpr double kAllReduceNanos = 8'000;
@@ -81,7 +81,8 @@ void AddAllReduce(const Layout& layout, const PagingOptions& placement, const Gp
 StepTime Roofline(const Layout& layout, const PagingOptions& placement, const Gpu& gpu,
                   std::optional<Bytes> weights_per_gpu) {
   const Weights weights = WeightsToRead(layout, placement, weights_per_gpu);
-  const Efficiency reached = gpu.gpu_class == GpuClass::kHbm ? kHbmEfficiency : kGddrEfficiency;
+  const Efficiency reached =
+      gpu.gpu_class == GpuClass::kServer ? kServerEfficiency : kGeForceEfficiency;
   const double bytes_per_nano = gpu.memory_gb_per_s * reached.memory;
   const double flops_per_nano = gpu.tflops * 1000 * reached.compute;
   const double speedup = weights.activation_bits <= 8 && gpu.fp8 ? kFp8Speedup : 1;
