@@ -50,6 +50,8 @@ struct CheckQuery {
   std::optional<std::string> shrink_folder;
   // Told of each trace and model that the files name, before anything is run or written.
   std::function<void(const std::string& path)> on_input;
+  // If set, a scenario also fails when this says where the real vLLM departs from its exact run.
+  std::function<std::optional<std::string>(const Job&)> find_vllm_departure;
 };
 
 struct CheckResult {

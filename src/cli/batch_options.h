@@ -1,6 +1,7 @@
 // What the commands that make many runs share.
 #pragma once
 
+#include "base/fail.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "kvsim/batch.h"
@@ -11,13 +12,26 @@ inline constexpr Option kJobsOption = {
     "jobs", "N", "Runs at once; results do not depend on it. [one per core]", "-j"};
 inline constexpr Option kHtmlOption = {"html", "FILE",
                                        "Write the report as one page that opens offline."};
+inline constexpr Option kRayOption = {
+    "ray", "ADDRESS", "Run on this Ray cluster, or on auto. Needs the Python package's kvsim."};
+
+// The part of the host that `option` needs. Throws Error if the host has none.
+template <typename Function>
+const Function& FromHost(const Function& function, std::string_view option) {
+  if (!function) Fail("--%s needs the kvsim of the Python package; see docs/python.md", option);
+  return function;
+}
 
 inline BatchOptions BatchOptionsOf(const Invocation& call, Progress& progress) {
-  return {.threads = static_cast<int>(call.Count("jobs", 1, 1024).value_or(0)),
-          .replay = {.policies = call.policies},
-          .on_progress = [&progress](std::size_t done, std::size_t total) {
-            progress.Show("running", static_cast<double>(done) / static_cast<double>(total));
-          }};
+  BatchOptions options = call.Batch();
+  options.threads = static_cast<int>(call.Count("jobs", 1, 1024).value_or(0));
+  options.on_progress = [&progress](std::size_t done, std::size_t total) {
+    progress.Show("running", static_cast<double>(done) / static_cast<double>(total));
+  };
+  if (const std::optional<std::string> address = call.Value("ray")) {
+    options.executor = FromHost(call.host.connect_to_ray, "ray")(*address);
+  }
+  return options;
 }
 
 inline int RepeatsOption(const Invocation& call) {

@@ -9,15 +9,22 @@ constexpr Option kCheckOptions[] = {
     {"update-baseline", "", "Store the values that baseline tolerances are measured from."},
     {"junit", "FILE", "Write the results as JUnit XML."},
     {"shrink", "DIR", "Write a minimal failing trace, DIR/NAME.jsonl, for each failed require."},
+    {"with-vllm", "",
+     "Also run each scenario on the installed vLLM, and fail where it departs from kvsim. Needs "
+     "the Python package's kvsim."},
     kJobsOption,
+    kRayOption,
 };
 
 int CheckScenarios(Invocation& call) {
   OutputFile* const junit = call.Open("junit");
-  const CheckQuery query{.overrides = call.settings,
-                         .update_baseline = call.Has("update-baseline"),
-                         .shrink_folder = call.Value("shrink"),
-                         .on_input = [&](const std::string& path) { call.outputs.Protect(path); }};
+  CheckQuery query{.overrides = call.settings,
+                   .update_baseline = call.Has("update-baseline"),
+                   .shrink_folder = call.Value("shrink"),
+                   .on_input = [&](const std::string& path) { call.outputs.Protect(path); }};
+  if (call.Has("with-vllm")) {
+    query.find_vllm_departure = FromHost(call.host.find_vllm_departure, "with-vllm");
+  }
   Progress progress;
   const CheckResult result = Check(call.operands, query, BatchOptionsOf(call, progress));
   progress.Erase();

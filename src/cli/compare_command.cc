@@ -10,6 +10,7 @@ constexpr Option kCompareOptions[] = {
     {"csv", "FILE", "Write a CSV row for each run, with every metric."},
     kHtmlOption,
     kJobsOption,
+    kRayOption,
 };
 
 int CompareRuns(Invocation& call) {
@@ -17,12 +18,13 @@ int CompareRuns(Invocation& call) {
   OutputFile* const html = call.Open("html");
   Progress progress;
   const BatchOptions options = BatchOptionsOf(call, progress);
-  const CompareResult result =
-      Compare(TraceSource(call.operands), {call.settings, call.axes}, RepeatsOption(call), options);
+  CompareResult result =
+      Compare(call.Source(), {call.settings, call.axes}, RepeatsOption(call), options);
   if (csv) WriteCsv(result, *csv);
   if (html) html->Write(HtmlReport(result, options));
   progress.Erase();
   call.Finish(result.summary, [&] { return TextReport(result); });
+  call.result = std::move(result);
   return 0;
 }
 

@@ -22,10 +22,10 @@ int FitSetting(Invocation& call) {
   const FitQuery query{.find = call.Value("find").value_or("kv-cache-memory-bytes"),
                        .require = call.Values("require"),
                        .repeats = RepeatsOption(call)};
-  const FitResult result = Fit(TraceSource(call.operands), call.settings, query, options);
+  FitResult result = Fit(call.Source(), call.settings, query, options);
   if (html) html->Write(HtmlReport(result, options));
   call.Finish(result.summary, [&] { return TextReport(result); });
-  return result.answer ? 0 : 1;
+  return call.result.emplace<FitResult>(std::move(result)).answer ? 0 : 1;
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ std::string CheckEventText(const Json& event) {
 }
 
 std::string CheckExpectation(const Json& check) {
+  if (check["kind"] == "vllm") return check["departure"];
   const int repeat = check.value("repeat", 0);
   return absl::StrFormat("expected %s, got %s%s", check["expected"].get<std::string>(),
                          PreciseText(check["actual"]),
@@ -49,6 +50,7 @@ std::string ScenarioFailures(const Json& scenario) {
   for (const Json& check : scenario["checks"]) {
     if (check["passed"]) continue;
     text += CheckExpectation(check) + "\n";
+    if (check["kind"] == "vllm") continue;
     if (!check["event"].is_null() && check["event"] != told)
       text += CheckEventText(told = check["event"]);
     if (check.contains("shrunk")) {

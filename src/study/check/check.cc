@@ -95,6 +95,11 @@ void Checker::CheckFile(const std::vector<Scenario>& scenarios) {
                   {"checks", Json::array()}};
     try {
       entry["checks"] = ChecksOf(scenario, runs, baseline);
+      if (query_.find_vllm_departure) {
+        const std::optional<std::string> departure = query_.find_vllm_departure(scenario.job);
+        entry["checks"].push_back(
+            {{"kind", "vllm"}, {"passed", !departure}, {"departure", departure.value_or("")}});
+      }
       entry["warnings"] = runs[0].summary["warnings"];
       entry["settings"] = runs[0].summary["settings"];
     } catch (const Error& error) {
@@ -106,6 +111,7 @@ void Checker::CheckFile(const std::vector<Scenario>& scenarios) {
       Json& check = entry["checks"][i];
       if (check["passed"]) continue;
       entry["status"] = "failed";
+      if (check["kind"] == "vllm") continue;
       const Condition drift{.metric = check["metric"], .bound = check["actual"]};
       Diagnose(scenario, i < scenario.require.size() ? scenario.require[i] : drift, check);
     }
