@@ -16,7 +16,8 @@ std::int64_t KvHeads(const Fields& text) {
   const bool grouped = text.Flag("multi_query_attention");
   const bool new_falcon = text.Flag("new_decoder_architecture") || text.Has("n_head_kv");
   if (text.Flag("multi_query") && !new_falcon) {
-    if (text.IntOr("num_key_value_heads", 1) > 1) RefuseConfig(text, "multi_query", "means one KV head, but more are stated");
+    if (text.IntOr("num_key_value_heads", 1) > 1)
+      RefuseConfig(text, "multi_query", "means one KV head, but more are stated");
     return 1;
   }
   if (key == "multi_query_group_num" && !grouped) return QueryHeads(text);
@@ -82,7 +83,7 @@ LayerCache LatentRow(const Fields& text) {
   if (!text.Has("qk_rope_head_dim")) RefuseConfig(text, "qk_rope_head_dim", "is missing");
   const std::int64_t rope = text.IntOr("qk_rope_head_dim", 0);
   LayerCache cache = {.kv_heads = 1,
-                      .head_dim = text.Int("kv_lora_rank") + rope,
+                      .head_dim = text.Int("kv_lora_rank", kMaxWidth - rope) + rope,
                       .index_dim = text.IntOr("index_head_dim", 0)};
   if (cache.index_dim > 0) {
     text.Dismiss({"index_topk"});

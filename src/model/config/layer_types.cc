@@ -158,6 +158,7 @@ LayerTypes WindowTypes(const Fields& text, std::int64_t layers) {
 std::vector<LayerType> ReadLayerTypes(const Fields& text, std::int64_t layers) {
   std::optional<LayerTypes> types = ListedTypes(text, layers);
   if (types) {
+    for (const std::string& key : text.Texts("kvsim_unused")) text.Dismiss({key});
     // A list wins over the rules that it was made from.
     text.Dismiss({"sliding_window_pattern", "_sliding_window_pattern", "global_attn_every_n_layers",
                   "attention_chunk_size", "hybrid_override_pattern", "hybrid_layer_pattern",
