@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "kvsim/engine_config.h"
+#include "kvsim/outcome.h"
 #include "kvsim/units.h"
 
 namespace kvsim {
@@ -19,12 +20,13 @@ struct RequestView {
   Tokens max_tokens = 0;  // the client's cap, within the length limit
   Tokens generated = 0;
   Tokens computed = 0;  // tokens with a place in the cache; 0 while it waits
+  Tokens planned = 0;   // further tokens in the step now being planned
   Blocks blocks = 0;    // held now, over all groups
   int preemptions = 0;
   std::optional<Tokens> true_output;  // shown only to a policy registered as an oracle
 
   Tokens length() const { return prompt + generated; }
-  bool decoding() const { return generated > 0 && computed >= length() - 1; }
+  bool decoding() const { return computed >= prompt && computed >= length() - 1; }
 };
 
 // The waiting request that is asking to start.
@@ -42,7 +44,9 @@ class EngineView {
  public:
   virtual const EngineConfig& config() const = 0;
   virtual Nanos now() const = 0;
-  virtual std::int64_t steps() const = 0;  // so far
+  // The steps so far, and those of them in which running requests had their turn to decode.
+  virtual std::int64_t steps() const = 0;
+  virtual std::int64_t decode_steps() const = 0;
 
   // The usable pool, and the part of it that nobody holds (free or cached).
   virtual Blocks capacity() const = 0;
@@ -64,8 +68,8 @@ class EngineView {
 struct Verdict {
   enum class Action : std::uint8_t { kAdmit, kDefer, kSkip, kReject };
 
-  // Starts the request. REQUIRES: its chunk_need, and `reserve`, are at most what is available.
-  // With `reserve`, it holds at least that many new blocks from the start.
+  // Starts the request. With `reserve`, it holds at least that many new blocks from the start.
+  // It is an error if chunk_need, or reserve + idle_hit_blocks, is more than is available.
   static Verdict Admit(Blocks reserve = 0) { return {.action = Action::kAdmit, .blocks = reserve}; }
   // It waits, and so do those behind it. The policy is asked again at the next step.
   static Verdict Defer() { return {.action = Action::kDefer, .steps = 1}; }
@@ -95,6 +99,12 @@ struct Verdict {
   bool too_large = false;
 };
 
+// The most tokens that an arriving request may generate. Below 1, it is rejected.
+struct OutputCap {
+  Tokens tokens = 0;
+  Reason reason = Reason::kPolicy;  // reported if the cap cuts or rejects it
+};
+
 // Decides which waiting requests start. Each replica of each run gets its own instance. It must be
 // deterministic. Exceptions end the run and reach the caller.
 class AdmissionPolicy {
@@ -104,9 +114,12 @@ class AdmissionPolicy {
   // Asked in queue order while the step has room for more tokens and sequences.
   virtual Verdict Admit(const Candidate& request, const EngineView& engine) = 0;
 
-  // Lowers an arriving request's output cap. Below 1, the request is rejected.
-  virtual Tokens CapOutput(const RequestView& request, const EngineView& /*engine*/) {
-    return request.max_tokens;
+  // Asked before each pass over the queue. False ends the pass, and promises the same answer for as
+  // long as the running requests only decode.
+  virtual bool BeginPass(const EngineView& /*engine*/) { return true; }
+  // Asked once for each request, even while the batch is full. Sheds it or shortens its output.
+  virtual OutputCap OnArrival(const RequestView& request, const EngineView& /*engine*/) {
+    return {request.max_tokens};
   }
   // A running request has ended, for whatever reason, and has released its blocks.
   virtual void OnFinish(const RequestView& /*request*/, const EngineView& /*engine*/) {}

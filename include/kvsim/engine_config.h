@@ -63,6 +63,7 @@ struct ClientConfig {
   std::optional<Nanos> timeout;                 // from sending to the last token
   std::optional<Tokens> max_tokens;             // the cap of requests that state none
   bool exact_max_tokens = false;                // that cap is the true length
+  bool ignore_eos = false;  // clients say so, and policies then expect outputs to reach their caps
   bool reuse_outputs = true;
 };
 

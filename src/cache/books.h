@@ -1,0 +1,52 @@
+#pragma once
+
+#include "kvsim/ledger.h"
+#include "kvsim/units.h"
+
+namespace kvsim {
+
+// Running sums over all block tables, from which the ledger is read without visiting any.
+struct Books {
+  Blocks references = 0;  // a shared block counts once for each holder
+  Blocks reserved = 0;    // held, and in no table yet
+  Blocks entries = 0;     // table positions, holes included
+  Bytes slots = 0;        // the token slots of every position of the attention tables
+  Bytes holes = 0;        // of those, the ones whose block is not held
+  Bytes states = 0;       // held copies of recurrent state
+};
+
+// The sequences that the ledger is about, summed.
+struct Lengths {
+  Tokens computed = 0;
+  Bytes logical = 0;
+};
+
+struct PoolCounts {
+  Blocks held = 0;
+  Blocks cached = 0;
+  Blocks free = 0;
+};
+
+struct ByteRates {
+  Bytes per_block = 0;
+  Bytes per_token = 0;  // of all attention layers
+};
+
+// Linear in its first three arguments, so it also turns their changes into the ledger's change.
+inline Ledger ReadLedger(const Books& books, Lengths lengths, PoolCounts pool, ByteRates rates) {
+  const Bytes written = lengths.computed * rates.per_token;
+  Ledger ledger;
+  ledger[kLogical] = lengths.logical;
+  ledger[kRounding] = books.slots - written;
+  ledger[kOutOfWindow] = written - books.holes + books.states - lengths.logical;
+  ledger[kReserved] = books.reserved * rates.per_block;
+  ledger[kPadding] =
+      books.references * rates.per_block - (books.slots - books.holes + books.states);
+  ledger[kShared] = (books.references + books.reserved - pool.held) * rates.per_block;
+  ledger[kAllocated] = pool.held * rates.per_block;
+  ledger[kCached] = pool.cached * rates.per_block;
+  ledger[kFree] = pool.free * rates.per_block;
+  return ledger;
+}
+
+}  // namespace kvsim

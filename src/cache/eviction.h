@@ -1,0 +1,40 @@
+// The seam for eviction policies.
+#pragma once
+
+#include <cstdint>
+
+#include "kvsim/trace.h"
+
+namespace kvsim {
+
+// Cached blocks that nobody holds. They end after tokens first_end, ..., last_end of their chain.
+struct CachedRun {
+  ChainId chain = kNoChain;
+  Tokens first_end = 0;
+  Tokens last_end = 0;
+  std::int64_t uses = 0;     // how often a request has held them
+  std::int64_t created = 0;  // counts admissions
+};
+
+// Ranks blocks as they are released. The lowest rank is evicted first, and within a rank the least
+// recently used.
+class EvictionPolicy {
+ public:
+  struct Rank {
+    std::int64_t value = 0;
+    Tokens above = 0;  // it holds only for the blocks that end after this token
+  };
+
+  virtual ~EvictionPolicy() = default;
+
+  // The rank of the run's last block.
+  virtual Rank RankOf(const CachedRun& run) const = 0;
+  // Whether all blocks have one rank, which spares the pool from asking.
+  virtual bool IsUniform() const { return false; }
+
+  virtual void OnStart(RequestId /*request*/) {}
+  // Whether blocks of this rank must be ranked again. Only the highest ranks may expire.
+  virtual bool HasExpired(std::int64_t /*rank*/) const { return false; }
+};
+
+}  // namespace kvsim

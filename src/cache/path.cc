@@ -1,0 +1,38 @@
+#include "cache/path.h"
+
+#include <algorithm>
+
+namespace kvsim {
+
+void Path::Assign(const Trace& trace, RequestId id, bool reuse_outputs) {
+  const Request& request = trace.requests[id];
+  legs_.clear();
+  legs_.push_back({kNoChain - 1 - id, kNever});
+  Tokens end =
+      reuse_outputs ? request.chain_tokens : std::min(request.chain_tokens, request.prompt);
+  for (ChainId chain = request.chain; chain != kNoChain; chain = trace.chains[chain].parent) {
+    if (trace.chains[chain].start >= end) continue;
+    legs_.push_back({chain, end});
+    end = trace.chains[chain].start;
+  }
+  std::reverse(legs_.begin(), legs_.end());
+}
+
+ChainId Path::ChainAt(Tokens token) const {
+  return std::find_if(legs_.begin(), legs_.end(), [&](Leg leg) { return token < leg.end; })->chain;
+}
+
+bool Path::Contains(ChainId chain) const {
+  return std::any_of(legs_.begin(), legs_.end(), [&](Leg leg) { return leg.chain == chain; });
+}
+
+Tokens Path::CommonTokens(const Path& other) const {
+  Tokens common = 0;
+  for (std::size_t i = 0; common != kNever && legs_[i].chain == other.legs_[i].chain; ++i) {
+    common = std::min(legs_[i].end, other.legs_[i].end);
+    if (legs_[i].end != other.legs_[i].end) break;
+  }
+  return common;
+}
+
+}  // namespace kvsim

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cache/extent.h"
+#include "kvsim/trace.h"
+
+namespace kvsim {
+
+// Chains that the trace does not list: the tokens that belong to one request alone.
+constexpr bool IsPrivate(ChainId chain) { return chain < kNoChain; }
+
+// The chains that one request's tokens lie on, first to last. A block takes its name from the
+// chain of its last token.
+class Path {
+ public:
+  struct Leg {
+    ChainId chain;
+    Tokens end;
+  };
+
+  // Without `reuse_outputs`, generated tokens are private even if a later turn repeats them.
+  void Assign(const Trace& trace, RequestId id, bool reuse_outputs);
+
+  // The last leg is the private one, and has no end.
+  std::span<const Leg> legs() const { return legs_; }
+  Tokens shared_tokens() const { return legs_.size() > 1 ? legs_[legs_.size() - 2].end : 0; }
+  ChainId ChainAt(Tokens token) const;
+  bool Contains(ChainId chain) const;
+  // How many leading tokens the two have in common.
+  Tokens CommonTokens(const Path& other) const;
+
+  // Calls visit(chain, positions) for each chain that names some of `range`, in order.
+  template <typename Visit>
+  void ForEachChain(Range range, Tokens block_size, Visit visit) const {
+    for (const Leg& leg : legs_) {
+      if (range.empty()) return;
+      if (leg.end < (range.begin + 1) * block_size) continue;
+      const Position end = leg.end >= range.end * block_size ? range.end : leg.end / block_size;
+      visit(leg.chain, Range{range.begin, end});
+      range.begin = end;
+    }
+  }
+
+ private:
+  std::vector<Leg> legs_;
+};
+
+}  // namespace kvsim

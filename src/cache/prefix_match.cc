@@ -1,0 +1,73 @@
+#include "cache/prefix_match.h"
+
+#include <algorithm>
+
+namespace kvsim {
+namespace {
+
+// Asks `count` parties in turn, each with the last answer as its limit, until all agree.
+template <typename Ask>
+Tokens Agree(int count, Tokens limit, Ask ask) {
+  for (int party = 0, agreed = 0; agreed < count && limit > 0; party = (party + 1) % count) {
+    const Tokens answer = ask(party, limit);
+    agreed = answer == limit ? agreed + 1 : 1;
+    limit = answer;
+  }
+  return limit;
+}
+
+}  // namespace
+
+void PrefixMatch::Find(const Pool& pool, std::span<const KindRules> kinds, Tokens alignment,
+                       const Path& path, Tokens limit) {
+  const Query query = {pool, path, alignment};
+  covers_.resize(kinds.back().end_group());
+  version_ = pool.version();
+
+  Tokens longest = 0;
+  const auto ask = [&](const KindRules& kind, Tokens at_most) {
+    const Tokens answer = AskKind(query, kind, at_most);
+    longest = std::max(longest, answer);
+    return answer;
+  };
+  // A full kind serves every shorter prefix too, so it is asked only once.
+  limit = RoundDown(limit, alignment);
+  for (const KindRules& kind : kinds) {
+    if (kind.retention == Retention::kFull) limit = ask(kind, limit);
+  }
+  tokens_ = Agree(static_cast<int>(kinds.size()), limit, [&](int index, Tokens at_most) {
+    return kinds[index].retention == Retention::kFull ? at_most : ask(kinds[index], at_most);
+  });
+  junction_ = longest > tokens_ ? longest : 0;
+
+  blocks_ = idle_blocks_ = 0;
+  if (tokens_ == 0) return;
+  for (const KindRules& kind : kinds) {
+    const Range attached = kind.Attached(tokens_);
+    blocks_ += attached.size() * kind.groups;
+    for (int group = kind.first_group(); group < kind.end_group(); ++group) {
+      idle_blocks_ += covers_[group].CountIdle(attached);
+    }
+  }
+}
+
+Tokens PrefixMatch::AskKind(const Query& query, const KindRules& kind, Tokens limit) {
+  return Agree(kind.groups, limit, [&](int index, Tokens at_most) {
+    return AskGroup(query, kind, kind.first_group() + index, at_most);
+  });
+}
+
+Tokens PrefixMatch::AskGroup(const Query& query, const KindRules& kind, int group, Tokens limit) {
+  Cover& cover = covers_[group];
+  const Range wanted = kind.Attached(limit);
+  cover.Find(query.pool, query.path, group, wanted);
+  const Position run_end = cover.RunEnd(wanted.begin);
+  if (run_end == wanted.end) return limit;
+  if (!kind.hits_by_tail()) return RoundDown(run_end * kind.block_size, query.alignment);
+
+  if (wanted.begin > 0) cover.Find(query.pool, query.path, group, {0, wanted.end});
+  const Blocks stride = query.alignment / kind.block_size;
+  return cover.HighestWindowEnd(wanted.end, kind.hit_blocks(), stride) * kind.block_size;
+}
+
+}  // namespace kvsim

@@ -1,0 +1,1 @@
+kvsim_component(engine kvsim_policy absl::btree)

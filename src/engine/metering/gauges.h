@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "kvsim/ledger.h"
+
+namespace kvsim {
+
+// What is measured over time: the ledger's columns, then these.
+enum Gauge : std::uint8_t {
+  kRunning = kLedgerColumns,
+  kWaiting,
+  kTableEntries,
+  kHostBytes,
+  kGauges
+};
+using Gauges = std::array<std::int64_t, kGauges>;
+
+inline Ledger LedgerOf(const Gauges& gauges) {
+  Ledger ledger;
+  std::copy_n(gauges.begin(), kLedgerColumns, ledger.begin());
+  return ledger;
+}
+
+inline void RaiseTo(Gauges& peak, const Gauges& level) {
+  for (std::size_t i = 0; i < kGauges; ++i) peak[i] = std::max(peak[i], level[i]);
+}
+
+// One step of a Stretch.
+struct Beat {
+  Nanos end = 0;
+  std::int64_t takes = 0;  // since the stretch began, this step's included
+};
+
+// Steps in which the same requests only decode. Every gauge is then linear in the number of steps
+// and of block boundaries crossed, so a stretch is measured as a whole.
+struct Stretch {
+  // Within these bounds a sum of durations x steps, or x takes, fits in 64 bits.
+  static constexpr Nanos kLongest = Nanos{1} << 36;
+  static constexpr std::int64_t kMostTakes = 1 << 26;
+  static constexpr std::int64_t kMostSteps = 1024;
+
+  Nanos start = 0;
+  Gauges before;
+  Gauges per_step;
+  Gauges per_take;
+  std::span<const Beat> beats;  // not empty
+
+  Nanos StartOf(std::size_t step) const { return step == 0 ? start : beats[step - 1].end; }
+
+  std::int64_t At(std::size_t step, std::size_t gauge) const {
+    return before[gauge] + static_cast<std::int64_t>(step + 1) * per_step[gauge] +
+           beats[step].takes * per_take[gauge];
+  }
+
+  Gauges At(std::size_t step) const {
+    Gauges gauges;
+    for (std::size_t i = 0; i < kGauges; ++i) gauges[i] = At(step, i);
+    return gauges;
+  }
+
+  std::int64_t Peak(std::size_t gauge) const {
+    if (per_step[gauge] >= 0 && per_take[gauge] >= 0) return At(beats.size() - 1, gauge);
+    std::int64_t peak = At(0, gauge);
+    if (per_step[gauge] <= 0 && per_take[gauge] <= 0) return peak;
+    for (std::size_t step = 1; step < beats.size(); ++step) peak = std::max(peak, At(step, gauge));
+    return peak;
+  }
+};
+
+}  // namespace kvsim

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "engine/metering/gauges.h"
+#include "kvsim/replay.h"
+
+namespace kvsim {
+
+// Gauges summed over time, exactly, and their peaks.
+struct Tally {
+  __extension__ using Area = __int128;
+
+  std::array<Area, kGauges> area{};
+  Gauges peak{};
+
+  void Add(const Gauges& gauges, Nanos duration) {
+    for (std::size_t i = 0; i < kGauges; ++i) area[i] += Area{gauges[i]} * duration;
+    RaiseTo(peak, gauges);
+  }
+
+  void AddArea(const Tally& other) {
+    for (std::size_t i = 0; i < kGauges; ++i) area[i] += other.area[i];
+  }
+
+  void Merge(const Tally& other) {
+    AddArea(other);
+    RaiseTo(peak, other.peak);
+  }
+
+  Usage Over(Nanos duration) const {
+    const auto level = [&](std::size_t i) -> Level {
+      return {duration > 0 ? static_cast<double>(area[i]) / static_cast<double>(duration) : 0,
+              peak[i]};
+    };
+    Usage usage = {.peak = LedgerOf(peak),
+                   .running = level(kRunning),
+                   .waiting = level(kWaiting),
+                   .table_entries = level(kTableEntries),
+                   .host_bytes = level(kHostBytes)};
+    for (std::size_t i = 0; i < kLedgerColumns; ++i) usage.mean[i] = level(i).mean;
+    return usage;
+  }
+};
+
+// The ledger when `allocated` first reached its peak.
+struct HighWater {
+  Ledger ledger{};
+  Nanos time = 0;
+  bool is_set = false;
+
+  bool IsBelow(Bytes allocated) const { return !is_set || ledger[kAllocated] < allocated; }
+  void Set(const Gauges& gauges, Nanos when) { *this = {LedgerOf(gauges), when, true}; }
+};
+
+}  // namespace kvsim

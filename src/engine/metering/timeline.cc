@@ -1,0 +1,69 @@
+#include "engine/metering/timeline.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace kvsim {
+namespace {
+
+constexpr std::int64_t kMostFixedIntervals = 2'000'000;
+
+void Absorb(Timeline::Bucket& into, const Timeline::Bucket& from) {
+  into.tally.Merge(from.tally);
+  into.preemptions += from.preemptions;
+  into.prompt_tokens += from.prompt_tokens;
+  into.hit_tokens += from.hit_tokens;
+}
+
+}  // namespace
+
+Timeline::Timeline(const ReplayOptions& options, Nanos expected_end)
+    : is_fixed_(options.interval.has_value()),
+      most_buckets_(is_fixed_ ? kMostFixedIntervals
+                              : std::max<std::int64_t>(options.max_intervals, 1)),
+      interval_(options.interval.value_or(kMillisecond)) {
+  if (interval_ <= 0) Fail("--interval must be above 0");
+  while (!is_fixed_ && expected_end / interval_ >= most_buckets_) interval_ *= 2;
+}
+
+void Timeline::Reach(Nanos time) {
+  while (time / interval_ >= most_buckets_) {
+    if (is_fixed_) Fail("the timeline would have over %d rows; raise --interval", most_buckets_);
+    Coarsen();
+  }
+  buckets_.resize(time / interval_ + 1);
+  end_ = std::ssize(buckets_) * interval_;
+}
+
+void Timeline::Coarsen() {
+  for (std::size_t i = 1; i < buckets_.size(); ++i) {
+    if (i % 2 == 0) {
+      buckets_[i / 2] = buckets_[i];
+    } else {
+      Absorb(buckets_[i / 2], buckets_[i]);
+    }
+  }
+  buckets_.resize((buckets_.size() + 1) / 2);
+  interval_ *= 2;
+}
+
+std::vector<Interval> Timeline::Finish(Nanos end) {
+  if (end == 0) return {};
+  At(end - 1);
+  // What happened at the very end belongs to the last interval.
+  for (; std::ssize(buckets_) > CeilDiv(end, interval_); buckets_.pop_back()) {
+    Absorb(buckets_[buckets_.size() - 2], buckets_.back());
+  }
+  std::vector<Interval> intervals;
+  intervals.reserve(buckets_.size());
+  for (const Bucket& bucket : buckets_) {
+    const Nanos start = std::ssize(intervals) * interval_;
+    const Nanos duration = std::min(interval_, end - start);
+    intervals.push_back({start, duration, bucket.tally.Over(duration), bucket.preemptions,
+                         bucket.prompt_tokens, bucket.hit_tokens});
+  }
+  return intervals;
+}
+
+}  // namespace kvsim

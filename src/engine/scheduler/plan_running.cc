@@ -1,0 +1,210 @@
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "engine/scheduler/scheduler.h"
+
+namespace kvsim {
+namespace {
+
+// A radix tree makes room for this many tokens of each survivor of a preemption.
+constexpr Tokens kRoomAfterRetraction = 20;
+// Far more than any run needs between two tokens, for each sequence that may run.
+constexpr std::int64_t kMostFruitlessPreemptions = 1000;
+
+}  // namespace
+
+// Gives every running request its turn, in order of admission.
+void Scheduler::PlanRound() {
+  is_round_ = true;
+  RouseForRound();
+  const bool is_mixed = settings_.batching == Batching::kMixed;
+  for (Sequence* sequence : awake_) {
+    if (sequence->sleep.asleep) {
+      if (sleepers_.Visit(*sequence)) continue;
+      Wake(*sequence);
+    }
+    if (sequence->running && (is_mixed || sequence->decoding())) PlanSequence(*sequence);
+  }
+}
+
+// Gives only the requests in mid-prefill their turn.
+void Scheduler::PlanChunks() {
+  for (Sequence* sequence : awake_) {
+    if (sequence->running && !sequence->decoding()) PlanSequence(*sequence);
+  }
+}
+
+// Adds to `awake_` the sleepers that this round must deal with one by one, and serves the rest.
+void Scheduler::RouseForRound() {
+  const auto rouse_if = [&](auto is_needed) {
+    awake_.clear();
+    for (Sequence* sequence : running_) {
+      if (sequence->sleep.asleep && is_needed(*sequence)) Wake(*sequence);
+      if (!sequence->sleep.asleep || sequence->sleep.link == nullptr) awake_.push_back(sequence);
+    }
+  };
+  if (sleepers_.count() == 0) return;
+  const std::size_t were_awake = awake_.size();
+  while (Sequence* sequence = sleepers_.PopDue()) {
+    if (sleepers_.MustWake(*sequence)) Wake(*sequence);
+    awake_.push_back(sequence);
+  }
+  if (awake_.size() > std::max<std::size_t>(were_awake, 1))
+    std::sort(awake_.begin(), awake_.end(), AdmittedBefore);
+
+  // Sleepers are given their budget and their counted blocks first. That is only right if nobody
+  // ahead of one of them goes short.
+  const Position takes = sleepers_.takes();
+  Blocks needed = takes > 0 ? takes * cache_.steady_kind()->groups : 0;
+  Tokens left = BudgetLeft();
+  for (const Sequence* sequence : awake_) {
+    if (sequence->sleep.asleep) {
+      if (takes > 0) needed += cache_.steady_kind()->groups;
+      continue;
+    }
+    const Tokens wanted = TokensWanted(*sequence);
+    if (wanted > left && sequence->holding.admission < sleepers_.newest_admission()) {
+      rouse_if([](const Sequence&) { return true; });
+      return;
+    }
+    const Tokens tokens = std::min(wanted, left);
+    left -= tokens;
+    if (takes > 0) needed += cache_.Shortfall(sequence->holding, sequence->computed + tokens);
+  }
+  if (needed > available()) {
+    rouse_if([&](const Sequence& sequence) { return sleepers_.IsTaking(sequence); });
+  } else if (takes > 0) {
+    cache_.TakeSteady(takes);
+  }
+}
+
+Tokens Scheduler::TokensWanted(const Sequence& sequence) const {
+  const bool has_all_promised =
+      sequence.promised > 0 && sequence.computed + 2 - sequence.promised >= sequence.final_length;
+  if (has_all_promised) return 0;
+  return std::min({sequence.known + sequence.promised - sequence.computed, share_,
+                   settings_.max_model_len - sequence.computed - 1});
+}
+
+void Scheduler::PlanSequence(Sequence& sequence) {
+  const Tokens tokens =
+      SplitAtStates(sequence, sequence.computed, FitBudget(TokensWanted(sequence)),
+                    sequence.holding.boundaries[1]);
+  if (tokens <= 0) return;
+  cache_.Drop(sequence.holding, sequence.settled());
+  while (!cache_.Grow(sequence.holding, sequence.computed + tokens)) {
+    Preempt(*running_[victim_.pick(*this)], sequence);
+    if (!sequence.running) return;
+  }
+  Assign(sequence, tokens);
+}
+
+void Scheduler::Assign(Sequence& sequence, Tokens tokens) {
+  sequence.planned = tokens;
+  budget_ -= Charge(tokens);
+  if (cache_.style() == CacheStyle::kPlanned) {
+    cache_.Name(sequence.holding, std::min(sequence.computed + tokens, sequence.known));
+  }
+}
+
+void Scheduler::Wake(Sequence& sequence) {
+  deferral_.holds = false;
+  if (!sleepers_.Wake(sequence)) return;
+  open_->in_order = open_->entries.empty();
+  open_->entries.push_back({&sequence, 1, true});
+}
+
+void Scheduler::Preempt(Sequence& victim, const Sequence& needed_by) {
+  if (victim.sleep.asleep) {
+    Wake(victim);
+    if (is_round_ && AdmittedBefore(&victim, &needed_by)) Assign(victim, 1);  // it has had its turn
+  }
+  budget_ += Charge(std::exchange(victim.planned, 0));
+  StopRunning(victim);
+  if (cache_.style() == CacheStyle::kRadix) {
+    Pool& pool = cache_.pool();
+    const Blocks wanted =
+        CeilDiv(kRoomAfterRetraction * std::ssize(running_), cache_.kinds()[0].block_size);
+    pool.Evict(std::min(wanted - pool.free(), pool.cached()));
+  }
+  victim.computed_once = std::max(victim.computed_once, victim.computed);
+  victim.computed = victim.promised = 0;
+  victim.preempted_at = start_;
+  ++run_.outcomes[victim.id].preemptions;
+  preempted_.push_back(ViewOf(victim));
+  waiting_.Join(preempted_.back(),
+                victim_.rejoins_at_back ? WaitingQueue::End::kBack : WaitingQueue::End::kFront);
+  has_preempted_ = true;
+  deferral_.holds = false;
+
+  ++run_.timeline.At(start_).preemptions;
+  if (activity_.preemptions++ == 0) {
+    activity_.first_preemption = {start_, replica_, activity_.steps, victim.id, needed_by.id};
+  }
+  if (sleepers_.count() > 0) fruitless_preemptions_ = 0;
+  if (++fruitless_preemptions_ > kMostFruitlessPreemptions + std::ssize(sequences_)) {
+    Fail(
+        "request %d can make no progress: it is preempted again and again, and no request gains a "
+        "token; enlarge the pool or lower --max-model-len",
+        victim.id);
+  }
+}
+
+// Books the tokens that were assigned, and lets steady decoders fall asleep.
+StepLoad Scheduler::Commit(OpenStep& step) {
+  const Paging& paging = run_.config.cache.paging;
+  const bool was_round = std::exchange(is_round_, false);
+  const bool is_empty =
+      (!was_round || sleepers_.count() == 0) &&
+      std::none_of(awake_.begin(), awake_.end(), [](auto* s) { return s->planned > 0; });
+  if (was_round && !is_empty) sleepers_.EndRound();
+  lengths_ = sleepers_.lengths();
+  StepLoad load;
+  if (was_round) {
+    load = {.tokens = sleepers_.count(),
+            .context = lengths_.computed,
+            .cache_bytes = lengths_.logical,
+            .decodes = sleepers_.count() > 0};
+  }
+
+  std::size_t staying = 0;
+  for (Sequence* sequence : awake_) {
+    if (!sequence->running || sequence->sleep.asleep) continue;
+    const Tokens tokens = std::exchange(sequence->planned, 0);
+    const Tokens before = sequence->computed;
+    const bool was_decoding = sequence->decoding();
+    const Tokens computed = sequence->computed += tokens;
+    const Bytes logical = paging.LogicalBytes(computed);
+    lengths_.computed += computed;
+    lengths_.logical += logical;
+    if (tokens > 0) {
+      load.tokens += tokens;
+      load.context += computed;
+      load.cache_bytes += logical;
+      (was_decoding ? load.decodes : load.prefills) = true;
+      if (!was_decoding) {
+        const Bytes at_start = before > 0 ? paging.LogicalBytes(before) : 0;
+        load.attention += static_cast<double>(tokens) * static_cast<double>(at_start + logical) / 2;
+      }
+      activity_.recomputed_tokens +=
+          std::clamp<Tokens>(sequence->computed_once - before, 0, tokens);
+
+      const bool delivers = computed >= sequence->known + sequence->promised;
+      sequence->in_flight += tokens;
+      if (delivers && depth_ > 1) ++sequence->promised;
+      step.entries.push_back({sequence, tokens, delivers});
+      if (delivers && may_sleep_ && sleepers_.TryAdd(*sequence, tokens)) continue;
+    }
+    awake_[staying++] = sequence;
+  }
+  awake_.resize(staying);
+  if (!step.entries.empty()) deferral_.holds = false;
+
+  step.has_work = !is_empty;
+  activity_.steps += step.has_work ? 1 : 0;
+  activity_.computed_tokens += load.tokens;
+  return load;
+}
+
+}  // namespace kvsim

@@ -1,0 +1,1 @@
+kvsim_component(policy kvsim_cache kvsim_trace)

@@ -1,0 +1,95 @@
+#include "policy/admission/lightllm.h"
+
+#include <algorithm>
+
+#include "policy/admission/builtin.h"
+#include "policy/admission/token_slots.h"
+
+namespace kvsim {
+namespace {
+
+constexpr Tokens kShortestExpected = 64;
+constexpr double kWeightDecay = 0.8;
+constexpr double kLeastWeight = 0.04;
+constexpr Tokens kStepsPerChunk = 2;  // a chunk, and the decode step that it waits for
+constexpr Tokens kSpareSteps = 16;
+constexpr std::int64_t kResumePeriod = 100;
+
+}  // namespace
+
+bool LightllmAdmission::BeginPass(const EngineView& engine) {
+  const auto used = static_cast<double>(engine.capacity() - engine.available());
+  busy_ =
+      used / static_cast<double>(engine.capacity()) >= engine.config().scheduler.router_token_ratio;
+  return true;
+}
+
+LightllmAdmission::Forecast LightllmAdmission::ForecastOf(const RequestView& request,
+                                                          const EngineConfig& config) const {
+  Tokens output = request.max_tokens;
+  if (!busy_ && !config.clients.ignore_eos) {
+    output = std::min(output, std::max(request.generated * 11 / 10, expected_output_));
+  }
+  const Tokens chunk_size = CeilDiv(config.scheduler.max_num_batched_tokens, 2);
+  const Tokens uncomputed = std::max<Tokens>(request.length() - request.computed, 0);
+  const Tokens steps =
+      CeilDiv(uncomputed, chunk_size) * kStepsPerChunk + output - request.generated - 1;
+  return {std::max(request.length(), request.computed) + 1,
+          std::max<Tokens>(steps, 0) + kSpareSteps};
+}
+
+Tokens LightllmAdmission::FuturePeak(const RequestView& candidate, const EngineView& engine) {
+  const EngineConfig& config = engine.config();
+  forecasts_ = {ForecastOf(candidate, config)};
+  for (std::size_t i = 0, count = engine.running(); i < count; ++i) {
+    forecasts_.push_back(ForecastOf(engine.Running(i), config));
+  }
+  std::sort(forecasts_.begin(), forecasts_.end(),
+            [](Forecast a, Forecast b) { return a.steps_left > b.steps_left; });
+
+  // Memory peaks just as some request ends, when only those that last longer are still there.
+  const TokenSlots slots(engine);
+  Tokens peak = 0;
+  Tokens lengths = 0;
+  Tokens alive = 0;
+  for (const Forecast& ending : forecasts_) {
+    lengths += ending.length;
+    Tokens total = lengths + ++alive * ending.steps_left;
+    if (!slots.is_plain()) {
+      total = 0;
+      for (Tokens i = 0; i < alive; ++i)
+        total += slots.OfLength(forecasts_[i].length + ending.steps_left);
+    }
+    peak = std::max(peak, total);
+  }
+  return peak;
+}
+
+Verdict LightllmAdmission::Admit(const Candidate& request, const EngineView& engine) {
+  const Blocks need = std::max(request.chunk_need, request.prompt_need);
+  if (need > engine.available()) return Verdict::DeferUntilAvailable(need);
+  if (engine.running() == 0) return Verdict::Admit();
+  if (request.preemptions > 0) {
+    const std::int64_t wait = RoundUp(engine.steps(), kResumePeriod) - engine.steps();
+    return wait == 0 ? Verdict::Admit() : Verdict::DeferForSteps(wait);
+  }
+  const TokenSlots slots(engine);
+  const Tokens excess = FuturePeak(request, engine) - slots.OfBlocks(engine.capacity());
+  if (excess < 0) return Verdict::Admit();
+  // A step lowers the peak by at most the one token that the candidate has not yet generated.
+  return Verdict::DeferForSteps(slots.is_plain() ? excess + 1 : 1);
+}
+
+void LightllmAdmission::OnFinish(const RequestView& request, const EngineView& /*engine*/) {
+  const auto latest = static_cast<double>(std::max(request.generated, kShortestExpected));
+  const double mean =
+      static_cast<double>(expected_output_) * (1 - weight_of_next_) + latest * weight_of_next_;
+  expected_output_ = std::max(kShortestExpected, static_cast<Tokens>(mean));
+  weight_of_next_ = std::max(kLeastWeight, kWeightDecay * weight_of_next_);
+}
+
+std::unique_ptr<AdmissionPolicy> MakeLightllmAdmission() {
+  return std::make_unique<LightllmAdmission>();
+}
+
+}  // namespace kvsim

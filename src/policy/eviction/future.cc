@@ -1,0 +1,48 @@
+#include "policy/eviction/future.h"
+
+#include <algorithm>
+
+#include "cache/path.h"
+#include "trace/arrivals.h"
+
+namespace kvsim {
+
+void Future::Prepare() {
+  if (!turns_.empty()) return;
+  turns_.resize(trace_.requests.size());
+  visits_.resize(trace_.chains.size());
+  std::int32_t turn = 0;
+  Path path;
+  for (const RequestId id : ArrivalOrder(trace_)) {
+    path.Assign(trace_, id, /*reuse_outputs=*/false);
+    for (const Path::Leg& leg : path.legs()) {
+      if (!IsPrivate(leg.chain))
+        visits_[leg.chain].push_back({turn, static_cast<std::int32_t>(leg.end)});
+    }
+    turns_[id] = turn++;
+  }
+  for (std::vector<Visit>& visits : visits_) {
+    for (auto i = static_cast<std::int32_t>(visits.size()) - 2; i >= 0; --i) {
+      std::int32_t next = i + 1;
+      while (next != kNoVisit && visits[next].reach <= visits[i].reach)
+        next = visits[next].next_farther;
+      visits[i].next_farther = next;
+    }
+  }
+}
+
+Future::Use Future::NextUse(ChainId chain, Tokens tokens, std::int64_t after) const {
+  Use use;
+  if (IsPrivate(chain)) return use;
+  const std::vector<Visit>& visits = visits_[chain];
+  const auto first = std::partition_point(visits.begin(), visits.end(),
+                                          [&](const Visit& visit) { return visit.turn <= after; });
+  if (first == visits.end()) return use;
+  for (auto i = first - visits.begin(); i != kNoVisit; i = visits[i].next_farther) {
+    if (visits[i].reach >= tokens) return {visits[i].turn, use.sooner_reach};
+    use.sooner_reach = visits[i].reach;
+  }
+  return use;
+}
+
+}  // namespace kvsim

@@ -1,0 +1,17 @@
+#include "policy/eviction/table.h"
+
+namespace kvsim {
+namespace {
+
+// With one rank for all, recency alone decides.
+class Lru final : public EvictionPolicy {
+ public:
+  Rank RankOf(const CachedRun& /*run*/) const override { return {}; }
+  bool IsUniform() const override { return true; }
+};
+
+}  // namespace
+
+std::unique_ptr<EvictionPolicy> MakeLru() { return std::make_unique<Lru>(); }
+
+}  // namespace kvsim

@@ -1,0 +1,29 @@
+#include <algorithm>
+#include <vector>
+
+#include "policy/queue/table.h"
+
+namespace kvsim {
+
+void ArrangeByLongestPrefix(std::span<Prospect> line) {
+  // Of the requests that share this many uncached tokens, one goes ahead to cache them for the
+  // rest.
+  constexpr Tokens kWorthSharing = 32;
+  constexpr Tokens kLast = -1;
+
+  std::vector<ChainId> going_ahead;
+  for (Prospect& prospect : line) {
+    if (prospect.hit > kWorthSharing || prospect.path->shared_tokens() < kWorthSharing) continue;
+    const ChainId chain = prospect.path->ChainAt(kWorthSharing - 1);
+    if (std::count(going_ahead.begin(), going_ahead.end(), chain) > 0) {
+      prospect.hit = kLast;
+    } else {
+      going_ahead.push_back(chain);
+    }
+  }
+  const auto longer = [](const Prospect& a, const Prospect& b) { return a.hit > b.hit; };
+  if (!std::is_sorted(line.begin(), line.end(), longer))
+    std::stable_sort(line.begin(), line.end(), longer);
+}
+
+}  // namespace kvsim

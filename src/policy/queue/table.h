@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "cache/path.h"
+#include "kvsim/admission.h"
+
+namespace kvsim {
+
+// A waiting request, and how much of it is cached.
+struct Prospect {
+  RequestId id = 0;
+  Tokens hit = 0;
+  const Path* path = nullptr;
+};
+
+// The order of the waiting queue: by rank, lowest first, and within a rank by place in line.
+struct QueueOrder {
+  std::string_view name;
+  std::string_view help;
+  std::int32_t (*rank)(const RequestView&) = nullptr;
+  // Whether the line is in order of arrival, whatever end a preempted request would join.
+  bool by_arrival = false;
+  // Reorders the line before each admission pass, unless it is longer than `longest_arranged`.
+  void (*arrange)(std::span<Prospect>) = nullptr;
+  std::size_t longest_arranged = 0;
+};
+
+// Throws Error for an unknown name.
+const QueueOrder& QueueOrderNamed(const std::string& name);
+
+void ArrangeByLongestPrefix(std::span<Prospect> line);
+void ArrangeByTreeWeight(std::span<Prospect> line);
+
+}  // namespace kvsim

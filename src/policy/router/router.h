@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "cache/path.h"
+#include "kvsim/engine_config.h"
+#include "kvsim/trace.h"
+
+namespace kvsim {
+
+// What a router can learn of the replicas at this moment: from its own connections, and from the
+// events that engines publish as they store and evict blocks.
+class FleetView {
+ public:
+  struct Overlap {
+    Tokens gpu = 0;
+    Tokens host = 0;  // beyond the GPU's
+  };
+
+  // By replica: the requests sent to it that have not ended.
+  virtual std::span<const std::int64_t> loads() const = 0;
+  virtual Overlap CachedPrefix(int replica, const Path& path, Tokens prompt) = 0;
+
+ protected:
+  ~FleetView() = default;
+};
+
+// A request as a router sees it: never its output.
+struct Routed {
+  RequestId id = 0;
+  Nanos now = 0;
+  Tokens prompt = 0;
+  std::int32_t session = kNoSession;
+  const Path& path;
+};
+
+class Router {
+ public:
+  virtual ~Router() = default;
+
+  virtual int Route(const Routed& request, FleetView& fleet) = 0;
+  virtual void OnFirstToken(RequestId /*request*/, int /*replica*/) {}
+  virtual void OnEnd(RequestId /*request*/, int /*replica*/) {}
+};
+
+// Throws Error for an unknown name.
+std::unique_ptr<Router> MakeRouter(const EngineConfig& config);
+
+std::unique_ptr<Router> MakeRoundRobinRouter(const EngineConfig& config);
+std::unique_ptr<Router> MakeLeastLoadedRouter(const EngineConfig& config);
+std::unique_ptr<Router> MakeSessionRouter(const EngineConfig& config);
+std::unique_ptr<Router> MakeDynamoRouter(const EngineConfig& config);
+std::unique_ptr<Router> MakeSglangRouter(const EngineConfig& config);
+
+// The replica with the lowest cost. Real routers break ties at random; taking turns spreads the
+// load as well, and can be repeated.
+class Cheapest {
+ public:
+  template <typename Cost>
+  int Of(int replicas, Cost cost) {
+    int best = next_;
+    auto lowest = cost(best);
+    for (int offset = 1; offset < replicas; ++offset) {
+      const int replica = (next_ + offset) % replicas;
+      if (const auto value = cost(replica); value < lowest) {
+        lowest = value;
+        best = replica;
+      }
+    }
+    next_ = (best + 1) % replicas;
+    return best;
+  }
+
+  int LeastLoaded(std::span<const std::int64_t> loads) {
+    return Of(static_cast<int>(loads.size()), [&](int replica) { return loads[replica]; });
+  }
+
+ private:
+  int next_ = 0;
+};
+
+}  // namespace kvsim

@@ -1,0 +1,65 @@
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "cache/block_store.h"
+#include "policy/eviction/table.h"
+#include "policy/router/router.h"
+
+namespace kvsim {
+namespace {
+
+constexpr std::int64_t kImbalanceGap = 64;
+constexpr double kImbalanceRatio = 1.5;
+constexpr double kLeastMatch = 0.3;
+constexpr Nanos kTrimPeriod = 60 * kSecond;
+constexpr Tokens kRecordTokens = Tokens{1} << 24;  // 2^26 characters, at about four a token
+
+// Matches prompts against its own record of what it sent where, not against the real caches.
+class SglangRouter final : public Router {
+ public:
+  explicit SglangRouter(int replicas) {
+    for (int i = 0; i < replicas; ++i) records_.emplace_back(1, MakeLru());
+  }
+
+  int Route(const Routed& request, FleetView& fleet) override {
+    if (request.now >= next_trim_) {
+      for (BlockStore& record : records_) record.Trim(kRecordTokens);
+      next_trim_ = RoundUp(request.now + 1, kTrimPeriod);
+    }
+    const int chosen = Choose(request, fleet.loads());
+    records_[chosen].Insert(request.path, request.prompt);
+    return chosen;
+  }
+
+ private:
+  int Choose(const Routed& request, std::span<const std::int64_t> loads) {
+    const auto [least, most] = std::minmax_element(loads.begin(), loads.end());
+    if (*most - *least > kImbalanceGap &&
+        static_cast<double>(*most) > kImbalanceRatio * static_cast<double>(*least)) {
+      return by_load_.LeastLoaded(loads);
+    }
+    Tokens longest = 0;
+    const int best = by_match_.Of(static_cast<int>(loads.size()), [&](int replica) {
+      const Tokens matched = records_[replica].Match(request.path, request.prompt);
+      longest = std::max(longest, matched);
+      return std::pair(-matched, loads[replica]);
+    });
+    const bool is_hit =
+        static_cast<double>(longest) > kLeastMatch * static_cast<double>(request.prompt);
+    return is_hit ? best : by_load_.LeastLoaded(loads);
+  }
+
+  std::deque<BlockStore> records_;  // by replica, a token to a block
+  Cheapest by_load_;
+  Cheapest by_match_;
+  Nanos next_trim_ = kTrimPeriod;
+};
+
+}  // namespace
+
+std::unique_ptr<Router> MakeSglangRouter(const EngineConfig& config) {
+  return std::make_unique<SglangRouter>(config.replicas);
+}
+
+}  // namespace kvsim

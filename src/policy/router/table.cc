@@ -1,0 +1,32 @@
+#include <string_view>
+
+#include "policy/choices.h"
+#include "policy/router/router.h"
+
+namespace kvsim {
+namespace {
+
+struct RouterRow {
+  std::string_view name;
+  std::string_view help;
+  std::unique_ptr<Router> (*make)(const EngineConfig&);
+};
+
+constexpr RouterRow kRouters[] = {
+    {"round-robin", "each replica in turn", MakeRoundRobinRouter},
+    {"least-loaded", "the fewest requests in flight", MakeLeastLoadedRouter},
+    {"session", "where its session began, else the least loaded", MakeSessionRouter},
+    {"dynamo", "the least prefill work plus active blocks", MakeDynamoRouter},
+    {"sglang", "the longest prefix routed before, while loads are balanced", MakeSglangRouter},
+};
+
+}  // namespace
+
+std::unique_ptr<Router> MakeRouter(const EngineConfig& config) {
+  const RouterRow& row = Choose(kRouters, "router", config.router);
+  return config.replicas > 1 ? row.make(config) : MakeRoundRobinRouter(config);
+}
+
+std::vector<PolicyName> RouterNames() { return NamesOf(kRouters); }
+
+}  // namespace kvsim
