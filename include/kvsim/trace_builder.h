@@ -72,6 +72,9 @@ class TraceBuilder {
   // Names the file that the next rows come from.
   void BeginFile(std::string name);
 
+  // A hint that the rows so far are this share of all, which saves copying as the trace grows.
+  void Expect(double share);
+
   // Keeps no reference to the row. Throws Error, and adds nothing, if a value is out of range.
   void Add(const TraceRow& row);
 

@@ -6,6 +6,27 @@
 #include "absl/strings/str_format.h"
 
 namespace kvsim {
+namespace {
+
+// Calls `see` with the time between each two neighbouring arrivals that differ.
+template <typename See>
+void ForEachGap(const Trace& trace, const See& see) {
+  Nanos last = 0;
+  const auto step_to = [&](Nanos arrival) {
+    if (arrival > last) see(arrival - last);
+    last = arrival;
+  };
+  if (std::ranges::is_sorted(trace.requests, {}, &Request::arrival)) {
+    std::ranges::for_each(trace.requests, step_to, &Request::arrival);
+    return;
+  }
+  std::vector<Nanos> arrivals(trace.requests.size());
+  std::ranges::transform(trace.requests, arrivals.begin(), &Request::arrival);
+  std::ranges::sort(arrivals);
+  std::ranges::for_each(arrivals, step_to);
+}
+
+}  // namespace
 
 std::vector<RequestId> ArrivalOrder(const Trace& trace) {
   std::vector<RequestId> order(trace.requests.size());
@@ -21,29 +42,26 @@ void StartAtZero(Trace& trace) {
   for (Request& request : trace.requests) request.arrival -= first;
 }
 
-Ticks FindTicks(const Trace& trace) {
+std::optional<Nanos> TickStep(const Trace& trace) {
   std::vector<Nanos> gaps;
-  Nanos last = 0;
-  for (const RequestId id : ArrivalOrder(trace)) {
-    const Nanos arrival = trace.requests[id].arrival;
-    if (arrival > last) gaps.push_back(arrival - last);
-    last = arrival;
-  }
-  if (gaps.empty()) return {.count = 1};
+  ForEachGap(trace, [&gaps](Nanos gap) { gaps.push_back(gap); });
+  if (gaps.empty()) return std::nullopt;
   // A low quantile passes over idle ticks, and over the few times that are written a little off.
   const auto low = gaps.begin() + std::ssize(gaps) / 4;
   std::ranges::nth_element(gaps, low);
-  return {.count = std::ssize(gaps) + 1, .step = *low};
+  return *low;
 }
 
 std::optional<Nanos> CoarseTick(const Trace& trace) {
   constexpr Nanos kFinest = 100 * kMillisecond;
   constexpr std::int64_t kFewestTicks = 5;
-  const Ticks ticks = FindTicks(trace);
+  std::int64_t ticks = 1;
+  ForEachGap(trace, [&ticks](Nanos /*gap*/) { ++ticks; });
   // A later turn that takes its session's time is not sent then, so it bunches nothing.
   const std::int64_t timed = std::ssize(trace.requests) - std::ssize(trace.dependencies);
-  const bool bunched = ticks.count >= kFewestTicks && timed >= 2 * ticks.count;
-  return bunched && ticks.step >= kFinest ? ticks.step : std::nullopt;
+  if (ticks < kFewestTicks || 2 * timed < 3 * ticks) return std::nullopt;
+  const std::optional<Nanos> step = TickStep(trace);
+  return step >= kFinest ? step : std::nullopt;
 }
 
 std::string CoarseTickWarning(Nanos tick) {

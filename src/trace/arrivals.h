@@ -15,12 +15,8 @@ std::vector<RequestId> ArrivalOrder(const Trace& trace);
 // Moves all arrivals by the same amount, so that the earliest is at 0.
 void StartAtZero(Trace& trace);
 
-// The times at which requests arrive, taken as the ticks of a clock.
-struct Ticks {
-  std::int64_t count = 0;
-  std::optional<Nanos> step;  // between neighbouring ticks; absent if there is only one
-};
-Ticks FindTicks(const Trace& trace);
+// The step of the clock that gave the arrivals; absent if they are all the same.
+std::optional<Nanos> TickStep(const Trace& trace);
 
 // The step of the trace's clock, if it is so coarse that arrivals are bunched.
 std::optional<Nanos> CoarseTick(const Trace& trace);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -9,8 +10,13 @@
 namespace kvsim {
 namespace {
 
+[[noreturn, gnu::noinline]] void FailRange(const char* what, std::int64_t value, std::int64_t low,
+                                           std::int64_t high) {
+  Fail("%s must be from %d to %d, got %d", what, low, high, value);
+}
+
 void CheckRange(const char* what, std::int64_t value, std::int64_t low, std::int64_t high) {
-  if (value < low || value > high) Fail("%s must be from %d to %d, got %d", what, low, high, value);
+  if (value < low || value > high) FailRange(what, value, low, high);
 }
 
 void CheckRow(const TraceRow& row) {
@@ -82,6 +88,21 @@ void TraceBuilder::BeginFile(std::string name) {
   draft.file_starts.push_back(static_cast<RequestId>(draft.trace.requests.size()));
 }
 
+void TraceBuilder::Expect(double share) {
+  constexpr double kMostGrowth = 64;
+  Draft& draft = state_->draft;
+  const auto rows = static_cast<double>(draft.times.size());
+  const double growth = std::min(1 / share, kMostGrowth);
+  if (rows * std::min(growth, 2.0) <= static_cast<double>(draft.times.capacity())) return;
+  const auto reserve = [growth](auto& items) {
+    items.reserve(static_cast<std::size_t>(static_cast<double>(items.size()) * growth * 1.25));
+  };
+  reserve(draft.trace.requests);
+  reserve(draft.times);
+  reserve(draft.id_counts);
+  draft.tree.Grow(growth);
+}
+
 void TraceBuilder::Add(const TraceRow& row) {
   CheckRow(row);
   CheckRange("the number of requests", state_->requests + row.samples, 1, kMaxRequests);
@@ -94,7 +115,8 @@ void TraceBuilder::Add(const TraceRow& row) {
                                   .max_tokens = static_cast<std::int32_t>(row.max_tokens),
                                   .priority = row.priority});
   draft.times.push_back(row.time.value_or(std::numeric_limits<double>::quiet_NaN()));
-  draft.lines.push_back(row.line > 0 ? row.line : id + 1);
+  const std::int64_t offset = row.line > 0 ? row.line - id : 1;
+  if (id == 0 || draft.line_jumps.back().offset != offset) draft.line_jumps.push_back({id, offset});
   AddPath(draft, row, id);
   AddLinks(draft, row, id);
 }

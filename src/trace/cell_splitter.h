@@ -1,10 +1,9 @@
 #pragma once
 
-#include <algorithm>
+#include <cstring>
 #include <string_view>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "trace/text.h"
 
 namespace kvsim {
@@ -20,30 +19,24 @@ class CellSplitter {
   // Returns false if the row ends inside quotes.
   bool Split(std::string_view row) {
     cells_.clear();
-    for (std::size_t start = 0; start <= row.size() && cells_.size() <= kMaxCells;) {
-      while (start < row.size() && row[start] == ' ') ++start;
-      const bool quoted = start < row.size() && row[start] == '"';
-      const std::size_t close = quoted ? ClosingQuote(row, start + 1) : start;
-      if (close == std::string_view::npos) return false;
-      const std::size_t end = std::min(row.find(separator_, close), row.size());
-      std::string_view cell = row.substr(start, end - start);
-      while (!cell.empty() && absl::ascii_isspace(cell.back())) cell.remove_suffix(1);
-      if (quoted && start + cell.size() == close + 1) {
-        cell = Trimmed(cell.substr(1, cell.size() - 2));
+    const char* const row_end = row.data() + row.size();
+    for (const char* start = row.data(); cells_.size() <= kMaxCells;) {
+      while (start != row_end && *start == ' ') ++start;
+      const bool quoted = start != row_end && *start == '"';
+      const char* const close = quoted ? ClosingQuote(start + 1, row_end) : start;
+      if (quoted && close == row_end) return false;
+      const char* const stop = Find(separator_, close, row_end);
+      const char* end = stop;
+      while (end != start && (end[-1] == ' ' || end[-1] == '\t')) --end;
+      if (quoted && end == close + 1) {
+        cells_.push_back(Trimmed({start + 1, close}));
+      } else {
+        cells_.emplace_back(start, end);
       }
-      cells_.push_back(cell);
-      start = end + 1;
+      if (stop == row_end) break;
+      start = stop + 1;
     }
     return true;
-  }
-
-  // The first quote from `from` on that is not doubled.
-  static std::size_t ClosingQuote(std::string_view row, std::size_t from) {
-    std::size_t quote = row.find('"', from);
-    while (quote != std::string_view::npos && row.substr(quote + 1).starts_with('"')) {
-      quote = row.find('"', quote + 2);
-    }
-    return quote;
   }
 
   const std::vector<std::string_view>& cells() const { return cells_; }
@@ -56,6 +49,18 @@ class CellSplitter {
   char separator() const { return separator_; }
 
  private:
+  static const char* Find(char c, const char* from, const char* end) {
+    const void* const found = std::memchr(from, c, end - from);
+    return found == nullptr ? end : static_cast<const char*>(found);
+  }
+
+  // The first quote that is not doubled, or `end`.
+  static const char* ClosingQuote(const char* from, const char* end) {
+    const char* quote = Find('"', from, end);
+    while (end - quote > 1 && quote[1] == '"') quote = Find('"', quote + 2, end);
+    return quote;
+  }
+
   char separator_;
   std::vector<std::string_view> cells_;
 };

@@ -112,6 +112,7 @@ void ExtendPath(Trace& trace, Request& request, std::int32_t tokens) {
 }
 
 void SimplifyChains(Trace& trace) {
+  if (trace.chains.empty()) return;
   for (Chain& chain : trace.chains) {
     chain.parent = ChainHolding(trace.chains, chain.parent, chain.start);
   }

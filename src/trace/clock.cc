@@ -28,18 +28,10 @@ std::string TimeUnitName(Nanos unit) {
 
 }  // namespace
 
-double Clock::Read(const Value& value, const Format& format) {
-  if (value.kind == Value::Kind::kText) return ReadText(value, format);
-  const double time = value.ToReal();
-  SettleNumbers(value, time, format);
-  if (value.kind == Value::Kind::kInteger) return FromOrigin(value.integer);
-  return time - static_cast<double>(origin_.emplace(origin_.value_or(0)));
-}
-
 double Clock::ReadText(const Value& value, const Format& format) {
   const std::string_view text = Trimmed(value.text);
   if (const std::optional<Nanos> date = date_parser_.Parse(text)) {
-    if (!dates_) Settle(value, 1, /*dates=*/true, "dates");
+    if (!dates_) Settle(value, 1, /*dates=*/true, static_cast<double>(*date));
     return FromOrigin(*date);
   }
   Value number{.column = value.column, .kind = Value::Kind::kReal};
@@ -56,8 +48,8 @@ double Clock::ReadText(const Value& value, const Format& format) {
   return Read(number, format);
 }
 
-void Clock::SettleNumbers(const Value& value, double time, const Format& format) {
-  if (value.column == column_ && !dates_) return;
+void Clock::SettleNumbers(const Value& value, const Format& format) {
+  const double time = value.ToReal();
   const std::optional<Nanos> named = value.column->unit;
   const std::optional<Nanos> epoch = EpochUnit(time);
   std::optional<Nanos> unit = stated_;
@@ -70,11 +62,14 @@ void Clock::SettleNumbers(const Value& value, double time, const Format& format)
     warning_ = absl::StrFormat("%s is read as %s, but looks like Unix time in %s; see --time-unit",
                                value.column->name, TimeUnitName(*unit), TimeUnitName(*epoch));
   }
-  Settle(value, *unit, /*dates=*/false, TimeUnitName(*unit));
+  Settle(value, *unit, /*dates=*/false, time);
 }
 
-void Clock::Settle(const Value& value, Nanos unit, bool dates, std::string_view meaning) {
+void Clock::Settle(const Value& value, Nanos unit, bool dates, double time) {
+  const std::string meaning = dates ? "dates" : TimeUnitName(unit);
   if (!unit_) {
+    // Times that a double holds exactly are left as they are, and so are fractions beside them.
+    if (time > 0x1p53 && time < 0x1p63) origin_ = static_cast<std::int64_t>(time);
     assumption_ = absl::StrFormat("%s is read as %s", value.column->name, meaning);
   } else if (unit != unit_ || dates != dates_) {
     Fail("%s here holds %s, but before, %s", value.column->name, meaning, assumption_);
@@ -82,15 +77,6 @@ void Clock::Settle(const Value& value, Nanos unit, bool dates, std::string_view 
   unit_ = unit;
   dates_ = dates;
   column_ = value.column;
-}
-
-// Times that a double holds exactly are left as they are, and so are the fractions beside them.
-double Clock::FromOrigin(std::int64_t time) {
-  constexpr std::int64_t kExact = std::int64_t{1} << 53;
-  if (!origin_) origin_ = time / kExact == 0 ? 0 : time / 1024 * 1024;
-  std::int64_t since = 0;
-  if (__builtin_sub_overflow(time, *origin_, &since)) Fail("the time %d is out of range", time);
-  return static_cast<double>(since);
 }
 
 }  // namespace kvsim

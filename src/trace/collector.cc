@@ -46,6 +46,20 @@ Nanos DurationOf(const Record& record, Field field) {
   return std::llrint(nanos);
 }
 
+void ReadClientChoices(const Record& record, TraceRow& row) {
+  if (record.Has(Field::kMaxTokens)) {
+    // Some clients write -1 for "no cap".
+    row.max_tokens = std::clamp<Tokens>(
+        record[Field::kMaxTokens].ToInteger(-1, std::int64_t{1} << 53), 0, kMaxTokens);
+  }
+  if (record.Has(Field::kSamples)) row.samples = record[Field::kSamples].ToInteger(1, kMaxSamples);
+  if (record.Has(Field::kPriority)) {
+    using Limits = std::numeric_limits<std::int32_t>;
+    row.priority =
+        static_cast<std::int32_t>(record[Field::kPriority].ToInteger(Limits::min(), Limits::max()));
+  }
+}
+
 std::optional<std::uint64_t> LabelIn(const Record& record, Field field) {
   return record.Has(field) ? std::optional(record[field].ToLabel()) : std::nullopt;
 }
@@ -87,7 +101,9 @@ void Collector::Warn(std::string_view warning) {
 }
 
 void Collector::Take(Record& record, const RowContext& context) {
-  if (!IsWanted(record)) return;
+  const bool may_be_unwanted =
+      !format_->event.empty() || !options_.model.empty() || record.Has(Field::kVersion);
+  if (may_be_unwanted && !IsWanted(record)) return;
   TraceRow row{.scope = context.scope, .line = line_};
   if (HasFailed(record) || !ReadLengths(record, row)) {
     ++failed_;
@@ -99,8 +115,10 @@ void Collector::Take(Record& record, const RowContext& context) {
   }
   row.time = ReadTime(record);
   if (row.time) *row.time += context.time_offset;
-  ReadSharing(record, row);
-  ReadLinks(record, row);
+  row.hash_ids = record.List(Field::kHashIds);
+  if (record.HasAnyFrom(Field::kBlockSize, Field::kPrefixTokens)) ReadSharing(record, row);
+  if (record.HasAnyFrom(Field::kSession, Field::kToolWait)) ReadLinks(record, row);
+  if (record.HasAnyFrom(Field::kPriority, Field::kSamples)) ReadClientChoices(record, row);
   if (context.wait) {
     row.waits_for_last_turn = true;
     row.delay = *context.wait;
@@ -123,28 +141,20 @@ bool Collector::IsWanted(const Record& record) {
   return record.Has(Field::kModel) && CountOf(record[Field::kModel]).name == options_.model;
 }
 
+Tokens Collector::UnstatedLength(Record& record, Field field, Field ids) const {
+  if (record.Has(ids) || format_->failures_lack_lengths) return std::ssize(record.List(ids));
+  Fail("%s is missing; if the %s length in tokens has another name, give --columns %s=NAME",
+       std::ranges::find(columns_, format_, &Columns::format)->NameOf(field), FieldName(field),
+       FieldName(field));
+}
+
 // Returns false for a request that had no prompt or gave no output.
 bool Collector::ReadLengths(Record& record, TraceRow& row) const {
-  const auto length = [&](Field field, Field ids) -> Tokens {
-    if (record.Has(field)) return record[field].ToCount();
-    if (record.Has(ids) || format_->failures_lack_lengths) return std::ssize(record.List(ids));
-    Fail("%s is missing; if the %s length in tokens has another name, give --columns %s=NAME",
-         std::ranges::find(columns_, format_, &Columns::format)->NameOf(field), FieldName(field),
-         FieldName(field));
+  const auto length = [&](Field field, Field ids) {
+    return record.Has(field) ? record[field].ToCount() : UnstatedLength(record, field, ids);
   };
   row.prompt = length(Field::kPrompt, Field::kPromptIds);
   row.output = length(Field::kOutput, Field::kOutputIds);
-  if (record.Has(Field::kMaxTokens)) {
-    // Some clients write -1 for "no cap".
-    row.max_tokens = std::clamp<Tokens>(
-        record[Field::kMaxTokens].ToInteger(-1, std::int64_t{1} << 53), 0, kMaxTokens);
-  }
-  if (record.Has(Field::kSamples)) row.samples = record[Field::kSamples].ToInteger(1, kMaxSamples);
-  if (record.Has(Field::kPriority)) {
-    using Limits = std::numeric_limits<std::int32_t>;
-    row.priority =
-        static_cast<std::int32_t>(record[Field::kPriority].ToInteger(Limits::min(), Limits::max()));
-  }
   if (record.Has(Field::kPrefixTokens)) row.prompt += record[Field::kPrefixTokens].ToCount();
   return row.prompt > 0 && row.output > 0;
 }
@@ -158,7 +168,6 @@ std::optional<double> Collector::ReadTime(const Record& record) {
 }
 
 void Collector::ReadSharing(Record& record, TraceRow& row) {
-  row.hash_ids = record.List(Field::kHashIds);
   if (record.Has(Field::kBlockSize) && !options_.block_size) {
     const Tokens size = record[Field::kBlockSize].ToCount();
     if (size == 0 || size != block_size_.value_or(size)) {

@@ -52,6 +52,7 @@ class Collector {
     }
   }
   void Take(Record& record, const RowContext& context = {});
+  void Expect(double share) { builder_.Expect(share); }
   void CountFailed(std::int64_t requests) { failed_ += requests; }
   void Warn(std::string_view warning);
   // A number that no other call returns, for a scope or a session.
@@ -62,6 +63,7 @@ class Collector {
  private:
   void CountBadRow(const Error& error);
   bool IsWanted(const Record& record);
+  Tokens UnstatedLength(Record& record, Field field, Field ids) const;
   bool ReadLengths(Record& record, TraceRow& row) const;
   void ReadSharing(Record& record, TraceRow& row);
   void ReadLinks(Record& record, TraceRow& row) const;

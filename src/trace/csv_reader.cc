@@ -2,7 +2,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "base/fail.h"
 #include "trace/cell_splitter.h"
@@ -57,8 +56,7 @@ class CsvReader {
   // As where files have been joined end to end.
   bool RepeatsHeader() const {
     const std::size_t cell = wanted_.back().cell;
-    return cell < splitter_.cells().size() && splitter_.cells()[cell] == names_[cell] &&
-           splitter_.filled() == names_.size();
+    return cell < splitter_.cells().size() && splitter_.cells()[cell] == names_[cell];
   }
 
   // Each line is searched once: while quotes are open, an odd count of them closes them.

@@ -34,8 +34,11 @@ class Finisher {
  private:
   std::string Place(RequestId id) const {
     const auto file = std::ranges::upper_bound(draft_.file_starts, id) - draft_.file_starts.begin();
-    if (file == 0) return absl::StrFormat("row %d", draft_.lines[id]);
-    return absl::StrFormat("%s:%d", trace_.files[file - 1], draft_.lines[id]);
+    const auto jump =
+        std::ranges::upper_bound(draft_.line_jumps, id, {}, &Draft::LineJump::request);
+    const std::int64_t line = id + std::prev(jump)->offset;
+    if (file == 0) return absl::StrFormat("row %d", line);
+    return absl::StrFormat("%s:%d", trace_.files[file - 1], line);
   }
 
   // Fails, or marks the row to be dropped.

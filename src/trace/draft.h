@@ -20,6 +20,11 @@ struct Draft {
     std::uint64_t id = 0;
     Nanos delay = 0;
   };
+  // From this request on, its line is its id plus `offset`.
+  struct LineJump {
+    RequestId request = 0;
+    std::int64_t offset = 0;
+  };
   struct Session {
     std::int32_t number = 0;
     RequestId last_row = 0;
@@ -28,13 +33,13 @@ struct Draft {
   Trace trace;  // without arrivals or chains
   PrefixTree tree;
   std::vector<double> times;           // by request; NaN if it has none
-  std::vector<std::int64_t> lines;     // by request
   std::vector<RequestId> file_starts;  // by file
   absl::flat_hash_map<std::uint64_t, Session> sessions;
   bool has_token_ids = false;
   bool has_unused_hash_ids = false;  // beside spans
 
   // Each of these has entries only for the rows concerned, in row order.
+  std::vector<LineJump> line_jumps;
   std::vector<IdCount> id_counts;
   std::vector<Reference> ids;
   std::vector<Reference> parents;

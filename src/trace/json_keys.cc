@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "trace/lines.h"
 
 namespace kvsim {
 
@@ -17,6 +18,8 @@ JsonKey& JsonKey::Search(std::string_view name) {
     JsonKey& key = inner_.emplace_back(*columns_);
     key.name_ = name;
     key.path_ = path_.empty() ? key.name_ : absl::StrCat(path_, ".", key.name_);
+    key.is_plain_ = name.size() < Lines::kPadding &&
+                    std::ranges::all_of(name, [](char c) { return c > '"' && c != '\\'; });
     key.column_ = columns_->Find(key.path_);
     key.leads_on_ = !PlainName(name).empty() && columns_->LeadsOn(key.path_);
   }

@@ -21,6 +21,17 @@ class JsonKey {
     return !inner_.empty() && inner_[next_].name_ == name ? inner_[next_++] : Search(name);
   }
 
+  // The same, if `text` spells the key that is expected next and then a quote. Else null.
+  // REQUIRES: `text` is in text from Lines.
+  JsonKey* InnerIfNext(const char* text) {
+    if (next_ >= inner_.size()) next_ = 0;
+    if (inner_.empty() || !inner_[next_].is_plain_) return nullptr;
+    const std::string& name = inner_[next_].name_;
+    const bool matches = std::string_view(text, name.size()) == name && text[name.size()] == '"';
+    return matches ? &inner_[next_++] : nullptr;
+  }
+
+  const std::string& name() const { return name_; }
   const Columns* columns() const { return columns_; }
   const Column* column() const { return column_; }  // or null, if it holds no field
   bool leads_on() const { return leads_on_; }       // to fields inside it
@@ -33,6 +44,7 @@ class JsonKey {
   std::string path_;
   const Column* column_ = nullptr;
   bool leads_on_ = false;
+  bool is_plain_ = false;  // short, and written in JSON as it is
   std::vector<JsonKey> inner_;
   std::size_t next_ = 0;
 };

@@ -152,7 +152,7 @@ void JsonRows::Set(const Column& column, Element value) {
       return record_.SetInteger(column, value.get_int64().value_unsafe());
     case JsonType::UINT64:
       // No length or time is so large, and a label keeps its bits.
-      if (column.field >= Field::kHashIds) {
+      if (!IsMeasure(column.field)) {
         return record_.SetInteger(column,
                                   static_cast<std::int64_t>(value.get_uint64().value_unsafe()));
       }

@@ -1,8 +1,11 @@
 #include "trace/numeric_row.h"
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <vector>
+
+#include "trace/digits.h"
 
 namespace kvsim {
 namespace {
@@ -21,35 +24,68 @@ class NumericScanner {
     return true;
   }
 
-  bool TakeKey(std::string_view& key) {
-    if (*at_ != '"') return false;
-    const char* const start = ++at_;
-    while (*at_ > '"' && *at_ != '\\') ++at_;
-    key = {start, at_};
-    return Take('"') && Take(':');
+  // Null if there is none.
+  const JsonKey* TakeKey(JsonKey& keys) {
+    if (*at_ != '"') return nullptr;
+    const JsonKey* key = keys.InnerIfNext(++at_);
+    if (key != nullptr) {
+      at_ += key->name().size();
+    } else {
+      const char* const start = at_;
+      while (*at_ > '"' && *at_ != '\\') ++at_;
+      key = &keys.Inner({start, at_});
+    }
+    return Take('"') && Take(':') ? key : nullptr;
   }
 
   bool TakeNumber(std::uint64_t& number) {
-    constexpr int kMostDigits = 18;
-    const char* const start = at_;
-    number = 0;
-    for (unsigned digit = 0; (digit = static_cast<unsigned>(*at_ - '0')) < 10; ++at_) {
-      number = number * 10 + digit;
-    }
-    return at_ - start == 1 || (at_ > start && at_ - start <= kMostDigits && *start != '0');
+    const Digits digits = ReadDigits(at_);
+    if (digits.count != 1 && (digits.count == 0 || digits.count > kMostWholeDigits || *at_ == '0'))
+      return false;
+    number = digits.value;
+    at_ += digits.count;
+    return true;
   }
 
   bool TakeItems(std::vector<std::uint64_t>& list) {
     if (Take(']')) return true;
-    do {
+    while (true) {
+      const char* const item = at_;
       std::uint64_t number = 0;
       if (!TakeNumber(number)) return false;
       list.push_back(std::uint64_t{number});
-    } while (Take(','));
-    return Take(']');
+      const char* const last_digit = at_ - 1;
+      if (!Take(',')) return Take(']');
+      TakeSuccessors(item, last_digit, list);
+    }
   }
 
  private:
+  using Text16 = unsigned __int128;
+
+  static Text16 Load(const char* text) {
+    Text16 bytes = 0;
+    std::memcpy(&bytes, text, sizeof(bytes));
+    return bytes;
+  }
+
+  // Ids mostly count up. An item that is the last one's text with its last digit raised needs only
+  // a comparison.
+  void TakeSuccessors(const char* item, const char* last_digit, std::vector<std::uint64_t>& list) {
+    const std::ptrdiff_t width = at_ - item;
+    if (width >= 16 || std::endian::native != std::endian::little) return;
+    const Text16 mask = (Text16{1} << 8 * width) - 1;
+    const Text16 step = Text16{1} << 8 * (last_digit - item);
+    Text16 expected = Load(item) & mask;
+    std::uint64_t number = list.back();
+    for (char digit = *last_digit; digit < '9'; ++digit) {
+      expected += step;
+      if ((Load(at_) & mask) != expected) return;
+      list.push_back(std::uint64_t{++number});
+      at_ += width;
+    }
+  }
+
   const char* at_;
 };
 
@@ -59,9 +95,9 @@ bool ReadNumericRow(std::string_view text, JsonKey& keys, Record& record) {
   NumericScanner scanner(text.data());
   if (!scanner.Take('{')) return false;
   do {
-    std::string_view key;
-    if (!scanner.TakeKey(key)) return false;
-    const Column* const column = keys.Inner(key).column();
+    const JsonKey* const key = scanner.TakeKey(keys);
+    if (key == nullptr) return false;
+    const Column* const column = key->column();
     if (scanner.Take('[')) {
       if (column == nullptr || !scanner.TakeItems(record.SetList(*column))) return false;
     } else {

@@ -62,6 +62,13 @@ ChainId PrefixTree::InsertSpans(std::span<const TokenSpan> spans, std::int32_t s
   return chain;
 }
 
+void PrefixTree::Grow(double factor) {
+  const auto count = static_cast<std::size_t>(static_cast<double>(chains_.size()) * factor);
+  forks_.reserve(count);
+  chains_.reserve(count);
+  runs_.reserve(count);
+}
+
 std::vector<Chain> PrefixTree::Finish(Tokens block_size) && {
   std::vector<bool> in_blocks(chains_.size());
   for (std::size_t id = 0; id < chains_.size(); ++id) {

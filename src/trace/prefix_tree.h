@@ -24,6 +24,9 @@ class PrefixTree {
   }
   ChainId InsertSpans(std::span<const TokenSpan> spans, std::int32_t scope);
 
+  // Makes room for `factor` times as many chains.
+  void Grow(double factor);
+
   // The chains, with every start in tokens. The block size is needed only now, when all the rows
   // that can tell it have been seen.
   std::vector<Chain> Finish(Tokens block_size) &&;

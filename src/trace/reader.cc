@@ -107,11 +107,14 @@ std::shared_ptr<const Trace> ReadTrace(const std::vector<std::string>& paths,
                                        const ReadOptions& options) {
   Collector collector(options);
   const std::vector<std::string> files = ListTraceFiles(paths);
-  const double total = options.progress ? TotalSize(files) : 0;
+  const double total = TotalSize(files);
   double done = 0;
   const auto on_read = [&](Bytes bytes) {
+    if (done > 0 && done < total) {
+      collector.Expect(done / total);
+      if (options.progress) options.progress(done / total);
+    }
     done += static_cast<double>(bytes);
-    if (total > 0) options.progress(std::min(done / total, 1.0));
   };
   for (const std::string& file : files) {
     ReadSource(file == "-" ? "<stdin>" : file, OpenFile(file, on_read), collector);

@@ -14,6 +14,12 @@
 namespace kvsim {
 namespace {
 
+constexpr auto kPowersOfTen = [] {
+  std::array<std::int64_t, 17> powers = {1};
+  for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = 10 * powers[i - 1];
+  return powers;
+}();
+
 template <typename Number>
 std::optional<Number> ParseAll(std::string_view text) {
   Number number{};
@@ -66,9 +72,7 @@ const Column& OwnColumn(Field field) {
   return columns[static_cast<std::size_t>(field)];
 }
 
-double Value::ToReal() const {
-  if (kind == Kind::kInteger) return static_cast<double>(integer);
-  if (kind == Kind::kReal) return real;
+double Value::TextToReal() const {
   const std::optional<double> number = RealNumber(Trimmed(text));
   if (kind == Kind::kList || !number) Reject("a number");
   return *number;
@@ -117,12 +121,18 @@ std::span<const std::uint64_t> Record::ToList(Value& value) {
   return value.list;
 }
 
-void Record::SetCell(const Column& column, std::string_view text) {
-  if (const std::optional<std::int64_t> integer = WholeNumber(text)) {
-    SetInteger(column, *integer);
-  } else if (!SaysNoValue(text)) {
-    SetText(column, text);
+void Record::SetOtherCell(const Column& column, std::string_view text, Digits whole) {
+  if (IsMeasure(column.field) && whole.count < std::ssize(text) && text[whole.count] == '.') {
+    // A quotient of two numbers that a double holds exactly is rounded correctly.
+    const Digits part = ReadDigits(text.data() + whole.count + 1);
+    if (text.size() < kPowersOfTen.size() && part.count > 0 &&
+        whole.count + 1 + part.count == std::ssize(text)) {
+      const std::int64_t scale = kPowersOfTen[part.count];
+      const auto scaled = static_cast<std::int64_t>(whole.value * scale + part.value);
+      return SetReal(column, static_cast<double>(scaled) / static_cast<double>(scale));
+    }
   }
+  if (!SaysNoValue(text)) SetText(column, text);
 }
 
 }  // namespace kvsim

@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "kvsim/units.h"
+#include "trace/digits.h"
 
 namespace kvsim {
 
+// Those that are read together stand together.
 enum class Field : std::uint8_t {
   kPrompt,
   kOutput,
@@ -55,6 +57,9 @@ constexpr std::string_view FieldName(Field field) {
   return kFieldNames[static_cast<std::size_t>(field)];
 }
 
+// A length or a time, where other fields may be labels.
+constexpr bool IsMeasure(Field field) { return field <= Field::kLatency; }
+
 // A column or key of a file that holds a field.
 struct Column {
   std::string name;
@@ -74,7 +79,11 @@ struct Value {
                : ToInteger(0, kMaxTokens);
   }
   std::int64_t ToInteger(std::int64_t low, std::int64_t high) const;
-  double ToReal() const;
+  double ToReal() const {
+    if (kind == Kind::kInteger) return static_cast<double>(integer);
+    return kind == Kind::kReal ? real : TextToReal();
+  }
+  double TextToReal() const;
   // A number that is equal for equal values, however they are quoted.
   std::uint64_t ToLabel() const;
   std::string ToText() const;
@@ -93,6 +102,9 @@ class Record {
   void Clear() { present_ = 0; }
 
   bool Has(Field field) const { return (present_ & Bit(field)) != 0; }
+  bool HasAnyFrom(Field first, Field last) const {
+    return (present_ & (2 * Bit(last) - Bit(first))) != 0;
+  }
   // REQUIRES: Has(field).
   const Value& operator[](Field field) const { return values_[static_cast<std::size_t>(field)]; }
   // Empty if absent. Text is a list of numbers, as in "[1, 2]" or "1|2". Throws Error.
@@ -116,12 +128,22 @@ class Record {
     return list;
   }
   // For text that has no types: sets a number if it is one, and nothing if it says "no value".
-  void SetCell(const Column& column, std::string_view text);
+  // REQUIRES: `text` is in text from Lines.
+  void SetCell(const Column& column, std::string_view text) {
+    if (text.empty()) return;
+    const Digits whole = ReadDigits(text.data());
+    if (whole.count == std::ssize(text) && whole.count <= kMostWholeDigits) {
+      SetInteger(column, static_cast<std::int64_t>(whole.value));
+    } else {
+      SetOtherCell(column, text, whole);
+    }
+  }
 
  private:
   static constexpr std::uint32_t Bit(Field field) { return 1U << static_cast<unsigned>(field); }
   static std::span<const std::uint64_t> ToList(Value& value);
 
+  void SetOtherCell(const Column& column, std::string_view text, Digits whole);
   Value& Claim(const Column& column, Value::Kind kind) {
     Value& value = values_[static_cast<std::size_t>(column.field)];
     if (Has(column.field) && value.column->rank < column.rank) return outranked_;

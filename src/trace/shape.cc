@@ -55,7 +55,7 @@ void ForgetTick(Trace& trace) {
 }
 
 void SpreadArrivals(Trace& trace) {
-  const Nanos tick = trace.tick ? *trace.tick : FindTicks(trace).step.value_or(0);
+  const Nanos tick = trace.tick ? *trace.tick : TickStep(trace).value_or(0);
   const std::vector<RequestId> order = ArrivalOrder(trace);
   const auto arrival_of = [&trace](RequestId id) { return trace.requests[id].arrival; };
   for (auto first = order.begin(); first != order.end();) {
