@@ -25,7 +25,9 @@ const Json* Fields::Find(std::string_view key) const {
 
 bool Fields::IsSet(std::string_view key) const {
   const Json* value = Find(key);
-  return value != nullptr && !value->empty() && *value != false && *value != 0 && *value != "";
+  if (value == nullptr) return false;
+  if (value->is_string()) return !value->get_ref<const std::string&>().empty();
+  return !value->empty() && *value != false && *value != 0;
 }
 
 void Fields::Dismiss(Spellings keys) const {
