@@ -33,12 +33,6 @@ struct Pieces {
   std::int32_t cut = std::numeric_limits<std::int32_t>::max();
 };
 
-// The chain that holds the last of the first `tokens` tokens of the path to `chain`.
-ChainId ChainHolding(const std::vector<Chain>& chains, ChainId chain, std::int32_t tokens) {
-  while (chain != kNoChain && chains[chain].start >= tokens) chain = chains[chain].parent;
-  return chain;
-}
-
 std::vector<Traffic> CountTraffic(const Trace& trace) {
   std::vector<Traffic> traffic(trace.chains.size());
   for (const Request& request : trace.requests) {
@@ -103,6 +97,11 @@ void RecutAlongBusyPaths(Trace& trace, const std::vector<Traffic>& traffic) {
 }
 
 }  // namespace
+
+ChainId ChainHolding(const std::vector<Chain>& chains, ChainId chain, std::int32_t tokens) {
+  while (chain != kNoChain && chains[chain].start >= tokens) chain = chains[chain].parent;
+  return chain;
+}
 
 void ExtendPath(Trace& trace, Request& request, std::int32_t tokens) {
   if (request.chain_tokens >= tokens) return;

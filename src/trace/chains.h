@@ -2,10 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "kvsim/trace.h"
 
 namespace kvsim {
+
+// The chain that holds the last of the first `tokens` tokens of the path to `chain`.
+ChainId ChainHolding(const std::vector<Chain>& chains, ChainId chain, std::int32_t tokens);
 
 // Makes `request` follow a new chain from the end of its path up to `tokens`, if it stops short.
 void ExtendPath(Trace& trace, Request& request, std::int32_t tokens);

@@ -234,7 +234,7 @@ std::string Collector::ModelList() const {
 void Collector::CheckSomethingWasRead() const {
   if (first_format_ != nullptr) return;
   if (bad_ > 0) Fail("%s (and no other row is good)", first_fault_);
-  if (failed_ > 0) Fail("%s: all %s failed or are empty", file_, FormatCount(failed_, "request"));
+  if (failed_ > 0) Fail("%s: every request failed or is empty", file_);
   if (!options_.model.empty()) {
     Fail("%s: no request is for --trace-model %s; the trace names %s", file_, options_.model,
          ModelList());

@@ -85,7 +85,15 @@ std::int64_t LinkOutputs(Trace& trace, const Turns& turns, Tokens block_size) {
     const std::int32_t whole = last.prompt + last.output;
     if (last.chain_tokens > last.prompt || next.prompt < whole) continue;
     if (next.chain_tokens <= last.prompt) continue;
-    if (!Agree(trace, last, next, RoundDown(last.prompt, block_size))) continue;
+    const Tokens full_blocks = RoundDown(last.prompt, block_size);
+    if (!Agree(trace, last, next, full_blocks)) continue;
+    // The next turn has another id for the last one's partial block. Moving that fork to the end of
+    // the prompt lets both keep sharing with all that have the same prompt.
+    const ChainId branch = ChainHolding(trace.chains, next.chain, last.prompt);
+    if (last.chain_tokens == last.prompt && last.chain < branch &&
+        trace.chains[branch].start == full_blocks) {
+      trace.chains[branch] = {.parent = last.chain, .start = last.prompt};
+    }
     last.chain = next.chain;
     last.chain_tokens = std::min(whole, next.chain_tokens);
     ++linked;
