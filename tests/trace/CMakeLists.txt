@@ -1,0 +1,1 @@
+kvsim_test(trace kvsim_trace)
