@@ -104,7 +104,10 @@ void Collector::Take(Record& record, const RowContext& context) {
   const bool may_be_unwanted =
       !format_->event.empty() || !options_.model.empty() || record.Has(Field::kVersion);
   if (may_be_unwanted && !IsWanted(record)) return;
-  TraceRow row{.scope = context.scope, .line = line_};
+  // Copying is several times as fast as the loop that the compiler makes to zero a row.
+  TraceRow row = blank_row_;
+  row.scope = context.scope;
+  row.line = line_;
   if (HasFailed(record) || !ReadLengths(record, row)) {
     ++failed_;
     return;
@@ -113,8 +116,11 @@ void Collector::Take(Record& record, const RowContext& context) {
     Fail("this file is in the %s format and an earlier one in %s; `kvsim trace convert` each first",
          format_->name, first_format_->name);
   }
-  row.time = ReadTime(record);
-  if (row.time) *row.time += context.time_offset;
+  if (record.Has(Field::kTime)) {
+    row.time = clock_.Read(record[Field::kTime], *format_) + context.time_offset;
+  } else if (record.Has(Field::kEndTime)) {
+    row.time = TimeFromEnd(record);
+  }
   row.hash_ids = record.List(Field::kHashIds);
   if (record.HasAnyFrom(Field::kBlockSize, Field::kPrefixTokens)) ReadSharing(record, row);
   if (record.HasAnyFrom(Field::kSession, Field::kToolWait)) ReadLinks(record, row);
@@ -143,13 +149,15 @@ bool Collector::IsWanted(const Record& record) {
 
 Tokens Collector::UnstatedLength(Record& record, Field field, Field ids) const {
   if (record.Has(ids) || format_->failures_lack_lengths) return std::ssize(record.List(ids));
-  Fail("%s is missing; if the %s length in tokens has another name, give --columns %s=NAME",
-       std::ranges::find(columns_, format_, &Columns::format)->NameOf(field), FieldName(field),
+  if (const Column* column = std::ranges::find(columns_, format_, &Columns::format)->Met(field)) {
+    Fail("%s is missing", column->name);
+  }
+  Fail("no key gives the %s length in tokens; name one with --columns %s=NAME", FieldName(field),
        FieldName(field));
 }
 
 // Returns false for a request that had no prompt or gave no output.
-bool Collector::ReadLengths(Record& record, TraceRow& row) const {
+inline bool Collector::ReadLengths(Record& record, TraceRow& row) const {
   const auto length = [&](Field field, Field ids) {
     return record.Has(field) ? record[field].ToCount() : UnstatedLength(record, field, ids);
   };
@@ -159,9 +167,7 @@ bool Collector::ReadLengths(Record& record, TraceRow& row) const {
   return row.prompt > 0 && row.output > 0;
 }
 
-std::optional<double> Collector::ReadTime(const Record& record) {
-  if (record.Has(Field::kTime)) return clock_.Read(record[Field::kTime], *format_);
-  if (!record.Has(Field::kEndTime)) return std::nullopt;
+double Collector::TimeFromEnd(const Record& record) {
   const double end = clock_.Read(record[Field::kEndTime], *format_);
   return end - static_cast<double>(DurationOf(record, Field::kLatency)) /
                    static_cast<double>(clock_.unit());

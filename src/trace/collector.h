@@ -67,7 +67,7 @@ class Collector {
   bool ReadLengths(Record& record, TraceRow& row) const;
   void ReadSharing(Record& record, TraceRow& row);
   void ReadLinks(Record& record, TraceRow& row) const;
-  std::optional<double> ReadTime(const Record& record);
+  double TimeFromEnd(const Record& record);
   ModelCount& CountOf(const Value& model);
   std::string ModelList() const;
   void CheckSomethingWasRead() const;
@@ -92,6 +92,7 @@ class Collector {
   absl::flat_hash_map<std::uint64_t, std::size_t> model_places_;
   std::vector<std::string> warnings_;
 
+  TraceRow blank_row_;
   std::vector<TokenSpan> spans_;  // of the current row
   std::vector<std::uint64_t> tokens_;
 };

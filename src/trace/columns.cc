@@ -1,7 +1,6 @@
 #include "trace/columns.h"
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -120,13 +119,11 @@ bool Columns::LeadsOn(std::string_view name) const {
   return next != entries_.end() && next->first.starts_with(plain);
 }
 
-std::string Columns::NameOf(Field field) const {
-  const auto best = std::ranges::min_element(entries_, {}, [field](const auto& named) {
-    const Entry& entry = named.second;
-    return std::tuple(entry.column.field != field, !entry.met, entry.column.rank);
-  });
-  const Column& column = best->second.column;
-  return column.field == field ? column.name : std::string(FieldName(field));
+const Column* Columns::Met(Field field) const {
+  for (const auto& [plain, entry] : entries_) {
+    if (entry.met && entry.column.field == field) return &entry.column;
+  }
+  return nullptr;
 }
 
 std::vector<std::string> Columns::Unmet() const {

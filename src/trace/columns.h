@@ -24,8 +24,8 @@ class Columns {
   bool LeadsOn(std::string_view name) const;
 
   const Format* format() const { return &format_; }
-  // What the file calls `field`, or else its first name.
-  std::string NameOf(Field field) const;
+  // A column for `field` that Find has met, or null.
+  const Column* Met(Field field) const;
   // The names in --columns that Find has not met.
   std::vector<std::string> Unmet() const;
 

@@ -35,7 +35,7 @@ class CsvReader {
 
   void ReadRows(Lines& lines) {
     while (std::optional<std::string_view> row = lines.Next()) {
-      if (row->starts_with('#')) continue;
+      if (row->starts_with("# ")) continue;
       if (!splitter_.Split(*row)) SplitAcrossLines(*row, lines);
       if (splitter_.filled() > 0 && !RepeatsHeader()) {
         collector_.AtLine(lines.number(), [this] { TakeRow(); });

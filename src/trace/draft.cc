@@ -111,7 +111,7 @@ class Finisher {
     for (RequestId id = 0; id < std::ssize(times); ++id) {
       const double arrival = (times[id] - first) * static_cast<double>(options_.time_unit);
       if (arrival <= static_cast<double>(kMaxTime)) {
-        trace_.requests[id].arrival = std::llrint(arrival);
+        trace_.requests[id].arrival = static_cast<Nanos>(std::rint(arrival));
       } else if (!std::isnan(arrival)) {
         Fail("%s: its time is over 73 years after the earliest; check both, and --time-unit",
              Place(id));

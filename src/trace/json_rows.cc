@@ -57,6 +57,9 @@ void FillList(const Column& column, simdjson::dom::array items, std::vector<std:
 
 [[noreturn]] void FailToParse(simdjson::error_code error, std::string_view text) {
   if (error == simdjson::DEPTH_ERROR) Fail("JSON is nested over %d deep", kMaxJsonDepth);
+  if (Contains(text, ": NaN") || Contains(text, ": Infinity")) {
+    Fail("this is not valid JSON, which has no NaN or Infinity; write null");
+  }
   const char last = Trimmed(text).back();
   Fail("this is not valid JSON%s: %s", last == '}' || last == ']' ? "" : ", and seems cut short",
        simdjson::error_message(error));

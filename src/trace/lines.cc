@@ -42,19 +42,12 @@ bool Lines::Fill() {
   return size > 0;
 }
 
-std::optional<std::string_view> Lines::Extend() {
-  std::size_t length = 0;  // of the new line
-  while (true) {
-    const std::string_view unread(buffer_.get() + next_, end_ - next_);
-    length = std::min(unread.find(ending_, length), unread.size());
-    if (length < unread.size() || !Fill()) break;
+std::size_t Lines::FillLine() {
+  std::size_t length = Unread().size();
+  while (length == Unread().size() && Fill()) {
+    length = std::min(Unread().find(ending_, length), Unread().size());
   }
-  if (next_ == end_) return std::nullopt;
-  std::string_view text(buffer_.get() + start_, next_ + length - start_);
-  next_ = std::min(next_ + length + 1, end_);
-  ++lines_;
-  if (text.ends_with('\r')) text.remove_suffix(1);
-  return text;
+  return length;
 }
 
 }  // namespace kvsim

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -23,7 +24,7 @@ class Lines {
   explicit Lines(std::unique_ptr<ByteSource> source);
 
   // The first few kilobytes, less any byte-order mark. REQUIRES: Next has not been called.
-  std::string_view Head() const { return {buffer_.get() + next_, end_ - next_}; }
+  std::string_view Head() const { return Unread(); }
   void set_limit(std::size_t bytes) { limit_ = bytes; }
 
   // The next line without its ending, valid until the next call.
@@ -33,7 +34,16 @@ class Lines {
     return Extend();
   }
   // What was last returned and the line after it, for a row that has line breaks in it.
-  std::optional<std::string_view> Extend();
+  std::optional<std::string_view> Extend() {
+    std::size_t length = Unread().find(ending_);
+    if (length == std::string_view::npos) length = FillLine();
+    if (next_ == end_) return std::nullopt;
+    std::string_view text(buffer_.get() + start_, next_ + length - start_);
+    next_ = std::min(next_ + length + 1, end_);
+    ++lines_;
+    if (text.ends_with('\r')) text.remove_suffix(1);
+    return text;
+  }
 
   // Of the first line of what was last returned, from 1.
   std::int64_t number() const { return first_line_; }
@@ -44,6 +54,9 @@ class Lines {
     void operator()(char* bytes) const { std::free(bytes); }
   };
 
+  std::string_view Unread() const { return {buffer_.get() + next_, end_ - next_}; }
+  // Reads until the next line is whole, and returns its length.
+  std::size_t FillLine();
   // Reads more, keeping the bytes from start_ on. Returns false at the end of the input.
   bool Fill();
 

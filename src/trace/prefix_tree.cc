@@ -14,22 +14,34 @@ std::size_t CountingLength(std::span<const std::uint64_t> ids) {
 
 }  // namespace
 
-std::pair<ChainId, bool> PrefixTree::Follow(const Fork& fork) {
-  const auto [entry, is_new] = forks_.try_emplace(fork, static_cast<ChainId>(chains_.size()));
-  if (is_new) {
+inline ChainId PrefixTree::FindOrName(Fork fork, ChainId fresh) {
+  if (fork.parent >= 0) {
+    Run& run = runs_[fork.parent];
+    if (run.child == kNoChain) {
+      run.child = fresh;
+      run.child_position = fork.position;
+      run.child_id = fork.id;
+    }
+    if (run.child_position == fork.position && run.child_id == fork.id) return run.child;
+  }
+  return forks_.try_emplace(fork, fresh).first->second;
+}
+
+inline std::pair<ChainId, bool> PrefixTree::Follow(Fork fork) {
+  const auto fresh = static_cast<ChainId>(chains_.size());
+  const ChainId chain = FindOrName(fork, fresh);
+  if (chain == fresh) {
     chains_.push_back({.parent = fork.parent, .start = fork.parent < 0 ? 0 : fork.position});
     runs_.emplace_back();
   }
-  return {entry->second, is_new};
+  return {chain, chain == fresh};
 }
 
-PrefixTree::Run PrefixTree::Store(std::span<const std::uint64_t> ids) {
-  Run run{.length = static_cast<std::int32_t>(ids.size())};
-  if (CountingLength(ids) < ids.size()) {
-    run.listed = static_cast<std::int32_t>(lists_.size());
-    lists_.emplace_back(ids.begin(), ids.end());
-  }
-  return run;
+void PrefixTree::Store(Run& run, std::span<const std::uint64_t> ids) {
+  run.length = static_cast<std::int32_t>(ids.size());
+  if (CountingLength(ids) == ids.size()) return;
+  run.listed = static_cast<std::int32_t>(lists_.size());
+  lists_.emplace_back(ids.begin(), ids.end());
 }
 
 // REQUIRES: `ids` opens with the run's first id.
@@ -43,7 +55,7 @@ ChainId PrefixTree::Insert(std::span<const std::uint64_t> ids, Fork fork) {
   for (std::size_t done = 0;;) {
     const auto [chain, is_new] = Follow(fork);
     if (is_new) {
-      runs_[chain] = Store(ids.subspan(done));
+      Store(runs_[chain], ids.subspan(done));
       return chain;
     }
     done += MatchLength(runs_[chain], ids.subspan(done));
@@ -64,7 +76,7 @@ ChainId PrefixTree::InsertSpans(std::span<const TokenSpan> spans, std::int32_t s
 
 void PrefixTree::Grow(double factor) {
   const auto count = static_cast<std::size_t>(static_cast<double>(chains_.size()) * factor);
-  forks_.reserve(count);
+  forks_.reserve(static_cast<std::size_t>(static_cast<double>(forks_.size()) * factor));
   chains_.reserve(count);
   runs_.reserve(count);
 }

@@ -45,7 +45,7 @@ class PrefixTree {
     bool operator==(const Fork&) const = default;
     template <typename H>
     friend H AbslHashValue(H hash, const Fork& fork) {
-      return H::combine(std::move(hash), fork.parent, fork.position, fork.id);
+      return H::combine(std::move(hash), std::int64_t{fork.parent} << 32 ^ fork.position, fork.id);
     }
   };
 
@@ -53,12 +53,17 @@ class PrefixTree {
   struct Run {
     std::int32_t length = 0;
     std::int32_t listed = -1;  // an index into lists_, or -1 if they count up from the first
+    // Most chains have one child at most, so the first is kept here and not in forks_.
+    ChainId child = kNoChain;
+    std::int32_t child_position = 0;
+    std::uint64_t child_id = 0;
   };
 
   ChainId Insert(std::span<const std::uint64_t> ids, Fork fork);
   // The chain that leaves at `fork`, and whether it is new.
-  std::pair<ChainId, bool> Follow(const Fork& fork);
-  Run Store(std::span<const std::uint64_t> ids);
+  std::pair<ChainId, bool> Follow(Fork fork);
+  ChainId FindOrName(Fork fork, ChainId fresh);
+  void Store(Run& run, std::span<const std::uint64_t> ids);
   std::size_t MatchLength(const Run& run, std::span<const std::uint64_t> ids) const;
 
   absl::flat_hash_map<Fork, ChainId> forks_;

@@ -70,15 +70,17 @@ std::optional<std::string> ReadLines(Lines& lines, Collector& collector) {
   constexpr std::int64_t kMostLogLines = 1'000'000;
   const bool json = IsJson(lines.Head());
   if (json && IsJsonDocument(lines.Head())) lines.set_limit(kMaxDocumentBytes);
+  bool only_comments = true;  // so far
   std::optional<std::string> fault;
   while (const std::optional<std::string_view> line = lines.Next()) {
     if (lines.number() > kMostLogLines) break;
     if (Trimmed(*line).empty()) continue;
-    if (json) {
+    if (!json && ReadSglangLog(*line, lines, collector)) return std::nullopt;
+    if (json || (only_comments && IsJson(*line))) {
       ReadJson(*line, lines, collector);
       return std::nullopt;
     }
-    if (ReadSglangLog(*line, lines, collector)) return std::nullopt;
+    only_comments &= line->starts_with('#') || line->starts_with("//");
     if (lines.number() <= kMostTitleLines && ReadCsv(*line, lines, collector)) return std::nullopt;
     if (fault) continue;
     fault = absl::StrFormat(

@@ -13,7 +13,7 @@ TEST(OrdinaryFilesTest, EachGivesTheCleanFilesResult) {
            " Time (s) , I S L,\"OSL\",,\n 1 , 1200.0 ,\"5\",,\n2.5,5e1,7,,\n",
            "Requests, May\n\ntime_s,isl,osl\n,,\n1,\"1,200\",5\n\n# a note\n2.5,50,7\n\n",
            "time_s,isl,osl\n1,1200,5\ntime_s,isl,osl\n2.5,50,7\n",
-           "\xef\xbb\xbf{\"Time_S\": 1, \"ISL\": 1200.0, \"osl\": \"5\"}\r\n\r\n"
+           "\xef\xbb\xbf# May\n{\"Time_S\": 1, \"ISL\": 1200.0, \"osl\": \"5\"}\r\n\r\n"
            "  {\"osl\": 7, \"isl\": 50, \"time_s\": 2.5}",
            "{\n \"time_s\": 1, \"x\": \"}\\\"\",\n \"isl\": 1200, \"osl\": 5\n}\n"
            "{\n \"time_s\": 2.5, \"isl\": 50, \"osl\": 7\n}\n",
@@ -62,6 +62,8 @@ TEST(BadFilesTest, TheMessageNamesFileLineAndCause) {
       {"time_s,isl,osl\n1,1,1\n\n1,1,1e12\n", "f:4: osl must be a whole number"},
       {"time_s,isl,osl\n1,1.5,1\n", "f:2: isl must be a whole number"},
       {"time_s,isl,osl\n1,many,1\n", "f:2: isl must be a number, got \"many\""},
+      {"time_s,isl,osl\n1,1,1\n#REF!,1,1\n", "f:3: time_s must be a number"},
+      {R"({"isl": 1, "osl": NaN})", "f:1: this is not valid JSON, which has no NaN"},
       {"time_s,isl,osl\n1,,1\n", "f:2: isl is missing"},
       {"time_s,isl,osl\n1,1,1\n2,1", "f:3: this row has 2 cells, and the header 3"},
       {"time_s,isl,osl\n1,1,200,1\n", "f:2: this row has 4 cells"},
@@ -86,7 +88,7 @@ TEST(BadFilesTest, TheMessageNamesFileLineAndCause) {
        "f:1: the JSON that opens here is cut short: the file ends at line 2"},
       {R"([{"isl":1,"osl":1},{"isl":1}])", "f:1: item 2: osl is missing"},
       {R"({"input_lens":[1,2],"output_lens":[1]})", "f:1: output_lens has fewer items"},
-      {R"({"text_input":"hello","output_length":1})", "give --columns prompt=NAME"},
+      {R"({"text_input":"hello","output_length":1})", "name one with --columns prompt=NAME"},
       {R"({"isl":1,"osl":1,"input_ids":[1,2]})",
        "f:1: input_ids has 2 token ids for a prompt of 1"},
       {R"({"input_length":1,"output_length":1,"kvsim":2})", "f:1: a newer kvsim wrote this"},
