@@ -11,8 +11,8 @@ struct Efficiency {
   double memory;
   double compute;
 };
-constexpr Efficiency kServerEfficiency = {.memory = 0.85, .compute = 0.8};
-constexpr Efficiency kGeForceEfficiency = {.memory = 0.93, .compute = 0.93};
+constexpr Efficiency kServerEfficiency = {.memory = 0.8, .compute = 0.75};
+constexpr Efficiency kGeForceEfficiency = {.memory = 0.95, .compute = 0.95};
 
 constexpr double kLayerNanos = 25'000;  // the small kernels between a layer's matrix products
 constexpr double kFp8Speedup = 1.5;

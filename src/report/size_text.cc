@@ -26,7 +26,7 @@ std::string SizeHeading(const Json& result) {
   const Json& pool = result["pool"];
   std::string cache = CountCell(result["bytes_per_token"]) + " bytes a token";
   if (result["state_bytes"] > 0)
-    cache += ", and " + SizeCell(result["state_bytes"]) + " of state a sequence";
+    cache += absl::StrFormat(", and %s of state a sequence", SizeCell(result["state_bytes"]));
   std::string limit = CountCell(pool["max_model_len"]) + " tokens a request, " +
                       CountCell(result["settings"]["max-num-batched-tokens"]) + " a step";
   if (!pool["max_concurrency"].is_null()) {
@@ -35,7 +35,7 @@ std::string SizeHeading(const Json& result) {
   }
   std::string slots;
   if (!pool["token_slots"].is_null())
-    slots = "; " + CountCell(pool["token_slots"]) + " token slots";
+    slots = absl::StrFormat("; %s token slots", CountCell(pool["token_slots"]));
   return Wrap("Model     ", result["model"]["description"].get<std::string>()) +
          Wrap("Cache     ", cache) + Wrap("Weights   ", WeightsLine(pool)) +
          Wrap("Overhead  ",

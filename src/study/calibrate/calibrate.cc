@@ -92,27 +92,57 @@ Point NearestLinearClock(const EngineConfig& config) {
           std::log(std::max(time.per_context_token + time.per_cache_byte * bytes / kLength, 1.0))};
 }
 
+// How far a clock's proportions are from those of `guess`, whatever its scale.
+double Distortion(const Point& point, const Point& guess) {
+  const double base = point[0] - guess[0];
+  return std::pow(point[1] - guess[1] - base, 2) + std::pow(point[2] - guess[2] - base, 2);
+}
+
+using ClockCost = std::function<double(const Point&)>;
+
+Point Cheapest(const ClockCost& cost, const std::vector<Point>& points) {
+  std::vector<std::pair<double, Point>> costs;
+  costs.reserve(points.size());
+  for (const Point& point : points) costs.emplace_back(cost(point), point);
+  return std::ranges::min(costs).second;
+}
+
+// Queueing makes the cost ripple, so there are several searches, and more for a short trace.
+Point SearchClocks(const ClockCost& cost, const Point& guess, std::size_t requests) {
+  constexpr std::size_t kShortTrace = 2000;
+  // The guess may be for a much faster or slower GPU, so its scale is found first.
+  std::vector<Point> scaled;
+  for (int step = -10; step <= 16; ++step) {
+    scaled.push_back({guess[0] + step / 4.0, guess[1] + step / 4.0, guess[2] + step / 4.0});
+  }
+  const Point start = Cheapest(cost, scaled);
+  std::vector<Point> found = {Minimise(cost, start, /*reach=*/0.5, /*close=*/0.01)};
+  if (requests <= kShortTrace) {
+    for (const double context : {-2.0, -1.0, -0.5, 0.5, 1.0, 2.0}) {
+      found.push_back(Minimise(cost, {start[0], start[1], start[2] + context}, -0.3, 0.01));
+    }
+  }
+  Point best = Cheapest(cost, found);
+  for (const double reach : {-0.2, 0.05}) best = Minimise(cost, best, reach, 0.002);
+  return best;
+}
+
 Point FitClock(const std::vector<Measured>& measured, const RunResult& first,
                const ReplayOptions& options) {
+  // In a pool that is always full, the base and the context terms can stand in for each other.
+  // The first clock's proportions then decide, unless others fit several times as well.
+  constexpr double kDistortionWeight = 1;
   EngineConfig config = first.config;
+  const Point guess = NearestLinearClock(config);
   const auto cost = [&](const Point& point) {
     config.step_time = ParseStepTime(LinearClockAt(point));
     const Agreements metrics = CompareTimes(measured, ReplayTrace(*first.trace, config, options));
     double total = 0;
     for (const Agreement& metric : metrics) total += metric.Cost();
-    return metrics[0].known() ? total : HUGE_VAL;
+    return metrics[0].known() ? total * (1 + kDistortionWeight * Distortion(point, guess))
+                              : HUGE_VAL;
   };
-  // The guess may be for a much faster or slower GPU, so its scale is found first.
-  const Point guess = NearestLinearClock(config);
-  std::vector<std::pair<double, Point>> scaled;
-  for (int step = -10; step <= 16; ++step) {
-    const Point point = {guess[0] + step / 4.0, guess[1] + step / 4.0, guess[2] + step / 4.0};
-    scaled.emplace_back(cost(point), point);
-  }
-  // Starting again from the best point frees a search that a ripple in the cost has stopped.
-  Point best = std::ranges::min(scaled).second;
-  for (const double reach : {1.0, -0.3, 0.05}) best = Minimise(cost, best, reach, /*close=*/0.002);
-  return best;
+  return SearchClocks(cost, guess, first.trace->requests.size());
 }
 
 std::vector<std::string> CalibrationWarnings(const std::vector<Measured>& measured,

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "base/text_file.h"
@@ -75,7 +76,7 @@ std::vector<Measured> ReadMeasured(const std::string& path, std::size_t requests
   std::int64_t number = 0;
   for (const auto piece :
        absl::StrSplit(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
-    const std::string_view line(piece.data(), piece.size());
+    const std::string_view line(piece.data(), absl::StripSuffix(piece, "\r").size());
     ++number;
     if (!header) {
       header = AsMeasuredHeader(line);

@@ -23,7 +23,7 @@ Json ValueOrNull(const std::optional<T>& value) {
 std::string ShapeOf(const LayerCache& cache) {
   std::string text = RetentionName(cache.retention);
   if (cache.retention == Retention::kState) return text + " (" + BytesText(cache.state_bytes) + ")";
-  if (cache.window > 0) text += " " + FormatCount(cache.window);
+  if (cache.window > 0) text.append(" ").append(FormatCount(cache.window));
   text +=
       cache.v_head_dim == 0
           ? absl::StrFormat(" (latent %d", cache.kv_heads * cache.head_dim)
