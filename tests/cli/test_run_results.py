@@ -1,0 +1,118 @@
+"""What `kvsim run` reports, with figures that can be checked by hand."""
+
+import csv
+import io
+import re
+from decimal import Decimal
+
+import pytest
+
+# 4 bytes a token, and 10 ms a step.
+TINY = ["--layers", 1, "--kv-heads", 1, "--head-dim", 1, "--step-time", "linear:10000000,0,0"]
+ONE_AT_A_TIME = [*TINY, "--max-num-seqs", 1, "--no-async-scheduling"]
+
+
+def test_latency_and_throughput(kvsim):
+    run = kvsim.json("run", kvsim.trace((8, 3), (8, 1)), *ONE_AT_A_TIME)
+    latency = run["latency"]
+    assert latency["queue_ms"] == {"mean": 15, "p50": 15, "p90": 27, "p99": 29.7, "max": 30}
+    assert (latency["ttft_ms"]["max"], latency["e2e_ms"]["mean"]) == (40, 35)
+    assert latency["tpot_ms"]["mean"] == 10  # one token has no time between tokens
+    assert run["throughput"] == {"requests_per_s": 50, "output_tokens_per_s": 100}
+
+
+def test_waste_is_the_unused_share_of_what_requests_hold(kvsim):
+    assert kvsim.json("run", kvsim.trace((12, 1)), *TINY)["ledger"]["mean"]["waste_fraction"] == 0.25
+
+
+def test_slo_attainment_counts_those_turned_away(kvsim):
+    trace = kvsim.trace((8, 3), (8, 1), (99, 1), (99, 1))
+    run = kvsim.json("run", trace, *ONE_AT_A_TIME, "--max-model-len", 50, "--slo", "ttft=20ms,tpot=1s")
+    assert run["slo"]["attainment"] == 0.25
+
+
+def test_what_cannot_be_known_is_null(kvsim):
+    run = kvsim.json("run", kvsim.trace((8, 1)), *TINY)
+    assert run["prefix"] == {"hit_rate": None, "resolution_tokens": None}
+    assert run["slo"]["attainment"] is run["latency"]["tpot_ms"]["p50"] is None
+    assert "assumes no reuse" in kvsim("run", "trace.jsonl", *TINY).stdout
+
+
+def test_a_run_that_rejects_everything_still_reports(kvsim):
+    args = ["run", kvsim.trace((99, 1)), *TINY, "--max-model-len", 50]
+    assert kvsim.json(*args)["throughput"]["requests_per_s"] is None
+    assert "1 of 1 request rejected" in kvsim(*args).stdout.splitlines()[1]
+
+
+def test_the_warm_up_is_left_out_of_statistics_but_not_of_counts(kvsim):
+    args = ["run", kvsim.trace((8, 3), (8, 1), (8, 1, 2000)), *ONE_AT_A_TIME, "--warmup"]
+    run = kvsim.json(*args, "1s")
+    assert (run["requests"]["finished"], run["latency"]["queue_ms"]["max"]) == (3, 0)
+    assert "--warmup" in kvsim.error(*args, "1h")
+
+
+def test_starvation_shows_by_priority(kvsim):
+    rows = [{"input_length": 8, "output_length": 2, "priority": p} for p in (5, 0, 0)]
+    run = kvsim.json("run", kvsim.trace(*rows), *ONE_AT_A_TIME, "--scheduling-policy", "priority")
+    waits = {p: part["latency"]["queue_ms"]["max"] for p, part in run["by_priority"].items()}
+    assert waits == {"0": 20, "5": 40}
+
+
+def test_clients_that_give_up_are_counted(kvsim):
+    run = kvsim.json("run", kvsim.trace((8, 2), (8, 90)), *TINY, "--request-timeout", "0.5s")
+    assert (run["requests"]["finished"], run["requests"]["timed_out"]) == (1, 1)
+
+
+@pytest.mark.parametrize(("gap_ms", "growing"), [(50, True), (100, False)])
+def test_a_growing_queue_is_flagged(kvsim, gap_ms, growing):
+    trace = kvsim.trace(*[(8, 10, gap_ms * i) for i in range(100)])
+    assert kvsim.json("run", trace, *ONE_AT_A_TIME)["queue"]["growing"] == growing
+
+
+def test_a_fleets_counts_are_totals(kvsim):
+    run = kvsim.json("run", kvsim.trace((8, 1), (8, 1), (8, 1)), *TINY, "--replicas", 2)
+    assert [replica["requests"]["finished"] for replica in run["replicas"]] == [2, 1]
+    assert run["requests"]["finished"] == 3
+    assert run["fleet"]["imbalance"]["requests"] == 2 / 1.5
+
+
+def test_the_timeline_has_the_mean_and_the_true_peak(kvsim):
+    trace = kvsim.trace((16, 1), (32, 1, 190))
+    kvsim("run", trace, *TINY, "--timeline-out", "t.csv", "--interval", "100ms")
+    rows = csv.DictReader(io.StringIO((kvsim.folder / "t.csv").read_text()))
+    allocated = [(float(row["mean_allocated_bytes"]), row["peak_allocated_bytes"]) for row in rows]
+    assert allocated == [(6.4, "64"), (12.8, "128")]
+
+
+@pytest.mark.parametrize("model", ["llama-3.1-8b", "gpt-oss-20b"])
+def test_the_printed_ledger_adds_up(kvsim, root, model):
+    report = kvsim("run", root / "traces/chat.jsonl", "--model", model, "--gpu", "h100").stdout
+    rows = re.findall(r"^([ +=-]) [a-z ]+ +([\d.]+) +([\d.]+)(?:  |$)", report, re.MULTILINE)
+    assert [row[0] for row in rows] == list(" ++++-=++=")
+    for column in (1, 2):
+        total = 0
+        for row in rows:
+            if row[0] == "=":
+                assert Decimal(row[column]) == total
+            else:
+                total += Decimal(row[column]) * (-1 if row[0] == "-" else 1)
+    assert max(map(len, report.splitlines())) <= 100
+
+
+def test_the_settings_in_a_result_repeat_it(kvsim, root):
+    trace = root / "traces/chat.jsonl"
+    flags = ["--model", "llama-3.1-8b", "--gpu", "l40s", "--request-rate", 9, "--slo", "ttft=1s"]
+    first = kvsim.json("run", trace, *flags)
+    again = kvsim.json("run", trace, *(f"--{k}={v}" for k, v in first["settings"].items()))
+    for key in ("settings", "ledger", "latency", "slo"):
+        assert again[key] == first[key]
+
+
+def test_every_key_and_column_is_documented(kvsim, root):
+    page = (root / "docs/results.md").read_text()
+    outputs = [word for name in ("steps", "requests") for word in (f"--{name}-out", name)]
+    run = kvsim.json("run", kvsim.trace((8, 1)), *TINY, *outputs)
+    names = [*run, *(key for part in ("requests", "tokens", "ledger", "offload") for key in run[part])]
+    for table in ("steps", "requests"):
+        names += (kvsim.folder / table).read_text().splitlines()[0].split(",")
+    assert [name for name in names if not re.search(rf"\b{name}\b", page)] == []

@@ -1,0 +1,1 @@
+kvsim_test(run kvsim_study)
