@@ -73,6 +73,7 @@ Command RunCommand();
 Command SizeCommand();
 Command CompareCommand();
 Command FitCommand();
+Command CurveCommand();
 Command CheckCommand();
 Command CalibrateCommand();
 Command TraceStatsCommand();

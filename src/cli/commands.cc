@@ -9,6 +9,7 @@ std::vector<Command> AllCommands() {
       SizeCommand(),           //
       CompareCommand(),        //
       FitCommand(),            //
+      CurveCommand(),          //
       CheckCommand(),          //
       CalibrateCommand(),      //
       TraceStatsCommand(),     //

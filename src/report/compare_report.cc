@@ -78,8 +78,9 @@ std::string HtmlReport(const CompareResult& result, const BatchOptions& options)
 
   std::vector<Json> timelines(rows.size());
   ParallelFor(rows.size(), options.threads, [&](std::size_t i) {
-    timelines[i] = TimelineData(result.rows[rows[i]], options.replay,
-                                VariedLabel(runs[rows[i]]["varied"]), 300);
+    timelines[i] =
+        TimelineData(result.rows[rows[i]], options.replay, VariedLabel(runs[rows[i]]["varied"]),
+                     std::min(kMostPagePoints, 3 * kMostPagePoints / rows.size()));
   });
   const Json& best = comparison["verdict"]["best"];
   AddTimelines(

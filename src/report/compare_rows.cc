@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "study/batch/metric_text.h"
@@ -16,24 +17,27 @@ namespace {
 struct CompareColumn {
   std::string heading;
   std::function<std::string(const Json& run)> cell;  // empty if there is nothing to say
+  std::string metric;                                // whose spread stands below the cell
 };
 
-// With the half-range of its repeats, where that is large enough to matter.
-CompareColumn MetricColumn(std::string heading, std::string metric) {
-  return {std::move(heading), [metric = std::move(metric)](const Json& run) {
-            const std::optional<double> value = NumberAt(run, metric);
-            const Json spread = run.value("spread", Json::object()).value(metric, Json());
-            std::string text = MetricText(metric, value);
-            if (spread.is_null()) return text;
-            const double half = (spread["max"].get<double>() - spread["min"].get<double>()) / 2;
-            return half > 0.01 * *value ? text + " ±" + MetricText(metric, half) : text;
-          }};
+CompareColumn MetricColumn(std::string heading, const std::string& metric) {
+  return {std::move(heading), [metric](const Json& run) { return MetricTextAt(run, metric); },
+          metric};
 }
 
 CompareColumn ShownIf(const std::string& nonzero, CompareColumn column) {
-  return {column.heading, [nonzero, cell = column.cell](const Json& run) {
-            return NumberAt(run, nonzero).value_or(0) > 0 ? cell(run) : "";
-          }};
+  column.cell = [nonzero, cell = column.cell](const Json& run) {
+    return NumberAt(run, nonzero).value_or(0) > 0 ? cell(run) : "";
+  };
+  return column;
+}
+
+std::string HalfRange(const Json& spreads, const std::string& metric) {
+  const Json spread = spreads.value(metric, Json());
+  if (spread.is_null()) return "";
+  const double half = (spread["max"].get<double>() - spread["min"].get<double>()) / 2;
+  return absl::StrFormat(
+      "±%s", half > 1e-4 * spread["max"].get<double>() ? MetricText(metric, half) : "0");
 }
 
 // Causes are shares of the same whole as the waste, so they add up to it.
@@ -51,6 +55,9 @@ std::vector<CompareColumn> CompareColumns() {
   const auto unseen = [](const Json& run) {
     return absl::StrFormat("+%s", MetricTextAt(run, "unseen_hit_rate"));
   };
+  const auto slo = [](const Json& run) {
+    return run["settings"].contains("slo") ? MetricTextAt(run, "slo.attainment") : "";
+  };
   return {MetricColumn("waste", "ledger.mean.waste_fraction"),
           CauseColumn("=\nrounding", "rounding_bytes"),
           CauseColumn("+ out of\nwindow", "out_of_window_bytes"),
@@ -65,14 +72,21 @@ std::vector<CompareColumn> CompareColumns() {
           MetricColumn("mean\nrunning", "concurrency.mean"),
           MetricColumn("TTFT\np99", "latency.ttft_ms.p99"),
           MetricColumn("TPOT\np99", "latency.tpot_ms.p99"),
-          ShownIf("slo.attainment", MetricColumn("within\nSLO", "slo.attainment")),
+          {"within\nSLO", slo, "slo.attainment"},
           MetricColumn("table\nentries", "block_table_entries.mean")};
 }
 
+// A run that was repeated has a second row, for its spread.
 void AppendColumn(const Json& runs, const CompareColumn& column, Rows& rows) {
   std::vector<std::string> cells = {column.heading};
-  for (const Json& run : runs) cells.push_back(column.cell(run));
-  if (std::ranges::count(cells, "") == std::ssize(runs)) return;
+  bool says_something = false;
+  for (const Json& run : runs) {
+    cells.push_back(column.cell(run));
+    says_something = says_something || !cells.back().empty();
+    if (run.contains("spread")) cells.push_back(HalfRange(run["spread"], column.metric));
+  }
+  if (!says_something) return;
+  rows.resize(cells.size());
   for (std::size_t i = 0; i < cells.size(); ++i) rows[i].push_back(std::move(cells[i]));
 }
 
@@ -84,7 +98,7 @@ std::string MarksText(const Json& run) {
 
 Rows CompareRows(const Json& comparison) {
   const Json& runs = comparison["runs"];
-  Rows rows(runs.size() + 1);
+  Rows rows;
   for (const auto& axis : runs[0]["varied"].items()) {
     const auto cell = [&](const Json& run) {
       return VariedText(axis.key(), run["varied"][axis.key()]);
@@ -95,7 +109,7 @@ Rows CompareRows(const Json& comparison) {
     const auto cell = [&](const Json& run) {
       return run.contains("error") ? "" : column.cell(run);
     };
-    AppendColumn(runs, {column.heading, cell}, rows);
+    AppendColumn(runs, {column.heading, cell, column.metric}, rows);
   }
   AppendColumn(runs, {"notes", MarksText}, rows);
   return rows;
@@ -106,15 +120,19 @@ std::vector<std::string> CompareNotes(const Json& comparison) {
   const int repeats = comparison["repeats"];
   std::vector<std::string> notes = comparison["notes"];
   notes.push_back(absl::StrFormat(
-      "Rows show exact runs. %s also ran %d times with jittered arrivals, and ± is half "
-      "the range, where that is over 1%%.",
+      "Rows show exact runs. %s also ran %d times with jittered arrivals; ± is half the range.",
       repeats > 0 ? "Each" : "The first", repeats > 0 ? repeats : kUsualRepeats));
-  // What only some rows have to say, each thing once.
-  std::set<std::string> said = comparison["warnings"];
+  // What only some rows have to say; of remarks that differ only in their numbers, the first.
+  std::set<std::string> said;
+  const auto is_new = [&](std::string remark) {
+    std::erase_if(remark, [](char c) { return absl::ascii_isdigit(c) || c == ','; });
+    return said.insert(remark).second;
+  };
+  for (const std::string warning : comparison["warnings"]) is_new(warning);
   const std::size_t most = notes.size() + kMostRemarks;
   for (const Json& run : comparison["runs"]) {
     for (const std::string remark : run.contains("error") ? run["error"] : run["warnings"]) {
-      if (notes.size() == most || !said.insert(remark).second) continue;
+      if (notes.size() == most || !is_new(remark)) continue;
       notes.push_back(absl::StrFormat("%s: %s.", VariedLabel(run["varied"]), remark));
     }
   }

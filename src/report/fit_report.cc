@@ -42,8 +42,9 @@ std::vector<std::string> FitAnswer(const Json& fit) {
                             safest["failure"].get<std::string>())};
   }
   const Json& worse = fit["next_worse"];
-  return {absl::StrFormat("%s is the %s that meets %s: --%s %s", FitValueText(fit, fit["value"]),
-                          is_load ? "most" : "least", conditions, find, fit["value"].dump()),
+  return {absl::StrFormat("--%s %s", find, fit["value"].dump()),
+          absl::StrFormat("%s is the %s found that meets %s.", FitValueText(fit, fit["value"]),
+                          is_load ? "most" : "least", conditions),
           worse.is_null() ? "That is the end of the range that fit searches."
                           : absl::StrFormat("At %s: %s.", FitValueText(fit, worse),
                                             ProbeAt(fit, worse)["failure"].get<std::string>())};
@@ -69,6 +70,14 @@ std::vector<std::string> FitCautions(const Json& fit) {
   return cautions;
 }
 
+std::string ProbeNote(const Json& fit, const Json& probe) {
+  if (probe["passed"]) return probe["value"] == fit["value"] ? "passes: the answer" : "passes";
+  const std::string failure = probe["failure"];
+  const bool shown =
+      fit["repeats"] == 0 && probe["metrics"].contains(failure.substr(0, failure.find(' ')));
+  return shown ? "fails" : absl::StrFormat("fails: %s", failure);
+}
+
 Rows ProbeRows(const Json& fit) {
   Rows rows = {{fit["find"]}};
   for (const auto& metric : fit["probes"][0]["metrics"].items()) rows[0].push_back(metric.key());
@@ -78,9 +87,7 @@ Rows ProbeRows(const Json& fit) {
     for (const auto& [metric, value] : probe["metrics"].items()) {
       rows.back().push_back(MetricText(metric, AsNumber(value)));
     }
-    rows.back().push_back(probe["value"] == fit["value"] ? "passes: the answer"
-                          : probe["passed"]              ? "passes"
-                                            : "fails: " + probe["failure"].get<std::string>());
+    rows.back().push_back(ProbeNote(fit, probe));
   }
   return rows;
 }
@@ -142,8 +149,9 @@ std::string HtmlReport(const FitResult& result, const BatchOptions& options) {
   page.AddNotes("warning", fit["run"].is_null() ? fit["warnings"] : fit["run"]["warnings"]);
   for (const std::string text : fit["require"]) AddProbeChart(fit, Condition::Parse(text), page);
   if (result.answer) {
-    AddTimelines(page, Json::array({TimelineData(*result.answer, options.replay,
-                                                 FitValueText(fit, fit["value"]), 600)}));
+    AddTimelines(page,
+                 Json::array({TimelineData(*result.answer, options.replay,
+                                           FitValueText(fit, fit["value"]), kMostPagePoints)}));
   }
   page.AddTable("Every value tried", "", ProbeRows(fit));
   page.AddSettings(result.command, fit["settings"]);

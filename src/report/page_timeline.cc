@@ -50,7 +50,7 @@ TimelineValues MergeIntervals(std::span<const Interval> intervals) {
 
 Json TimelineData(const RunResult& run, const std::string& label, std::size_t points) {
   const std::span<const Interval> timeline = run.replay.timeline;
-  const std::size_t stride = timeline.size() / points + 1;
+  const std::size_t stride = std::max<std::size_t>(1, (timeline.size() + points - 1) / points);
   std::map<std::string, std::vector<double>> columns;
   std::vector<double> seconds;
   const auto add = [&](Nanos time, const TimelineValues& values) {
@@ -62,8 +62,8 @@ Json TimelineData(const RunResult& run, const std::string& label, std::size_t po
     last = MergeIntervals(timeline.subspan(i, std::min(stride, timeline.size() - i)));
     add(timeline[i].start, last);
   }
+  if (timeline.empty()) add(0, last);
   // A last point ends the last interval.
-  last["preemptions"] = last["prompt_tokens"] = last["hit_tokens"] = 0;
   add(timeline.empty() ? 0 : timeline.back().start + timeline.back().duration, last);
   return {{"label", label},
           {"capacity", run.summary["ledger"]["usable_bytes"]},
@@ -82,8 +82,8 @@ Json TimelineData(const Job& job, ReplayOptions options, const std::string& labe
 
 void AddTimelines(Page& page, Json runs, std::size_t first) {
   page.Add("timeline", "Logical payload against allocated bytes",
-           "The coloured bands up to the Allocated line are what running requests hold: payload, "
-           "then waste by cause. Hover for values, drag to zoom, double-click to zoom out.",
+           "Up to the Allocated line is what running requests hold: payload, then waste by cause. "
+           "Drag to zoom in; double-click to zoom out.",
            {{"runs", std::move(runs)}, {"first", first}});
 }
 

@@ -9,6 +9,9 @@
 
 namespace kvsim {
 
+// Three times as many still make a page of under 2 MB.
+inline constexpr std::size_t kMostPagePoints = 2048;
+
 // What page/timeline.js draws, in at most `points` intervals. Merging intervals keeps their peaks.
 Json TimelineData(const RunResult& run, const std::string& label, std::size_t points);
 

@@ -14,7 +14,7 @@ Rows HeadlineFigures(const Json& run) {
   Rows figures = {
       {"Peak allocated", is("ledger.peak.allocated_bytes"),
        bounded ? "of " + is("ledger.usable_bytes") : "of an unbounded pool"},
-      {"Waste", is("ledger.mean.waste_fraction"), "of the bytes that requests hold"},
+      {"Waste", is("ledger.mean.waste_fraction"), "of the bytes held"},
       {"Prefix hit rate", run["prefix"]["hit_rate"].is_null() ? "unknown" : is("prefix.hit_rate"),
        "of prompt tokens"},
       {"Preemptions", is("preemptions.total"), "among " + is("requests.total") + " requests"},
@@ -56,7 +56,7 @@ std::string HtmlReport(const RunResult& result) {
                                             about("pool"), about("clock"))});
   page.AddNotes("warning", run["warnings"]);
   page.Add("figures", "", "", {{"figures", HeadlineFigures(run)}});
-  AddTimelines(page, Json::array({TimelineData(result, "", 600)}));
+  AddTimelines(page, Json::array({TimelineData(result, "", kMostPagePoints)}));
   if (run["replicas"].size() > 1) {
     page.AddTable("Replicas",
                   absl::StrFormat("The busiest computes %s times the mean, and %s is duplicated.",

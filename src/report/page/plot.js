@@ -52,9 +52,9 @@ function seriesOptions(series) {
   const styles = {
     band,
     hatch: band,
-    line: { strokeWidth: 1.6 },
-    thin: { strokeWidth: 0.7 },
-    dashed: { strokeWidth: 1.6, strokePattern: [6, 3] },
+    line: { strokeWidth: 1.5 },
+    thin: { strokeWidth: 0.6 },
+    dashed: { strokeWidth: 1.6, strokePattern: [6, 4], stepPlot: false },
     dots: points,
     rings: { ...points, drawPointCallback: drawRing },
     ringed: { ...points, strokeWidth: 0.8, drawPointCallback: drawRing },
@@ -85,7 +85,6 @@ class Plot {
       gridLineColor: color("rule"),
       highlightCallback: (_event, _x, _points, row) => this.peers.forEach((plot) => plot.select(row)),
       unhighlightCallback: () => this.peers.forEach((plot) => plot.select(false)),
-      zoomCallback: (from, to) => this.peers.forEach((plot) => plot.graph.updateOptions({ dateWindow: [from, to] })),
       ...options,
       axes: {
         x: { axisLabelFormatter: number, axisLabelWidth: 80, drawGrid: false, ...options.x },

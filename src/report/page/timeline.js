@@ -8,6 +8,9 @@ const WASTE = [
   { key: "padding_bytes", name: "Padding", color: "yellow", help: "page padding and quantisation scales" },
 ];
 
+const COUNTS = ["preemptions", "prompt_tokens", "hit_tokens"];
+const MOST_INTERVALS = 130;
+
 const largest = (values) => Math.max(0, ...values);
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
 
@@ -19,6 +22,30 @@ const timeUnit = (seconds) => unitFor(seconds, [["ms", 1e-3], ["s", 1], ["min", 
 function formatBytes(bytes) {
   const [name, size] = byteUnit(bytes);
   return withUnit(name)(bytes / size);
+}
+
+// The intervals between two times, merged into few enough to read. Zooming in shows finer ones.
+function viewOf(run, from, to) {
+  const { seconds } = run;
+  const first = Math.min(Math.max(0, seconds.findLastIndex((time) => time <= from)), seconds.length - 2);
+  const end = Math.min(Math.max(first + 1, seconds.findLastIndex((time) => time < to) + 1), seconds.length - 1);
+  const stride = Math.ceil((end - first) / MOST_INTERVALS);
+  const starts = Array.from({ length: Math.ceil((end - first) / stride) }, (_, i) => first + i * stride);
+  const merge = (key, values, start) => {
+    const stop = Math.min(start + stride, end);
+    const part = values.slice(start, stop);
+    if (key.startsWith("peak_")) return largest(part);
+    if (COUNTS.includes(key)) return total(part);
+    const weighted = part.map((value, i) => value * (seconds[start + i + 1] - seconds[start + i]));
+    return total(weighted) / (seconds[stop] - seconds[start]) || 0;
+  };
+  // A last point, which repeats the one before, ends the last interval.
+  const merged = (key, values) => [...starts, starts.at(-1)].map((start) => merge(key, values, start));
+  return {
+    ...run,
+    seconds: [...starts, end].map((i) => seconds[i]),
+    columns: Object.fromEntries(Object.entries(run.columns).map(([key, values]) => [key, merged(key, values)])),
+  };
 }
 
 // Stands each band on the one before it.
@@ -48,34 +75,29 @@ function ledgerSeries(run, wholePool) {
   }));
   const bounded = wholePool && run.capacity !== null;
   const bands = stack([
-    { name: "Payload stored", color: "payload", help: "keys and values in use, a shared one counted once",
+    { name: "Payload stored", color: "payload", help: "keys and values in use, one copy of each",
       values: stored, overall: Math.max(0, run.overall.logical_bytes - run.overall.shared_bytes) },
     ...waste,
     wholePool && column(run, "cached_bytes", { name: "Cached", color: "cached", help: "idle, kept for prefix hits until needed" }),
     bounded && column(run, "free_bytes", { name: "Free", color: "free" }),
   ].filter(Boolean));
-  const sharing = { name: "Saved by sharing", color: "blue", help: "payload that takes no memory of its own",
-    style: "hatch", base: stored, values: logical, shown: shared };
+  const sharing = { name: "Saved by sharing", color: "blue", help: "takes no memory, so it hangs below zero",
+    style: "hatch", values: shared.map((bytes) => -bytes), shown: shared };
   return [
-    ...bands,
     largest(shared) > 0 && column(run, "shared_bytes", sharing),
+    ...bands,
     column(run, "peak_allocated_bytes", { name: "Peak allocated", color: "faint", style: "thin", help: "the highest instant of each interval" }),
-    column(run, "logical_bytes", { name: "Logical payload", color: "blue", help: "what the running requests need, each alone" }),
-    column(run, "allocated_bytes", { name: "Allocated", color: "ink", help: "what they hold: payload stored plus waste" }),
+    column(run, "logical_bytes", { name: "Logical payload", color: "blue", help: "payload stored plus saved by sharing" }),
+    column(run, "allocated_bytes", { name: "Allocated", color: "ink", help: "payload stored plus waste" }),
     bounded && { name: "Capacity", color: "faint", style: "dashed", values: logical.map(() => run.capacity), overall: run.capacity },
   ].filter(Boolean);
 }
 
-function hitSeries(run) {
-  const { prompt_tokens: prompt, hit_tokens: hit } = run.columns;
-  const percent = (hits, prompts) => (prompts > 0 ? (100 * hits) / prompts : NaN);
-  let [hits, prompts] = [0, 0];
-  const soFar = hit.map((tokens, i) => percent((hits += tokens), (prompts += prompt[i])));
-  return [
-    { name: "In the interval", color: "cached", style: "band", values: hit.map((tokens, i) => percent(tokens, prompt[i]) || 0),
-      shown: hit.map((tokens, i) => percent(tokens, prompt[i])) },
-    { name: "So far", color: "green", style: "line", help: "prompt tokens found in the cache", values: soFar, overall: soFar.at(-1) },
-  ];
+function hitSeries({ columns, overall }) {
+  const percent = (hit, prompt) => (100 * hit) / prompt;
+  const shown = columns.hit_tokens.map((hit, i) => percent(hit, columns.prompt_tokens[i]));
+  return [{ name: "Hit rate", color: "green", style: "band", help: "the share of prompt tokens found in the cache",
+    values: shown.map((rate) => rate || 0), shown, overall: percent(overall.hit_tokens, overall.prompt_tokens) }];
 }
 
 function bytesChart(title, series, height) {
@@ -89,7 +111,7 @@ function timelineCharts(run, wholePool) {
   const waste = wasteBands(run);
   const requests = [
     column(run, "peak_waiting", { name: "Peak waiting", color: "red", style: "thin" }),
-    column(run, "waiting", { name: "Waiting", color: "red", style: "dashed" }),
+    column(run, "waiting", { name: "Waiting", color: "red" }),
     column(run, "peak_running", { name: "Peak running", color: "blue", style: "thin" }),
     column(run, "running", { name: "Running", color: "blue" }),
   ];
@@ -100,13 +122,13 @@ function timelineCharts(run, wholePool) {
     waste.length > 0 && bytesChart("The waste alone, magnified", stack(waste), 160),
     largest(run.columns.host_bytes) > 0 && bytesChart("Host tier", [column(run, "host_bytes", host)], 140),
     { title: "Requests", series: requests, yLabel: "requests", height: 160 },
-    { title: "Preemptions", series: [column(run, "preemptions", preempted)], yLabel: "per interval", height: 130 },
+    { title: "Preemptions", series: [column(run, "preemptions", preempted)], yLabel: "per interval", overallLabel: "in all", height: 130 },
     run.knows_hits && { title: "Prefix hit rate", series: hitSeries(run), yLabel: "% of tokens", format: withUnit("%"), height: 140 },
   ].filter(Boolean);
 }
 
-// Returns the plots, which zoom and hover together.
-function drawTimeline(parent, run, wholePool) {
+// Returns the plots, which hover together.
+function drawTimeline(parent, run, wholePool, zoom) {
   const [unit, size] = timeUnit(run.seconds.at(-1));
   const plots = timelineCharts(run, wholePool).map((chart) => {
     if (chart.title) parent.append(element("h3", "", chart.title));
@@ -114,9 +136,9 @@ function drawTimeline(parent, run, wholePool) {
       xs: run.seconds.map((seconds) => seconds / size),
       xLabel: `simulated time (${unit})`,
       describeX: (x) => `at ${x.toFixed(2)} ${unit}`,
-      overallLabel: "over the whole run",
+      overallLabel: "mean over the whole run",
       format: number,
-      options: { stepPlot: true },
+      options: { stepPlot: true, zoomCallback: (from, to) => zoom(from * size, to * size) },
       ...chart,
     });
   });
@@ -136,11 +158,21 @@ function timelineSection(parent, { runs, first }) {
   parent.append(controls, charts);
 
   let plots = [];
+  let range = [0, Infinity];
   const draw = () => {
-    plots.forEach((plot) => plot.graph.destroy());
-    charts.replaceChildren();
-    plots = drawTimeline(charts, runs[choice.selectedIndex], wholePool.checked);
+    const old = plots;
+    const fresh = element("div");
+    charts.append(fresh);
+    plots = drawTimeline(fresh, viewOf(runs[choice.selectedIndex], ...range), wholePool.checked, zoom);
+    old.forEach((plot) => plot.graph.destroy());
+    charts.replaceChildren(fresh);
+  };
+  // The chart that asks is still handling its event, so it is replaced just afterwards.
+  const zoom = (...times) => {
+    range = times;
+    setTimeout(draw);
   };
   controls.addEventListener("change", draw);
+  charts.addEventListener("dblclick", () => zoom(0, Infinity));
   draw();
 }

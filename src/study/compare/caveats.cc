@@ -10,6 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "base/quantity.h"
 #include "study/compare/verdict.h"
+#include "study/deployment/deployment.h"
+#include "study/trace/workload.h"
+#include "trace/chains.h"
 
 namespace kvsim {
 namespace {
@@ -32,19 +35,35 @@ std::string TurnedAwayText(const Json& requests) {
   return absl::StrJoin(parts, ", ");
 }
 
+bool KeepsEveryToken(const Settings& settings) {
+  const Layout layout = ModelOf(settings);
+  return std::ranges::all_of(layout.layers, [](const Layer& layer) {
+    return std::ranges::count(layer, Retention::kFull, &LayerCache::retention) == std::ssize(layer);
+  });
+}
+
 // Two prompts that part within a hashed block may share all but its last token. This is the most
 // that whole blocks of those tokens could add to the hit rate, if every request had such a hit.
-Json UnseenHitRate(const Json& run) {
+// Windows and state are kept only at some positions, so there a few tokens more can gain a whole
+// prefix, and the bound starts from the hits of an unlimited cache.
+Json UnseenHitRate(const Json& run, const Job& job) {
   const Json& prefix = run["prefix"];
   if (prefix["hit_rate"].is_null() || prefix["resolution_tokens"].is_null()) return nullptr;
   if (run["settings"]["enable-prefix-caching"] == false) return 0.0;
   const Tokens hashed = prefix["resolution_tokens"];
   const Tokens block = run["pool"]["block_size"];
   const Tokens unseen = RoundDown(block - std::gcd(block, hashed) + hashed - 1, block);
+  if (unseen == 0) return 0.0;
   const Json& requests = run["requests"];
   const double served = requests["total"].get<double>() - requests["rejected"].get<double>();
-  return std::min(1 - prefix["hit_rate"].get<double>(),
-                  served * static_cast<double>(unseen) / run["tokens"]["prompt"].get<double>());
+  const double prompt = run["tokens"]["prompt"];
+  const double seen = prefix["hit_rate"];
+  double missed = 0;
+  if (!KeepsEveryToken(job.settings)) {
+    const Tokens ideal = IdealHitTokens(*ShapeForReplay(job.trace, job.settings), block);
+    missed = std::max(0.0, static_cast<double>(ideal) / prompt - seen);
+  }
+  return std::min(1 - seen, missed + served * static_cast<double>(unseen) / prompt);
 }
 
 void MarkBlockSize(const Json& run, Json& marks) {
@@ -59,12 +78,13 @@ void MarkBlockSize(const Json& run, Json& marks) {
 
 }  // namespace
 
-void MarkRuns(Json& runs) {
+void MarkRuns(Json& runs, const std::vector<Job>& rows) {
   std::pair fewest(kNever, kNever);
   for (const Json& run : runs) {
     if (!run.contains("error")) fewest = std::min(fewest, TurnedAway(run));
   }
-  for (Json& run : runs) {
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    Json& run = runs[i];
     Json marks = Json::object();
     if (run.contains("error")) {
       marks["error"] = "cannot start";
@@ -72,7 +92,7 @@ void MarkRuns(Json& runs) {
       if (TurnedAway(run) > fewest) marks["turned_away"] = TurnedAwayText(run["requests"]);
       if (run["queue"]["growing"] == true) marks["overloaded"] = "the queue keeps growing";
       MarkBlockSize(run, marks);
-      run["unseen_hit_rate"] = UnseenHitRate(run);
+      run["unseen_hit_rate"] = UnseenHitRate(run, rows[i]);
     }
     run["marks"] = std::move(marks);
   }

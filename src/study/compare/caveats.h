@@ -4,12 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "kvsim/json.h"
+#include "kvsim/batch.h"
 
 namespace kvsim {
 
-// Gives each row its `marks`, short texts by kind, and its `unseen_hit_rate`.
-void MarkRuns(Json& runs);
+// Gives each of `runs`, the results of `rows`, its `marks`, short texts by kind, and its
+// `unseen_hit_rate`.
+void MarkRuns(Json& runs, const std::vector<Job>& rows);
 
 // Sentences on the rows as a whole. REQUIRES: MarkRuns has been called.
 std::vector<std::string> CaveatsOn(const Json& runs);

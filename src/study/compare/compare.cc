@@ -142,7 +142,7 @@ CompareResult Compare(TraceSource trace, Sweep sweep, int repeats, const BatchOp
 
   Json runs = RunRows(result.rows, repeats, options);
   for (std::size_t i = 0; i < runs.size(); ++i) runs[i]["varied"] = std::move(varied[i]);
-  MarkRuns(runs);
+  MarkRuns(runs, result.rows);
   std::vector<std::string> notes = CaveatsOn(runs);
   if (held_at) {
     notes.push_back(absl::StrFormat(

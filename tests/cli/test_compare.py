@@ -1,0 +1,136 @@
+"""kvsim compare."""
+
+import csv
+
+import pytest
+
+MODEL = ("--model", "llama-3.1-8b")
+
+
+@pytest.fixture
+def chat(root):
+    return root / "traces/chat.jsonl"
+
+
+def column(result, *path):
+    values = result["runs"]
+    for key in path:
+        values = [value[key] for value in values]
+    return values
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        {"block-size": [16, 64], "admission": ["vllm", "sglang"]},
+        {"eviction": ["lru", "lfu"], "kv-offloading-size": [0, 8]},
+        {"replicas": [1, 3], "router": ["round-robin", "dynamo"]},
+        {"reuse-outputs": [True, False], "step-time": ["fixed:5,1", "linear:1e6,1e3,0"]},
+    ],
+)
+def test_each_cell_equals_the_single_run_in_grid_order(kvsim, chat, lists):
+    base = (chat, *MODEL, "--kv-cache-memory-bytes", "4GiB")
+    flags = [f"--{name}={','.join(map(str, values))}" for name, values in lists.items()]
+    runs = kvsim.json("compare", *base, *flags)["runs"]
+    (outer, outer_values), (inner, inner_values) = lists.items()
+    assert [run["varied"] for run in runs] == [
+        {outer: a, inner: b} for a in outer_values for b in inner_values
+    ]
+    for run in runs:
+        single = kvsim.json("run", *base, *(f"--{k}={v}" for k, v in run["varied"].items()))
+        assert {key: run[key] for key in single} == single
+
+
+def test_output_does_not_depend_on_the_threads(kvsim, chat):
+    command = ("compare", chat, *MODEL, "--num-gpu-blocks-override", 1024, "--repeats", 2, "--json")
+    assert kvsim(*command, "--jobs", 1).stdout == kvsim(*command, "--jobs", 5).stdout
+
+
+def test_by_default_block_sizes_share_the_bytes_of_a_pool_given_in_blocks(kvsim, chat):
+    result = kvsim.json("compare", chat, *MODEL, "--num-gpu-blocks-override", 4096)
+    assert column(result, "pool", "block_size") == [16, 32, 64, 128, 256]
+    assert set(column(result, "pool", "bytes")) == {4096 * 16 * 131072}
+    assert any("Kernel speed" in note for note in result["notes"])
+
+
+def test_engines_with_other_block_sizes_get_the_same_bytes_too(kvsim, chat):
+    flags = ("--num-gpu-blocks-override", 4096, "--engine", "vllm,sglang,trtllm")
+    assert column(kvsim.json("compare", chat, *MODEL, *flags), "pool", "blocks") == [
+        4096,
+        65536,
+        2048,
+    ]
+
+
+def test_repeats_give_every_row_a_spread_and_leave_the_exact_run_alone(kvsim, chat):
+    base = ("compare", chat, *MODEL, "--block-size", "16,32")
+    plain, repeated = kvsim.json(*base), kvsim.json(*base, "--repeats", 3)
+    assert ["spread" in run for run in plain["runs"]] == [True, False]
+    assert column(plain, "latency") == column(repeated, "latency")
+    for spread in column(repeated, "spread", "latency.ttft_ms.p99"):
+        assert spread["min"] < spread["mean"] < spread["max"]
+
+
+def test_runs_that_do_not_differ_are_said_not_to(kvsim, chat):
+    text = kvsim("compare", chat, *MODEL, "--max-num-seqs", "512,1024").stdout
+    assert "No material difference" in text
+
+
+def test_the_verdict_names_the_run_that_wastes_less(kvsim):
+    trace = kvsim.trace(*[(17, 1, 100 * i) for i in range(10)])
+    verdict = kvsim.json("compare", trace, *MODEL, "--block-size", "256,32")["verdict"]
+    assert verdict["best"] == [1]
+    assert "waste, 46.9% at block-size=32 to 93.4% at block-size=256" in verdict["text"]
+
+
+def test_turning_work_away_is_marked_and_never_wins(kvsim):
+    trace = kvsim.trace((16, 1), (4000, 100))
+    result = kvsim.json("compare", trace, *MODEL, "--max-model-len", "100,4050,8192")
+    assert column(result, "marks") == [
+        {"turned_away": "1 rejected"},
+        {"turned_away": "1 truncated"},
+        {},
+    ]
+    assert result["verdict"]["best"] == [2]
+
+
+def test_a_combination_that_cannot_start_is_a_row(kvsim):
+    base = ("compare", kvsim.trace((16, 1)), *MODEL, "--max-model-len", 1024)
+    sizes = "--num-gpu-blocks-override"
+    first, second = kvsim.json(*base, sizes, "8,100")["runs"]
+    assert "enlarge the pool" in first["error"]
+    assert second["requests"]["finished"] == 1
+    assert "spread" in second
+    assert "cannot start" in kvsim(*base, sizes, "8,100").stdout
+    assert "enlarge the pool" in kvsim.error(*base, sizes, "8,9")
+
+
+def test_sharing_finer_than_the_hashes_is_bounded(kvsim):
+    trace = kvsim.trace((1024, 1, 0, [1, 2]), (1024, 1, 1000, [1, 3]))
+    command = ("compare", trace, *MODEL, "--block-size", "16,256,512")
+    assert column(kvsim.json(*command), "unseen_hit_rate") == [496 / 1024, 256 / 1024, 0]
+    assert "hashed at 512 tokens" in kvsim(*command).stdout
+
+
+def test_block_sizes_that_are_refused_or_overridden_are_marked(kvsim, root):
+    trace = kvsim.trace((64, 2))
+    marks = column(kvsim.json("compare", trace, *MODEL, "--block-size", "8,48"), "marks")
+    assert marks == [{"backend": "FlashAttention needs a multiple of 16"}, {}]
+    state = root / "tests/recordings/layouts/state.json"
+    run = kvsim.json("compare", trace, "--model", state)["runs"][0]
+    assert run["pool"]["block_size"] > 16
+    assert run["marks"]["block_size"].endswith(f" {run['pool']['block_size']}")
+
+
+def test_the_csv_has_every_metric_of_every_run(kvsim, chat):
+    result = kvsim.json("compare", chat, *MODEL, "--csv", "out.csv")
+    with (kvsim.folder / "out.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [row["block-size"] for row in rows] == ["16", "32", "64", "128", "256"]
+    waste = column(result, "ledger", "mean", "waste_fraction")
+    assert [float(row["ledger.mean.waste_fraction"]) for row in rows] == waste
+
+
+def test_too_large_a_grid_is_refused(kvsim, chat):
+    many = ",".join(map(str, range(1, 200)))
+    assert "shorten" in kvsim.error("compare", chat, *MODEL, "--seed", many, "--block-size", many)

@@ -1,0 +1,1 @@
+kvsim_test(study kvsim_report)

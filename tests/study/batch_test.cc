@@ -1,0 +1,113 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "kvsim/compare.h"
+#include "kvsim/error.h"
+#include "kvsim/trace_generator.h"
+#include "report/page_timeline.h"
+#include "study/check/minimize.h"
+#include "study/compare/verdict.h"
+
+namespace kvsim {
+namespace {
+
+std::shared_ptr<const Trace> SmallChat() {
+  return std::make_shared<const Trace>(GenerateTrace({.requests = 40}));
+}
+
+Sweep TwoBlockSizes() {
+  return Sweep().Set("model", {"llama-3.1-8b"}).Set("block-size", {"16,64"});
+}
+
+TEST(BatchTest, AnExecutorGivesTheSameComparisonAsThreads) {
+  std::size_t jobs_seen = 0;
+  const Executor executor = [&](const std::vector<Job>& jobs) {
+    std::vector<JobResult> results;
+    for (const Job& job : jobs) results.push_back({Json::parse(RunJob(job).summary.dump()), ""});
+    jobs_seen += jobs.size();
+    return results;
+  };
+  EXPECT_EQ(Compare(TraceSource(SmallChat()), TwoBlockSizes(), 2, {.executor = executor}).summary,
+            Compare(TraceSource(SmallChat()), TwoBlockSizes(), 2).summary);
+  EXPECT_EQ(jobs_seen, 6);
+}
+
+TEST(BatchTest, APolicysOwnExceptionReachesTheCallerFromAnyThread) {
+  struct Throwing : AdmissionPolicy {
+    Verdict Admit(const Candidate& /*request*/, const EngineView& /*engine*/) override {
+      throw std::logic_error("mine");
+    }
+  };
+  BatchOptions options{.threads = 4};
+  options.replay.policies.Add<Throwing>("throwing");
+  const Sweep sweep = TwoBlockSizes().Set("admission", {"vllm,throwing"});
+  EXPECT_THROW(Compare(TraceSource(SmallChat()), sweep, 0, options), std::logic_error);
+}
+
+TEST(BatchTest, ALoadedTraceCannotBeReadInASecondWay) {
+  const Sweep sweep = TwoBlockSizes().Set("trace-block-size", {"16,32"});
+  EXPECT_THROW(Compare(TraceSource(SmallChat()), sweep), Error);
+}
+
+TEST(MinimizeTest, KeepsExactlyTheRequestsThatTheFailureNeeds) {
+  Trace trace;
+  for (int prompt = 1; prompt <= 1000; ++prompt)
+    trace.requests.push_back({.prompt = prompt, .output = 1});
+  const auto fails = [](const std::shared_ptr<const Trace>& part) {
+    return std::ranges::count_if(part->requests, [](const Request& request) {
+             return request.prompt % 100 == 7;
+           }) >= 3;
+  };
+  for (const int threads : {1, 3}) {
+    const auto least = Minimize(std::make_shared<const Trace>(trace), fails, threads);
+    std::vector<int> prompts;
+    for (const Request& request : least->requests) prompts.push_back(request.prompt);
+    EXPECT_THAT(prompts, testing::ElementsAre(7, 107, 207));
+  }
+}
+
+// Two rows that differ only in preemptions. The first row's repeats ranged from 57 to 85.
+Json VerdictAgainst(int preemptions, const Json& marks = Json::object()) {
+  Json run = Compare(TraceSource(SmallChat()), TwoBlockSizes()).summary["runs"][0];
+  run["preemptions"]["total"] = 70;
+  run["spread"]["preemptions.total"] = {{"min", 57}, {"mean", 70}, {"max", 85}};
+  Json other = run;
+  other.erase("spread");
+  other["preemptions"]["total"] = preemptions;
+  other["marks"] = marks;
+  return VerdictOn({run, other});
+}
+
+TEST(VerdictTest, AGapCountsOnlyBeyondTwiceTheSpread) {
+  EXPECT_THAT(VerdictAgainst(14)["text"].get<std::string>(),
+              testing::StartsWith("No material difference"));
+  EXPECT_EQ(VerdictAgainst(13)["best"], Json({1}));
+  EXPECT_EQ(VerdictAgainst(127)["best"], Json({0}));
+}
+
+TEST(VerdictTest, AMarkedRunIsNeverBest) {
+  EXPECT_EQ(VerdictAgainst(0, {{"turned_away", "1 rejected"}})["best"], Json({0}));
+  EXPECT_EQ(VerdictAgainst(0, {{"backend", "refused"}})["best"], Json::array());
+}
+
+TEST(PageTimelineTest, ThinningKeepsThePeaksTheCountsAndTheMeans) {
+  const RunResult run = kvsim::Run(SmallChat(), TwoBlockSizes().fixed, {.interval = kMillisecond});
+  ASSERT_GT(run.replay.timeline.size(), 1000);
+  const Json data = TimelineData(run, "", 10);
+  const Usage& usage = run.replay.total.usage;
+  const auto most = [&](const char* column) {
+    return std::ranges::max(data["columns"][column].get<std::vector<double>>());
+  };
+  EXPECT_LE(data["seconds"].size(), 11);
+  EXPECT_EQ(most("peak_allocated_bytes"), usage.peak[kAllocated]);
+  EXPECT_LT(most("allocated_bytes"), usage.peak[kAllocated]);
+  EXPECT_EQ(most("peak_running"), usage.running.peak);
+  EXPECT_EQ(data["overall"]["hit_tokens"], run.summary["tokens"]["hit"]);
+  EXPECT_NEAR(data["overall"]["allocated_bytes"].get<double>() / usage.mean[kAllocated], 1, 1e-6);
+}
+
+}  // namespace
+}  // namespace kvsim
