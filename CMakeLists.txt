@@ -9,7 +9,15 @@ option(KVSIM_BUILD_TESTS "Build the tests" OFF)
 include(tools/cmake/components.cmake)
 include(tools/cmake/embed.cmake)
 include(tools/cmake/fast_start.cmake)
-add_subdirectory(src)
+
+# SKBUILD is set when pip is building the wheel, which holds only the Python module.
+if(SKBUILD)
+  add_subdirectory(src EXCLUDE_FROM_ALL)
+  add_subdirectory(src/python)
+else()
+  add_subdirectory(src)
+  include(tools/cmake/install.cmake)
+endif()
 
 if(KVSIM_BUILD_TESTS)
   enable_testing()

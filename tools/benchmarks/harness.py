@@ -84,7 +84,7 @@ class Bench:
         return [statistics.median(seconds) for seconds in samples]
 
     def peak_mib(self, *arguments: Word) -> float:
-        """kvsim's largest resident set. A child of this process would inherit its own as a floor."""
+        """kvsim's largest resident set. A direct child would inherit Python's as a floor."""
         report = self.scratch / "rss"
         output("time", "--format=%M", f"--output={report}", KVSIM, *arguments)
         return int(report.read_text()) / 1024

@@ -27,6 +27,8 @@ function(kvsim_component name)
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_link_libraries(kvsim_${name} PUBLIC ${ARGN})
+  set_target_properties(kvsim_${name} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY KVSIM_COMPONENTS kvsim_${name})
 endfunction()
 
 # Makes the test program NAME_test from the *_test.cc files of the current folder, linked to ARGN.

@@ -9,7 +9,7 @@ function(kvsim_fast_start target)
     return()
   endif()
   get_filename_component(folder "${absl_DIR}/../.." ABSOLUTE)
-  file(GLOB archives ${folder}/libabsl_*.a ${folder}/libpugixml.a ${folder}/libyaml-cpp.a
+  file(GLOB archives ${folder}/libabsl_*.a ${folder}/libyaml-cpp.a
     ${folder}/libz.a ${folder}/libzstd.a)
   foreach(component cli report study settings engine policy cache model trace base)
     if(TARGET kvsim_${component})

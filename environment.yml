@@ -1,0 +1,20 @@
+# Builds kvsim without Debian's packages; see docs/install.md.
+name: kvsim
+channels: [conda-forge]
+dependencies:
+  - cli11
+  - cmake
+  - cxx-compiler
+  - gmock
+  - libabseil
+  - ninja
+  - nlohmann_json
+  - nodejs
+  - pip
+  - python>=3.11
+  - simdjson
+  - spdlog
+  - tomlplusplus
+  - yaml-cpp
+  - zlib
+  - zstd

@@ -1,0 +1,40 @@
+// The parts of the module kvsim._core. What users import is built on it, in kvsim/.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kvsim/json.h"
+#include "kvsim/settings.h"
+
+namespace kvsim::python {
+
+namespace nb = nanobind;
+
+void BindPolicies(nb::module_& module);
+void BindTraces(nb::module_& module);
+void BindResults(nb::module_& module);
+void BindJobs(nb::module_& module);
+void BindCommands(nb::module_& module);
+void BindTesting(nb::module_& module);
+
+// Settings cross as (name, text), and documents as JSON text.
+using SettingTexts = std::vector<std::pair<std::string, std::string>>;
+Settings FromTexts(const SettingTexts& texts);
+SettingTexts ToTexts(const Settings& settings);
+std::string Dump(const Json& json);
+
+// A Python object that any thread may copy or drop without the GIL.
+template <typename T>
+std::shared_ptr<T> Share(T value) {
+  return {new T(std::move(value)), [](const T* held) {
+            const nb::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+}  // namespace kvsim::python

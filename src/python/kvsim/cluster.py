@@ -1,0 +1,83 @@
+"""Runs the jobs of `compare` and `check` on a Ray cluster. Its nodes need kvsim, and no files."""
+
+import contextlib
+import functools
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from kvsim import _core, policy
+from kvsim.session import Session
+
+try:
+    import ray
+except ImportError as error:
+    raise _core.Error("--ray needs Ray: pip install ray") from error
+
+Outcome = tuple[str, str]  # the summary's JSON, and the message if the job could not run
+JOBS_PER_TASK = 4  # a task costs about as much as a small run
+
+
+@functools.lru_cache(maxsize=4)
+def _trace(reference: Any) -> _core.Trace:
+    """Ray copies an object to a node once, and this unpacks it once for each worker."""
+    trace: _core.Trace = ray.get(reference)
+    return trace
+
+
+def _run_one(job: dict[str, Any], policies: _core.Policies) -> Outcome:
+    native = _core.Job(_trace(job["trace"]), job["settings"])
+    model = native.get("model")
+    if model is None or job["layout"] is None:
+        return native.summarize(policies)
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as layout:
+        Path(layout.name).write_text(job["layout"])
+        native.set("model", layout.name)
+        summary, error = native.summarize(policies)
+    return summary.replace(layout.name, json.dumps(model)[1:-1]), error.replace(layout.name, model)
+
+
+def _run_some(jobs: list[dict[str, Any]], classes: dict[str, type]) -> list[Outcome]:
+    policies = Session(classes).policies()
+    return [_run_one(job, policies) for job in jobs]
+
+
+def _layout(model: str | None) -> str | None:
+    """A model that cannot be read here is left for its job to report."""
+    with contextlib.suppress(_core.Error):
+        return _core.layout_json(model) if model else None
+    return None
+
+
+def run_jobs(address: str, jobs: list[_core.Job], classes: dict[str, type]) -> list[Outcome]:
+    """A run is a pure function, so Ray may repeat those of a worker that dies."""
+    if not ray.is_initialized():
+        try:
+            ray.init(address=address, logging_level="error", log_to_driver=False)
+        except (ConnectionError, ValueError) as error:
+            raise _core.Error(f"--ray {address}: {error}") from error
+
+    files = {name for job in jobs if ".py:" in (name := job.get("admission") or "")}
+    classes = classes | {name: policy.load(name).policy for name in files}
+    traces = {key: ray.put(trace) for key, trace in {j.trace_key: j.trace for j in jobs}.items()}
+    layout = functools.cache(_layout)
+    packed = [
+        {
+            "trace": traces[job.trace_key],
+            "settings": job.settings,
+            "layout": layout(job.get("model")),
+        }
+        for job in jobs
+    ]
+    task = ray.remote(_run_some)
+    tasks = [
+        task.remote(packed[start : start + JOBS_PER_TASK], classes)
+        for start in range(0, len(packed), JOBS_PER_TASK)
+    ]
+    try:
+        return [outcome for outcomes in ray.get(tasks) for outcome in outcomes]
+    except BaseException:
+        for unfinished in tasks:
+            ray.cancel(unfinished)
+        raise

@@ -1,0 +1,71 @@
+"""What one call brings to the native commands: its settings as text, and its Python policies."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from kvsim import _core, policy
+
+
+def listed(value: Any) -> list[Any]:
+    """A setting's value, or each of its values."""
+    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return list(value) if several else [value]
+
+
+class Session:
+    def __init__(self, classes: Mapping[str, type] | None = None) -> None:
+        self.classes = dict(classes or {})
+
+    def text(self, value: Any) -> str:
+        """A value as the command line would have it. A policy's class goes by its name."""
+        if isinstance(value, type):
+            if self.classes.setdefault(value.__name__, value) is not value:
+                raise _core.Error(f"two policies are named {value.__name__}; rename one")
+            return value.__name__
+        if isinstance(value, policy.AdmissionPolicy):
+            raise _core.Error(f"pass the class {type(value).__name__}, not an instance of it")
+        if isinstance(value, Mapping):
+            return ",".join(f"{key}={item}" for key, item in value.items())
+        if isinstance(value, float) and value.is_integer():
+            return str(int(value))
+        return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+    def texts(self, settings: Mapping[str, Any]) -> list[tuple[str, str]]:
+        """A value of None leaves a setting at its default."""
+        return [(name, self.text(value)) for name, value in settings.items() if value is not None]
+
+    def flags(self, command: str, settings: Mapping[str, Any]) -> list[str]:
+        switches = _core.switches(command)
+        words = []
+        for keyword, value in settings.items():
+            name = keyword.replace("_", "-")
+            if name in switches:
+                words += [f"--{name}"] if value else []
+            elif value is not None:
+                values = listed(value)
+                if not values:
+                    raise _core.Error(f"{keyword} is an empty list")
+                words += [f"--{name}={self.text(item)}" for item in values]
+        return words
+
+    def policies(self) -> _core.Policies:
+        policies = _core.Policies(policy.load)
+        for name, kind in self.classes.items():
+            policies.add(name, policy.Registration(kind))
+        return policies
+
+    def host(self) -> _core.Host:
+        return _core.Host(self.policies(), self._run_on_ray, self._find_vllm_departure)
+
+    # These two import late: Ray and vLLM are optional, and slow to load.
+
+    def _run_on_ray(self, address: str, jobs: list[_core.Job]) -> list[tuple[str, str]]:
+        from kvsim import cluster
+
+        return cluster.run_jobs(address, jobs, self.classes)
+
+    def _find_vllm_departure(self, job: _core.Job) -> str | None:
+        from kvsim.vllm import departure
+
+        return departure.find(job.run(self.policies()))

@@ -1,0 +1,42 @@
+#include <nanobind/stl/string_view.h>
+
+#include <nlohmann/json.hpp>
+
+#include "kvsim/error.h"
+#include "kvsim/version.h"
+#include "python/bindings.h"
+
+namespace kvsim::python {
+
+Settings FromTexts(const SettingTexts& texts) {
+  Settings settings;
+  for (const auto& [name, text] : texts) settings.Set(name, text);
+  return settings;
+}
+
+SettingTexts ToTexts(const Settings& settings) {
+  SettingTexts texts;
+  for (const std::string& name : settings.Given()) texts.emplace_back(name, settings.ToText(name));
+  return texts;
+}
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+}  // namespace kvsim::python
+
+NB_MODULE(_core, module) {
+  namespace python = kvsim::python;
+  // A policy class that outlives the interpreter's last collection is no leak of ours.
+  nanobind::set_leak_warnings(false);
+  const nanobind::exception<kvsim::Error> error(module, "Error", PyExc_ValueError);
+  module.attr("VERSION") = kvsim::Version();
+  module.attr("VLLM_VERSION") = kvsim::kVllmVersion;
+  python::BindPolicies(module);
+  python::BindTraces(module);
+  python::BindResults(module);
+  python::BindJobs(module);
+  python::BindCommands(module);
+  python::BindTesting(module);
+}

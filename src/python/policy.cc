@@ -1,0 +1,195 @@
+// Admission policies written in Python.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+#include <utility>
+
+#include "base/fail.h"
+#include "kvsim/policies.h"
+#include "python/bindings.h"
+
+namespace kvsim::python {
+namespace {
+
+using nb::literals::operator""_a;
+
+// Python can keep an object for longer than the EngineView behind it lives.
+struct EngineHandle {
+  const EngineView& operator*() const {
+    if (!view) Fail("a policy may use its engine only during the call that it is passed to");
+    return *view;
+  }
+
+  const EngineView* view = nullptr;
+};
+
+// One instance of a Python class. The methods that it does not override are None.
+struct Instance {
+  nb::object admit;
+  nb::object cap_output;
+  nb::object on_finish;
+  nb::object on_preempt;
+  nb::object engine = nb::cast(EngineHandle());
+};
+
+class PythonPolicy final : public AdmissionPolicy {
+ public:
+  explicit PythonPolicy(Instance instance) : python_(Share(std::move(instance))) {}
+
+  Verdict Admit(const Candidate& request, const EngineView& engine) override {
+    const nb::gil_scoped_acquire gil;
+    const nb::object answer = Call(python_->admit, request, engine);
+    if (nb::isinstance<Verdict>(answer)) return nb::cast<Verdict>(answer);
+    if (answer.is_none()) throw nb::type_error("admit() returned None, not a Verdict or a bool");
+    return nb::bool_(answer) ? Verdict::Admit() : Verdict::Defer();
+  }
+
+  Tokens CapOutput(const RequestView& request, const EngineView& engine) override {
+    if (python_->cap_output.is_none()) return request.max_tokens;
+    const nb::gil_scoped_acquire gil;
+    Tokens cap = 0;
+    if (nb::try_cast(Call(python_->cap_output, request, engine), cap)) return cap;
+    throw nb::type_error("cap_output() must return a whole number of tokens");
+  }
+
+  void OnFinish(const RequestView& request, const EngineView& engine) override {
+    Tell(python_->on_finish, request, engine);
+  }
+
+  void OnPreempt(const RequestView& request, const EngineView& engine) override {
+    Tell(python_->on_preempt, request, engine);
+  }
+
+ private:
+  void Tell(const nb::object& method, const RequestView& request, const EngineView& engine) {
+    if (method.is_none()) return;
+    const nb::gil_scoped_acquire gil;
+    Call(method, request, engine);
+  }
+
+  template <typename View>
+  nb::object Call(const nb::object& method, const View& request, const EngineView& engine) {
+    const auto revoke = [](EngineHandle* handle) { handle->view = nullptr; };
+    const std::unique_ptr<EngineHandle, decltype(revoke)> lent(
+        nb::inst_ptr<EngineHandle>(python_->engine));
+    lent->view = &engine;
+    return method(nb::cast(request, nb::rv_policy::copy), python_->engine);
+  }
+
+  std::shared_ptr<Instance> python_;
+};
+
+// kvsim.policy.Registration says what `registration` holds.
+AdmissionEntry EntryFor(const std::string& name, const nb::object& registration) {
+  using Defaults = decltype(AdmissionEntry::defaults);
+  return {.name = name,
+          .make =
+              [methods = Share<nb::object>(registration.attr("methods"))] {
+                const nb::gil_scoped_acquire gil;
+                const nb::object made = (*methods)();
+                return std::make_unique<PythonPolicy>(Instance{made[0], made[1], made[2], made[3]});
+              },
+          .defaults = nb::cast<Defaults>(registration.attr("defaults")),
+          .oracle = nb::cast<bool>(registration.attr("oracle")),
+          .reads_cap = nb::cast<bool>(registration.attr("reads_cap"))};
+}
+
+void BindRequests(nb::module_& module) {
+  nb::class_<RequestView>(module, "RequestView", "A request, as a server knows it.")
+      .def_ro("id", &RequestView::id, "Its place in the trace, from 0.")
+      .def_ro("arrival_ns", &RequestView::arrival)
+      .def_ro("priority", &RequestView::priority)
+      .def_ro("prompt", &RequestView::prompt)
+      .def_ro("max_tokens", &RequestView::max_tokens, "The client's cap, within the length limit.")
+      .def_ro("generated", &RequestView::generated)
+      .def_ro("computed", &RequestView::computed, "Tokens with a place in the cache.")
+      .def_ro("blocks", &RequestView::blocks, "Held now, over all groups.")
+      .def_ro("preemptions", &RequestView::preemptions)
+      .def_ro("true_output", &RequestView::true_output, "None unless the policy is an oracle.")
+      .def_prop_ro("length", &RequestView::length)
+      .def_prop_ro("decoding", &RequestView::decoding);
+  nb::class_<Candidate, RequestView>(module, "Candidate", "The request that is asking to start.")
+      .def_ro("hit", &Candidate::hit, "Tokens that it would find in the prefix cache.")
+      .def_ro("chunk", &Candidate::chunk, "Tokens that it would compute in this step.")
+      .def_ro("hit_blocks", &Candidate::hit_blocks)
+      .def_ro("idle_hit_blocks", &Candidate::idle_hit_blocks, "Hit blocks that nobody holds.")
+      .def_ro("chunk_need", &Candidate::chunk_need, "Available blocks that it needs to start.")
+      .def_ro("prompt_need", &Candidate::prompt_need, "And to compute all that it knows.");
+}
+
+template <auto kMethod>
+auto Ask(const EngineHandle& engine) {
+  return ((*engine).*kMethod)();
+}
+
+void BindEngine(nb::module_& module) {
+  nb::class_<EngineHandle>(module, "EngineView", "One replica, read-only, during one call.")
+      .def_prop_ro("now_ns", Ask<&EngineView::now>)
+      .def_prop_ro("steps", Ask<&EngineView::steps>)
+      .def_prop_ro("capacity", Ask<&EngineView::capacity>, "The usable pool, in blocks.")
+      .def_prop_ro("available", Ask<&EngineView::available>, "Blocks that nobody holds.")
+      .def_prop_ro("waiting", Ask<&EngineView::waiting>, "How many requests wait.")
+      .def_prop_ro("running", Ask<&EngineView::running>, "How many requests run.")
+      .def_prop_ro("max_model_len",
+                   [](const EngineHandle& e) { return (*e).config().scheduler.max_model_len; })
+      .def(
+          "running_requests",
+          [](const EngineHandle& engine) {
+            std::vector<RequestView> all((*engine).running());
+            for (std::size_t i = 0; i < all.size(); ++i) all[i] = (*engine).Running(i);
+            return all;
+          },
+          "In order of admission.")
+      .def(
+          "blocks_for",
+          [](const EngineHandle& engine, Tokens length) {
+            if (length < 0 || length > 4 * kMaxTokens) Fail("no request has %d tokens", length);
+            return (*engine).BlocksFor(length);
+          },
+          "length"_a, "The most blocks that a request holds on its way to `length` tokens.")
+      .def(
+          "share_prefix",
+          [](const EngineHandle& engine, const RequestView& a, const RequestView& b,
+             Tokens length) { return (*engine).SharePrefix(a.id, b.id, length); },
+          "a"_a, "b"_a, "length"_a, "Whether their first `length` tokens are the same.");
+}
+
+void BindVerdict(nb::module_& module) {
+  nb::class_<Verdict>(module, "Verdict", "A policy's answer. docs/python.md lists them.")
+      .def_static("admit", &Verdict::Admit, "reserve"_a = 0)
+      .def_static("defer", &Verdict::Defer)
+      .def_static("skip", &Verdict::Skip)
+      .def_static("reject", &Verdict::Reject)
+      .def_static("too_large", &Verdict::TooLarge)
+      .def_static("defer_for_steps", &Verdict::DeferForSteps, "steps"_a)
+      .def_static("defer_until_available", &Verdict::DeferUntilAvailable, "blocks"_a)
+      .def_static("defer_until", &Verdict::DeferUntil, "time_ns"_a)
+      .def_static("defer_until_change", &Verdict::DeferUntilChange);
+}
+
+}  // namespace
+
+void BindPolicies(nb::module_& module) {
+  BindRequests(module);
+  BindEngine(module);
+  BindVerdict(module);
+  nb::class_<Policies>(module, "Policies")
+      .def(
+          "__init__",
+          [](Policies* self, const nb::callable& load) {
+            new (self) Policies();
+            self->SetLoader([load = Share(load)](const std::string& name) {
+              const nb::gil_scoped_acquire gil;
+              return EntryFor(name, (*load)(name));
+            });
+          },
+          "load"_a)
+      .def("add", [](Policies& self, const std::string& name, const nb::object& registration) {
+        self.Add(EntryFor(name, registration));
+      });
+}
+
+}  // namespace kvsim::python

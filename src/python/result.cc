@@ -1,0 +1,143 @@
+// A command's result: its summary, its page, and its tables as NumPy arrays.
+#include "python/result.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <type_traits>
+#include <variant>
+
+#include "base/fail.h"
+#include "kvsim/report.h"
+#include "kvsim/tables.h"
+#include "python/bindings.h"
+#include "python/interrupt.h"
+
+namespace kvsim::python {
+namespace {
+
+template <typename T>
+nb::object ToArray(std::vector<T> values) {
+  auto* held = new std::vector<T>(std::move(values));
+  const nb::capsule owner(held, [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
+  return nb::ndarray<nb::numpy, T>(held->data(), {held->size()}, owner).cast();
+}
+
+nb::object ToArray(const std::vector<std::string_view>& texts) {
+  nb::list list;
+  for (const std::string_view text : texts) list.append(nb::str(text.data(), text.size()));
+  return list;
+}
+
+// A dict of arrays, in which `row_at(i)` gives row i.
+template <typename Row, typename RowAt>
+nb::dict ToArrays(const std::vector<Column<Row>>& columns, std::size_t rows, RowAt row_at) {
+  nb::dict arrays;
+  for (const Column<Row>& column : columns) {
+    const auto fill = [&](const auto& read) {
+      std::vector<decltype(read(row_at(0)))> values(rows);
+      for (std::size_t i = 0; i < rows; ++i) values[i] = read(row_at(i));
+      return ToArray(std::move(values));
+    };
+    arrays[column.name.c_str()] = std::visit(fill, column.read);
+  }
+  return arrays;
+}
+
+nb::dict ToArrays(const Table& table) {
+  return ToArrays(table.columns, table.rows, [](std::size_t row) { return row; });
+}
+
+const RunResult& RunOf(const Answer& answer) {
+  const auto* run = std::any_cast<RunResult>(&answer.result);
+  if (!run) Fail("only the result of a single run has tables");
+  return *run;
+}
+
+// A run keeps neither its steps nor a fleet's peaks. It is cheaper to repeat it for those who ask.
+Replay ReplayAgain(const Answer& answer, ReplayOptions options) {
+  const RunResult& run = RunOf(answer);
+  options.policies = answer.policies;
+  return Interruptibly([&](const auto& poll) {
+    options.on_progress = [&](std::int64_t /*ended*/) { poll(); };
+    return ReplayTrace(*run.trace, run.config, options);
+  });
+}
+
+RunResult WithPeaks(const Answer& answer) {
+  RunResult run = RunOf(answer);
+  const std::vector<Interval>& timeline = run.replay.timeline;
+  if (run.config.replicas > 1 && !timeline.empty()) {
+    run.replay = ReplayAgain(answer, {.interval = timeline[0].duration, .timeline_peaks = true});
+  }
+  return run;
+}
+
+nb::dict StepArrays(const Answer& answer) {
+  std::vector<StepRecord> steps;
+  steps.reserve(RunOf(answer).replay.total.steps);
+  ReplayAgain(answer, {.on_step = [&](const StepRecord& step) { steps.push_back(step); }});
+  return ToArrays(StepColumns(), steps.size(),
+                  [&](std::size_t row) -> const StepRecord& { return steps[row]; });
+}
+
+std::optional<std::string> Page(const Answer& answer) {
+  const std::any& result = answer.result;
+  if (std::any_cast<RunResult>(&result)) return HtmlReport(WithPeaks(answer));
+  return Interruptibly([&](const auto& poll) -> std::optional<std::string> {
+    const BatchOptions options = {
+        .replay = {.on_progress = [&](std::int64_t) { poll(); }, .policies = answer.policies}};
+    if (const auto* rows = std::any_cast<CompareResult>(&result)) return HtmlReport(*rows, options);
+    if (const auto* fit = std::any_cast<FitResult>(&result)) return HtmlReport(*fit, options);
+    if (const auto* curve = std::any_cast<HitCurveResult>(&result)) return HtmlReport(*curve);
+    return std::nullopt;
+  });
+}
+
+// The retention, window and block size of each group of blocks, in the engine's order.
+nb::list Groups(const Answer& answer) {
+  constexpr const char* kRetentions[] = {"full", "sliding", "chunked", "state"};
+  nb::list groups;
+  for (const GroupKind& kind : RunOf(answer).config.cache.paging.kinds) {
+    const char* retention = kRetentions[static_cast<int>(kind.retention)];
+    for (int i = 0; i < kind.groups; ++i) {
+      groups.append(nb::make_tuple(retention, kind.window, kind.block_size));
+    }
+  }
+  return groups;
+}
+
+// Ids for a request's first tokens, equal where two requests' tokens are. The rest are its own.
+std::vector<ChainId> SharedTokens(const Answer& answer, std::size_t index) {
+  const RunResult& run = RunOf(answer);
+  const Request& request = run.trace->requests.at(index);
+  std::vector<ChainId> tokens(request.chain_tokens);
+  auto end = tokens.end();
+  for (ChainId id = request.chain; id != kNoChain; id = run.trace->chains[id].parent) {
+    const auto start = tokens.begin() + run.trace->chains[id].start;
+    std::fill(start, std::exchange(end, start), id);
+  }
+  if (!run.config.clients.reuse_outputs) {
+    tokens.resize(std::min(request.chain_tokens, request.prompt));
+  }
+  return tokens;
+}
+
+}  // namespace
+
+void BindResults(nb::module_& module) {
+  module.attr("NEVER") = kNever;
+  nb::class_<Answer>(module, "Answer")
+      .def_ro("summary", &Answer::summary)
+      .def_ro("text", &Answer::text)
+      .def("html", Page)
+      .def("steps", StepArrays)
+      .def("requests", [](const Answer& answer) { return ToArrays(RequestTable(RunOf(answer))); })
+      .def("timeline",
+           [](const Answer& answer) { return ToArrays(TimelineTable(WithPeaks(answer))); })
+      .def("groups", Groups)
+      .def("shared_tokens", SharedTokens);
+}
+
+}  // namespace kvsim::python

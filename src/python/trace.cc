@@ -1,0 +1,107 @@
+// Traces that are read once and used many times, also in other processes.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+#include <tuple>
+#include <type_traits>
+
+#include "kvsim/run.h"
+#include "python/bindings.h"
+#include "python/interrupt.h"
+#include "settings/table.h"
+#include "study/trace/workload.h"
+
+namespace kvsim::python {
+namespace {
+
+// Every member, for pickling. One that is added to Trace and not here does not compile.
+auto Members(auto& trace) {
+  auto& [requests, chains, dependencies, files, format, block_size, has_times, knows_sharing,
+         skipped, tick, models, assumptions, warnings] = trace;
+  return std::tie(requests, chains, dependencies, files, format, block_size, has_times,
+                  knows_sharing, skipped, tick, models, assumptions, warnings);
+}
+
+template <typename T>
+nb::object Pack(const T& value) {
+  return nb::cast(value);
+}
+
+template <typename T>
+void Unpack(nb::handle packed, T& value) {
+  value = nb::cast<T>(packed);
+}
+
+template <typename Row>
+  requires std::is_trivially_copyable_v<Row>
+nb::object Pack(const std::vector<Row>& rows) {
+  return nb::bytes(rows.data(), rows.size() * sizeof(Row));
+}
+
+template <typename Row>
+  requires std::is_trivially_copyable_v<Row>
+void Unpack(nb::handle packed, std::vector<Row>& rows) {
+  const auto bytes = nb::cast<nb::bytes>(packed);
+  rows.resize(bytes.size() / sizeof(Row));
+  if (!rows.empty()) std::memcpy(rows.data(), bytes.data(), rows.size() * sizeof(Row));
+}
+
+nb::object Pack(const std::vector<ModelCount>& models) {
+  nb::list packed;
+  for (const auto& [name, requests] : models) packed.append(nb::make_tuple(name, requests));
+  return packed;
+}
+
+void Unpack(nb::handle packed, std::vector<ModelCount>& models) {
+  for (const nb::handle model : packed) {
+    models.push_back({nb::cast<std::string>(model[0]), nb::cast<std::int64_t>(model[1])});
+  }
+}
+
+nb::tuple StateOf(const Trace& trace) {
+  return std::apply([](const auto&... member) { return nb::make_tuple(Pack(member)...); },
+                    Members(trace));
+}
+
+void Restore(Trace& trace, const nb::tuple& state) {
+  Trace restored;
+  std::size_t i = 0;
+  std::apply([&](auto&... member) { (Unpack(state[i++], member), ...); }, Members(restored));
+  new (&trace) Trace(std::move(restored));
+}
+
+}  // namespace
+
+void BindTraces(nb::module_& module) {
+  nb::class_<Trace>(module, "Trace")
+      .def_ro("files", &Trace::files)
+      .def_ro("format", &Trace::format)
+      .def_ro("assumptions", &Trace::assumptions)
+      .def("__len__", [](const Trace& trace) { return trace.requests.size(); })
+      .def("__getstate__", StateOf)
+      .def("__setstate__", Restore);
+  module.def("load_trace", [](const std::vector<std::string>& paths, const SettingTexts& texts) {
+    return Interruptibly([&](const auto& poll) {
+      return LoadTrace(paths, FromTexts(texts), [&](double /*share*/) { poll(); });
+    });
+  });
+  module.def("parse_trace", [](const std::string& text, const SettingTexts& texts) {
+    return Interruptibly([&](const auto& poll) {
+      ReadOptions options = ReadOptionsOf(FromTexts(texts));
+      options.progress = [&](double /*share*/) { poll(); };
+      return ParseTrace(text, options, "<rows>");
+    });
+  });
+  module.def("reading_settings", [] {
+    std::vector<std::string> names;
+    for (const Setting& row : ReadingSettings().rows) names.emplace_back(row.name);
+    return names;
+  });
+}
+
+}  // namespace kvsim::python

@@ -1,0 +1,1 @@
+kvsim_component(testing kvsim_study)

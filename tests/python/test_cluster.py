@@ -1,0 +1,67 @@
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from ray_cluster import two_nodes
+
+import kvsim
+
+LAYOUT = Path(__file__).resolve().parents[1] / "recordings/layouts/alternating.json"
+GRID = {"num_gpu_blocks_override": 4096, "block_size": [16, 32, 64], "repeats": 3}
+
+
+@pytest.fixture(scope="module")
+def address():
+    with two_nodes() as cluster:
+        yield cluster
+
+
+def test_compare_equals_the_local_result_without_sharing_a_file(address):
+    # Relative to this folder, which is not the nodes' working folder.
+    shutil.copy(LAYOUT, "layout.json")
+    grid = {**GRID, "model": ["layout.json", "llama-3.1-8b"]}
+    grid["admission"] = ["vllm", "mine.py:OneAtATime"]
+
+    remote = kvsim.compare("chat.jsonl", **grid, ray=address)
+
+    assert remote.summary == kvsim.compare("chat.jsonl", **grid).summary
+
+
+def test_the_check_command_equals_the_local_result(address, command):
+    line = f"check {LAYOUT.parents[2]}/scenarios/starter.toml --json"
+
+    assert json.loads(command(f"{line} --ray {address}").stdout) == json.loads(command(line).stdout)
+
+
+def test_results_survive_a_killed_worker_and_use_both_nodes(address, folder):
+    driver = os.getpid()
+
+    class DiesOnce(kvsim.AdmissionPolicy):
+        def __init__(self):
+            if os.getpid() == driver:
+                return
+            import ray
+
+            (folder / f"node-{ray.get_runtime_context().get_node_id()}").touch()
+            if not (folder / "killed").exists():
+                (folder / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        def admit(self, request, engine):
+            return request.prompt_need <= engine.available
+
+    grid = {**GRID, "model": "llama-3.1-8b", "admission": DiesOnce, "repeats": 15}
+
+    remote = kvsim.compare("chat.jsonl", **grid, ray=address)
+
+    assert (folder / "killed").exists()
+    assert len(list(folder.glob("node-*"))) == 2
+    assert remote.summary == kvsim.compare("chat.jsonl", **grid).summary
+
+
+def test_an_exception_in_a_policy_comes_back(address):
+    with pytest.raises(ZeroDivisionError, match=r"mine\.py"):
+        kvsim.compare("chat.jsonl", model="llama-3.1-8b", admission="mine.py:Broken", ray=address)

@@ -1,0 +1,83 @@
+"""`check --with-vllm`. The tests that need the real vLLM run under tools/test-vllm."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import kvsim
+
+needs_vllm = pytest.mark.skipif(
+    "KVSIM_VLLM" not in os.environ, reason="needs the real vLLM: run tools/test-vllm"
+)
+LAYOUTS = Path(__file__).resolve().parents[1] / "recordings/layouts"
+
+# A team's patch to vLLM's scheduler, and its rewrite for kvsim is mine.py:OneAtATime.
+PATCH = """
+from vllm.v1.core.sched.scheduler import Scheduler
+
+unpatched = Scheduler.__init__
+
+def patched(self, *args, **options):
+    unpatched(self, *args, **options)
+    self.max_num_running_reqs = 1
+
+Scheduler.__init__ = patched
+"""
+
+
+@pytest.fixture
+def with_vllm(command, folder, monkeypatch):
+    """Checks scenarios in vLLM's environment, which is lent the installed kvsim."""
+    (folder / "site").mkdir()
+    (folder / "site/kvsim").symlink_to(Path(kvsim.__file__).parent)
+    monkeypatch.setenv("PYTHONPATH", str(folder / "site"))
+    python = Path(os.environ["KVSIM_VLLM"], "bin/python")
+    return lambda status: command("check s.toml --with-vllm", status, python).stdout
+
+
+def write_scenarios(*settings):
+    defaults = '[defaults]\nmodel = "llama-3.1-8b"\nnum-gpu-blocks-override = 1024\nend = "20s"\n'
+    common = 'trace = "chat.jsonl"\nrequire = ["steps > 0"]'
+    scenarios = (f'[[scenario]]\nname = "s{i}"\n{common}\n{s}\n' for i, s in enumerate(settings))
+    Path("s.toml").write_text(defaults + "".join(scenarios))
+
+
+@needs_vllm
+def test_the_released_vllm_does_not_depart(with_vllm):
+    layouts = ("sliding", "chunked", "five-to-one", "mixed-pages", "state")
+    write_scenarios(
+        "async-scheduling = [true, false]\nrate-scale = 4",
+        'max-concurrency = 24\nkv-cache-dtype = "fp8"\nwatermark = 0.05',
+        f"model = {[str(LAYOUTS / f'{name}.json') for name in layouts]}\n"
+        "num-gpu-blocks-override = 4096\nenable-prefix-caching = [true, false]",
+    )
+
+    assert "13 passed, 0 failed" in with_vllm(status=0)
+
+
+@needs_vllm
+def test_a_patched_vllm_departs_from_the_default_and_not_from_its_rewrite(with_vllm, folder):
+    (folder / "site/sitecustomize.py").write_text(PATCH)
+    write_scenarios('end = "5s"', 'end = "5s"\nadmission = "mine.py:OneAtATime"')
+
+    report = " ".join(with_vllm(status=1).split())
+
+    assert "FAIL s0" in report
+    assert "running is 1 in vLLM and 2 in kvsim" in report
+    assert "ok s1" in report
+
+
+@pytest.mark.parametrize(
+    ("installed", "message"),
+    [("0.34.1", r"knows the internals of vLLM 0\.33\.0, but 0\.34\.1"), (None, "needs vLLM")],
+)
+def test_an_unknown_or_missing_vllm_is_a_clear_error(installed, message, folder, monkeypatch):
+    if installed:
+        (folder / "vllm-0.dist-info").mkdir()
+        (folder / "vllm-0.dist-info/METADATA").write_text(f"Name: vllm\nVersion: {installed}\n")
+        monkeypatch.syspath_prepend(folder)
+    write_scenarios("")
+
+    with pytest.raises(kvsim.Error, match=message):
+        kvsim.check("s.toml", with_vllm=True)

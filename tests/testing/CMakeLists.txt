@@ -1,0 +1,1 @@
+kvsim_test(testing kvsim_testing)
