@@ -1,0 +1,1 @@
+kvsim_test(engine kvsim_engine)

@@ -1,0 +1,97 @@
+// Pairs of replays that must give the same result.
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "engine/observed.h"
+#include "engine/random_case.h"
+
+namespace kvsim {
+namespace {
+
+TEST(EquivalenceTest, TheFastPathChangesNothing) {
+  ForSeeds(1500, [](Dice& dice) {
+    Case made = RandomCase(dice);
+    SCOPED_TRACE(made);
+    const ReplayOptions options = {.max_intervals = dice.OneOf({1, 16}),
+                                   .timeline_peaks = dice.Chance(0.5)};
+    const Observed fast = Observe(made.trace, made.config, options);
+    made.config.fast_path = false;
+    ExpectSame(fast, Observe(made.trace, made.config, options));
+  });
+}
+
+TEST(EquivalenceTest, TotalsDoNotDependOnTheTablesAskedFor) {
+  ForSeeds(300, [](Dice& dice) {
+    const Case made = RandomCase(dice);
+    SCOPED_TRACE(made);
+    const Observed detailed =
+        Observe(made.trace, made.config,
+                {.interval = dice.Between(20, 900) * kMillisecond, .timeline_peaks = true});
+    if (!detailed.error.empty()) return;
+    ExpectSameTotals(detailed, ReplayTrace(made.trace, made.config, {.max_intervals = 1}));
+  });
+}
+
+TEST(EquivalenceTest, OneReplicaUnderAnyRouterIsAPlainRun) {
+  ForSeeds(50, [](Dice& dice) {
+    Case made = RandomCase(dice);
+    made.config.replicas = 1;
+    SCOPED_TRACE(made);
+    const Observed plain = Observe(made.trace, made.config, {.max_intervals = 4});
+    for (const PolicyName& router : RouterNames()) {
+      made.config.router = router.name;
+      ExpectSame(plain, Observe(made.trace, made.config, {.max_intervals = 4}));
+    }
+  });
+}
+
+TEST(EquivalenceTest, AHostTierThatHoldsNoBlockChangesNothing) {
+  ForSeeds(100, [](Dice& dice) {
+    Case made = RandomCase(dice);
+    made.config.host = {};
+    SCOPED_TRACE(made);
+    const Observed plain = Observe(made.trace, made.config, {.max_intervals = 4});
+    made.config.host = {.bytes = dice.Between(0, 1), .bytes_per_second = 1e6};
+    ExpectSame(plain, Observe(made.trace, made.config, {.max_intervals = 4}));
+  });
+}
+
+void ExpectReplicaIsARunOfItsShare(Case made, const Observed& fleet, int replica) {
+  Trace share = {.chains = made.trace.chains};
+  Observed expected;
+  for (std::size_t i = replica; i < made.trace.requests.size(); i += made.config.replicas) {
+    share.requests.push_back(made.trace.requests[i]);
+    ASSERT_EQ(fleet.outcomes[i].replica, replica);
+    expected.outcomes.emplace_back(fleet.outcomes[i]).replica = 0;
+  }
+  for (const StepRecord& step : fleet.steps) {
+    if (step.replica == replica) expected.steps.emplace_back(step).replica = 0;
+  }
+  made.config.replicas = 1;
+  const Observed alone = Observe(share, made.config);
+  ASSERT_TRUE(SameRows(alone.steps, expected.steps));
+  ASSERT_TRUE(SameRows(alone.outcomes, expected.outcomes));
+}
+
+TEST(EquivalenceTest, RoundRobinIsASeparateRunOfEachShare) {
+  ForSeeds(200, [](Dice& dice) {
+    Case made = RandomCase(dice);
+    made.config.replicas = dice.Int(2, 4);
+    made.config.router = "round-robin";
+    // Each of these couples the replicas.
+    made.config.clients.max_concurrency.reset();
+    made.trace.dependencies.clear();
+    if (made.config.cache.eviction == "belady") made.config.cache.eviction = "lru";
+    std::ranges::stable_sort(made.trace.requests, {}, &Request::arrival);
+    SCOPED_TRACE(made);
+
+    const Observed fleet = Observe(made.trace, made.config);
+    for (int replica = 0; fleet.error.empty() && replica < made.config.replicas; ++replica) {
+      ExpectReplicaIsARunOfItsShare(made, fleet, replica);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace kvsim

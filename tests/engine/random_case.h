@@ -1,0 +1,180 @@
+// Small random replays that the engine agrees to start.
+#pragma once
+
+#include <algorithm>
+#include <ostream>
+
+#include "engine/random_trace.h"
+#include "kvsim/engine_config.h"
+#include "kvsim/error.h"
+#include "kvsim/layout.h"
+
+namespace kvsim {
+
+struct Case {
+  Trace trace;
+  EngineConfig config;
+};
+
+inline Layout RandomLayout(Dice& dice, Tokens block_size) {
+  using enum Retention;
+  if (dice.Chance(0.35)) return UniformLayout(2, 1, 1);
+  Layout layout;
+  for (int kinds = dice.Int(1, 3); kinds > 0; --kinds) {
+    LayerCache cache = {.retention = dice.OneOf({kFull, kSliding, kSliding, kChunked, kState})};
+    if (cache.retention == kState) {
+      cache.state_bytes = dice.Between(1, 12 * block_size);
+    } else {
+      cache.kv_heads = dice.OneOf({1, 1, 1, 2, 3});
+      cache.head_dim = cache.v_head_dim = 1;
+    }
+    if (cache.retention == kSliding) cache.window = dice.Between(1, dice.OneOf({3, 12, 40}));
+    if (cache.retention == kChunked) {
+      cache.window = dice.Chance(0.8) ? block_size * dice.Between(1, 6) : dice.Between(1, 30);
+    }
+    layout.layers.insert(layout.layers.end(), dice.Between(1, 3), {cache});
+  }
+  return layout;
+}
+
+// Draws again while vLLM would refuse the layout.
+inline CacheConfig RandomCache(Dice& dice, Tokens max_model_len) {
+  CacheConfig cache = {.prefix_caching = dice.Chance(0.85)};
+  PagingOptions options = {.block_size = dice.OneOf({1, 2, 3, 4, 4, 8, 16}),
+                           .hybrid_manager = dice.Chance(0.9)};
+  if (!cache.prefix_caching) options.state_block_size = max_model_len;
+  try {
+    cache.paging = PageLayout(RandomLayout(dice, options.block_size), options);
+  } catch (const Error&) {
+    return RandomCache(dice, max_model_len);
+  }
+  const Tokens alignment = cache.paging.alignment;
+  for (const GroupKind& kind : cache.paging.kinds) {
+    if (kind.retention == Retention::kChunked && cache.prefix_caching &&
+        (kind.block_size != alignment || kind.window % alignment != 0)) {
+      return RandomCache(dice, max_model_len);
+    }
+    if (kind.retention == Retention::kSliding || kind.retention == Retention::kState) {
+      cache.retention_interval = alignment * dice.OneOf({0, 0, 1, 2, 3});
+    }
+  }
+  if (dice.Chance(0.3)) cache.retention_interval.reset();
+  return cache;
+}
+
+inline SchedulerConfig RandomVllmScheduler(Dice& dice) {
+  SchedulerConfig scheduler = {
+      .max_model_len = dice.Between(2, dice.OneOf({40, 100, 170, 170})),
+      .max_num_batched_tokens = dice.Between(1, dice.OneOf({8, 40, 200})),
+      .max_num_seqs = dice.OneOf({1, 3, 8, 32, 32}),
+      .long_prefill_token_threshold = dice.Chance(0.25) ? dice.Between(1, 30) : 0,
+      .chunked_prefill = dice.Chance(0.85),
+      .async_scheduling = dice.Chance(0.5),
+      .watermark = dice.Chance(0.25) ? 0.3 * dice.Fraction() : 0,
+      .reserve_full_isl = dice.Chance(0.6)};
+  if (!scheduler.chunked_prefill) scheduler.max_num_batched_tokens += scheduler.max_model_len;
+  scheduler.max_num_seqs = std::min(scheduler.max_num_seqs, scheduler.max_num_batched_tokens);
+  if (dice.Chance(0.3)) scheduler.queue_order = scheduler.victim = "priority";
+  return scheduler;
+}
+
+// One replica under vLLM's rules. The pool is often as small as vLLM allows.
+inline Case RandomVllmCase(Dice& dice) {
+  Case made = {.trace = RandomTrace(dice), .config = {.scheduler = RandomVllmScheduler(dice)}};
+  EngineConfig& config = made.config;
+  const SchedulerConfig& scheduler = config.scheduler;
+  config.cache = RandomCache(dice, scheduler.max_model_len);
+  const Blocks least = MostBlocksHeld(
+      config.cache.paging, scheduler.max_model_len,
+      {.max_model_len = scheduler.max_model_len,
+       .in_flight = (scheduler.async_scheduling ? 2 : 1) * scheduler.max_num_batched_tokens,
+       .prefix_caching = config.cache.prefix_caching});
+  config.cache.blocks = 1 + least + dice.Between(0, least * dice.OneOf({0, 1, 1, 4}));
+  config.clients.reuse_outputs = dice.Chance(0.7);
+  config.step_time = {.base = 10.0 * kMillisecond * dice.OneOf({1, 1, 5})};
+  if (dice.Chance(0.6)) {
+    config.step_time.per_token = dice.Int(0, 300'000);
+    config.step_time.per_context_token = dice.Int(0, 9'000);
+  }
+  return made;
+}
+
+inline void AddRandomPolicies(EngineConfig& config, Dice& dice) {
+  static const Policies kPolicies;
+  const std::vector<AdmissionEntry>& admissions = kPolicies.admissions();
+  SchedulerConfig& scheduler = config.scheduler;
+  scheduler.admission = admissions[dice.Between(0, std::ssize(admissions) - 1)].name;
+  if (dice.Chance(0.5)) scheduler.queue_order = dice.NameOf(QueueOrderNames());
+  if (dice.Chance(0.5)) scheduler.victim = dice.NameOf(VictimNames());
+  if (dice.Chance(0.4)) scheduler.batching = Batching::kPrefillFirst;
+  scheduler.schedule_conservativeness = dice.OneOf({0.1, 1.0, 2.0});
+  config.cache.style =
+      dice.OneOf({CacheStyle::kPlanned, CacheStyle::kComputed, CacheStyle::kRadix});
+}
+
+inline void AddRandomClients(Case& made, Dice& dice) {
+  ClientConfig& clients = made.config.clients;
+  if (dice.Chance(0.2)) {
+    clients.max_concurrency = dice.Between(1, 8);
+    clients.ignore_arrival_times = dice.Chance(0.5);
+  }
+  if (dice.Chance(0.2)) clients.timeout = dice.Between(1, 200) * 10 * kMillisecond;
+  if (dice.Chance(0.2)) clients.max_tokens = dice.Between(1, 80);
+  clients.exact_max_tokens = dice.Chance(0.3);
+  clients.ignore_eos = dice.Chance(0.2);
+  if (dice.Chance(0.8)) return;
+  for (RequestId id = 1; id < std::ssize(made.trace.requests); ++id) {
+    while (dice.Chance(0.4)) {
+      made.trace.dependencies.push_back(
+          {id, dice.Int(0, id - 1), dice.OneOf({0, 10, 75}) * kMillisecond});
+    }
+  }
+}
+
+inline void AddRandomFleet(EngineConfig& config, Dice& dice) {
+  config.replicas = dice.Int(2, 4);
+  config.router = dice.NameOf(RouterNames());
+}
+
+// Any setting may differ from vLLM's.
+inline Case RandomCase(Dice& dice) {
+  Case made = RandomVllmCase(dice);
+  EngineConfig& config = made.config;
+  if (dice.Chance(0.7)) AddRandomPolicies(config, dice);
+  if (dice.Chance(0.5)) config.cache.eviction = dice.NameOf(EvictionNames());
+  if (dice.Chance(0.3)) AddRandomFleet(config, dice);
+  if (dice.Chance(0.08)) config.cache.blocks.reset();
+  if (dice.Chance(0.25)) config.warmup = dice.Between(1, 100) * 5 * kMillisecond;
+  if (dice.Chance(0.3)) {
+    config.step_time.per_cache_byte = 100 * dice.Fraction();
+    config.step_time.per_attention = dice.Fraction();
+    config.step_time.if_prefills = 3 * kMillisecond;
+    config.step_time.if_decodes = kMillisecond;
+  }
+  AddRandomClients(made, dice);
+  return made;
+}
+
+// The settings that most often explain a failure.
+inline std::ostream& operator<<(std::ostream& out, const Case& made) {
+  const auto& [cache, scheduler, clients] =
+      std::tie(made.config.cache, made.config.scheduler, made.config.clients);
+  for (const GroupKind& kind : cache.paging.kinds) {
+    out << kind.groups << " x (retention " << static_cast<int>(kind.retention) << ", window "
+        << kind.window << ", block " << kind.block_size << "), ";
+  }
+  return out << cache.blocks.value_or(0) << " blocks of " << cache.paging.block_bytes
+             << " B, caching " << cache.prefix_caching << ", style "
+             << static_cast<int>(cache.style) << ", " << cache.eviction << "; "
+             << scheduler.admission << ", " << scheduler.queue_order << ", " << scheduler.victim
+             << ", batching " << static_cast<int>(scheduler.batching) << ", async "
+             << scheduler.async_scheduling << ", chunked " << scheduler.chunked_prefill
+             << ", budget " << scheduler.max_num_batched_tokens << ", threshold "
+             << scheduler.long_prefill_token_threshold << ", length " << scheduler.max_model_len
+             << "; " << made.config.replicas << " x " << made.config.router << ", host "
+             << made.config.host.bytes << ", timeout " << clients.timeout.value_or(0)
+             << ", warm-up " << made.config.warmup << "; " << made.trace.requests.size()
+             << " requests";
+}
+
+}  // namespace kvsim
