@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "kvsim/ledger.h"
 #include "kvsim/units.h"
 
@@ -33,9 +35,9 @@ struct ByteRates {
 };
 
 // Linear in its first three arguments, so it also turns their changes into the ledger's change.
-inline Ledger ReadLedger(const Books& books, Lengths lengths, PoolCounts pool, ByteRates rates) {
+inline void ReadLedger(Books books, Lengths lengths, PoolCounts pool, ByteRates rates,
+                       std::span<Bytes, kLedgerColumns> ledger) {
   const Bytes written = lengths.computed * rates.per_token;
-  Ledger ledger;
   ledger[kLogical] = lengths.logical;
   ledger[kRounding] = books.slots - written;
   ledger[kOutOfWindow] = written - books.holes + books.states - lengths.logical;
@@ -46,7 +48,6 @@ inline Ledger ReadLedger(const Books& books, Lengths lengths, PoolCounts pool, B
   ledger[kAllocated] = pool.held * rates.per_block;
   ledger[kCached] = pool.cached * rates.per_block;
   ledger[kFree] = pool.free * rates.per_block;
-  return ledger;
 }
 
 }  // namespace kvsim

@@ -38,6 +38,10 @@ class EvictionQueue {
     extent->older = extent->newer = nullptr;
   }
 
+  // Errs only towards false.
+  bool IsNewest(const Extent& extent, Key key) const {
+    return recent_ != nullptr && recent_->older == &extent && recent_->key == key;
+  }
   static bool Contains(const Extent& extent) { return extent.older != nullptr; }
 
  private:

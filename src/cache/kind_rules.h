@@ -47,6 +47,12 @@ class KindRules : public GroupKind {
     return retention == Retention::kChunked ? RoundUp(end, window) : end + reach_ - 1;
   }
 
+  // The length to which a table must grow to cover `tokens`. Decoding needs no division.
+  Position LengthFor(Position length, Tokens tokens) const {
+    const Tokens beyond = tokens - length * block_size;
+    if (beyond <= 0) return length;
+    return length + (beyond <= block_size ? 1 : CeilDiv(beyond, block_size));
+  }
   // The blocks that one group takes to grow its table from one length to another.
   Blocks NewBlocks(Position from, Position to) const {
     const Blocks positions = std::max<Blocks>(to - from, 0);

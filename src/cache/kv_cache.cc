@@ -24,7 +24,7 @@ PoolShape ShapeOf(const CacheConfig& config) {
 }
 
 // Books a change to the tables of one kind: to their length, and to the blocks that each holds.
-void Post(Books& books, const KindRules& kind, Position positions, Blocks held) {
+inline void Post(Books& books, const KindRules& kind, Position positions, Blocks held) {
   books.entries += positions * kind.groups;
   books.references += held * kind.groups;
   if (kind.is_state()) {
@@ -119,17 +119,18 @@ void KvCache::Reserve(Holding& holding, Blocks count) {
 }
 
 void KvCache::DropBlocks(Holding& holding, Tokens settled) {
+  Tokens next_drop = kNever;
   TableShape* shape = holding.shapes.data();
   for (const KindRules& kind : kinds_) {
-    if (settled >= kind.DroppedAt(shape->first)) {
+    if (settled >= kind.DroppedAt(shape->first))
       DropBelow(holding, kind, *shape, kind.Dropped(settled));
-    }
-    ++shape;
+    next_drop = std::min(next_drop, kind.DroppedAt(shape++->first));
   }
-  SetThresholds(holding);
+  holding.next_drop = next_drop;
 }
 
-void KvCache::DropBelow(Holding& holding, const KindRules& kind, TableShape& shape, Position end) {
+inline void KvCache::DropBelow(Holding& holding, const KindRules& kind, TableShape& shape,
+                               Position end) {
   if (shape.cursor < end) NameKind(holding, kind, shape);
   const Blocks before = HeldPerGroup(kind, shape);
   shape.first = end;
@@ -141,11 +142,12 @@ void KvCache::DropBelow(Holding& holding, const KindRules& kind, TableShape& sha
   Post(books_, kind, 0, -dropped);
 }
 
-Blocks KvCache::NewBlocksFor(const Holding& holding, Tokens tokens) const {
+inline Blocks KvCache::NewBlocksFor(const Holding& holding, Tokens tokens) const {
   Blocks total = 0;
   const TableShape* shape = holding.shapes.data();
   for (const KindRules& kind : kinds_) {
-    total += kind.groups * kind.NewBlocks(shape++->length, CeilDiv(tokens, kind.block_size));
+    const Position length = shape++->length;
+    total += kind.groups * kind.NewBlocks(length, kind.LengthFor(length, tokens));
   }
   return total;
 }
@@ -163,17 +165,18 @@ bool KvCache::TakeBlocks(Holding& holding, Tokens tokens) {
   holding.reserved -= from_reserve;
   books_.reserved -= from_reserve;
 
+  Tokens room = kNever;
   TableShape* shape = holding.shapes.data();
   for (const KindRules& kind : kinds_) {
-    const Position length = CeilDiv(tokens, kind.block_size);
+    const Position length = kind.LengthFor(shape->length, tokens);
     if (length > shape->length) {
       if (kind.is_state()) shape->states.push_back(length - 1);
       Post(books_, kind, length - shape->length, kind.NewBlocks(shape->length, length));
-      shape->length = length;
     }
-    ++shape;
+    shape++->length = length;
+    room = std::min(room, length * kind.block_size);
   }
-  SetThresholds(holding);
+  holding.room = room;
   return true;
 }
 

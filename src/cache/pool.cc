@@ -98,21 +98,27 @@ Extent* Pool::Hold(Extent* extent, Range range) {
   return extent;
 }
 
-void Pool::Release(Extent* extent) {
-  if (--extent->holders > 0) return;
-  cached_ += extent->size();
-  NoteChange(*extent);
-  if (extent->children == 0) Enqueue(extent);
-}
-
 void Pool::Enqueue(Extent* extent) {
-  if (shape_.unbounded) {
-    // With no preemption to come, nobody can hit these again: their count is enough.
-    if (IsPrivate(extent->shelf->chain) && !shape_.whole_leaves) Destroy(extent);
+  if (shape_.unbounded && !shape_.whole_leaves && IsPrivate(extent->shelf->chain)) {
+    Destroy(extent);  // with no preemption to come nobody can hit it, so its count is enough
   } else if (ranked_) {
     EnqueueRanked(extent);
   } else {
-    queue_.Add(extent, {});
+    EnqueueAt(extent, {});
+  }
+}
+
+// Neighbours that are released together become one again. Otherwise windows that slide over a
+// popular prefix would leave it in single blocks.
+inline void Pool::EnqueueAt(Extent* extent, EvictionQueue::Key key) {
+  Extent* upper = extent->next;
+  if (upper != nullptr && queue_.IsNewest(*upper, key) && upper->begin == extent->end &&
+      (!ranked_ || (!shape_.whole_leaves && upper->uses == extent->uses &&
+                    upper->created == extent->created))) {
+    upper->begin = extent->begin;
+    Destroy(extent);
+  } else {
+    queue_.Add(extent, key);
   }
 }
 
@@ -129,7 +135,7 @@ void Pool::EnqueueRanked(Extent* extent) {
                          .created = extent->created});
     const Position from = rank.above / block_size;
     Extent* rest = from > extent->begin ? Split(extent, from) : nullptr;
-    queue_.Add(extent, {rank.value, extent->last_access});
+    EnqueueAt(extent, {rank.value, extent->last_access});
     extent = rest;
   }
 }
@@ -162,7 +168,7 @@ Shelf* Pool::OpenShelf(ChainId chain, int group) {
   return shelf;
 }
 
-void Pool::Destroy(Extent* extent) {
+inline void Pool::Destroy(Extent* extent) {
   Shelf* shelf = extent->shelf;
   (extent->prev != nullptr ? extent->prev->next : shelf->first) = extent->next;
   (extent->next != nullptr ? extent->next->prev : shelf->last) = extent->prev;

@@ -52,7 +52,12 @@ class Pool {
   Extent* Name(ChainId chain, int group, Range range, std::int64_t created, Extent* below);
   // Adds a holder to part of an extent, and returns the extent that is exactly that part.
   Extent* Hold(Extent* extent, Range range);
-  void Release(Extent* extent);
+  void Release(Extent* extent) {
+    if (--extent->holders > 0) return;
+    cached_ += extent->size();
+    NoteChange(*extent);
+    if (extent->children == 0) Enqueue(extent);
+  }
   // Returns the part under `at` as a new extent, just before `extent` on its shelf. The upper part
   // keeps its identity, so that tables that point to it stay valid.
   Extent* Split(Extent* extent, Position at);
@@ -86,6 +91,7 @@ class Pool {
   Shelf* OpenShelf(ChainId chain, int group);
   void Enqueue(Extent* extent);
   void EnqueueRanked(Extent* extent);
+  void EnqueueAt(Extent* extent, EvictionQueue::Key key);
   Blocks EvictLeaf(Extent* leaf);
   void Destroy(Extent* extent);
 

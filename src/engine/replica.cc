@@ -28,7 +28,7 @@ Replica::Replica(RunContext& run, int index, FleetPeaks::Track* track)
       scheduler_(run, index),
       meter_(run.timeline, run.config.warmup, track),
       beats_(Stretch::kMostSteps) {
-  meter_.Rest(0, scheduler_.Read());
+  meter_.Rest(0, ReadLevel());
 }
 
 void Replica::Submit(RequestId id, Nanos time) {
@@ -62,32 +62,7 @@ void Replica::Plan() {
   OpenStep* ahead = open_ > 0 ? &newest() : nullptr;
   scheduler_.Expire(now_, ahead);
   const bool plans = scheduler_.has_unfinished() && barren_plans_ < kMostBarrenPlans;
-  if (plans) {
-    ++open_;
-    OpenStep& step = newest();
-    Activity& activity = scheduler_.activity();
-    const std::int64_t preemptions = activity.preemptions;
-    const Nanos start = std::max(now_, busy_until_);
-    const StepLoad load = scheduler_.Plan(now_, start, step, ahead);
-    if (preemptions == 0 && activity.preemptions > 0)
-      activity.first_preemption->ledger = LedgerOf(last_gauges_);
-
-    step.end = now_;
-    const bool is_barren = !step.has_work && activity.preemptions == preemptions &&
-                           (ahead == nullptr || !ahead->has_work);
-    barren_plans_ = is_barren ? barren_plans_ + 1 : 0;
-    if (step.has_work) {
-      const double duration = clock_.OfBatch(load) + clock_.OfContext(load);
-      if (duration > static_cast<double>(kMaxTime - start)) {
-        Fail("the simulated time passed 73 years; check --step-time and the trace's time unit");
-      }
-      step.end = busy_until_ = start + ToNanos(duration);
-      last_gauges_ = scheduler_.Read();
-      meter_.AddStep(start, step.end - start, last_gauges_);
-      if (run_.options.on_step) Report(start, step.end, load.tokens, last_gauges_);
-      barren_alarms_ = 0;
-    }
-  }
+  if (plans) RunStep(ahead);
   if (open_ == 0) {
     GoIdle();
   } else if (!plans || open_ == static_cast<std::size_t>(scheduler_.depth())) {
@@ -95,10 +70,44 @@ void Replica::Plan() {
   }
 }
 
+void Replica::RunStep(OpenStep* ahead) {
+  ++open_;
+  OpenStep& step = newest();
+  Activity& activity = scheduler_.activity();
+  const std::int64_t preemptions = activity.preemptions;
+  const Nanos start = std::max(now_, busy_until_);
+  const StepLoad load = scheduler_.Plan(now_, start, step, ahead);
+  if (preemptions == 0 && activity.first_preemption)
+    activity.first_preemption->ledger = LedgerOf(stretch_.before);
+
+  if (!step.has_work) {
+    const bool may_change =
+        activity.preemptions > preemptions || (ahead != nullptr && ahead->has_work);
+    barren_plans_ = may_change ? 0 : barren_plans_ + 1;
+    step.end = now_;
+    return;
+  }
+  barren_plans_ = 0;
+  barren_alarms_ = 0;
+  const double duration = clock_.OfBatch(load) + clock_.OfContext(load);
+  if (duration > static_cast<double>(kMaxTime - start)) {
+    Fail("the simulated time passed 73 years; check --step-time and the trace's time unit");
+  }
+  step.end = busy_until_ = start + ToNanos(duration);
+  const Gauges& level = ReadLevel();
+  meter_.AddStep(start, step.end - start, level);
+  if (run_.options.on_step) Report(start, step.end, load.tokens, level);
+}
+
+const Gauges& Replica::ReadLevel() {
+  scheduler_.Read(stretch_.before);
+  return stretch_.before;
+}
+
 void Replica::GoIdle() {
   is_idle_ = true;
   barren_plans_ = 0;
-  meter_.Rest(now_, scheduler_.Read());
+  meter_.Rest(now_, ReadLevel());
   const Nanos alarm = scheduler_.has_unfinished() ? scheduler_.NextAlarm() : kNever;
   if (alarm != kNever && ++barren_alarms_ > kMostBarrenAlarms + run_.ended) scheduler_.FailStuck();
   next_moment_ = alarm > now_ && alarm <= kMaxTime ? PlanMoment(alarm) : kNever;
@@ -110,56 +119,55 @@ void Replica::Coast(Moment limit) {
   if (!oldest().entries.empty() || !newest().entries.empty()) return;
   const Scheduler::Lull lull = scheduler_.FindLull();
   if (lull.steps <= 0) return;
+  const std::size_t steps = FindBeats(lull, std::min({limit / 2, lull.until, kMaxTime}));
+  if (steps == 0) return;
 
-  Sleepers& sleepers = scheduler_.sleepers();
-  const Nanos until = std::min({limit / 2, lull.until, kMaxTime});
-  const Nanos last_end =
-      std::min(busy_until_ + std::min(meter_.room(), Stretch::kLongest), kMaxTime);
-  const std::int64_t most_steps = std::min(lull.steps, Stretch::kMostSteps);
-  const Position most_takes = std::min(lull.takes, Stretch::kMostTakes);
+  stretch_.start = busy_until_;
+  stretch_.beats = std::span(beats_).first(steps);
+  scheduler_.ReadSlopes(stretch_);
+  meter_.AddStretch(stretch_);
+  for (std::size_t i = 0; run_.options.on_step && i < steps; ++i) {
+    Report(stretch_.StartOf(i), beats_[i].end, scheduler_.sleepers().count(), stretch_.At(i));
+  }
+  scheduler_.EndLull(std::ssize(stretch_.beats), stretch_.beats.back().takes);
+  ReadLevel();
+  oldest().end = stretch_.StartOf(steps - 1);
+  newest().end = busy_until_ = stretch_.beats.back().end;  // the same step, if only one is open
+  next_moment_ = SettleMoment(oldest().end);
+}
+
+// Fills beats_ with the steps of the lull that are planned before `until`; returns how many.
+std::size_t Replica::FindBeats(const Scheduler::Lull& lull, Nanos until) {
+  const Sleepers& sleepers = scheduler_.sleepers();
   const Lengths growth = sleepers.growth();
   StepLoad load = {.tokens = sleepers.count(),
                    .context = sleepers.lengths().computed,
                    .cache_bytes = sleepers.lengths().logical,
                    .decodes = true};
-  const double of_batch = clock_.OfBatch(load);
+  const StepTime clock = clock_;  // a copy stays in registers
+  const double of_batch = clock.OfBatch(load);
   const bool is_async = scheduler_.depth() > 1;
+  const Nanos last_end =
+      std::min(busy_until_ + std::min(meter_.room(), Stretch::kLongest), kMaxTime);
+  const Position most_takes = std::min(lull.takes, Stretch::kMostTakes);
 
-  Nanos now = now_;
-  Nanos oldest_end = std::max(now_, oldest().end);
-  Beat beat = {.end = busy_until_};
-  std::int64_t steps = 0;
-  while (steps < most_steps && oldest_end < until && !sleepers.HasDue()) {
+  Nanos planned_at = std::max(now_, oldest().end);
+  Beat latest = {.end = busy_until_};
+  Sleepers::Forecast round(sleepers);
+  const std::span<Beat> beats = std::span(beats_).first(std::min(lull.steps, Stretch::kMostSteps));
+  for (Beat& beat : beats) {
     load.context += growth.computed;
     load.cache_bytes += growth.logical;
-    const double duration = of_batch + clock_.OfContext(load);
-    if (beat.takes + sleepers.takes() > most_takes ||
-        duration >= static_cast<double>(last_end - beat.end))
-      break;
-    const Nanos start = beat.end;
-    beat = {start + ToNanos(duration), beat.takes + sleepers.takes()};
-    beats_[steps++] = beat;
-    sleepers.EndRound();
-    now = oldest_end;
-    oldest_end = is_async ? start : beat.end;
+    const double duration = std::min(of_batch + clock.OfContext(load), double{kMaxTime});
+    const Beat next = {latest.end + ToNanos(duration), latest.takes + round.takes()};
+    if (planned_at >= until || round.HasDue() || next.takes > most_takes || next.end >= last_end) {
+      return &beat - beats.data();
+    }
+    planned_at = is_async ? latest.end : next.end;
+    beat = latest = next;
+    round.Next();
   }
-  if (steps == 0) return;
-
-  Stretch stretch = {.start = busy_until_,
-                     .before = last_gauges_,
-                     .per_step = scheduler_.ReadChange({}, growth, {}),
-                     .per_take = beat.takes > 0 ? scheduler_.ReadChangePerTake() : Gauges{},
-                     .beats = std::span(beats_).first(steps)};
-  meter_.AddStretch(stretch);
-  for (std::int64_t i = 0; run_.options.on_step && i < steps; ++i) {
-    Report(stretch.StartOf(i), beats_[i].end, load.tokens, stretch.At(i));
-  }
-  scheduler_.EndLull(steps, beat.takes);
-  last_gauges_ = scheduler_.Read();
-  now_ = now;
-  newest().end = busy_until_ = beat.end;
-  oldest().end = oldest_end;
-  next_moment_ = SettleMoment(oldest_end);
+  return beats.size();
 }
 
 void Replica::Report(Nanos start, Nanos end, Tokens tokens, const Gauges& gauges) {
@@ -186,7 +194,7 @@ Activity Replica::Finish(Nanos end) {
   activity.usage = meter_.total().Over(end - run_.config.warmup);
   activity.at_peak = meter_.high_water().ledger;
   activity.peak_time = meter_.high_water().time;
-  activity.at_end = LedgerOf(scheduler_.Read());
+  activity.at_end = LedgerOf(ReadLevel());
   return activity;
 }
 

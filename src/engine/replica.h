@@ -41,7 +41,10 @@ class Replica {
   void Plan();
   void Settle();
   void Coast(Moment limit);
+  std::size_t FindBeats(const Scheduler::Lull& lull, Nanos until);
+  void RunStep(OpenStep* ahead);
   void GoIdle();
+  const Gauges& ReadLevel();
   void Report(Nanos start, Nanos end, Tokens tokens, const Gauges& gauges);
 
   RunContext& run_;
@@ -60,7 +63,7 @@ class Replica {
   int barren_plans_ = 0;  // in a row: empty, and preempting nobody
   std::int64_t barren_alarms_ = 0;
   std::int64_t reported_steps_ = 0;
-  Gauges last_gauges_{};
+  Stretch stretch_;  // its `before` is kept at the latest level
   std::vector<Beat> beats_;
 };
 

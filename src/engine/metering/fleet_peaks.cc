@@ -18,7 +18,9 @@ void FleetPeaks::Track::Add(Nanos start, const Gauges& level) {
   entries_.push_back({.peak = level, .stretch = {.start = start}});
 }
 
-void FleetPeaks::Track::Add(const Stretch& stretch, const Gauges& peak) {
+void FleetPeaks::Track::Add(const Stretch& stretch) {
+  Gauges peak;
+  for (std::size_t i = 0; i < kGauges; ++i) peak[i] = stretch.Peak(i);
   entries_.push_back({peak, stretch, {stretch.beats.begin(), stretch.beats.end()}});
   entries_.back().stretch.beats = entries_.back().beats;
 }

@@ -18,7 +18,7 @@ class FleetPeaks {
   class Track {
    public:
     void Add(Nanos start, const Gauges& level);
-    void Add(const Stretch& stretch, const Gauges& peak);
+    void Add(const Stretch& stretch);
 
     const Gauges& level() const { return level_; }
     Nanos next_change() const;

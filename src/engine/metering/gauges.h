@@ -27,7 +27,10 @@ inline Ledger LedgerOf(const Gauges& gauges) {
 }
 
 inline void RaiseTo(Gauges& peak, const Gauges& level) {
-  for (std::size_t i = 0; i < kGauges; ++i) peak[i] = std::max(peak[i], level[i]);
+  for (std::size_t i = 0; i < kGauges; ++i) {
+    if (level[i] > peak[i]) [[unlikely]]
+      peak[i] = level[i];
+  }
 }
 
 // One step of a Stretch.
@@ -45,9 +48,9 @@ struct Stretch {
   static constexpr std::int64_t kMostSteps = 1024;
 
   Nanos start = 0;
-  Gauges before;
-  Gauges per_step;
-  Gauges per_take;
+  Gauges before{};  // of the step before it
+  Gauges per_step{};
+  Gauges per_take{};
   std::span<const Beat> beats;  // not empty
 
   Nanos StartOf(std::size_t step) const { return step == 0 ? start : beats[step - 1].end; }
@@ -61,6 +64,12 @@ struct Stretch {
     Gauges gauges;
     for (std::size_t i = 0; i < kGauges; ++i) gauges[i] = At(step, i);
     return gauges;
+  }
+
+  // At least Peak, and cheaper.
+  std::int64_t Bound(std::size_t gauge) const {
+    return before[gauge] + std::max<std::int64_t>(per_step[gauge], 0) * std::ssize(beats) +
+           std::max<std::int64_t>(per_take[gauge], 0) * beats.back().takes;
   }
 
   std::int64_t Peak(std::size_t gauge) const {

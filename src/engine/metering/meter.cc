@@ -28,22 +28,24 @@ void Meter::AddStretch(const Stretch& stretch) {
     by_takes += (beat.end - end) * beat.takes;
     end = beat.end;
   }
-  Gauges peak;
+  const bool takes = stretch.beats.back().takes > 0;
+  open_.AddArea(stretch.before, end - stretch.start);
+#pragma GCC unroll 16
   for (std::size_t i = 0; i < kGauges; ++i) {
-    open_.area[i] += Tally::Area{stretch.before[i]} * (end - stretch.start) +
-                     Tally::Area{stretch.per_step[i]} * by_steps +
-                     Tally::Area{stretch.per_take[i]} * by_takes;
-    peak[i] = stretch.Peak(i);
+    if (stretch.per_step[i] == 0 && (!takes || stretch.per_take[i] == 0)) continue;
+    open_.area[i] +=
+        Tally::Area{stretch.per_step[i]} * by_steps + Tally::Area{stretch.per_take[i]} * by_takes;
+    if (stretch.Bound(i) > open_.peak[i]) open_.peak[i] = std::max(open_.peak[i], stretch.Peak(i));
   }
-  RaiseTo(open_.peak, peak);
   measured_ = end;
 
-  if (high_water_.IsBelow(peak[kAllocated]) && opened_ >= warmup_) {
+  const Bytes allocated = stretch.At(stretch.beats.size() - 1, kAllocated);  // it never falls
+  if (high_water_.IsBelow(allocated) && opened_ >= warmup_) {
     std::size_t step = 0;
-    while (stretch.At(step, kAllocated) < peak[kAllocated]) ++step;
+    while (stretch.At(step, kAllocated) < allocated) ++step;
     high_water_.Set(stretch.At(step), stretch.StartOf(step));
   }
-  if (track_ != nullptr) track_->Add(stretch, peak);
+  if (track_ != nullptr) track_->Add(stretch);
 }
 
 Nanos Meter::CrossBoundaries(Nanos duration, const Gauges& gauges) {

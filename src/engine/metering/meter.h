@@ -23,7 +23,7 @@ class Meter {
     Measure(duration, gauges);
     if (track_ != nullptr) track_->Add(start, gauges);
   }
-  // REQUIRES: it starts where the last step ended, and lasts no longer than room().
+  // REQUIRES: it follows a step at once, and lasts no longer than room().
   void AddStretch(const Stretch& stretch);
   Nanos room() const { return boundary_ - measured_; }
 

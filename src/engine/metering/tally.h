@@ -15,8 +15,12 @@ struct Tally {
   std::array<Area, kGauges> area{};
   Gauges peak{};
 
-  void Add(const Gauges& gauges, Nanos duration) {
+  void AddArea(const Gauges& gauges, Nanos duration) {
     for (std::size_t i = 0; i < kGauges; ++i) area[i] += Area{gauges[i]} * duration;
+  }
+
+  void Add(const Gauges& gauges, Nanos duration) {
+    AddArea(gauges, duration);
     RaiseTo(peak, gauges);
   }
 

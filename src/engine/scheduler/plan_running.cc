@@ -45,13 +45,14 @@ void Scheduler::RouseForRound() {
     }
   };
   if (sleepers_.count() == 0) return;
-  const std::size_t were_awake = awake_.size();
   while (Sequence* sequence = sleepers_.PopDue()) {
     if (sleepers_.MustWake(*sequence)) Wake(*sequence);
     awake_.push_back(sequence);
+    auto place = awake_.end() - 1;
+    for (; place != awake_.begin() && AdmittedBefore(sequence, place[-1]); --place)
+      *place = place[-1];
+    *place = sequence;
   }
-  if (awake_.size() > std::max<std::size_t>(were_awake, 1))
-    std::sort(awake_.begin(), awake_.end(), AdmittedBefore);
 
   // Sleepers are given their budget and their counted blocks first. That is only right if nobody
   // ahead of one of them goes short.
@@ -149,62 +150,6 @@ void Scheduler::Preempt(Sequence& victim, const Sequence& needed_by) {
         "token; enlarge the pool or lower --max-model-len",
         victim.id);
   }
-}
-
-// Books the tokens that were assigned, and lets steady decoders fall asleep.
-StepLoad Scheduler::Commit(OpenStep& step) {
-  const Paging& paging = run_.config.cache.paging;
-  const bool was_round = std::exchange(is_round_, false);
-  const bool is_empty =
-      (!was_round || sleepers_.count() == 0) &&
-      std::none_of(awake_.begin(), awake_.end(), [](auto* s) { return s->planned > 0; });
-  if (was_round && !is_empty) sleepers_.EndRound();
-  lengths_ = sleepers_.lengths();
-  StepLoad load;
-  if (was_round) {
-    load = {.tokens = sleepers_.count(),
-            .context = lengths_.computed,
-            .cache_bytes = lengths_.logical,
-            .decodes = sleepers_.count() > 0};
-  }
-
-  std::size_t staying = 0;
-  for (Sequence* sequence : awake_) {
-    if (!sequence->running || sequence->sleep.asleep) continue;
-    const Tokens tokens = std::exchange(sequence->planned, 0);
-    const Tokens before = sequence->computed;
-    const bool was_decoding = sequence->decoding();
-    const Tokens computed = sequence->computed += tokens;
-    const Bytes logical = paging.LogicalBytes(computed);
-    lengths_.computed += computed;
-    lengths_.logical += logical;
-    if (tokens > 0) {
-      load.tokens += tokens;
-      load.context += computed;
-      load.cache_bytes += logical;
-      (was_decoding ? load.decodes : load.prefills) = true;
-      if (!was_decoding) {
-        const Bytes at_start = before > 0 ? paging.LogicalBytes(before) : 0;
-        load.attention += static_cast<double>(tokens) * static_cast<double>(at_start + logical) / 2;
-      }
-      activity_.recomputed_tokens +=
-          std::clamp<Tokens>(sequence->computed_once - before, 0, tokens);
-
-      const bool delivers = computed >= sequence->known + sequence->promised;
-      sequence->in_flight += tokens;
-      if (delivers && depth_ > 1) ++sequence->promised;
-      step.entries.push_back({sequence, tokens, delivers});
-      if (delivers && may_sleep_ && sleepers_.TryAdd(*sequence, tokens)) continue;
-    }
-    awake_[staying++] = sequence;
-  }
-  awake_.resize(staying);
-  if (!step.entries.empty()) deferral_.holds = false;
-
-  step.has_work = !is_empty;
-  activity_.steps += step.has_work ? 1 : 0;
-  activity_.computed_tokens += load.tokens;
-  return load;
 }
 
 }  // namespace kvsim

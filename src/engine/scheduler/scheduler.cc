@@ -6,6 +6,15 @@
 #include "policy/eviction/table.h"
 
 namespace kvsim {
+namespace {
+
+inline void ReadGauges(Books books, Lengths lengths, PoolCounts pool, ByteRates rates,
+                       Gauges& gauges) {
+  ReadLedger(books, lengths, pool, rates, std::span(gauges).first<kLedgerColumns>());
+  gauges[kTableEntries] = books.entries;
+}
+
+}  // namespace
 
 HoldingLimits HoldingLimitsOf(const EngineConfig& config) {
   const SchedulerConfig& scheduler = config.scheduler;
@@ -64,29 +73,21 @@ StepLoad Scheduler::Plan(Nanos now, Nanos start, OpenStep& step, OpenStep* open)
   return Commit(step);
 }
 
-Gauges Scheduler::ReadChange(const Books& books, Lengths lengths, PoolCounts pool) const {
-  const Ledger ledger = ReadLedger(books, lengths, pool, cache_.rates());
-  Gauges gauges;
-  std::copy(ledger.begin(), ledger.end(), gauges.begin());
-  gauges[kTableEntries] = books.entries;
-  gauges[kRunning] = gauges[kWaiting] = gauges[kHostBytes] = 0;
-  return gauges;
+void Scheduler::Read(Gauges& gauges) const {
+  ReadGauges(cache_.books(), running_.empty() ? Lengths{} : lengths_, cache_.counts(),
+             cache_.rates(), gauges);
+  gauges[kRunning] = std::ssize(running_);
+  gauges[kWaiting] = static_cast<std::int64_t>(waiting_.size());
 }
 
-Gauges Scheduler::ReadChangePerTake() const {
+void Scheduler::ReadSlopes(Stretch& stretch) const {
+  ReadGauges({}, sleepers_.growth(), {}, cache_.rates(), stretch.per_step);
+  if (cache_.steady_kind() == nullptr) return;
   const Blocks blocks = cache_.steady_kind()->groups;
   PoolCounts change = {.held = blocks};
   if (!cache_.pool().shape().unbounded)
     (cache_.pool().free() > 0 ? change.free : change.cached) = -blocks;
-  return ReadChange(cache_.SteadyGrowth(1), {}, change);
-}
-
-Gauges Scheduler::Read() const {
-  Gauges gauges =
-      ReadChange(cache_.books(), running_.empty() ? Lengths{} : lengths_, cache_.counts());
-  gauges[kRunning] = std::ssize(running_);
-  gauges[kWaiting] = static_cast<std::int64_t>(waiting_.size());
-  return gauges;
+  ReadGauges(cache_.SteadyGrowth(1), {}, change, cache_.rates(), stretch.per_take);
 }
 
 Scheduler::Lull Scheduler::FindLull() {
@@ -114,6 +115,7 @@ Scheduler::Lull Scheduler::FindLull() {
 
 void Scheduler::EndLull(std::int64_t steps, Position takes) {
   if (takes > 0) cache_.TakeSteady(takes);
+  sleepers_.EndRounds(steps);
   lengths_ = sleepers_.lengths();
   activity_.steps += steps;
   activity_.computed_tokens += steps * sleepers_.count();

@@ -31,7 +31,7 @@ class Scheduler final : public EngineView {
   int depth() const { return depth_; }
   bool has_unfinished() const { return !running_.empty() || !waiting_.empty(); }
   KvCache& cache() { return cache_; }
-  Sleepers& sleepers() { return sleepers_; }
+  const Sleepers& sleepers() const { return sleepers_; }
   Activity& activity() { return activity_; }
 
   // Queues an arriving request, or turns it away and returns false.
@@ -47,10 +47,7 @@ class Scheduler final : public EngineView {
   }
 
   // As of the last plan; or with nothing running.
-  Gauges Read() const;
-  Gauges ReadChange(const Books& books, Lengths lengths, PoolCounts pool) const;
-  // What each of the sleepers' counted takes changes, in a lull.
-  Gauges ReadChangePerTake() const;
+  void Read(Gauges& gauges) const;
 
   // How far steps can go on without planning, if every running request is asleep.
   struct Lull {
@@ -59,7 +56,9 @@ class Scheduler final : public EngineView {
     Position takes = 0;
   };
   Lull FindLull();
-  // Accounts for steps in which the sleepers' rounds were run directly.
+  // Fills in what each step of a lull changes, and each of the sleepers' counted takes.
+  void ReadSlopes(Stretch& stretch) const;
+  // Books that many steps of a lull.
   void EndLull(std::int64_t steps, Position takes);
 
   // When an engine that can do nothing now should look again; kNever if only an arrival can help.
@@ -112,7 +111,10 @@ class Scheduler final : public EngineView {
   void Preempt(Sequence& victim, const Sequence& needed_by);
   void Wake(Sequence& sequence);
   void Assign(Sequence& sequence, Tokens tokens);
+
+  // commit.cc
   StepLoad Commit(OpenStep& step);
+  bool Book(Sequence& sequence, StepLoad& load, OpenStep& step);
 
   // plan_waiting.cc
   void PlanWaiting();

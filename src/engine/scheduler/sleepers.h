@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "cache/kv_cache.h"
@@ -48,12 +49,36 @@ class Sleepers {
     return sequence.sleep.counted && sequence.sleep.phase == phase_;
   }
 
-  void EndRound() {
-    lengths_.computed += count_;
-    lengths_.logical += logical_per_step_;
-    ++round_;
-    if (++phase_ == period_) phase_ = 0;
+  void EndRounds(std::int64_t rounds) {
+    lengths_.computed += rounds * count_;
+    lengths_.logical += rounds * logical_per_step_;
+    round_ += rounds;
+    phase_ += rounds;
+    if (phase_ >= period_) phase_ = phase_ < 2 * period_ ? phase_ - period_ : phase_ % period_;
   }
+
+  // Looks at the coming rounds without running them.
+  class Forecast {
+   public:
+    explicit Forecast(const Sleepers& sleepers)
+        : wheel_(sleepers.wheel_),
+          takes_(sleepers.takes_by_phase_),
+          round_(sleepers.round_),
+          phase_(sleepers.phase_) {}
+
+    bool HasDue() const { return wheel_[round_ % kWheelSize] != nullptr; }
+    Position takes() const { return takes_[phase_]; }
+    void Next() {
+      ++round_;
+      if (++phase_ == takes_.size()) phase_ = 0;
+    }
+
+   private:
+    std::span<Sequence* const> wheel_;
+    std::span<const Position> takes_;
+    std::int64_t round_;
+    std::size_t phase_;
+  };
 
  private:
   static constexpr std::uint64_t kWheelSize = 2048;
