@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/duplication.h"
+#include "engine/metering/fleet_peaks.h"
 #include "engine/replica.h"
 #include "engine/run_context.h"
 #include "engine/validate.h"

@@ -21,7 +21,7 @@ Nanos ToNanos(double duration) {
 
 }  // namespace
 
-Replica::Replica(RunContext& run, int index, FleetPeaks::Track* track)
+Replica::Replica(RunContext& run, int index, Track* track)
     : run_(run),
       index_(index),
       clock_(run.config.step_time),

@@ -17,7 +17,7 @@ constexpr Moment ArrivalMoment(Nanos time) { return time == kNever ? kNever : 2 
 // One engine on the run's clock: it plans a step, settles the oldest open one, and so on.
 class Replica {
  public:
-  Replica(RunContext& run, int index, FleetPeaks::Track* track);
+  Replica(RunContext& run, int index, Track* track);
 
   Scheduler& scheduler() { return scheduler_; }
 

@@ -1,122 +1,75 @@
 #include "engine/metering/fleet_peaks.h"
 
 #include <algorithm>
-#include <functional>
-#include <queue>
-#include <utility>
 
 namespace kvsim {
 namespace {
 
-void AddTo(Gauges& sum, const Gauges& term, std::int64_t sign = 1) {
-  for (std::size_t i = 0; i < kGauges; ++i) sum[i] += sign * term[i];
+void AddTo(Gauges& sum, const Gauges& term) {
+  for (std::size_t i = 0; i < kGauges; ++i) sum[i] += term[i];
 }
 
 }  // namespace
 
-void FleetPeaks::Track::Add(Nanos start, const Gauges& level) {
-  entries_.push_back({.peak = level, .stretch = {.start = start}});
-}
-
-void FleetPeaks::Track::Add(const Stretch& stretch) {
-  Gauges peak;
-  for (std::size_t i = 0; i < kGauges; ++i) peak[i] = stretch.Peak(i);
-  entries_.push_back({peak, stretch, {stretch.beats.begin(), stretch.beats.end()}});
-  entries_.back().stretch.beats = entries_.back().beats;
-}
-
-Nanos FleetPeaks::Track::next_change() const {
-  return entries_.empty() ? kNever : entries_.front().stretch.StartOf(next_beat_);
-}
-
-void FleetPeaks::Track::Step() {
-  const Entry& entry = entries_.front();
-  level_ = entry.beats.empty() ? entry.peak : entry.stretch.At(next_beat_);
-  if (++next_beat_ < entry.beats.size()) return;
-  entries_.pop_front();
-  next_beat_ = 0;
-}
-
-void FleetPeaks::Track::SkipTo(Nanos time) {
-  while (next_change() < time) {
-    const std::vector<Beat>& beats = entries_.front().beats;
-    if (!beats.empty()) {
-      next_beat_ = std::partition_point(beats.begin(), beats.end() - 1,
-                                        [&](Beat beat) { return beat.end < time; }) -
-                   beats.begin();
-    }
-    Step();
-  }
-}
-
-Gauges FleetPeaks::Track::PeakBefore(Nanos time) const {
-  Gauges peak = level_;
-  for (const Entry& entry : entries_) {
-    if (entry.stretch.start >= time) break;
-    RaiseTo(peak, entry.peak);
-  }
-  return peak;
-}
-
 FleetPeaks::FleetPeaks(int replicas, Nanos warmup, Timeline* timeline)
     : tracks_(replicas), warmup_(warmup), timeline_(timeline) {}
 
-bool FleetPeaks::CouldBeatRecord(Nanos time) const {
-  if (time <= warmup_) return false;
-  Gauges bound{};
-  for (const Track& track : tracks_) AddTo(bound, track.PeakBefore(time));
-  return !std::equal(bound.begin(), bound.end(), peak_.begin(), std::less_equal());
+void FleetPeaks::MergeUntil(Nanos time) {
+  while (merged_ < time) {
+    Nanos until = merged_ < warmup_ ? std::min(time, warmup_) : time;
+    if (timeline_ != nullptr) until = std::min(until, timeline_->BoundaryAfter(merged_));
+    if (timeline_ != nullptr || merged_ >= warmup_) MergeSpan(until);
+    merged_ = until;
+    for (Track& track : tracks_) track.Forget(merged_);
+  }
 }
 
-Gauges FleetPeaks::Sum() const {
+// REQUIRES: the span lies within one interval, and on one side of the warm-up's end.
+void FleetPeaks::MergeSpan(Nanos until) {
+  const bool counts = merged_ >= warmup_;
+  if (counts && !high_water_.is_set) high_water_.Set(SumAt(merged_), merged_);
+  Gauges bound{};
+  for (const Track& track : tracks_) AddTo(bound, track.BoundBefore(until));
+
+  Gauges* interval = timeline_ != nullptr ? &timeline_->At(merged_).tally.peak : nullptr;
+  for (std::size_t gauge = 0; gauge < kGauges; ++gauge) {
+    std::int64_t record = counts ? peak_[gauge] : kNever;
+    if (interval != nullptr) record = std::min(record, (*interval)[gauge]);
+    const auto peak = bound[gauge] > record ? PeakAbove(record, gauge, until) : std::nullopt;
+    if (!peak) continue;
+    if (interval != nullptr) (*interval)[gauge] = std::max((*interval)[gauge], peak->value);
+    if (!counts || peak->value <= peak_[gauge]) continue;
+    peak_[gauge] = peak->value;
+    if (gauge == kAllocated) high_water_.Set(SumAt(peak->time), peak->time);
+  }
+}
+
+std::optional<PeakFinder::Peak> FleetPeaks::PeakAbove(std::int64_t record, std::size_t gauge,
+                                                      Nanos until) {
+  finder_.Reset(merged_, until);
+  std::int64_t at_start = 0;
+  for (const Track& track : tracks_) {
+    track.ForEachChange(gauge, merged_, until, [&](Nanos time, std::int64_t difference) {
+      time == merged_ ? void(at_start += difference) : finder_.Add(time, difference);
+    });
+  }
+  finder_.Add(merged_, at_start);
+  return finder_.Above(record);
+}
+
+Gauges FleetPeaks::SumAt(Nanos time) const {
   Gauges sum{};
-  for (const Track& track : tracks_) AddTo(sum, track.level());
+  for (const Track& track : tracks_) AddTo(sum, track.At(time));
   return sum;
 }
 
-void FleetPeaks::MergeUntil(Nanos time) {
-  if (time <= merged_) return;
-  if (timeline_ == nullptr && !CouldBeatRecord(time)) {
-    for (Track& track : tracks_) track.SkipTo(time);
-    merged_ = time;
-    return;
-  }
-  using Change = std::pair<Nanos, Track*>;
-  std::priority_queue<Change, std::vector<Change>, std::greater<>> changes;
-  for (Track& track : tracks_) {
-    if (track.next_change() < time) changes.emplace(track.next_change(), &track);
-  }
-  Gauges sum = Sum();
-  while (!changes.empty()) {
-    const auto [when, track] = changes.top();
-    changes.pop();
-    if (when > merged_) Observe(when, sum);
-    AddTo(sum, track->level(), -1);
-    track->Step();
-    AddTo(sum, track->level());
-    if (track->next_change() < time) changes.emplace(track->next_change(), track);
-  }
-  Observe(time, sum);
-}
-
+// What is left after the last step counts too, as part of the last interval.
 void FleetPeaks::Finish(Nanos end) {
   MergeUntil(end);
-  for (Track& track : tracks_) track.SkipTo(kNever);
-  merged_ = std::max<Nanos>(end - 1, 0);
-  Observe(end, Sum());
-}
-
-void FleetPeaks::Observe(Nanos until, const Gauges& sum) {
-  if (until > warmup_) {
-    RaiseTo(peak_, sum);
-    if (high_water_.IsBelow(sum[kAllocated])) high_water_.Set(sum, std::max(merged_, warmup_));
-  }
-  if (timeline_ != nullptr) {
-    for (Nanos time = merged_; time < until; time = timeline_->BoundaryAfter(time)) {
-      RaiseTo(timeline_->At(time).tally.peak, sum);
-    }
-  }
-  merged_ = until;
+  if (end == 0) return;
+  const Gauges left = SumAt(kNever);
+  if (end > warmup_) RaiseTo(peak_, left);
+  if (timeline_ != nullptr) RaiseTo(timeline_->At(end - 1).tally.peak, left);
 }
 
 }  // namespace kvsim

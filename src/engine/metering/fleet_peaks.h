@@ -1,43 +1,22 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "engine/metering/gauges.h"
+#include "engine/metering/peak_finder.h"
 #include "engine/metering/tally.h"
 #include "engine/metering/timeline.h"
+#include "engine/metering/track.h"
 
 namespace kvsim {
 
-// Finds the peaks of the sum over replicas. Each replica logs its levels, and the logs are merged
-// step by step only where the sum of their own peaks could beat a record.
+// Finds the peaks of the sum over replicas. Each replica logs its levels, and a gauge is followed
+// step by step only where the sum of their own peaks could beat its record.
 class FleetPeaks {
  public:
-  // One replica's levels that are not yet merged, in time order.
-  class Track {
-   public:
-    void Add(Nanos start, const Gauges& level);
-    void Add(const Stretch& stretch);
-
-    const Gauges& level() const { return level_; }
-    Nanos next_change() const;
-    void Step();
-    void SkipTo(Nanos time);
-    Gauges PeakBefore(Nanos time) const;
-
-   private:
-    struct Entry {
-      Gauges peak;      // of a single level, that level
-      Stretch stretch;  // of a single level, only its start
-      std::vector<Beat> beats;
-    };
-
-    std::deque<Entry> entries_;
-    std::size_t next_beat_ = 0;
-    Gauges level_{};
-  };
-
   // With `timeline`, its intervals get their peaks too.
   FleetPeaks(int replicas, Nanos warmup, Timeline* timeline);
 
@@ -50,14 +29,15 @@ class FleetPeaks {
   const HighWater& high_water() const { return high_water_; }
 
  private:
-  bool CouldBeatRecord(Nanos time) const;
-  Gauges Sum() const;
-  void Observe(Nanos until, const Gauges& sum);
+  void MergeSpan(Nanos until);
+  std::optional<PeakFinder::Peak> PeakAbove(std::int64_t record, std::size_t gauge, Nanos until);
+  Gauges SumAt(Nanos time) const;
 
   std::vector<Track> tracks_;
   Nanos warmup_;
   Timeline* timeline_;
   Nanos merged_ = 0;
+  PeakFinder finder_;
   Gauges peak_{};
   HighWater high_water_;
 };

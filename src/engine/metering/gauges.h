@@ -55,6 +55,17 @@ struct Stretch {
 
   Nanos StartOf(std::size_t step) const { return step == 0 ? start : beats[step - 1].end; }
 
+  // The step that runs at `time`, or else the nearest.
+  std::size_t StepAt(Nanos time) const {
+    if (time < beats.front().end) return 0;
+    return std::partition_point(beats.begin(), beats.end() - 1,
+                                [&](Beat beat) { return beat.end <= time; }) -
+           beats.begin();
+  }
+  bool IsFlat(std::size_t gauge) const {
+    return per_step[gauge] == 0 && (per_take[gauge] == 0 || beats.back().takes == 0);
+  }
+
   std::int64_t At(std::size_t step, std::size_t gauge) const {
     return before[gauge] + static_cast<std::int64_t>(step + 1) * per_step[gauge] +
            beats[step].takes * per_take[gauge];

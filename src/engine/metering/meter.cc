@@ -4,7 +4,7 @@
 
 namespace kvsim {
 
-Meter::Meter(Timeline& timeline, Nanos warmup, FleetPeaks::Track* track)
+Meter::Meter(Timeline& timeline, Nanos warmup, Track* track)
     : timeline_(timeline),
       warmup_(warmup),
       first_counted_(warmup > 0 ? warmup + 1 : 0),
@@ -28,14 +28,16 @@ void Meter::AddStretch(const Stretch& stretch) {
     by_takes += (beat.end - end) * beat.takes;
     end = beat.end;
   }
-  const bool takes = stretch.beats.back().takes > 0;
+  Gauges peak = stretch.before;
   open_.AddArea(stretch.before, end - stretch.start);
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < kGauges; ++i) {
-    if (stretch.per_step[i] == 0 && (!takes || stretch.per_take[i] == 0)) continue;
+    if (stretch.IsFlat(i)) continue;
     open_.area[i] +=
         Tally::Area{stretch.per_step[i]} * by_steps + Tally::Area{stretch.per_take[i]} * by_takes;
-    if (stretch.Bound(i) > open_.peak[i]) open_.peak[i] = std::max(open_.peak[i], stretch.Peak(i));
+    if (track_ == nullptr && stretch.Bound(i) <= open_.peak[i]) continue;
+    peak[i] = stretch.Peak(i);
+    open_.peak[i] = std::max(open_.peak[i], peak[i]);
   }
   measured_ = end;
 
@@ -45,7 +47,7 @@ void Meter::AddStretch(const Stretch& stretch) {
     while (stretch.At(step, kAllocated) < allocated) ++step;
     high_water_.Set(stretch.At(step), stretch.StartOf(step));
   }
-  if (track_ != nullptr) track_->Add(stretch);
+  if (track_ != nullptr) track_->Add(stretch, peak);
 }
 
 Nanos Meter::CrossBoundaries(Nanos duration, const Gauges& gauges) {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "engine/metering/fleet_peaks.h"
 #include "engine/metering/gauges.h"
 #include "engine/metering/tally.h"
 #include "engine/metering/timeline.h"
+#include "engine/metering/track.h"
 
 namespace kvsim {
 
@@ -11,7 +11,7 @@ namespace kvsim {
 class Meter {
  public:
   // `track` is null unless the replica is one of several.
-  Meter(Timeline& timeline, Nanos warmup, FleetPeaks::Track* track);
+  Meter(Timeline& timeline, Nanos warmup, Track* track);
 
   // The level that holds from `time` until the next step.
   void Rest(Nanos time, const Gauges& gauges);
@@ -46,7 +46,7 @@ class Meter {
   Timeline& timeline_;
   Nanos warmup_;
   Nanos first_counted_;  // a step counts if it ends then or later
-  FleetPeaks::Track* track_;
+  Track* track_;
   Nanos measured_ = 0;
   // From opened_ to measured_. It is closed at each boundary of the timeline, and at the warm-up.
   Tally open_;

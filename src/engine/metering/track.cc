@@ -1,0 +1,46 @@
+#include "engine/metering/track.h"
+
+namespace kvsim {
+
+Track::Entry& Track::Append(Nanos start, const Gauges& peak) {
+  Entry& entry = *entries_.emplace_back(spare_.Get());
+  entry.stretch.start = start;
+  entry.peak = peak;
+  return entry;
+}
+
+void Track::Add(const Stretch& stretch, const Gauges& peak) {
+  Entry& entry = Append(stretch.start, peak);
+  entry.beats.assign(stretch.beats.begin(), stretch.beats.end());
+  entry.stretch = stretch;
+  entry.stretch.beats = entry.beats;
+}
+
+std::size_t Track::IndexAt(Nanos time) const {
+  std::size_t index = 0;
+  while (index + 1 < entries_.size() && entries_[index + 1]->stretch.start <= time) ++index;
+  return index;
+}
+
+void Track::Forget(Nanos time) {
+  const auto current = entries_.begin() + static_cast<std::ptrdiff_t>(IndexAt(time));
+  std::for_each(entries_.begin(), current, [&](Entry* entry) { spare_.Put(entry); });
+  entries_.erase(entries_.begin(), current);
+}
+
+Gauges Track::At(Nanos time) const {
+  const Entry& entry = *entries_[IndexAt(time)];
+  return entry.beats.empty() ? entry.peak : entry.stretch.At(entry.stretch.StepAt(time));
+}
+
+Gauges Track::BoundBefore(Nanos time) const {
+  Gauges bound = entries_.front()->peak;
+  for (std::size_t i = 1; i < entries_.size() && entries_[i]->stretch.start < time; ++i) {
+    for (std::size_t gauge = 0; gauge < kGauges; ++gauge) {
+      bound[gauge] = std::max(bound[gauge], entries_[i]->peak[gauge]);
+    }
+  }
+  return bound;
+}
+
+}  // namespace kvsim
