@@ -76,7 +76,7 @@ struct HostTraffic {
 // are those of the sum at one instant.
 struct Activity {
   std::int64_t steps = 0;
-  Nanos end = 0;  // of the last step
+  Nanos end = 0;  // of the last step, or of any later wait that ended without one
   Tokens computed_tokens = 0;
   Tokens recomputed_tokens = 0;
   std::int64_t preemptions = 0;

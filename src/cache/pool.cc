@@ -12,18 +12,17 @@ Pool::Pool(PoolShape shape, std::unique_ptr<EvictionPolicy> policy)
       ranked_(shape_.whole_leaves || !policy_->IsUniform()),
       free_(shape_.capacity) {}
 
-const Extent& Pool::NextEvicted() {
-  while (ranked_ && policy_->HasExpired(queue_.last_key().first)) {
-    Extent* expired = queue_.first_of_last_key();
-    queue_.Remove(expired);
-    EnqueueRanked(expired);
-  }
-  return *queue_.first();
+const Extent* Pool::NextEvicted() const {
+  return queue_.empty() || HasExpiredRanks() ? nullptr : queue_.first();
 }
 
 void Pool::Evict(Blocks count) {
   if (shape_.unbounded) Fail("the unbounded pool passed 64 PiB; give the pool a size");
-  if (ranked_) NextEvicted();
+  while (HasExpiredRanks()) {
+    Extent* expired = queue_.first_of_last_key();
+    queue_.Remove(expired);
+    EnqueueRanked(expired);
+  }
   Blocks evicted = 0;
   while (evicted < count) {
     Extent* oldest = queue_.first();

@@ -42,10 +42,10 @@ class Pool {
     free_ -= count;
   }
   void Free(Blocks count) { free_ += count; }
-  // Frees `count` cached blocks, or more to end with a whole leaf. REQUIRES: count <= cached().
+  // Frees `count` cached blocks, or more to end with a whole leaf. REQUIRES: 0 < count <= cached().
   void Evict(Blocks count);
-  // The extent that loses its last block at the next eviction. REQUIRES: cached() > 0.
-  const Extent& NextEvicted();
+  // The extent that loses its last block at the next eviction; null if that is not yet known.
+  const Extent* NextEvicted() const;
 
   // Names unnamed blocks that the caller holds. `below` is the extent that it holds just under
   // them, if any; where possible that one grows, and is returned.
@@ -88,6 +88,7 @@ class Pool {
   }
 
   void NoteChange(const Extent& extent) { changed_at_[Slot(extent.shelf->chain)] = ++version_; }
+  bool HasExpiredRanks() const { return ranked_ && policy_->HasExpired(queue_.last_key().first); }
   Shelf* OpenShelf(ChainId chain, int group);
   void Enqueue(Extent* extent);
   void EnqueueRanked(Extent* extent);

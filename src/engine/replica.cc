@@ -32,19 +32,20 @@ Replica::Replica(RunContext& run, int index, Track* track)
 }
 
 void Replica::Submit(RequestId id, Nanos time) {
+  barren_plans_ = 0;
   if (scheduler_.Submit(id, time) && is_idle_) next_moment_ = PlanMoment(std::max(now_, time));
 }
 
 void Replica::Advance(Moment limit) {
-  while (true) {
-    const Moment before = std::min(limit, ArrivalMoment(run_.clients.next_time()));
-    if (next_moment_ >= before) return;
+  // A plan can end requests too, and so bring the clients' next one forward.
+  const auto before = [&] { return std::min(limit, ArrivalMoment(run_.clients.next_time())); };
+  while (next_moment_ < before()) {
     now_ = next_moment_ / 2;
     if (next_moment_ == SettleMoment(now_)) {
       Settle();
     } else {
       Plan();
-      if (open_ == static_cast<std::size_t>(scheduler_.depth())) Coast(before);
+      if (open_ == static_cast<std::size_t>(scheduler_.depth())) Coast(before());
     }
     run_.Pulse();
   }
@@ -188,9 +189,9 @@ Nanos Replica::Stop() {
 }
 
 Activity Replica::Finish(Nanos end) {
-  meter_.Finish(end);
   Activity activity = scheduler_.activity();
-  activity.end = busy_until_;
+  activity.end = meter_.measured();
+  meter_.Finish(end);
   activity.usage = meter_.total().Over(end - run_.config.warmup);
   activity.at_peak = meter_.high_water().ledger;
   activity.peak_time = meter_.high_water().time;

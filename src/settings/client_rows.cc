@@ -18,6 +18,11 @@ constexpr Setting kClientRows[] = {
      .min = 1,
      .max = kMaxTokens,
      .words = "exact"},
+    {.name = "ignore-eos",
+     .type = SettingType::kBool,
+     .fallback = "false",
+     .help = "The clients set ignore_eos, as benchmarks do. SGLang and LightLLM then expect every "
+             "output to reach its cap."},
     {.name = "request-timeout",
      .type = SettingType::kDuration,
      .help = "A client gives up this long after sending, unless it has its last token.",

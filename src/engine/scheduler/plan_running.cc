@@ -127,7 +127,8 @@ void Scheduler::Preempt(Sequence& victim, const Sequence& needed_by) {
     Pool& pool = cache_.pool();
     const Blocks wanted =
         CeilDiv(kRoomAfterRetraction * std::ssize(running_), cache_.kinds()[0].block_size);
-    pool.Evict(std::min(wanted - pool.free(), pool.cached()));
+    const Blocks lacking = std::min(wanted - pool.free(), pool.cached());
+    if (lacking > 0) pool.Evict(lacking);
   }
   victim.computed_once = std::max(victim.computed_once, victim.computed);
   victim.computed = victim.promised = 0;

@@ -7,7 +7,8 @@
 namespace kvsim {
 namespace {
 
-// A radix tree keeps the prefixes of this many waiting requests fresh, once in so many passes.
+// Where the queue's order does not look them up anyway, a radix tree keeps the prefixes of this
+// many waiting requests fresh, once in so many passes.
 constexpr std::size_t kWaitersRefreshed = 128;
 constexpr std::int64_t kRefreshPeriod = 32;
 
@@ -70,8 +71,12 @@ void Scheduler::Defer(const Verdict& verdict, bool depends_on_hit) {
 
 void Scheduler::ArrangeQueue() {
   const QueueOrder& order = waiting_.order();
+  const CacheConfig& cache = run_.config.cache;
+  if (!cache.prefix_caching) return;
+  const bool is_radix = cache_.style() == CacheStyle::kRadix;
   const bool arranges = waiting_.size() > 1 && waiting_.size() <= order.longest_arranged;
-  const bool refreshes = cache_.style() == CacheStyle::kRadix && passes_++ % kRefreshPeriod == 0;
+  const bool refreshes = is_radix && !arranges && !order.by_arrival &&
+                         passes_++ % kRefreshPeriod == 0 && cache.eviction == "lru";
   if (!arranges && !refreshes) return;
 
   std::vector<Prospect> line;
@@ -81,10 +86,11 @@ void Scheduler::ArrangeQueue() {
     line.push_back({.id = place->id, .path = &SequenceOf(place->id).holding.path});
   }
   run_.Pulse(std::ssize(line));
-  for (auto prospect = line.rbegin(); prospect != line.rend(); ++prospect) {
-    Match(SequenceOf(prospect->id));
-    prospect->hit = match_.tokens();
-    if (refreshes) cache_.Refresh(match_);
+  if (refreshes) std::ranges::reverse(line);  // so that the head's prefix is the freshest
+  for (Prospect& prospect : line) {
+    Match(SequenceOf(prospect.id));
+    prospect.hit = match_.tokens();
+    if (is_radix) cache_.Refresh(match_);
   }
   if (!arranges) return;
   order.arrange(line);

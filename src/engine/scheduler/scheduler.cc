@@ -41,7 +41,7 @@ Scheduler::Scheduler(RunContext& run, int replica)
   }
   const Tokens block_size = cache_.kinds()[0].block_size;
   if (cache_.style() == CacheStyle::kRadix && settings_.batching == Batching::kPrefillFirst &&
-      block_size <= settings_.max_num_batched_tokens) {
+      settings_.chunked_prefill && block_size <= settings_.max_num_batched_tokens) {
     chunk_unit_ = block_size;
   }
 }
@@ -101,13 +101,13 @@ Scheduler::Lull Scheduler::FindLull() {
   if (cache_.steady_kind() == nullptr) return lull;
 
   // Takes must all be of free blocks, or all from one extent whose loss nobody would notice.
-  Pool& pool = cache_.pool();
+  const Pool& pool = cache_.pool();
   Blocks blocks = pool.free();
-  if (blocks == 0 && pool.cached() > 0 && !pool.shape().whole_leaves) {
-    const Extent& next = pool.NextEvicted();
-    const bool is_watched =
-        would_ask && deferral_.depends_on_hit && matched_->holding.path.Contains(next.shelf->chain);
-    if (!is_watched) blocks = next.size();
+  const Extent* next = blocks == 0 && !pool.shape().whole_leaves ? pool.NextEvicted() : nullptr;
+  if (next != nullptr) {
+    const bool is_watched = would_ask && deferral_.depends_on_hit &&
+                            matched_->holding.path.Contains(next->shelf->chain);
+    if (!is_watched) blocks = next->size();
   }
   lull.takes = blocks / cache_.steady_kind()->groups;
   return lull;

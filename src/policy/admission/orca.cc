@@ -21,13 +21,15 @@ class Orca final : public AdmissionPolicy {
 
   explicit Orca(ReservedOutput reserved_output) : reserved_output_(reserved_output) {}
 
+  OutputCap OnArrival(const RequestView& request, const EngineView& engine) override {
+    const bool fits = RegionSize(request, engine) <= engine.capacity();
+    return {fits ? request.max_tokens : 0, Reason::kPool};
+  }
+
   Verdict Admit(const Candidate& request, const EngineView& engine) override {
     const Tokens limit = engine.config().scheduler.max_model_len;
     if (!space_) space_.emplace(engine.capacity(), UpToPowerOfTwo(engine.BlocksFor(limit)));
-    const Tokens length = std::min(request.prompt + reserved_output_(request), limit);
-    const Blocks size = UpToPowerOfTwo(engine.BlocksFor(length));
-    if (size > engine.capacity()) return Verdict::TooLarge();
-
+    const Blocks size = RegionSize(request, engine);
     const Blocks need = std::max(size, request.chunk_need);
     if (need > engine.available()) return Verdict::DeferUntilAvailable(need);
     const std::optional<BuddyAllocator::Region> region = space_->Take(size);
@@ -44,6 +46,12 @@ class Orca final : public AdmissionPolicy {
   }
 
  private:
+  Blocks RegionSize(const RequestView& request, const EngineView& engine) const {
+    const Tokens length = request.prompt + reserved_output_(request);
+    return UpToPowerOfTwo(
+        engine.BlocksFor(std::min(length, engine.config().scheduler.max_model_len)));
+  }
+
   ReservedOutput reserved_output_;
   std::optional<BuddyAllocator> space_;
   absl::flat_hash_map<RequestId, BuddyAllocator::Region> regions_;

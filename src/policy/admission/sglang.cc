@@ -61,7 +61,9 @@ Verdict SglangAdmission::Admit(const Candidate& request, const EngineView& engin
   const Tokens need = slots.OfLength(request.length()) - slots.OfBlocks(request.hit_blocks) +
                       OutputSlots(slots, request, request.max_tokens - request.generated) +
                       slots.block_size();
-  const bool fits = static_cast<double>(need) < budget || engine.running() == 0;
+  // On full attention, the cap at arrival already lets any request start alone.
+  const bool fits =
+      static_cast<double>(need) < budget || (engine.running() == 0 && !slots.is_plain());
   full_ = !fits || request.chunk_need > engine.available();
   if (full_) return Verdict::DeferUntilChange();
 

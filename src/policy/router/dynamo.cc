@@ -31,7 +31,7 @@ class DynamoRouter final : public Router {
                              kHostCredit * static_cast<double>(cached.host);
       BlockStore& active = active_[replica];
       const Blocks decode = active.pool().held() + blocks - active.Match(request.path, blocks);
-      return prefill / static_cast<double>(block_size_) + static_cast<double>(decode);
+      return prefill + static_cast<double>(decode * block_size_);  // in tokens, so ties are exact
     });
     InFlight& entry = in_flight_[request.id];
     entry.prefill = request.prompt - overlaps_[chosen];

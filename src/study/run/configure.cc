@@ -44,6 +44,7 @@ void ConfigureClients(const Settings& settings, ClientConfig& clients) {
   clients.timeout = NumberUnless(settings, "request-timeout");
   clients.max_tokens = NumberUnless(settings, "max-tokens", "exact");
   clients.exact_max_tokens = settings.Is("max-tokens", "exact");
+  clients.ignore_eos = settings.Bool("ignore-eos");
   clients.reuse_outputs = settings.Bool("reuse-outputs");
 }
 
