@@ -23,21 +23,13 @@ void ForReplays(int cases, Property property) {
   });
 }
 
-Bytes UsablePool(const CacheConfig& cache) {
-  return (*cache.blocks - 1) * cache.paging.block_bytes;
-}
-
-void ExpectWhole(const Ledger& ledger, const CacheConfig& cache, int pools = 1) {
-  ASSERT_GE(std::ranges::min(ledger), 0) << testing::PrintToString(ledger);
-  ASSERT_EQ(ledger[kAllocated], ledger[kLogical] + ledger[kRounding] + ledger[kOutOfWindow] +
-                                    ledger[kReserved] + ledger[kPadding] - ledger[kShared]);
-  if (!cache.blocks) return;
-  ASSERT_EQ(ledger[kAllocated] + ledger[kCached] + ledger[kFree], pools * UsablePool(cache));
-}
-
-TEST(InvariantTest, EveryReplayEnds) {
-  ForSeeds(500, [](Dice& dice) {
-    const Case made = RandomCase(dice);
+// The smallest pool with which vLLM starts can be too small for a lone request: asynchronous
+// prefill holds three states and not two, and a chunk that the block does not divide one more
+// block.
+TEST(InvariantTest, NoReplayIsStuckWithOneSpareBlockForEachGroup) {
+  ForSeeds(1000, [](Dice& dice) {
+    Case made = RandomCase(dice);
+    if (made.config.cache.blocks) *made.config.cache.blocks += made.config.cache.paging.groups();
     EXPECT_EQ(Observe(made.trace, made.config, {.max_intervals = 1}).error, "") << made;
   });
 }
@@ -112,7 +104,8 @@ struct SummedSteps {
         mean[column] += 1.0 * level[column] * (time - since) / std::max<Nanos>(end - warmup, 1);
         level[column] += change[column];
       }
-      if (level[kAllocated] > peak[kAllocated]) std::tie(at_peak, peak_time) = {level, time};
+      if (level[kAllocated] > peak[kAllocated])
+        std::tie(at_peak, peak_time) = std::pair(level, time);
       for (int column = 0; column <= kAllocated; ++column) {
         peak[column] = std::max(peak[column], level[column]);
       }
@@ -175,7 +168,7 @@ TEST(InvariantTest, TheTimelineAddsUpToTheTotals) {
     }
     EXPECT_EQ(sum.hit_tokens, 0);
     EXPECT_EQ(sum.preemptions, run.total.preemptions);
-    if (made.config.warmup > 0) return;
+    if (made.config.warmup > 0 || run.timeline.empty()) return;
     EXPECT_THAT(sum.usage.mean,
                 testing::Pointwise(testing::DoubleNear(1e-6), run.total.usage.mean));
     EXPECT_EQ(sum.usage.peak, run.total.usage.peak);

@@ -122,4 +122,17 @@ inline void ExpectSame(const Observed& a, const Observed& b) {
   ASSERT_TRUE(SameRows(a.timeline, b.timeline));
 }
 
+inline Bytes UsablePool(const CacheConfig& cache) {
+  return (*cache.blocks - 1) * cache.paging.block_bytes;
+}
+
+// Both identities of the ledger.
+inline void ExpectWhole(const Ledger& ledger, const CacheConfig& cache, int pools = 1) {
+  ASSERT_GE(std::ranges::min(ledger), 0) << testing::PrintToString(ledger);
+  ASSERT_EQ(ledger[kAllocated], ledger[kLogical] + ledger[kRounding] + ledger[kOutOfWindow] +
+                                    ledger[kReserved] + ledger[kPadding] - ledger[kShared]);
+  if (!cache.blocks) return;
+  ASSERT_EQ(ledger[kAllocated] + ledger[kCached] + ledger[kFree], pools * UsablePool(cache));
+}
+
 }  // namespace kvsim

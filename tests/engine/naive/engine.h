@@ -1,0 +1,295 @@
+// "Time", "Planning" and "Settling" of docs/rules.md: one replica, one step at a time.
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <exception>
+#include <tuple>
+#include <vector>
+
+#include "engine/naive/cache.h"
+#include "kvsim/replay.h"
+
+namespace kvsim::naive {
+
+struct Job : Holder {
+  Request row;
+  Outcome outcome;
+  std::int64_t turn = 0;
+  Tokens output_limit = 0;
+  Reason limit_reason = Reason::kNone;
+  Tokens known = 0;
+  Tokens in_flight = 0;
+  Tokens promised = 0;
+  Nanos preempted_at = 0;
+  bool ended = false;
+
+  Tokens settled() const { return std::max<Tokens>(computed - in_flight, 0); }
+  auto urgency() const { return std::tuple(row.priority, turn); }
+};
+
+// Thrown where vLLM would go round its loop for ever.
+struct Stuck : std::exception {};
+
+class Engine {
+ public:
+  Engine(const EngineConfig& config, const Text& text, Blocks plenty, int replica)
+      : config_(config),
+        limits_(config.scheduler),
+        by_priority_(limits_.queue_order == "priority"),
+        depth_(limits_.async_scheduling ? 2 : 1),
+        replica_(replica),
+        cache_(config, text, plenty) {}
+
+  const Cache& cache() const { return cache_; }
+  const std::vector<StepRecord>& steps() const { return steps_; }
+
+  void Submit(Job& job) {
+    if (open_.empty()) now_ = std::max(now_, job.outcome.arrival);
+    job.prompt = job.known = job.row.prompt;
+    const ClientConfig& clients = config_.clients;
+    Tokens cap = clients.exact_max_tokens ? job.row.output : clients.max_tokens.value_or(kNever);
+    if (job.row.max_tokens > 0) cap = job.row.max_tokens;
+    const Tokens room = limits_.max_model_len - job.prompt;
+    job.output_limit = std::min<Tokens>({job.row.output, cap, room});
+    job.limit_reason = cap <= room ? Reason::kMaxTokens : Reason::kMaxModelLen;
+    room > 0 ? waiting_.push_back(&job) : End(job, Status::kRejected, Reason::kMaxModelLen);
+  }
+
+  // Runs the loop up to the point at which it would take in an arrival at `time`.
+  void RunUntil(Nanos time) {
+    while (true) {
+      if (must_settle_) {
+        if (open_.front().end > time) return;
+        Settle();
+        must_settle_ = false;
+      }
+      if (now_ >= time) return;
+      EndTimedOut();
+      const bool plans = !running_.empty() || !waiting_.empty();
+      if (plans) Plan();
+      if (open_.empty()) return;
+      must_settle_ = !plans || open_.size() == depth_;
+    }
+  }
+
+ private:
+  struct Share {
+    Job* job;
+    Tokens tokens;
+    int preemptions = 0;  // of the job, when it was planned
+    bool delivers = false;
+  };
+
+  struct Step {
+    std::vector<Share> shares;
+    Nanos end = 0;
+  };
+
+  void Plan() {
+    start_ = std::max(now_, busy_until_);
+    budget_ = limits_.max_num_batched_tokens;
+    const bool is_capped =
+        limits_.long_prefill_token_threshold > 0 && running_.size() + waiting_.size() > 1;
+    threshold_ = is_capped ? limits_.long_prefill_token_threshold : kNever;
+    cache_.BeginPlan();
+    open_.push_back({.end = now_});
+
+    const std::int64_t preemptions = preemptions_;
+    for (Job* job : std::vector(running_)) {
+      if (!job->tables.empty()) PlanRunning(*job);
+    }
+    if (by_priority_) std::ranges::sort(waiting_, {}, &Job::urgency);
+    while (preemptions_ == preemptions && !waiting_.empty() && budget_ > 0 &&
+           std::ssize(running_) < limits_.max_num_seqs && Admit(*waiting_.front())) {
+      waiting_.pop_front();
+    }
+
+    if (!open_.back().shares.empty()) Launch(open_.back());
+    if (++plans_since_token_ > kMostPlansForOneToken) throw Stuck();
+  }
+
+  void PlanRunning(Job& job) {
+    if (job.promised > 0 && job.computed + 2 - job.promised >= job.prompt + job.output_limit) {
+      return;
+    }
+    Tokens n = std::min({job.known + job.promised - job.computed, threshold_, budget_,
+                         limits_.max_model_len - job.computed - 1});
+    n = SplitAtStates(job, job.computed, n, job.junction);
+    if (n == 0) return;
+    cache_.DropLeftBehind(job, job.settled());
+    while (cache_.NewBlocks(job.tables, job.computed + n) > cache_.pool().available()) {
+      Job* victim = by_priority_ ? std::ranges::max(running_, {}, &Job::urgency) : running_.back();
+      Preempt(*victim);
+      if (victim == &job) return;
+    }
+    Schedule(job, n);
+  }
+
+  bool Admit(Job& job) {
+    const Hit hit = cache_.Lookup(job.id, job.known - 1);
+    Tokens n = std::min(job.known - hit.tokens, threshold_);
+    if (!limits_.chunked_prefill && n > budget_) return false;
+    n = SplitAtStates(job, hit.tokens, std::min(n, budget_), hit.junction);
+    if (n == 0 || cache_.EndsInStateNamedInThisPlan(job.id, hit.tokens)) return false;
+
+    Blocks spare = cache_.pool().available();
+    if (!running_.empty()) {
+      spare -= static_cast<Blocks>(limits_.watermark * config_.cache.blocks.value_or(0));
+    }
+    if (limits_.reserve_full_isl && cache_.Need(hit, job.known, /*capped=*/true) > spare) {
+      return false;
+    }
+    if (cache_.Need(hit, hit.tokens + n, /*capped=*/false) > spare) return false;
+
+    cache_.Attach(job, hit);
+    job.computed = hit.tokens;
+    running_.push_back(&job);
+    Schedule(job, n);
+    if (job.outcome.first_scheduled == kNever) {
+      job.outcome.first_scheduled = start_;
+      job.outcome.hit_tokens = static_cast<std::int32_t>(hit.tokens);
+    } else {
+      job.outcome.stalled += start_ - job.preempted_at;
+    }
+    return true;
+  }
+
+  Tokens SplitAtStates(const Job& job, Tokens s, Tokens n, Tokens junction) const {
+    const Tokens block = cache_.StateBlock();
+    const Tokens prefill_end = std::max(job.prompt, job.known - 1);
+    if (block == 0 || s >= prefill_end) return n;
+    const Tokens flag = limits_.long_prefill_token_threshold;
+    const bool block_is_too_large =
+        block > limits_.max_num_batched_tokens || (flag > 0 && block > flag);
+    Tokens e = s + n;
+    if (e < prefill_end && (RoundDown(e, block) > s || !block_is_too_large)) {
+      e = RoundDown(e, block);
+    }
+    for (const Tokens cut : {RoundUp(s, block), RoundDown(job.known - 1, block), junction}) {
+      if (cut > s) e = std::min(e, cut);
+    }
+    return std::max<Tokens>(e - s, 0);
+  }
+
+  void Schedule(Job& job, Tokens n) {
+    cache_.Grow(job, job.computed + n);
+    cache_.NameUpTo(job, std::min(job.computed + n, job.known));
+    open_.back().shares.push_back({&job, n, job.outcome.preemptions});
+    budget_ -= n;
+  }
+
+  void Preempt(Job& victim) {
+    std::vector<Share>& shares = open_.back().shares;
+    if (const auto own = std::ranges::find(shares, &victim, &Share::job); own != shares.end()) {
+      budget_ += own->tokens;
+      shares.erase(own);
+    }
+    cache_.Release(victim);
+    victim.computed = victim.promised = 0;
+    victim.preempted_at = start_;
+    ++victim.outcome.preemptions;
+    ++preemptions_;
+    std::erase(running_, &victim);
+    waiting_.push_front(&victim);
+  }
+
+  void Launch(Step& step) {
+    StepRecord record = {.replica = replica_,
+                         .step = std::ssize(steps_),
+                         .start = start_,
+                         .running = std::ssize(running_),
+                         .waiting = std::ssize(waiting_),
+                         .preemptions = preemptions_,
+                         .ledger = cache_.PoolLedger()};
+    Tokens context = 0;
+    for (Share& share : step.shares) {
+      Job& job = *share.job;
+      job.computed += share.tokens;
+      job.in_flight += share.tokens;
+      share.delivers = job.computed >= job.known + job.promised;
+      if (share.delivers && depth_ == 2) ++job.promised;
+      record.scheduled_tokens += share.tokens;
+      context += job.computed;
+    }
+    for (const Job* job : running_) cache_.AddToLedger(*job, record.ledger);
+    const StepTime& clock = config_.step_time;
+    record.duration = static_cast<Nanos>(clock.base + clock.per_token * record.scheduled_tokens +
+                                         clock.per_context_token * context);
+    step.end = busy_until_ = start_ + record.duration;
+    steps_.push_back(record);
+  }
+
+  void Settle() {
+    now_ = std::max(now_, open_.front().end);
+    for (const Share& share : open_.front().shares) {
+      if (share.job->ended) continue;
+      share.job->in_flight -= share.tokens;
+      if (share.delivers) Deliver(*share.job, share.job->outcome.preemptions > share.preemptions);
+    }
+    open_.pop_front();
+  }
+
+  void Deliver(Job& job, bool was_preempted) {
+    plans_since_token_ = 0;
+    ++job.known;
+    if (++job.outcome.output_tokens == 1) job.outcome.first_token = now_;
+    if (depth_ == 2 && !was_preempted) {
+      --job.promised;
+      cache_.NameUpTo(job, job.settled());
+    }
+    if (job.outcome.output_tokens < job.output_limit) return;
+    if (now_ > Deadline(job)) return End(job, Status::kTimedOut, Reason::kTimeout);
+    job.outcome.finish = now_;
+    job.output_limit == job.row.output ? End(job, Status::kFinished, Reason::kNone)
+                                       : End(job, Status::kTruncated, job.limit_reason);
+  }
+
+  Nanos Deadline(const Job& job) const {
+    return config_.clients.timeout ? job.outcome.arrival + *config_.clients.timeout : kNever;
+  }
+
+  void EndTimedOut() {
+    std::vector<Job*> jobs = running_;
+    jobs.insert(jobs.end(), waiting_.begin(), waiting_.end());
+    std::ranges::sort(jobs, {}, &Job::turn);
+    for (Job* job : jobs) {
+      if (now_ >= Deadline(*job)) End(*job, Status::kTimedOut, Reason::kTimeout);
+    }
+  }
+
+  void End(Job& job, Status status, Reason reason) {
+    cache_.Release(job);
+    std::erase(running_, &job);
+    std::erase(waiting_, &job);
+    job.outcome.status = status;
+    job.outcome.reason = reason;
+    job.ended = true;
+  }
+
+  static constexpr int kMostPlansForOneToken = 5000;
+
+  const EngineConfig& config_;
+  const SchedulerConfig& limits_;
+  const bool by_priority_;
+  const std::size_t depth_;
+  const int replica_;
+  Cache cache_;
+
+  std::vector<Job*> running_;
+  std::deque<Job*> waiting_;
+  std::deque<Step> open_;
+  bool must_settle_ = false;
+  Nanos now_ = 0;
+  Nanos busy_until_ = 0;
+  std::int64_t preemptions_ = 0;
+  int plans_since_token_ = 0;
+  std::vector<StepRecord> steps_;
+
+  // The plan in progress.
+  Nanos start_ = 0;
+  Tokens budget_ = 0;
+  Tokens threshold_ = 0;
+};
+
+}  // namespace kvsim::naive

@@ -1,0 +1,76 @@
+// Holds the engine to the naive per-block model, step by step.
+#include <gtest/gtest.h>
+
+#include "engine/naive/fleet.h"
+#include "engine/observed.h"
+#include "engine/random_case.h"
+
+namespace kvsim {
+namespace {
+
+void ExpectSameAsNaive(const Case& made) {
+  SCOPED_TRACE(made);
+  const Observed fast = Observe(made.trace, made.config, {.max_intervals = 1});
+  if (!fast.error.empty()) {
+    ASSERT_THROW(naive::Fleet(made.trace, made.config), naive::Stuck) << fast.error;
+    return;
+  }
+  const naive::Fleet fleet(made.trace, made.config);
+
+  Observed slow;
+  for (const naive::Job& job : fleet.jobs()) slow.outcomes.push_back(job.outcome);
+  for (const naive::Engine& engine : fleet.engines()) {
+    slow.steps.insert(slow.steps.end(), engine.steps().begin(), engine.steps().end());
+    const Ledger at_end = engine.cache().PoolLedger();
+    for (std::size_t i = 0; i < kLedgerColumns; ++i) slow.total.at_end[i] += at_end[i];
+  }
+  for (const StepRecord& step : slow.steps) {
+    ASSERT_NO_FATAL_FAILURE(ExpectWhole(step.ledger, made.config.cache)) << "step " << step.step;
+  }
+  ASSERT_TRUE(SameRows(fast.steps, slow.steps));
+  ASSERT_TRUE(SameRows(fast.outcomes, slow.outcomes));
+  ASSERT_EQ(fast.total.at_end, slow.total.at_end);
+  ASSERT_EQ(fast.duplicated_bytes, fleet.duplicated_bytes());
+}
+
+TEST(NaiveModelTest, AgreesOnVllmsRules) {
+  ForSeeds(600, [](Dice& dice) { ExpectSameAsNaive(RandomVllmCase(dice)); });
+}
+
+TEST(NaiveModelTest, AgreesOnEveryEvictionPolicy) {
+  ForSeeds(100, [](Dice& dice) {
+    Case made = RandomVllmCase(dice);
+    for (const PolicyName& eviction : EvictionNames()) {
+      made.config.cache.eviction = eviction.name;
+      ExpectSameAsNaive(made);
+    }
+  });
+}
+
+TEST(NaiveModelTest, AgreesOnReplicasBehindEveryRouter) {
+  ForSeeds(60, [](Dice& dice) {
+    Case made = RandomVllmCase(dice);
+    made.config.replicas = dice.Int(2, 4);
+    made.config.cache.eviction = dice.NameOf(EvictionNames());
+    for (const PolicyName& router : RouterNames()) {
+      made.config.router = router.name;
+      ExpectSameAsNaive(made);
+    }
+  });
+}
+
+TEST(NaiveModelTest, AgreesOnTimeoutsCapsAndUnboundedPools) {
+  ForSeeds(200, [](Dice& dice) {
+    Case made = RandomVllmCase(dice);
+    ClientConfig& clients = made.config.clients;
+    if (dice.Chance(0.7)) clients.timeout = dice.Between(1, 100) * 10 * kMillisecond;
+    if (dice.Chance(0.4)) clients.max_tokens = dice.Between(1, 40);
+    clients.exact_max_tokens = dice.Chance(0.2);
+    if (dice.Chance(0.2)) made.config.cache.blocks.reset();
+    if (dice.Chance(0.3)) AddRandomFleet(made.config, dice);
+    ExpectSameAsNaive(made);
+  });
+}
+
+}  // namespace
+}  // namespace kvsim
