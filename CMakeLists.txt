@@ -6,6 +6,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 option(KVSIM_BUILD_TESTS "Build the tests" OFF)
 
+include(tools/cmake/dependencies.cmake)
 include(tools/cmake/components.cmake)
 include(tools/cmake/embed.cmake)
 include(tools/cmake/fast_start.cmake)

@@ -11,4 +11,5 @@ target_link_libraries(headroom_test PRIVATE kvsim::testing GTest::gtest_main)
 
 enable_testing()
 add_test(NAME unit COMMAND headroom_test)
-add_test(NAME scenarios COMMAND my-kvsim check ${PROJECT_SOURCE_DIR}/scenarios.toml)
+add_test(NAME scenarios
+  COMMAND my-kvsim check ${PROJECT_SOURCE_DIR}/scenarios.toml --admission headroom)

@@ -9,6 +9,7 @@
 class Headroom final : public kvsim::AdmissionPolicy {
  public:
   kvsim::Verdict Admit(const kvsim::Candidate& request, const kvsim::EngineView& engine) override {
+    if (engine.running() == 0) return kvsim::Verdict::Admit();  // waiting would free nothing
     kvsim::Blocks need = request.prompt_need + Growth(request, engine);
     for (std::size_t i = 0; i < engine.running(); ++i) need += Growth(engine.Running(i), engine);
     return need <= engine.available() ? kvsim::Verdict::Admit() : kvsim::Verdict::Defer();

@@ -12,5 +12,7 @@ class Headroom(kvsim.AdmissionPolicy):
     """Admits a request only if every running request, and it too, has room for 256 more tokens."""
 
     def admit(self, request: kvsim.Candidate, engine: kvsim.EngineView) -> bool:
+        if engine.running == 0:  # waiting would free nothing
+            return True
         everyone = [request, *engine.running_requests()]
         return request.prompt_need + sum(growth(r, engine) for r in everyone) <= engine.available

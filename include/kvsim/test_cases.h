@@ -27,12 +27,15 @@ struct Send {
   std::uint64_t prefix = 0;
 };
 
-//   MakeTrace({{.prompt = 1120, .output = 110}, {.prompt = 64, .output = 9, .count = 8, .at_ms =
-//   150}})
+//   MakeTrace({{.prompt = 1120, .output = 110},
+//              {.prompt = 64, .output = 9, .count = 8, .at_ms = 150}})
 std::shared_ptr<const Trace> MakeTrace(const std::vector<Send>& sends);
 
 // A full-attention model with `blocks` usable blocks of 16 tokens, and steps of 10 ms.
 Settings SmallEngine(Blocks blocks);
+
+// A metric such as "latency.ttft_ms.p99"; nothing if it is null. Throws Error if there is none.
+std::optional<double> ValueOf(const Json& summary, std::string_view metric);
 
 // A few lines on what shaped a run: its pool, the requests turned away, the first preemption.
 std::string Describe(const Json& summary);

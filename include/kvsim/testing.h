@@ -10,7 +10,6 @@
 #include <string>
 #include <utility>
 
-#include "kvsim/condition.h"
 #include "kvsim/test_cases.h"
 
 namespace kvsim {
@@ -21,7 +20,7 @@ inline void PrintTo(const RunResult& run, std::ostream* out) {
 
 namespace testing {
 
-//   EXPECT_THAT(Run(trace, SmallEngine(100)), Meets("preemptions.total == 0"));
+//   EXPECT_THAT(kvsim::Run(trace, SmallEngine(100)), Meets("preemptions.total == 0"));
 MATCHER_P(Meets, condition, std::string(negation ? "does not meet " : "meets ") + condition) {
   const std::optional<std::string> miss = FindMiss(arg.summary, condition);
   if (miss) *result_listener << "\n" << *miss;
@@ -31,7 +30,7 @@ MATCHER_P(Meets, condition, std::string(negation ? "does not meet " : "meets ") 
 //   EXPECT_THAT(run, Metric("latency.ttft_ms.p99", DoubleNear(120, 5)));
 MATCHER_P2(Metric, path, matcher,
            std::string(path) + " " + ::testing::DescribeMatcher<double>(matcher, negation)) {
-  const std::optional<double> value = Condition{.metric = path}.ValueIn(arg.summary);
+  const std::optional<double> value = ValueOf(arg.summary, path);
   *result_listener << "\n"
                    << path << " is " << (value ? ::testing::PrintToString(*value) : "null") << "\n"
                    << Describe(arg.summary);

@@ -28,6 +28,20 @@ Settings FromTexts(const SettingTexts& texts);
 SettingTexts ToTexts(const Settings& settings);
 std::string Dump(const Json& json);
 
+// Throws Error if Python raised kvsim.Error, so that it is reported as one, with no traceback.
+void RethrowIfOurs(const nb::python_error& error);
+
+// Returns `call()`, which runs the package's own Python code.
+template <typename Call>
+auto FromPython(Call call) {
+  try {
+    return call();
+  } catch (const nb::python_error& error) {
+    RethrowIfOurs(error);
+    throw;
+  }
+}
+
 // A Python object that any thread may copy or drop without the GIL.
 template <typename T>
 std::shared_ptr<T> Share(T value) {

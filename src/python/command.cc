@@ -2,12 +2,17 @@
 #include "cli/command.h"
 
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
+#include "base/fail.h"
+#include "cli/arguments.h"
 #include "cli/host.h"
 #include "python/bindings.h"
 #include "python/interrupt.h"
@@ -27,14 +32,16 @@ Host MakeHost(const Policies& policies, const RunOnRay& run_on_ray,
   const auto connect = [=](const std::string& address) -> Executor {
     return [=](const std::vector<Job>& jobs) {
       std::vector<JobResult> results;
-      for (const auto& [summary, error] : run_on_ray(address, jobs)) {
+      for (const auto& [summary, error] : FromPython([&] { return run_on_ray(address, jobs); })) {
         results.push_back({.summary = Json::parse(summary), .error = error});
       }
       return results;
     };
   };
-  return {
-      .policies = policies, .connect_to_ray = connect, .find_vllm_departure = find_vllm_departure};
+  const auto find = [=](const Job& job) {
+    return FromPython([&] { return find_vllm_departure(job); });
+  };
+  return {.policies = policies, .connect_to_ray = connect, .find_vllm_departure = find};
 }
 
 Answer CallCommand(Host host, const Words& words, std::shared_ptr<const Trace> trace) {
@@ -51,21 +58,22 @@ Answer CallCommand(Host host, const Words& words, std::shared_ptr<const Trace> t
   return answer;
 }
 
-// The flags that take no value, not even "true".
-Words Switches(const std::string& name) {
-  Words switches;
-  for (const Command& command : AllCommands()) {
-    for (const Option& option : command.options) {
-      if (command.name == name && option.placeholder.empty()) switches.emplace_back(option.name);
-    }
+// Whether a command sweeps lists of settings; and for each of its options, whether it is a switch.
+std::pair<bool, std::map<std::string, bool>> UsageOf(const std::string& name) {
+  const std::vector<Command> commands = AllCommands();
+  const auto command = std::ranges::find(commands, name, &Command::name);
+  if (command == commands.end()) Fail("kvsim has no command \"%s\"", name);
+  std::map<std::string, bool> options;
+  for (const Option& option : OptionsOf(*command)) {
+    options.emplace(option.name, option.placeholder.empty());
   }
-  return switches;
+  return {command->takes_lists, options};
 }
 
 }  // namespace
 
 void BindCommands(nb::module_& module) {
-  module.def("switches", Switches);
+  module.def("usage", UsageOf);
   nb::class_<Host>(module, "Host")
       .def(nb::new_(&MakeHost))
       .def("call", CallCommand, nb::arg("words"), nb::arg("trace").none())

@@ -1,6 +1,7 @@
 #include "python/interrupt.h"
 
 #include <atomic>
+#include <stdexcept>
 
 #include "python/bindings.h"
 
@@ -36,8 +37,12 @@ InterruptWatch::~InterruptWatch() {
 }
 
 void InterruptWatch::Poll() const {
+  if (watching_ && pressed) throw std::runtime_error("interrupted");
+}
+
+void InterruptWatch::RaiseIfPressed() const {
   if (!watching_ || !pressed) return;
-  const nb::gil_scoped_acquire gil;
+  // Python has yet to see the signal, unless it came while a policy was running.
   if (PyErr_CheckSignals() == 0) PyErr_SetNone(PyExc_KeyboardInterrupt);
   throw nb::python_error();
 }

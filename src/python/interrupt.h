@@ -15,8 +15,10 @@ class InterruptWatch {
   InterruptWatch& operator=(const InterruptWatch&) = delete;
   ~InterruptWatch();
 
-  // Throws KeyboardInterrupt once Ctrl-C has been pressed. Needs no GIL, and is cheap.
+  // Throws once Ctrl-C has been pressed. Needs no GIL, and is cheap.
   void Poll() const;
+  // Throws KeyboardInterrupt if it has been pressed. Needs the GIL.
+  void RaiseIfPressed() const;
 
  private:
   bool watching_ = false;
@@ -27,8 +29,13 @@ class InterruptWatch {
 template <typename Work>
 auto Interruptibly(Work work) {
   const InterruptWatch watch;
-  const nanobind::gil_scoped_release released;
-  return work([&watch] { watch.Poll(); });
+  try {
+    const nanobind::gil_scoped_release released;
+    return work([&watch] { watch.Poll(); });
+  } catch (...) {
+    watch.RaiseIfPressed();  // the signal may also have made a read fail
+    throw;
+  }
 }
 
 }  // namespace kvsim::python

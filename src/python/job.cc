@@ -12,6 +12,7 @@
 #include "kvsim/batch.h"
 #include "kvsim/layout.h"
 #include "python/bindings.h"
+#include "python/interrupt.h"
 #include "python/result.h"
 #include "settings/table.h"
 
@@ -49,14 +50,16 @@ std::pair<std::string, std::string> Summarize(const Job& job, const Policies& po
 }
 
 Answer RunWhole(const Job& job, const Policies& policies) {
-  RunResult run = Run(job.trace, job.settings, {.policies = policies});
+  RunResult run = Interruptibly([&](const auto& poll) {
+    return Run(job.trace, job.settings,
+               {.on_progress = [&](std::int64_t /*ended*/) { poll(); }, .policies = policies});
+  });
   return {.summary = Dump(run.summary), .result = std::move(run), .policies = policies};
 }
 
 }  // namespace
 
 void BindJobs(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
   nb::class_<Job>(module, "Job")
       .def(nb::new_(&MakeJob))
       .def_prop_ro("trace", [](const Job& job) { return job.trace; })
@@ -66,8 +69,8 @@ void BindJobs(nb::module_& module) {
       .def("get", TextOf)
       .def("set", [](Job& job, const std::string& name,
                      const std::string& text) { job.settings.Set(name, text); })
-      .def("summarize", Summarize, without_gil)
-      .def("run", RunWhole, without_gil);
+      .def("summarize", Summarize, nb::call_guard<nb::gil_scoped_release>())
+      .def("run", RunWhole);
   module.def("layout_json",
              [](const std::string& model) { return Dump(LayoutToJson(LoadLayout(model))); });
 }

@@ -20,6 +20,13 @@ SettingTexts ToTexts(const Settings& settings) {
   return texts;
 }
 
+void RethrowIfOurs(const nb::python_error& error) {
+  const nb::gil_scoped_acquire gil;
+  if (error.matches(nb::module_::import_("kvsim._core").attr("Error"))) {
+    throw Error(nb::str(error.value()).c_str());
+  }
+}
+
 std::string Dump(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }

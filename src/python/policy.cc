@@ -29,7 +29,8 @@ struct EngineHandle {
 // One instance of a Python class. The methods that it does not override are None.
 struct Instance {
   nb::object admit;
-  nb::object cap_output;
+  nb::object begin_pass;
+  nb::object on_arrival;
   nb::object on_finish;
   nb::object on_preempt;
   nb::object engine = nb::cast(EngineHandle());
@@ -41,18 +42,28 @@ class PythonPolicy final : public AdmissionPolicy {
 
   Verdict Admit(const Candidate& request, const EngineView& engine) override {
     const nb::gil_scoped_acquire gil;
-    const nb::object answer = Call(python_->admit, request, engine);
+    const nb::object answer = Call(python_->admit, engine, request);
     if (nb::isinstance<Verdict>(answer)) return nb::cast<Verdict>(answer);
-    if (answer.is_none()) throw nb::type_error("admit() returned None, not a Verdict or a bool");
-    return nb::bool_(answer) ? Verdict::Admit() : Verdict::Defer();
+    return Truth(answer, "admit() must return a Verdict or a bool") ? Verdict::Admit()
+                                                                    : Verdict::Defer();
   }
 
-  Tokens CapOutput(const RequestView& request, const EngineView& engine) override {
-    if (python_->cap_output.is_none()) return request.max_tokens;
+  bool BeginPass(const EngineView& engine) override {
+    if (python_->begin_pass.is_none()) return true;
     const nb::gil_scoped_acquire gil;
-    Tokens cap = 0;
-    if (nb::try_cast(Call(python_->cap_output, request, engine), cap)) return cap;
-    throw nb::type_error("cap_output() must return a whole number of tokens");
+    return Truth(Call(python_->begin_pass, engine), "begin_pass() must return a bool");
+  }
+
+  OutputCap OnArrival(const RequestView& request, const EngineView& engine) override {
+    OutputCap cap = {request.max_tokens};
+    if (python_->on_arrival.is_none()) return cap;
+    const nb::gil_scoped_acquire gil;
+    const nb::object answer = Call(python_->on_arrival, engine, request);
+    // True would be a cap of one token.
+    if (answer.is_none() || (!PyBool_Check(answer.ptr()) && nb::try_cast(answer, cap.tokens))) {
+      return cap;
+    }
+    throw WrongAnswer("on_arrival() must return a whole number of tokens or None", answer);
   }
 
   void OnFinish(const RequestView& request, const EngineView& engine) override {
@@ -64,19 +75,29 @@ class PythonPolicy final : public AdmissionPolicy {
   }
 
  private:
+  static nb::builtin_exception WrongAnswer(const char* rule, nb::handle answer) {
+    return nb::type_error(nb::str("{}, but returned {!r}").format(rule, answer).c_str());
+  }
+
+  // Takes NumPy's bools too, but not all that is true to Python, such as an uncalled Verdict.defer.
+  static bool Truth(nb::handle answer, const char* rule) {
+    if (!PyNumber_Check(answer.ptr())) throw WrongAnswer(rule, answer);
+    return static_cast<bool>(nb::bool_(answer));
+  }
+
   void Tell(const nb::object& method, const RequestView& request, const EngineView& engine) {
     if (method.is_none()) return;
     const nb::gil_scoped_acquire gil;
-    Call(method, request, engine);
+    Call(method, engine, request);
   }
 
-  template <typename View>
-  nb::object Call(const nb::object& method, const View& request, const EngineView& engine) {
+  template <typename... View>
+  nb::object Call(const nb::object& method, const EngineView& engine, const View&... request) {
     const auto revoke = [](EngineHandle* handle) { handle->view = nullptr; };
     const std::unique_ptr<EngineHandle, decltype(revoke)> lent(
         nb::inst_ptr<EngineHandle>(python_->engine));
     lent->view = &engine;
-    return method(nb::cast(request, nb::rv_policy::copy), python_->engine);
+    return method(nb::cast(request, nb::rv_policy::copy)..., python_->engine);
   }
 
   std::shared_ptr<Instance> python_;
@@ -90,7 +111,8 @@ AdmissionEntry EntryFor(const std::string& name, const nb::object& registration)
               [methods = Share<nb::object>(registration.attr("methods"))] {
                 const nb::gil_scoped_acquire gil;
                 const nb::object made = (*methods)();
-                return std::make_unique<PythonPolicy>(Instance{made[0], made[1], made[2], made[3]});
+                return std::make_unique<PythonPolicy>(
+                    Instance{made[0], made[1], made[2], made[3], made[4]});
               },
           .defaults = nb::cast<Defaults>(registration.attr("defaults")),
           .oracle = nb::cast<bool>(registration.attr("oracle")),
@@ -106,6 +128,7 @@ void BindRequests(nb::module_& module) {
       .def_ro("max_tokens", &RequestView::max_tokens, "The client's cap, within the length limit.")
       .def_ro("generated", &RequestView::generated)
       .def_ro("computed", &RequestView::computed, "Tokens with a place in the cache.")
+      .def_ro("planned", &RequestView::planned, "Further tokens in the step now being planned.")
       .def_ro("blocks", &RequestView::blocks, "Held now, over all groups.")
       .def_ro("preemptions", &RequestView::preemptions)
       .def_ro("true_output", &RequestView::true_output, "None unless the policy is an oracle.")
@@ -129,6 +152,7 @@ void BindEngine(nb::module_& module) {
   nb::class_<EngineHandle>(module, "EngineView", "One replica, read-only, during one call.")
       .def_prop_ro("now_ns", Ask<&EngineView::now>)
       .def_prop_ro("steps", Ask<&EngineView::steps>)
+      .def_prop_ro("decode_steps", Ask<&EngineView::decode_steps>)
       .def_prop_ro("capacity", Ask<&EngineView::capacity>, "The usable pool, in blocks.")
       .def_prop_ro("available", Ask<&EngineView::available>, "Blocks that nobody holds.")
       .def_prop_ro("waiting", Ask<&EngineView::waiting>, "How many requests wait.")
@@ -183,7 +207,7 @@ void BindPolicies(nb::module_& module) {
             new (self) Policies();
             self->SetLoader([load = Share(load)](const std::string& name) {
               const nb::gil_scoped_acquire gil;
-              return EntryFor(name, (*load)(name));
+              return FromPython([&] { return EntryFor(name, (*load)(name)); });
             });
           },
           "load"_a)

@@ -6,6 +6,10 @@
 
 namespace kvsim::testing {
 
+std::optional<double> ValueOf(const Json& summary, std::string_view metric) {
+  return NumberAt(summary, metric);
+}
+
 std::string Describe(const Json& summary) {
   const auto shown = [&](std::string_view metric) { return MetricTextAt(summary, metric); };
   std::string text = absl::StrFormat(
@@ -25,7 +29,7 @@ std::string Describe(const Json& summary) {
 
 std::optional<std::string> FindMiss(const Json& summary, std::string_view condition) {
   const Condition parsed = Condition::Parse(condition);
-  const std::optional<double> value = parsed.ValueIn(summary);
+  const std::optional<double> value = NumberAt(summary, parsed.metric);
   if (value && parsed.Accepts(*value)) return std::nullopt;
   return absl::StrFormat("expected %s, got %s\n%s", parsed.text,
                          value ? PreciseText(*value) : "null", Describe(summary));

@@ -1,6 +1,2 @@
-find_package(simdjson REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(zstd REQUIRED)
-
 kvsim_component(trace kvsim_base absl::flat_hash_map simdjson::simdjson ZLIB::ZLIB
   zstd::libzstd_shared)

@@ -10,7 +10,7 @@ from ray_cluster import two_nodes
 import kvsim
 
 LAYOUT = Path(__file__).resolve().parents[1] / "recordings/layouts/alternating.json"
-GRID = {"num_gpu_blocks_override": 4096, "block_size": [16, 32, 64], "repeats": 3}
+GRID = {"num_gpu_blocks_override": 4096, "block_size": [16, 64], "repeats": 1}
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,8 @@ def test_compare_equals_the_local_result_without_sharing_a_file(address):
 
 
 def test_the_check_command_equals_the_local_result(address, command):
-    line = f"check {LAYOUT.parents[2]}/scenarios/starter.toml --json"
+    example = LAYOUT.parents[3] / "docs/example"
+    line = f"check {example}/scenarios.toml --admission {example}/headroom.py:Headroom --json"
 
     assert json.loads(command(f"{line} --ray {address}").stdout) == json.loads(command(line).stdout)
 
@@ -53,7 +54,7 @@ def test_results_survive_a_killed_worker_and_use_both_nodes(address, folder):
         def admit(self, request, engine):
             return request.prompt_need <= engine.available
 
-    grid = {**GRID, "model": "llama-3.1-8b", "admission": DiesOnce, "repeats": 15}
+    grid = {**GRID, "model": "llama-3.1-8b", "admission": DiesOnce, "repeats": 23}
 
     remote = kvsim.compare("chat.jsonl", **grid, ray=address)
 

@@ -95,7 +95,7 @@ def test_a_time_that_never_came_is_masked():
 
 
 def test_arrays_frames_and_files_give_the_same_run():
-    frame = pd.read_json("chat.jsonl", lines=True, convert_dates=False)
+    frame = pd.read_json("chat.jsonl", lines=True, dtype=False)
     frame[["timestamp", "input_length", "output_length", "hash_ids"]].to_json(
         "plain.jsonl", orient="records", lines=True
     )

@@ -35,7 +35,7 @@ def test_a_policy_is_told_of_each_event_and_sees_no_true_length():
     events = []
 
     class Watching(WhenItFits):
-        def cap_output(self, request, engine):
+        def on_arrival(self, request, engine):
             events.append(("arrives", request.id, request.true_output))
             return 70
 
@@ -91,13 +91,27 @@ def test_an_exception_comes_back_with_its_traceback(call):
     assert traceback.extract_tb(caught.tb)[-1].line == "return 1 / 0"
 
 
-def test_forgetting_to_answer_is_an_error():
-    class Silent(kvsim.AdmissionPolicy):
-        def admit(self, request, engine):
-            pass
+@pytest.mark.parametrize(
+    ("method", "answer"),
+    [("admit", None), ("admit", Verdict.defer), ("begin_pass", None), ("on_arrival", True)],
+)
+def test_an_answer_of_the_wrong_kind_is_an_error(method, answer):
+    wrong = type("Wrong", (WhenItFits,), {method: lambda *_: answer})
 
-    with pytest.raises(TypeError, match="returned None"):
-        kvsim.run(PAIR, admission=Silent, **ENGINE)
+    with pytest.raises(TypeError, match=rf"{method}\(\) must return .*, but returned"):
+        kvsim.run(PAIR, admission=wrong, **ENGINE)
+
+
+def test_a_policy_can_close_the_pass():
+    class Batches(WhenItFits):
+        def begin_pass(self, engine):
+            return engine.running == 0
+
+    trace = kvsim.Trace.from_arrays([16, 16], [5, 5], [0, 0.015])
+
+    requests = kvsim.run(trace, admission=Batches, **ENGINE).requests
+
+    assert requests["first_scheduled_ns"].tolist() == [0, 50_000_000]
 
 
 @pytest.mark.parametrize(
@@ -119,8 +133,9 @@ def test_the_command_takes_a_policy_file(command):
 
     assert json.loads(command(line + "OneAtATime").stdout)["concurrency"]["peak"] == 1
     error = command(line + "Broken", status=2).stderr
-    assert "return 1 / 0" in error
+    assert 'mine.py", line 10, in admit' in error
     assert "ZeroDivisionError" in error
+    assert command(line + "Absent", status=2).stderr == "mine.py has no class named Absent\n"
 
 
 def test_a_scenario_finds_its_policy_beside_it(command, folder, monkeypatch):

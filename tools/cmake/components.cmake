@@ -12,9 +12,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-find_package(absl REQUIRED)
-find_package(nlohmann_json REQUIRED)
-
 # Fused multiply-add would make step times differ between machines.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 

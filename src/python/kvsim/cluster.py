@@ -50,6 +50,16 @@ def _layout(model: str | None) -> str | None:
     return None
 
 
+def _classes_in_files(jobs: list[_core.Job]) -> dict[str, type]:
+    """A policy that cannot be loaded here is left for its job to report, too."""
+    classes: dict[str, type] = {}
+    for name in {job.get("admission") or "" for job in jobs}:
+        if ".py:" in name:
+            with contextlib.suppress(_core.Error):
+                classes[name] = policy.load(name).policy
+    return classes
+
+
 def run_jobs(address: str, jobs: list[_core.Job], classes: dict[str, type]) -> list[Outcome]:
     """A run is a pure function, so Ray may repeat those of a worker that dies."""
     if not ray.is_initialized():
@@ -58,8 +68,7 @@ def run_jobs(address: str, jobs: list[_core.Job], classes: dict[str, type]) -> l
         except (ConnectionError, ValueError) as error:
             raise _core.Error(f"--ray {address}: {error}") from error
 
-    files = {name for job in jobs if ".py:" in (name := job.get("admission") or "")}
-    classes = classes | {name: policy.load(name).policy for name in files}
+    classes = classes | _classes_in_files(jobs)
     traces = {key: ray.put(trace) for key, trace in {j.trace_key: j.trace for j in jobs}.items()}
     layout = functools.cache(_layout)
     packed = [

@@ -23,7 +23,7 @@ def _call(
 ) -> _core.Answer:
     session = Session({kind.__name__: kind for kind in classes})
     words = [*command.split(), *session.flags(command, settings), "--", *operands]
-    return session.host().call(words, trace.native if trace else None)
+    return session.host().call(words, None if trace is None else trace.native)
 
 
 def _call_on(command: str, trace: TraceLike, settings: dict[str, Any]) -> _core.Answer:

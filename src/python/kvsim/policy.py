@@ -28,9 +28,15 @@ class AdmissionPolicy:
         """Asked in queue order while the step has room. True admits, and False defers."""
         raise NotImplementedError
 
-    def cap_output(self, request: RequestView, engine: EngineView) -> int:
-        """Lowers an arriving request's output cap. Below 1, the request is rejected."""
-        return request.max_tokens
+    def begin_pass(self, engine: EngineView) -> bool:
+        """Asked before each pass over the queue.
+
+        False ends the pass, and promises the same answer while the running requests only decode.
+        """
+        return True
+
+    def on_arrival(self, request: RequestView, engine: EngineView) -> int | None:
+        """May return a lower output cap for an arriving request. Below 1, it is rejected."""
 
     def on_finish(self, request: RequestView, engine: EngineView) -> None:
         """A running request has ended, for whatever reason, and has released its blocks."""
@@ -54,7 +60,7 @@ class Registration:
         instance = self.policy()
         return [instance.admit] + [
             getattr(instance, name) if self._overrides(name) else None
-            for name in ("cap_output", "on_finish", "on_preempt")
+            for name in ("begin_pass", "on_arrival", "on_finish", "on_preempt")
         ]
 
     def _overrides(self, name: str) -> bool:

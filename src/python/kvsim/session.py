@@ -33,24 +33,33 @@ class Session:
 
     def texts(self, settings: Mapping[str, Any]) -> list[tuple[str, str]]:
         """A value of None leaves a setting at its default."""
-        return [(name, self.text(value)) for name, value in settings.items() if value is not None]
+        given = {name: value for name, value in settings.items() if value is not None}
+        return [(name, ",".join(map(self.text, listed(value)))) for name, value in given.items()]
 
     def flags(self, command: str, settings: Mapping[str, Any]) -> list[str]:
-        switches = _core.switches(command)
+        sweeps, is_switch = _core.usage(command)
         words = []
         for keyword, value in settings.items():
             name = keyword.replace("_", "-")
-            if name in switches:
+            if is_switch.get(name):
                 words += [f"--{name}"] if value else []
             elif value is not None:
-                values = listed(value)
-                if not values:
+                texts = [self.text(item) for item in listed(value)]
+                if not texts:
                     raise _core.Error(f"{keyword} is an empty list")
-                words += [f"--{name}={self.text(item)}" for item in values]
+                if not sweeps and name not in is_switch:  # or else only the last would count
+                    texts = [",".join(texts)]
+                words += [f"--{name}={text}" for text in texts]
         return words
 
+    def load(self, name: str) -> policy.Registration:
+        """The class that "FILE.py:Class" names. A cluster's nodes are given it, not the file."""
+        if name in self.classes:
+            return policy.Registration(self.classes[name])
+        return policy.load(name)
+
     def policies(self) -> _core.Policies:
-        policies = _core.Policies(policy.load)
+        policies = _core.Policies(self.load)
         for name, kind in self.classes.items():
             policies.add(name, policy.Registration(kind))
         return policies

@@ -67,11 +67,9 @@ class Trace:
         columns = {key: _plain(array) for key, array in arrays.items() if array is not None}
         if len({len(column) for column in columns.values()}) > 1:
             raise _core.Error("the arrays differ in length")
-        encode = json.JSONEncoder(default=_plain).encode
-        rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-        return cls._from_lines(
-            (encode(row) + "\n" for row in rows), reading | {"time_unit": time_unit}
-        )
+        line = "{" + ",".join(f'"{key}":%s' for key in columns) + "}\n"
+        rows = zip(*map(_json_cells, columns.values()), strict=True)
+        return cls._from_lines((line % row for row in rows), reading | {"time_unit": time_unit})
 
     @classmethod
     def _from_lines(cls, lines: Iterable[str], reading: dict[str, Any]) -> Trace:
@@ -97,3 +95,10 @@ def _reading_texts(reading: dict[str, Any]) -> list[tuple[str, str]]:
 def _plain(values: Any) -> Any:
     """NumPy's arrays and numbers as Python's own."""
     return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
+def _json_cells(column: list[Any]) -> Iterable[object]:
+    """Numbers print as JSON already, and several times as fast."""
+    if set(map(type, column)) <= {int, float}:
+        return column
+    return map(json.JSONEncoder(default=_plain).encode, column)
