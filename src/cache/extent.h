@@ -23,6 +23,12 @@ struct Range {
   }
 };
 
+// A chain has gained or lost the names of blocks that end after `above` tokens.
+struct Renaming {
+  ChainId chain = kNoChain;
+  Tokens above = 0;
+};
+
 struct Extent;
 
 // The extents of one chain in one group, in the order in which they were named. They may overlap:

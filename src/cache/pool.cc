@@ -26,7 +26,7 @@ void Pool::Evict(Blocks count) {
   Blocks evicted = 0;
   while (evicted < count) {
     Extent* oldest = queue_.first();
-    NoteChange(*oldest);
+    NoteNames(*oldest);
     if (shape_.whole_leaves) {
       evicted += EvictLeaf(oldest);
     } else if (oldest->size() > count - evicted) {
@@ -48,7 +48,7 @@ Blocks Pool::EvictLeaf(Extent* leaf) {
   do {
     Extent* parent = leaf->parent;
     evicted += leaf->size();
-    NoteChange(*leaf);
+    NoteNames(*leaf);
     Destroy(leaf);
     leaf = parent;
   } while (leaf != nullptr && leaf->fused);
@@ -62,7 +62,7 @@ Extent* Pool::Name(ChainId chain, int group, Range range, std::int64_t created, 
   if (same_chain && !shape_.whole_leaves && below->end == range.begin && below->next == nullptr &&
       below->uses == 1) {
     below->end = static_cast<std::int32_t>(range.end);
-    NoteChange(*below);
+    NoteNames(*below);
     return below;
   }
   Shelf* shelf = same_chain ? below->shelf : OpenShelf(chain, group);
@@ -76,7 +76,7 @@ Extent* Pool::Name(ChainId chain, int group, Range range, std::int64_t created, 
              .created = created};
   (shelf->last != nullptr ? shelf->last->next : shelf->first) = extent;
   shelf->last = extent;
-  NoteChange(*extent);
+  NoteNames(*extent);
   if (shape_.whole_leaves) {
     extent->last_access = version_;
     extent->parent = below;
@@ -156,6 +156,15 @@ Extent* Pool::Split(Extent* extent, Position at) {
   }
   NoteChange(*extent);
   return lower;
+}
+
+void Pool::Journal(const Extent& extent) {
+  const Shelf& shelf = *extent.shelf;
+  const Tokens above = extent.begin * shape_.block_sizes[shelf.group];
+  if (journal_->empty() || journal_->back().chain != shelf.chain ||
+      journal_->back().above > above) {
+    journal_->push_back({shelf.chain, above});
+  }
 }
 
 Shelf* Pool::OpenShelf(ChainId chain, int group) {

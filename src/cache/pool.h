@@ -80,6 +80,9 @@ class Pool {
     return false;
   }
 
+  // From now on, adds to `journal` wherever names are gained or lost.
+  void KeepJournal(std::vector<Renaming>* journal) { journal_ = journal; }
+
  private:
   static constexpr std::size_t kChangeSlots = 1024;
   static std::size_t Slot(ChainId chain) { return static_cast<std::size_t>(chain) % kChangeSlots; }
@@ -89,6 +92,12 @@ class Pool {
 
   void NoteChange(const Extent& extent) { changed_at_[Slot(extent.shelf->chain)] = ++version_; }
   bool HasExpiredRanks() const { return ranked_ && policy_->HasExpired(queue_.last_key().first); }
+  void NoteNames(const Extent& extent) {
+    NoteChange(extent);
+    if (journal_ != nullptr) [[unlikely]]
+      Journal(extent);
+  }
+  void Journal(const Extent& extent);
   Shelf* OpenShelf(ChainId chain, int group);
   void Enqueue(Extent* extent);
   void EnqueueRanked(Extent* extent);
@@ -105,6 +114,7 @@ class Pool {
   absl::flat_hash_map<std::uint64_t, Shelf*> shelves_;
   Recycler<Extent> extents_;
   Recycler<Shelf> spare_shelves_;
+  std::vector<Renaming>* journal_ = nullptr;
   std::int64_t version_ = 0;
   std::array<std::int64_t, kChangeSlots> changed_at_{};
 };

@@ -48,11 +48,9 @@ void Scheduler::RouseForRound() {
   while (Sequence* sequence = sleepers_.PopDue()) {
     if (sleepers_.MustWake(*sequence)) Wake(*sequence);
     awake_.push_back(sequence);
-    auto place = awake_.end() - 1;
-    for (; place != awake_.begin() && AdmittedBefore(sequence, place[-1]); --place)
-      *place = place[-1];
-    *place = sequence;
   }
+  if (awake_.size() > 1)
+    std::sort(awake_.begin(), awake_.end(), [](auto* a, auto* b) { return AdmittedBefore(a, b); });
 
   // Sleepers are given their budget and their counted blocks first. That is only right if nobody
   // ahead of one of them goes short.
@@ -135,8 +133,7 @@ void Scheduler::Preempt(Sequence& victim, const Sequence& needed_by) {
   victim.preempted_at = start_;
   ++run_.outcomes[victim.id].preemptions;
   preempted_.push_back(ViewOf(victim));
-  waiting_.Join(preempted_.back(),
-                victim_.rejoins_at_back ? WaitingQueue::End::kBack : WaitingQueue::End::kFront);
+  waiting_.Join(preempted_.back(), victim_.rejoins_at_back ? QueueEnd::kBack : QueueEnd::kFront);
   has_preempted_ = true;
   deferral_.holds = false;
 

@@ -72,8 +72,16 @@ void Scheduler::Defer(const Verdict& verdict, bool depends_on_hit) {
 void Scheduler::ArrangeQueue() {
   const QueueOrder& order = waiting_.order();
   const CacheConfig& cache = run_.config.cache;
-  if (!cache.prefix_caching) return;
   const bool is_radix = cache_.style() == CacheStyle::kRadix;
+  if (GroupedLine* line = waiting_.grouped()) {
+    line->Arrange(order, renamings_, [&](RequestId id) {
+      Sequence& sequence = SequenceOf(id);
+      Match(sequence);
+      run_.Pulse();
+      return Prospect{id, match_.tokens(), &sequence.holding.path};
+    });
+    renamings_.clear();
+  }
   const bool arranges = waiting_.size() > 1 && waiting_.size() <= order.longest_arranged;
   const bool refreshes = is_radix && !arranges && !order.by_arrival &&
                          passes_++ % kRefreshPeriod == 0 && cache.eviction == "lru";

@@ -84,7 +84,7 @@ bool Scheduler::Submit(RequestId id, Nanos now) {
     lowered_caps_[id] = cap;
     view.max_tokens = cap.tokens;
   }
-  waiting_.Join(view, WaitingQueue::End::kBack);
+  waiting_.Join(view, QueueEnd::kBack);
   if (run_.config.clients.timeout) deadlines_.push_back(id);
   deferral_.holds = false;
   return true;

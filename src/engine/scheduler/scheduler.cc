@@ -34,11 +34,12 @@ Scheduler::Scheduler(RunContext& run, int replica)
       victim_(VictimChoiceNamed(settings_.victim)),
       // A sleeper is assumed to be in every open step.
       may_sleep_(run.config.fast_path && (depth_ == 1 || settings_.batching == Batching::kMixed)),
-      waiting_(QueueOrderNamed(settings_.queue_order)),
+      waiting_(QueueOrderOf(run.config)),
       sleepers_(cache_, run.config.cache.paging, depth_) {
   for (const KindRules& kind : cache_.kinds()) {
     if (kind.is_state() && kind.drops()) state_block_ = kind.block_size;
   }
+  if (waiting_.grouped() != nullptr) cache_.pool().KeepJournal(&renamings_);
   const Tokens block_size = cache_.kinds()[0].block_size;
   if (cache_.style() == CacheStyle::kRadix && settings_.batching == Batching::kPrefillFirst &&
       settings_.chunked_prefill && block_size <= settings_.max_num_batched_tokens) {

@@ -151,6 +151,7 @@ class Scheduler final : public EngineView {
   absl::flat_hash_map<RequestId, Sequence*> sequences_;
   absl::flat_hash_map<RequestId, OutputCap> lowered_caps_;  // by the admission policy
   WaitingQueue waiting_;
+  std::vector<Renaming> renamings_;  // since the last pass, if the queue is grouped
   // In order of admission. During a plan `awake_` also holds the sleepers that are due a visit.
   std::vector<Sequence*> running_;
   std::vector<Sequence*> awake_;

@@ -2,65 +2,63 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_set.h"
+#include "engine/scheduler/grouped_line.h"
+#include "engine/scheduler/place.h"
 #include "policy/queue/table.h"
 
 namespace kvsim {
 
-// The requests that wait, in the order of a QueueOrder. Each costs 16 bytes.
+// The requests that wait, in the order of a QueueOrder. Unless it groups them, each costs 16 bytes.
 class WaitingQueue {
  public:
-  struct Place {
-    std::int32_t rank;
-    RequestId id;
-    std::int64_t ticket;
-
-    bool operator<(const Place& other) const {
-      if (rank != other.rank) return rank < other.rank;
-      return ticket != other.ticket ? ticket < other.ticket : id < other.id;
-    }
-  };
-  enum class End : bool { kFront, kBack };
-
-  explicit WaitingQueue(const QueueOrder& order) : order_(order) {}
+  explicit WaitingQueue(const QueueOrder& order)
+      : order_(order), grouped_(order.groups_by_hit ? std::make_unique<GroupedLine>() : nullptr) {}
 
   const QueueOrder& order() const { return order_; }
+  // Null unless the order groups requests by their hits.
+  GroupedLine* grouped() { return grouped_.get(); }
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
 
-  void Join(const RequestView& request, End end) {
-    std::int64_t ticket = request.arrival;
-    if (!order_.by_arrival) ticket = end == End::kFront ? --first_ticket_ : ++last_ticket_;
-    places_.insert(places_.end(),
-                   {order_.rank != nullptr ? order_.rank(request) : 0, request.id, ticket});
+  void Join(const RequestView& request, QueueEnd end) {
     ++size_;
+    if (grouped_) return grouped_->Join(request.id, end);
+    places_.insert(places_.end(), {order_.rank != nullptr ? order_.rank(request) : 0, request.id,
+                                   order_.by_arrival ? request.arrival : tickets_.Next(end)});
   }
 
   void Leave(const Place& place) {
-    places_.erase(place);
     --size_;
+    if (grouped_) return grouped_->Leave(place.id);
+    places_.erase(place);
   }
   // Leaves for good, from an unknown place. The entry is removed when it is next reached.
   void Withdraw(RequestId id) {
-    withdrawn_.insert(id);
     --size_;
+    if (grouped_) return grouped_->Leave(id);
+    withdrawn_.insert(id);
   }
 
-  std::optional<Place> First() { return FirstPresent(places_.begin()); }
+  std::optional<Place> First() {
+    return grouped_ ? grouped_->First() : FirstPresent(places_.begin());
+  }
   std::optional<Place> After(const Place& place) {
-    return FirstPresent(places_.upper_bound(place));
+    return grouped_ ? grouped_->After(place) : FirstPresent(places_.upper_bound(place));
   }
 
-  // REQUIRES: `line` holds all who wait, and the order has no ranks.
+  // REQUIRES: `line` holds all who wait, and the order has no ranks and no groups.
   void Reorder(std::span<const Prospect> line) {
     places_.clear();
     withdrawn_.clear();
-    for (const Prospect& prospect : line)
-      places_.insert(places_.end(), {0, prospect.id, ++last_ticket_});
+    for (const Prospect& prospect : line) {
+      places_.insert(places_.end(), {0, prospect.id, tickets_.Next(QueueEnd::kBack)});
+    }
   }
 
  private:
@@ -74,11 +72,11 @@ class WaitingQueue {
   }
 
   const QueueOrder& order_;
+  std::unique_ptr<GroupedLine> grouped_;
   Places places_;
   absl::flat_hash_set<RequestId> withdrawn_;
   std::size_t size_ = 0;
-  std::int64_t first_ticket_ = 0;
-  std::int64_t last_ticket_ = 0;
+  Tickets tickets_;
 };
 
 }  // namespace kvsim

@@ -1,43 +1,68 @@
 #include <algorithm>
-#include <vector>
+#include <cstdint>
+#include <tuple>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "policy/queue/table.h"
 
 namespace kvsim {
 namespace {
 
-// Orders the requests below one node of the prefix tree by branch, and adds those branches to
-// `branches`. The requests whose hits end at the node itself go last.
-void ArrangeNode(std::span<Prospect> line, std::vector<std::span<Prospect>>& branches) {
+constexpr std::size_t kUsualBranches = 16;
+using Branches = absl::InlinedVector<std::span<Prospect>, kUsualBranches>;
+
+// A prospect below one node of the prefix tree.
+struct Descendant {
+  Prospect prospect;
+  ChainId branch;           // kNoChain if its hit ends at the node
+  std::size_t place;        // in the line
+  std::int64_t weight = 0;  // of its whole branch
+  std::size_t lead = 0;     // the place of its branch's first
+};
+
+// Orders the requests below one node by branch, and adds those branches to `branches`. The requests
+// whose hits end at the node itself go last.
+void ArrangeNode(std::span<Prospect> line, Branches& branches) {
   Tokens depth = kNever;
   for (const Prospect& prospect : line) {
     depth = std::min({depth, prospect.hit, prospect.path->CommonTokens(*line[0].path)});
   }
-  const auto deeper_end = std::stable_partition(
-      line.begin(), line.end(), [&](const Prospect& prospect) { return prospect.hit > depth; });
+  absl::InlinedVector<Descendant, kUsualBranches> below;
+  for (const Prospect& prospect : line) {
+    const ChainId branch = prospect.hit > depth ? prospect.path->ChainAt(depth) : kNoChain;
+    below.push_back({prospect, branch, below.size()});
+  }
+  const auto for_each_branch = [&](auto visit) {
+    for (auto* first = below.begin(); first != below.end();) {
+      auto* last = std::find_if(first, below.end(),
+                                [&](const Descendant& d) { return d.branch != first->branch; });
+      if (first->branch != kNoChain) visit(std::span(first, last));
+      first = last;
+    }
+  };
 
-  std::vector<std::vector<Prospect>> children;
-  absl::flat_hash_map<ChainId, std::size_t> child_of_chain;
-  for (auto prospect = line.begin(); prospect != deeper_end; ++prospect) {
-    const auto [child, is_new] =
-        child_of_chain.try_emplace(prospect->path->ChainAt(depth), children.size());
-    if (is_new) children.emplace_back();
-    children[child->second].push_back(*prospect);
-  }
-  std::stable_sort(children.begin(), children.end(),
-                   [](const auto& a, const auto& b) { return a.size() > b.size(); });
-  for (const std::vector<Prospect>& child : children) {
-    std::copy(child.begin(), child.end(), line.begin());
-    if (child.size() > 1) branches.push_back(line.first(child.size()));
-    line = line.subspan(child.size());
-  }
+  std::ranges::sort(below, {}, [](const Descendant& d) { return std::pair(d.branch, d.place); });
+  for_each_branch([](std::span<Descendant> branch) {
+    std::int64_t weight = 0;
+    for (const Descendant& descendant : branch) weight += descendant.prospect.requests;
+    for (Descendant& descendant : branch) {
+      descendant.weight = weight;
+      descendant.lead = branch[0].place;
+    }
+  });
+  std::ranges::sort(below, {},
+                    [](const Descendant& d) { return std::tuple(-d.weight, d.lead, d.place); });
+  std::ranges::transform(below, line.begin(), &Descendant::prospect);
+  for_each_branch([&](std::span<Descendant> branch) {
+    if (branch.size() > 1)
+      branches.push_back(line.subspan(branch.data() - below.data(), branch.size()));
+  });
 }
 
 }  // namespace
 
 void ArrangeByTreeWeight(std::span<Prospect> line) {
-  std::vector<std::span<Prospect>> branches = {line};
+  Branches branches = {line};
   while (!branches.empty()) {
     const std::span<Prospect> branch = branches.back();
     branches.pop_back();

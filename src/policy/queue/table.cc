@@ -1,7 +1,5 @@
 #include "policy/queue/table.h"
 
-#include <limits>
-
 #include "policy/choices.h"
 
 namespace kvsim {
@@ -24,13 +22,14 @@ constexpr QueueOrder kQueueOrders[] = {
     {.name = "dfs-weight",
      .help = "depth first through the prefix tree, the branch with most requests first",
      .arrange = ArrangeByTreeWeight,
-     .longest_arranged = std::numeric_limits<std::size_t>::max()},
+     .groups_by_hit = true},
 };
 
 }  // namespace
 
-const QueueOrder& QueueOrderNamed(const std::string& name) {
-  return Choose(kQueueOrders, "scheduling-policy", name);
+const QueueOrder& QueueOrderOf(const EngineConfig& config) {
+  const QueueOrder& order = Choose(kQueueOrders, "scheduling-policy", config.scheduler.queue_order);
+  return order.arrange != nullptr && !config.cache.prefix_caching ? kQueueOrders[0] : order;
 }
 
 std::vector<PolicyName> QueueOrderNames() { return NamesOf(kQueueOrders); }

@@ -16,6 +16,7 @@ struct Prospect {
   RequestId id = 0;
   Tokens hit = 0;
   const Path* path = nullptr;
+  std::int64_t requests = 1;  // that it stands for, whose hits end at the same point
 };
 
 // The order of the waiting queue: by rank, lowest first, and within a rank by place in line.
@@ -28,10 +29,13 @@ struct QueueOrder {
   // Reorders the line before each admission pass, unless it is longer than `longest_arranged`.
   void (*arrange)(std::span<Prospect>) = nullptr;
   std::size_t longest_arranged = 0;
+  // Arranges a line of any length, given one Prospect for each point at which hits end.
+  bool groups_by_hit = false;
 };
 
-// Throws Error for an unknown name.
-const QueueOrder& QueueOrderNamed(const std::string& name);
+// Without prefix caching, an order by hits is first come, first served. Throws Error for an unknown
+// name.
+const QueueOrder& QueueOrderOf(const EngineConfig& config);
 
 void ArrangeByLongestPrefix(std::span<Prospect> line);
 void ArrangeByTreeWeight(std::span<Prospect> line);
