@@ -14,6 +14,7 @@ struct CachedRun {
   Tokens last_end = 0;
   std::int64_t uses = 0;     // how often a request has held them
   std::int64_t created = 0;  // counts admissions
+  bool is_copy = false;      // older blocks have the same names, and look-ups find those
 };
 
 // Ranks blocks as they are released. The lowest rank is evicted first, and within a rank the least
@@ -31,6 +32,9 @@ class EvictionPolicy {
   virtual Rank RankOf(const CachedRun& run) const = 0;
   // Whether all blocks have one rank, which spares the pool from asking.
   virtual bool IsUniform() const { return false; }
+
+  // Whether it reads CachedRun::is_copy, which takes a search.
+  virtual bool SeesCopies() const { return false; }
 
   virtual void OnStart(RequestId /*request*/) {}
   // Whether blocks of this rank must be ranked again. Only the highest ranks may expire.

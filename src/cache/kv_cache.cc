@@ -142,29 +142,23 @@ inline void KvCache::DropBelow(Holding& holding, const KindRules& kind, TableSha
   Post(books_, kind, 0, -dropped);
 }
 
-inline Blocks KvCache::NewBlocksFor(const Holding& holding, Tokens tokens) const {
-  Blocks total = 0;
+Blocks KvCache::Shortfall(const Holding& holding, Tokens tokens) const {
+  if (tokens <= holding.room) return 0;
+  Blocks needed = 0;
   const TableShape* shape = holding.shapes.data();
   for (const KindRules& kind : kinds_) {
     const Position length = shape++->length;
-    total += kind.groups * kind.NewBlocks(length, kind.LengthFor(length, tokens));
+    needed += kind.groups * kind.NewBlocks(length, kind.LengthFor(length, tokens));
   }
-  return total;
-}
-
-Blocks KvCache::Shortfall(const Holding& holding, Tokens tokens) const {
-  if (tokens <= holding.room) return 0;
-  return std::max<Blocks>(NewBlocksFor(holding, tokens) - holding.reserved, 0);
+  return std::max<Blocks>(needed - holding.reserved, 0);
 }
 
 bool KvCache::TakeBlocks(Holding& holding, Tokens tokens) {
-  const Blocks needed = NewBlocksFor(holding, tokens);
-  const Blocks from_reserve = std::min(needed, holding.reserved);
-  if (needed - from_reserve > pool_.available()) return false;
-  pool_.Take(needed - from_reserve);
-  holding.reserved -= from_reserve;
-  books_.reserved -= from_reserve;
+  const bool surely_fits =
+      tokens - holding.room <= smallest_block_ && std::ssize(holding.named) <= pool_.available();
+  if (!surely_fits && Shortfall(holding, tokens) > pool_.available()) return false;
 
+  const Blocks references = books_.references;
   Tokens room = kNever;
   TableShape* shape = holding.shapes.data();
   for (const KindRules& kind : kinds_) {
@@ -177,6 +171,12 @@ bool KvCache::TakeBlocks(Holding& holding, Tokens tokens) {
     room = std::min(room, length * kind.block_size);
   }
   holding.room = room;
+
+  const Blocks needed = books_.references - references;
+  const Blocks from_reserve = std::min(needed, holding.reserved);
+  holding.reserved -= from_reserve;
+  books_.reserved -= from_reserve;
+  pool_.Take(needed - from_reserve);
   return true;
 }
 

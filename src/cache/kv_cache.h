@@ -87,7 +87,6 @@ class KvCache {
   void DropBlocks(Holding& holding, Tokens settled);
   void DropBelow(Holding& holding, const KindRules& kind, TableShape& shape, Position end);
   bool TakeBlocks(Holding& holding, Tokens tokens);
-  Blocks NewBlocksFor(const Holding& holding, Tokens tokens) const;
   void Publish(Holding& holding);
   void NameKind(Holding& holding, const KindRules& kind, TableShape& shape);
   void NameRange(Holding& holding, const KindRules& kind, Range range);

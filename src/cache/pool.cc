@@ -1,10 +1,32 @@
 #include "cache/pool.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/fail.h"
 
 namespace kvsim {
+namespace {
+
+// The last blocks of an extent, from `begin` on, which either all copy older blocks or all do not.
+struct TopPart {
+  Position begin = 0;
+  bool is_copy = false;
+};
+
+TopPart TopPartOf(const Extent& extent) {
+  TopPart part;
+  for (const Extent* older = extent.shelf->first; older != &extent; older = older->next) {
+    if (older->end < extent.end) {
+      part.begin = std::max<Position>(part.begin, older->end);
+    } else if (older->begin < extent.end) {
+      return {older->begin, true};
+    }
+  }
+  return part;
+}
+
+}  // namespace
 
 Pool::Pool(PoolShape shape, std::unique_ptr<EvictionPolicy> policy)
     : shape_(std::move(shape)),
@@ -126,13 +148,15 @@ void Pool::EnqueueRanked(Extent* extent) {
   while (extent != nullptr) {
     // A leaf goes whole, so it is worth as much as its first block.
     const Position last = shape_.whole_leaves ? extent->begin + 1 : extent->end;
+    const TopPart top = policy_->SeesCopies() ? TopPartOf(*extent) : TopPart{};
     const EvictionPolicy::Rank rank =
         policy_->RankOf({.chain = extent->shelf->chain,
                          .first_end = (extent->begin + 1) * block_size,
                          .last_end = last * block_size,
                          .uses = extent->uses,
-                         .created = extent->created});
-    const Position from = rank.above / block_size;
+                         .created = extent->created,
+                         .is_copy = top.is_copy});
+    const Position from = std::max(rank.above / block_size, top.begin);
     Extent* rest = from > extent->begin ? Split(extent, from) : nullptr;
     EnqueueAt(extent, {rank.value, extent->last_access});
     extent = rest;

@@ -11,9 +11,12 @@ class Belady final : public EvictionPolicy {
   explicit Belady(Future& future) : future_(future) { future.Prepare(); }
 
   Rank RankOf(const CachedRun& run) const override {
+    if (run.is_copy) return {.value = -kNever};
     const Future::Use use = future_.NextUse(run.chain, run.last_end, turn_);
     return {.value = -use.turn, .above = use.sooner_reach};
   }
+
+  bool SeesCopies() const override { return true; }
 
   void OnStart(RequestId request) override { turn_ = std::max(turn_, future_.TurnOf(request)); }
 

@@ -91,7 +91,10 @@ class BlockPool {
     if (eviction_ == "fifo") return block.created;
     if (eviction_ == "lfu") return block.uses;
     if (eviction_ == "slru") return block.uses >= 2 ? 1 : 0;
-    if (eviction_ == "belady") return -text_.NextUse(block.name->prefix, block.name->end, turn_);
+    if (eviction_ == "belady") {
+      const bool is_copy = named_.at(*block.name).front() != &block;
+      return is_copy ? -kNever : -text_.NextUse(block.name->prefix, block.name->end, turn_);
+    }
     throw std::logic_error("the naive model lacks the eviction policy " + eviction_);
   }
 
