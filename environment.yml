@@ -2,6 +2,7 @@
 name: kvsim
 channels: [conda-forge]
 dependencies:
+  - ccache
   - cli11
   - cmake
   - cxx-compiler
