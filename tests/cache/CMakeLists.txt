@@ -1,0 +1,1 @@
+kvsim_test(cache kvsim_engine)

@@ -1,0 +1,1 @@
+kvsim_test(policy kvsim_engine)

@@ -1,0 +1,74 @@
+// The eviction policies, on blocks and on whole leaves. The values of E1 and E2 came from SGLang
+// 0.5.23's own code.
+#include "engine/scene.h"
+
+namespace kvsim {
+namespace {
+
+class EvictionTest : public Scene {
+ protected:
+  // Prompts of 33 tokens, served one at a time. Each leaves two blocks cached.
+  static std::vector<Ask> OneByOne(const std::string& texts) {
+    std::vector<Ask> asks;
+    for (const char text : texts) asks.push_back({33, 1, std::ssize(asks), text});
+    return asks;
+  }
+
+  // Fills all but one block of the pool, and lets ever larger requests evict 1 to 4 of the prompts.
+  std::string OrderUnder(const char* eviction) {
+    cache.eviction = eviction;
+    SetPool(4 * 2 + 1);
+    std::string order;
+    for (std::int32_t evicted = 1; evicted <= 4; ++evicted) {
+      for (const char text : {'A', 'X', 'C', 'D'}) {
+        std::vector<Ask> asks = OneByOne("AXXXACD");
+        asks.push_back({32 * evicted + 1, 1, 7});
+        asks.push_back({33, 1, 8, text});
+        if (Play(asks).Hits().back() == 0 && order.find(text) == std::string::npos) order += text;
+      }
+    }
+    return order;
+  }
+};
+
+TEST_F(EvictionTest, E1EachPolicyEvictsInItsOwnOrderWholeLeavesAndBlocksAlike) {
+  for (const CacheStyle style : {CacheStyle::kRadix, CacheStyle::kPlanned}) {
+    cache.style = style;
+    EXPECT_EQ(OrderUnder("lru"), "XACD");
+    EXPECT_EQ(OrderUnder("lfu"), "CDAX");
+    EXPECT_EQ(OrderUnder("slru"), "CDXA");
+    EXPECT_EQ(OrderUnder("fifo"), "AXCD");
+  }
+}
+
+TEST_F(EvictionTest, BeladyKeepsWhatIsNeededSoonestInALoopThatDefeatsLru) {
+  SetPool(2 * 2 + 1);
+  for (const CacheStyle style : {CacheStyle::kRadix, CacheStyle::kPlanned}) {
+    cache.style = style;
+    cache.eviction = "lru";
+    EXPECT_EQ(Play(OneByOne("ABCABC")).Hits(), (Numbers{0, 0, 0, 0, 0, 0}));
+    cache.eviction = "belady";
+    EXPECT_EQ(Play(OneByOne("ABCABC")).Hits(), (Numbers{0, 0, 0, 32, 0, 32}));
+  }
+}
+
+// The pool is full of the first request. The others each lack one block.
+TEST_F(EvictionTest, E2ALeafGoesWholeAndAnOutputBeforeItsPrompt) {
+  cache.style = CacheStyle::kRadix;
+  cache.blocks = 1 + 7;
+  scheduler.max_model_len = 100;
+  const Played run = Play({{64, 33}, {1, 3, 40}, {1, 2, 41}, {17, 1, 42}});
+  EXPECT_EQ(run.steps[33].ledger[kCached], 96);
+  EXPECT_EQ(run.steps[34].ledger[kCached], 96 - 32);
+  EXPECT_EQ(run.steps[35].ledger[kCached], 96 - 32 - 64);
+}
+
+TEST_F(EvictionTest, ALeafEndsWhereAnotherPromptLeavesIt) {
+  cache.style = CacheStyle::kRadix;
+  SetPool(5);
+  const Played run = Play({{64, 1, 0, 'A'}, {20, 1, 1, 'A', 16}, {17, 1, 2}});
+  EXPECT_EQ(run.steps[2].ledger[kCached], 16);
+}
+
+}  // namespace
+}  // namespace kvsim
