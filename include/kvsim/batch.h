@@ -24,7 +24,7 @@ struct JobResult {
 };
 
 // Exceptions other than Error pass through.
-JobResult RunJob(const Job& job, const ReplayOptions& options = {});
+JobResult RunJob(const Job& job, ReplayOptions options = {});
 
 // Answers as RunJob would for each job, in order.
 using Executor = std::function<std::vector<JobResult>(const std::vector<Job>&)>;

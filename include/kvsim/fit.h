@@ -14,6 +14,9 @@ struct FitQuery {
   std::string find;
   std::vector<std::string> require;  // see Condition
   int repeats = 0;                   // jittered runs that must pass too
+  // Also find the answers for steps that are faster and slower by this share. If absent, 0.15 on
+  // an uncalibrated clock, and otherwise none.
+  std::optional<double> clock_error;
 };
 
 struct FitResult {

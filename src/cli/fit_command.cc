@@ -1,5 +1,6 @@
 #include "cli/batch_options.h"
 #include "kvsim/report.h"
+#include "study/batch/metric_text.h"
 
 namespace kvsim {
 namespace {
@@ -11,9 +12,19 @@ constexpr Option kFitOptions[] = {
     {"require", "CONDITION...",
      "A metric of kvsim run --json, a comparison and a number: 'latency.ttft_ms.p99 <= 2000'."},
     {"repeats", "N", "A value passes only if N runs with jittered arrivals pass too."},
+    {"clock-error", "SHARE",
+     "Also find the answers for steps this much faster and slower. [15% on the roofline, else 0]"},
     kHtmlOption,
     kJobsOption,
 };
+
+std::optional<double> ClockErrorOption(const Invocation& call) {
+  const std::optional<std::string> text = call.Value("clock-error");
+  if (!text) return std::nullopt;
+  const double share = ParseShare(*text).value_or(-1);
+  if (share < 0 || share > 0.9) Fail("--clock-error must be from 0 to 90%%, got \"%s\"", *text);
+  return share;
+}
 
 int FitSetting(Invocation& call) {
   OutputFile* const html = call.Open("html");
@@ -21,7 +32,8 @@ int FitSetting(Invocation& call) {
   const BatchOptions options = BatchOptionsOf(call, progress);
   const FitQuery query{.find = call.Value("find").value_or("kv-cache-memory-bytes"),
                        .require = call.Values("require"),
-                       .repeats = RepeatsOption(call)};
+                       .repeats = RepeatsOption(call),
+                       .clock_error = ClockErrorOption(call)};
   FitResult result = Fit(call.Source(), call.settings, query, options);
   if (html) html->Write(HtmlReport(result, options));
   call.Finish(result.summary, [&] { return TextReport(result); });

@@ -26,8 +26,16 @@ std::optional<Nanos> TimelineInterval(const Invocation& call) {
   return interval;
 }
 
+// Each interval costs time, so the timeline is only as fine as what will be drawn from it.
+std::int64_t IntervalsDrawn(const Invocation& call) {
+  constexpr std::int64_t kForTextChart = 256;
+  if (call.Has("html") || call.host.take_report) return ReplayOptions().max_intervals;
+  return call.Has("json") ? 1 : kForTextChart;
+}
+
 int RunTrace(Invocation& call) {
   ReplayOptions options{.interval = TimelineInterval(call),
+                        .max_intervals = IntervalsDrawn(call),
                         .timeline_peaks = call.Has("timeline-out") || call.Has("html"),
                         .policies = call.policies};
   OutputFile* const steps = call.Open("steps-out");

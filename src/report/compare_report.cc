@@ -52,12 +52,25 @@ Json BarCharts(const Json& runs, const std::vector<std::size_t>& rows) {
   return charts;
 }
 
+std::vector<const Json*> RunsOf(const Json& comparison) {
+  std::vector<const Json*> runs;
+  for (const Json& run : comparison["runs"]) runs.push_back(&run);
+  return runs;
+}
+
+std::vector<std::string> DifferenceLines(const Json& comparison) {
+  std::vector<std::string> lines;
+  for (const Json& gap : comparison["verdict"]["differences"]) lines.push_back(gap["text"]);
+  return lines;
+}
+
 }  // namespace
 
 std::string TextReport(const CompareResult& result) {
   const Json& comparison = result.summary;
-  return RowsText(CompareRows(comparison)) + "\n" +
-         Wrap("", comparison["verdict"]["text"].get<std::string>()) + "\n" +
+  return DeploymentText(RunsOf(comparison)) + RowsText(CompareRows(comparison)) + "\n" +
+         Wrap("", comparison["verdict"]["text"].get<std::string>()) +
+         Paragraphs("  * ", DifferenceLines(comparison)) + "\n" +
          Paragraphs("- ", CompareNotes(comparison));
 }
 
@@ -66,9 +79,15 @@ std::string HtmlReport(const CompareResult& result, const BatchOptions& options)
   const Json& runs = comparison["runs"];
   const std::vector<std::size_t> rows = RowsDrawn(comparison);
   Page page("Comparing " + FormatCount(std::ssize(runs), "run"), result.rows[0].trace->files);
-  page.AddNotes("answer", {comparison["verdict"]["text"]});
+  page.AddNotes("caption", DeploymentLines(RunsOf(comparison)));
+  std::vector<std::string> verdict = DifferenceLines(comparison);
+  verdict.insert(verdict.begin(), comparison["verdict"]["text"].get<std::string>());
+  page.AddNotes("answer lead", verdict);
   page.AddNotes("warning", comparison["warnings"]);
-  page.AddTable("", "", CompareRows(comparison));
+  page.AddTable("",
+                "Waste is the share of what requests hold that is not payload. TTFT is the time to "
+                "the first token, and TPOT that per later token.",
+                CompareRows(comparison));
   page.AddNotes("caption", CompareNotes(comparison));
   page.Add(
       "bars", rows.size() < runs.size() ? "Some of the runs, side by side" : "Side by side",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -13,6 +14,8 @@
 
 namespace kvsim {
 namespace {
+
+constexpr std::size_t kMostRemarks = 10;
 
 struct CompareColumn {
   std::string heading;
@@ -36,8 +39,9 @@ std::string HalfRange(const Json& spreads, const std::string& metric) {
   const Json spread = spreads.value(metric, Json());
   if (spread.is_null()) return "";
   const double half = (spread["max"].get<double>() - spread["min"].get<double>()) / 2;
-  return absl::StrFormat(
-      "±%s", half > 1e-4 * spread["max"].get<double>() ? MetricText(metric, half) : "0");
+  const std::string text = MetricText(metric, half);
+  const bool shows = text.find_first_of("123456789") != std::string::npos;
+  return absl::StrFormat("±%s", shows && half > 1e-4 * spread["max"].get<double>() ? text : "0");
 }
 
 // Causes are shares of the same whole as the waste, so they add up to it.
@@ -58,6 +62,9 @@ std::vector<CompareColumn> CompareColumns() {
   const auto slo = [](const Json& run) {
     return run["settings"].contains("slo") ? MetricTextAt(run, "slo.attainment") : "";
   };
+  const auto imbalance = [](const Json& run) {
+    return run["replicas"].empty() ? "" : MetricTextAt(run, "fleet.imbalance.computed_tokens");
+  };
   return {MetricColumn("waste", "ledger.mean.waste_fraction"),
           CauseColumn("=\nrounding", "rounding_bytes"),
           CauseColumn("+ out of\nwindow", "out_of_window_bytes"),
@@ -68,6 +75,7 @@ std::vector<CompareColumn> CompareColumns() {
           ShownIf("unseen_hit_rate", {"unseen\nat most", unseen}),
           ShownIf("offload.capacity_bytes", MetricColumn("host\nloaded", "offload.loaded_bytes")),
           ShownIf("fleet.duplicated_bytes", MetricColumn("duplicated", "fleet.duplicated_bytes")),
+          {"busiest\n/ mean", imbalance},
           MetricColumn("preempt-\nions", "preemptions.total"),
           MetricColumn("mean\nrunning", "concurrency.mean"),
           MetricColumn("TTFT\np99", "latency.ttft_ms.p99"),
@@ -88,6 +96,27 @@ void AppendColumn(const Json& runs, const CompareColumn& column, Rows& rows) {
   if (!says_something) return;
   rows.resize(cells.size());
   for (std::size_t i = 0; i < cells.size(); ++i) rows[i].push_back(std::move(cells[i]));
+}
+
+// Each once, with the first run that makes it unless all do.
+void AddCompareAssumptions(const Json& runs, std::vector<std::string>& notes) {
+  std::vector<std::pair<std::string, const Json*>> firsts;
+  std::map<std::string, std::size_t> counts;
+  std::size_t started = 0;
+  for (const Json& run : runs) {
+    if (run.contains("error")) continue;
+    ++started;
+    for (const std::string note : run["assumptions"]) {
+      if (++counts[note] == 1) firsts.emplace_back(note, &run);
+    }
+  }
+  firsts.resize(std::min(firsts.size(), kMostRemarks));
+  for (const auto& [note, run] : firsts) {
+    const std::size_t count = counts[note];
+    std::string where = count < started ? " for " + VariedLabel((*run)["varied"]) : "";
+    if (count > 1 && count < started) absl::StrAppendFormat(&where, " and %d more", count - 1);
+    notes.push_back(absl::StrFormat("Assumed%s: %s.", where, note));
+  }
 }
 
 }  // namespace
@@ -116,7 +145,6 @@ Rows CompareRows(const Json& comparison) {
 }
 
 std::vector<std::string> CompareNotes(const Json& comparison) {
-  constexpr std::size_t kMostRemarks = 10;
   const int repeats = comparison["repeats"];
   std::vector<std::string> notes = comparison["notes"];
   notes.push_back(absl::StrFormat(
@@ -136,6 +164,7 @@ std::vector<std::string> CompareNotes(const Json& comparison) {
       notes.push_back(absl::StrFormat("%s: %s.", VariedLabel(run["varied"]), remark));
     }
   }
+  AddCompareAssumptions(comparison["runs"], notes);
   return notes;
 }
 

@@ -14,7 +14,7 @@ std::string MarksText(const Json& run);
 // Leaves out the columns that say nothing about any row.
 Rows CompareRows(const Json& comparison);
 
-// How to read the table, the comparison's notes, and why any row could not start.
+// How to read the table, the comparison's notes, why any row could not start, and what was assumed.
 std::vector<std::string> CompareNotes(const Json& comparison);
 
 }  // namespace kvsim

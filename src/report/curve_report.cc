@@ -71,41 +71,72 @@ void AddCurvePoint(const Json& size, const Json& curve, double hit_rate, Json& s
   if (blocks > 0) series["points"].push_back({blocks * unit, 100 * hit_rate});
 }
 
-Json CurveSeries(const HitCurveResult& result, std::size_t index) {
-  const Json& summary = result.summary;
-  const Json& curve = summary["curves"][index];
-  const double ideal = curve["ideal_hit_rate"];
-  const bool alone = summary["curves"].size() == 1;
-  Json all = Json::array();
-  const auto start = [&](const std::string& name, const char* style, const char* help) -> Json& {
-    all.push_back({{"name", alone ? name : name + ", block " + curve["block_size"].dump()},
-                   {"style", style},
-                   {"color", SeriesColor(alone ? all.size() : index)},
-                   {"help", index == 0 ? help : ""},
-                   {"points", Json::array()}});
-    return all.back();
-  };
-  start("Unlimited cache", "dashed", "the most that this trace can hit");
-  start("LRU", "line", "what engines do");
+Json NewSeries(const std::string& name, const char* style, std::string_view color,
+               const char* help = "") {
+  return {{"name", name},
+          {"style", style},
+          {"color", color},
+          {"help", help},
+          {"points", Json::array()}};
+}
+
+Json LruSeries(const HitCurveResult& result, std::size_t index, Json series) {
   for (const Json& point : result.fine_lru[index]) {
-    AddCurvePoint(point, curve, ideal, all[0]);
-    AddCurvePoint(point, curve, point["hit_rate"], all[1]);
+    AddCurvePoint(point, result.summary["curves"][index], point["hit_rate"], series);
   }
-  Json& marks = start("LRU at 90, 95, 99% of unlimited", "dots", "");
-  marks["color"] = all[1]["color"];
+  return series;
+}
+
+// Every policy at one block size.
+Json PolicySeries(const HitCurveResult& result, std::size_t index) {
+  const Json& curve = result.summary["curves"][index];
+  const double ideal = curve["ideal_hit_rate"];
+  Json unlimited =
+      NewSeries("Unlimited cache", "dashed", "faint", "the most that this trace can hit");
+  for (const Json& point : result.fine_lru[index]) AddCurvePoint(point, curve, ideal, unlimited);
+  Json marks = NewSeries("LRU at 90, 95, 99% of unlimited", "dots", SeriesColor(0));
   for (const Json& reach : curve["lru_reaches"]) {
     AddCurvePoint(reach, curve, ideal * reach["share"].get<double>(), marks);
   }
-  for (const std::string eviction : summary["settings"]["eviction"]) {
+  const Json lru =
+      NewSeries("LRU", "line", SeriesColor(0), "least recently used goes first, as in vLLM");
+  Json all = {unlimited, LruSeries(result, index, lru), marks};
+  for (std::size_t color = 0; const std::string eviction : result.summary["settings"]["eviction"]) {
     if (eviction == "lru") continue;
-    Json& series =
-        start(eviction, "ringed", eviction == "belady" ? "a bound: it knows the future" : "");
-    for (const Json& point : summary["points"]) {
+    all.push_back(NewSeries(eviction, "ringed", SeriesColor(++color),
+                            eviction == "belady" ? "the best possible: it knows the future" : ""));
+    for (const Json& point : result.summary["points"]) {
       if (point["eviction"] != eviction || point["block_size"] != curve["block_size"]) continue;
-      AddCurvePoint(point, curve, point["hit_rate"], series);
+      AddCurvePoint(point, curve, point["hit_rate"], all.back());
     }
   }
   return all;
+}
+
+void AddCurveCharts(const HitCurveResult& result, Page& page) {
+  constexpr std::size_t kMostCurvesDrawn = 7;
+  const Json& curves = result.summary["curves"];
+  const std::size_t drawn = std::min(kMostCurvesDrawn, curves.size());
+  const auto add = [&](const std::string& title, const Json& series) {
+    const char* unit = curves[0]["block_bytes"].is_null() ? "thousand tokens" : "GiB";
+    page.Add("lines", title, "",
+             {{"series", series},
+              {"x_label", absl::StrFormat("cache size (%s)", unit)},
+              {"x_unit", unit},
+              {"y_label", "prompt tokens hit (%)"},
+              {"y_unit", "%"},
+              {"height", 400}});
+  };
+  Json by_size = Json::array();
+  for (std::size_t i = 0; i < drawn; ++i) {
+    const std::string name = absl::StrFormat("LRU, block %s", curves[i]["block_size"].dump());
+    by_size.push_back(LruSeries(result, i, NewSeries(name, "line", SeriesColor(i))));
+  }
+  if (drawn > 1) add("LRU at each block size", by_size);
+  for (std::size_t i = 0; i < drawn; ++i) {
+    add(absl::StrFormat("Blocks of %s", FormatCount(curves[i]["block_size"], "token")),
+        PolicySeries(result, i));
+  }
 }
 
 }  // namespace
@@ -118,27 +149,14 @@ std::string TextReport(const HitCurveResult& result) {
 }
 
 std::string HtmlReport(const HitCurveResult& result) {
-  constexpr std::size_t kMostCurvesDrawn = 7;
   const Json& summary = result.summary;
   Page page("Hit rate against cache size", summary["trace"]["files"]);
   page.AddNotes("answer", CurveAnswers(summary));
   page.AddNotes("warning", summary["warnings"]);
-  if (!summary["ideal_hit_tokens"].is_null()) {
-    Json series = Json::array();
-    for (std::size_t i = 0; i < std::min(kMostCurvesDrawn, summary["curves"].size()); ++i) {
-      for (Json& one : CurveSeries(result, i)) series.push_back(std::move(one));
-    }
-    const char* unit = summary["curves"][0]["block_bytes"].is_null() ? "thousand tokens" : "GiB";
-    page.Add("lines", "", kCurveCaveat,
-             {{"series", series},
-              {"x_label", absl::StrFormat("cache size (%s)", unit)},
-              {"x_unit", unit},
-              {"y_label", "prompt tokens hit (%)"},
-              {"y_unit", "%"},
-              {"height", 440}});
-  }
+  page.AddNotes("caption", Json::array({kCurveCaveat}));
+  if (!summary["ideal_hit_tokens"].is_null()) AddCurveCharts(result, page);
   page.AddTable("Hit rates", "", CurveRows(summary));
-  page.AddNotes("caption", summary["assumptions"]);
+  page.AddAssumptions(summary["assumptions"]);
   page.AddSettings(result.command, summary["settings"]);
   return page.Html();
 }

@@ -42,12 +42,12 @@ std::vector<std::string> FitAnswer(const Json& fit) {
                             safest["failure"].get<std::string>())};
   }
   const Json& worse = fit["next_worse"];
-  return {absl::StrFormat("--%s %s", find, fit["value"].dump()),
-          absl::StrFormat("%s is the %s found that meets %s.", FitValueText(fit, fit["value"]),
+  return {absl::StrFormat("%s is the %s found that meets %s.", FitValueText(fit, fit["value"]),
                           is_load ? "most" : "least", conditions),
           worse.is_null() ? "That is the end of the range that fit searches."
                           : absl::StrFormat("At %s: %s.", FitValueText(fit, worse),
-                                            ProbeAt(fit, worse)["failure"].get<std::string>())};
+                                            ProbeAt(fit, worse)["failure"].get<std::string>()),
+          absl::StrFormat("To use the answer: --%s %s", find, fit["value"].dump())};
 }
 
 std::vector<std::string> FitCautions(const Json& fit) {
@@ -61,13 +61,24 @@ std::vector<std::string> FitCautions(const Json& fit) {
           " All that were tried from " + FitValueText(fit, fit["safe_value"]) + " on pass.";
     }
   }
-  if (const Json& clock = fit["clock"]; !clock.is_null()) {
+  if (const Json& clock = fit["clock"]; clock.is_null()) {
+    if (fit["value"].is_null()) return cautions;
+    cautions.emplace_back(
+        "The step time is taken as exact; --clock-error 15% shows how far the answer depends on "
+        "it.");
+  } else if (!clock["faster"].is_null() || !clock["slower"].is_null()) {
+    const double percent = 100 * clock["error"].get<double>();
     cautions.push_back(absl::StrFormat(
-        "The clock is not calibrated (see kvsim calibrate). With steps 15%% faster the answer is "
-        "%s, and with steps 15%% slower %s.",
-        FitValueText(fit, clock["faster"]), FitValueText(fit, clock["slower"])));
+        "The clock is a model (see kvsim calibrate). With steps %g%% faster the answer is %s, and "
+        "with steps %g%% slower %s.",
+        percent, FitValueText(fit, clock["faster"]), percent, FitValueText(fit, clock["slower"])));
   }
   return cautions;
+}
+
+std::vector<std::string> FitAssumptions(const Json& fit) {
+  return fit["run"].is_null() ? std::vector<std::string>()
+                              : fit["run"]["assumptions"].get<std::vector<std::string>>();
 }
 
 std::string ProbeNote(const Json& fit, const Json& probe) {
@@ -108,7 +119,7 @@ void AddProbeChart(const Json& fit, const Condition& condition, Page& page) {
   const auto series = [](std::string_view name, const char* style, const char* color) {
     return Json{{"name", name}, {"style", style}, {"color", color}, {"points", Json::array()}};
   };
-  Json all = {series("The answer", "dots", "ink"), series("Passes", "dots", "blue"),
+  Json all = {series("The answer", "spot", "ink"), series("Passes", "dots", "blue"),
               series("Fails", "rings", "red"), series("The limit", "dashed", "faint")};
   for (const Json& probe : fit["probes"]) {
     const double value = probe["value"];
@@ -122,7 +133,8 @@ void AddProbeChart(const Json& fit, const Condition& condition, Page& page) {
     all[3]["points"].push_back({x, condition.bound / y_unit.bytes});
   }
   if (all[3]["points"].empty()) return;
-  page.Add("lines", condition.text, "Each point is one replay.",
+  page.Add("lines", condition.text,
+           "Each point is one replay. The dashed line is the limit that the condition sets.",
            {{"series", all},
             {"x_label", is_pool ? absl::StrFormat("pool per GPU (%s)", x_unit.name)
                                 : fit["find"].get<std::string>()},
@@ -137,16 +149,18 @@ void AddProbeChart(const Json& fit, const Condition& condition, Page& page) {
 std::string TextReport(const FitResult& result) {
   const Json& fit = result.summary;
   const std::vector<std::string> cautions = FitCautions(fit);
-  return RowsText(ProbeRows(fit)) + "\n" + Paragraphs("", FitAnswer(fit)) +
-         (cautions.empty() ? "" : "\n") + Paragraphs("- ", cautions);
+  return DeploymentText({&fit["run"]}) + RowsText(ProbeRows(fit)) + "\n" +
+         Paragraphs("", FitAnswer(fit)) + (cautions.empty() ? "" : "\n") +
+         Paragraphs("- ", cautions) + Paragraphs("- Assumed: ", FitAssumptions(fit));
 }
 
 std::string HtmlReport(const FitResult& result, const BatchOptions& options) {
   const Json& fit = result.summary;
   Page page("Fitting --" + fit["find"].get<std::string>(), fit["trace"]["files"]);
-  page.AddNotes("answer", FitAnswer(fit));
+  page.AddNotes("caption", DeploymentLines({&fit["run"]}));
+  page.AddNotes("answer lead", FitAnswer(fit));
   page.AddNotes("warning", FitCautions(fit));
-  page.AddNotes("warning", fit["run"].is_null() ? fit["warnings"] : fit["run"]["warnings"]);
+  page.AddNotes("warning", result.answer ? fit["run"]["warnings"] : fit["warnings"]);
   for (const std::string text : fit["require"]) AddProbeChart(fit, Condition::Parse(text), page);
   if (result.answer) {
     AddTimelines(page,
@@ -154,6 +168,7 @@ std::string HtmlReport(const FitResult& result, const BatchOptions& options) {
                                            FitValueText(fit, fit["value"]), kMostPagePoints)}));
   }
   page.AddTable("Every value tried", "", ProbeRows(fit));
+  page.AddAssumptions(FitAssumptions(fit));
   page.AddSettings(result.command, fit["settings"]);
   return page.Html();
 }

@@ -50,6 +50,10 @@ void Page::AddTable(std::string_view title, std::string_view caption, Rows rows)
   Add("table", title, caption, {{"rows", rows}});
 }
 
+void Page::AddAssumptions(const Json& lines) {
+  if (!lines.empty()) Add("notes", "Assumed", "", {{"tone", "caption"}, {"lines", lines}});
+}
+
 void Page::AddSettings(const std::string& command, const Json& settings) {
   Add("settings", "To repeat this", "", {{"command", command}, {"settings", settings}});
 }

@@ -19,9 +19,10 @@ class Page {
   // `kind` names a function in page/page.js, whose parameters are `content`.
   void Add(std::string_view kind, std::string_view title, std::string_view caption, Json content);
 
-  // `tone` is "answer", "warning" or "caption".
+  // `tone` is "answer", "warning" or "caption". "answer lead" stresses the first line.
   void AddNotes(std::string_view tone, const Json& lines);
   void AddTable(std::string_view title, std::string_view caption, Rows rows);
+  void AddAssumptions(const Json& lines);
   void AddSettings(const std::string& command, const Json& settings);
 
   std::string Html() const;

@@ -82,8 +82,9 @@ Json TimelineData(const Job& job, ReplayOptions options, const std::string& labe
 
 void AddTimelines(Page& page, Json runs, std::size_t first) {
   page.Add("timeline", "Logical payload against allocated bytes",
-           "Up to the Allocated line is what running requests hold: payload, then waste by cause. "
-           "Drag to zoom in; double-click to zoom out.",
+           "The bands fill the pool from the bottom: the keys and values that running requests "
+           "use, the waste that comes with them, blocks kept for reuse, and free blocks. "
+           "Hover for values, drag to zoom in, and double-click to zoom out.",
            {{"runs", std::move(runs)}, {"first", first}});
 }
 

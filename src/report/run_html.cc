@@ -14,7 +14,7 @@ Rows HeadlineFigures(const Json& run) {
   Rows figures = {
       {"Peak allocated", is("ledger.peak.allocated_bytes"),
        bounded ? "of " + is("ledger.usable_bytes") : "of an unbounded pool"},
-      {"Waste", is("ledger.mean.waste_fraction"), "of the bytes held"},
+      {"Waste", is("ledger.mean.waste_fraction"), "of what requests hold"},
       {"Prefix hit rate", run["prefix"]["hit_rate"].is_null() ? "unknown" : is("prefix.hit_rate"),
        "of prompt tokens"},
       {"Preemptions", is("preemptions.total"), "among " + is("requests.total") + " requests"},
@@ -31,45 +31,28 @@ Rows HeadlineFigures(const Json& run) {
   return figures;
 }
 
-Rows MetricRows(const std::string& title, const Json& parts) {
-  constexpr std::pair<const char*, const char*> kColumns[] = {
-      {"requests", "requests.total"},        {"finished", "requests.finished"},
-      {"hit rate", "prefix.hit_rate"},       {"preemptions", "preemptions.total"},
-      {"queue p99", "latency.queue_ms.p99"}, {"TTFT p99", "latency.ttft_ms.p99"}};
-  Rows rows = {{title}};
-  for (const auto& [name, metric] : kColumns) rows[0].emplace_back(name);
-  for (const auto& part : parts.items()) {
-    rows.push_back({part.key()});
-    for (const auto& [name, metric] : kColumns)
-      rows.back().push_back(MetricTextAt(part.value(), metric));
-  }
-  return rows;
-}
-
 }  // namespace
 
 std::string HtmlReport(const RunResult& result) {
   const Json& run = result.summary;
   Page page("Where the KV cache's bytes went", run["trace"]["files"]);
-  const auto about = [&](const char* part) { return run[part].value("description", ""); };
-  page.AddNotes("caption", {absl::StrFormat("Model: %s. Pool: %s. Clock: %s.", about("model"),
-                                            about("pool"), about("clock"))});
+  page.AddNotes("caption", DeploymentLines({&run}));
   page.AddNotes("warning", run["warnings"]);
   page.Add("figures", "", "", {{"figures", HeadlineFigures(run)}});
   AddTimelines(page, Json::array({TimelineData(result, "", kMostPagePoints)}));
   if (run["replicas"].size() > 1) {
-    page.AddTable("Replicas",
-                  absl::StrFormat("The busiest computes %s times the mean, and %s is duplicated.",
-                                  MetricTextAt(run, "fleet.imbalance.computed_tokens"),
-                                  MetricTextAt(run, "fleet.duplicated_bytes")),
-                  MetricRows("replica", run["replicas"]));
+    page.AddTable(
+        "Replicas",
+        absl::StrFormat("Behind the %s router, the busiest computes %s times the mean. At the last "
+                        "arrival, %s were copies of blocks that another replica had too.",
+                        result.config.router, MetricTextAt(run, "fleet.imbalance.computed_tokens"),
+                        MetricTextAt(run, "fleet.duplicated_bytes")),
+        BreakdownRows("replica", run["replicas"]));
   }
   if (run["by_priority"].size() > 1) {
-    page.AddTable("Priorities", "", MetricRows("priority", run["by_priority"]));
+    page.AddTable("Priorities", "", BreakdownRows("priority", run["by_priority"]));
   }
-  if (!run["assumptions"].empty()) {
-    page.Add("notes", "Assumed", "", {{"tone", "caption"}, {"lines", run["assumptions"]}});
-  }
+  page.AddAssumptions(run["assumptions"]);
   page.AddSettings(ShellCommand("run", result.trace->files, run["settings"]), run["settings"]);
   return page.Html();
 }

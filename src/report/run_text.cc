@@ -9,6 +9,8 @@
 #include "kvsim/run_report.h"
 #include "kvsim/version.h"
 #include "report/ledger_text.h"
+#include "report/rows.h"
+#include "study/batch/metric_text.h"
 
 namespace kvsim {
 namespace {
@@ -27,9 +29,7 @@ class RunFigures {
     return FormatCount(std::llround(Number(path)), noun);
   }
   std::string Size(std::string_view path) const { return FormatBytes(Number(path)); }
-  std::string Percent(std::string_view path) const {
-    return Knows(path) ? FormatPercent(Number(path)) : "-";
-  }
+  std::string Percent(std::string_view path) const { return MetricTextAt(summary_, path); }
   std::string Time(std::string_view path) const {
     return Knows(path) ? FormatDuration(Number(path) * (path.ends_with("_ns") ? 1 : kMillisecond))
                        : "-";
@@ -101,7 +101,7 @@ std::string HitsInWords(const RunResult& run, const RunFigures& is) {
 std::string PreemptionsInWords(const RunFigures& is) {
   if (is.Number("preemptions.total") == 0) return "none";
   return absl::StrFormat(
-      "%s, of %s, first at %s; %s computed again", is.Count("preemptions.total", "time"),
+      "%s (%s), first at %s; %s computed again", is.Count("preemptions.total", "time"),
       is.Count("preemptions.requests", "request"), is.Time("preemptions.first.time_ns"),
       is.Count("tokens.recomputed", "token"));
 }
@@ -169,20 +169,10 @@ std::string LatencyTable(const RunFigures& is) {
 std::string BreakdownTable(const std::string& title, const Json& parts) {
   constexpr std::size_t kMostRows = 16;
   if (parts.size() < 2) return "";
-  TextTable table;
-  table.Add(
-      {title, "requests", "finished", "hits", "preemptions", "queue p99", "TTFT p50", "TTFT p99"});
-  std::size_t rows = 0;
-  for (const auto& part : parts.items()) {
-    if (++rows > kMostRows) break;
-    const RunFigures is(part.value());
-    table.Add({"  " + part.key(), is.Count("requests.total"), is.Count("requests.finished"),
-               is.Percent("prefix.hit_rate"), is.Count("preemptions.total"),
-               is.Time("latency.queue_ms.p99"), is.Time("latency.ttft_ms.p50"),
-               is.Time("latency.ttft_ms.p99")});
-  }
-  return absl::StrFormat("\n%s%s", table.ToString(),
-                         rows > kMostRows ? "  (--json has them all)\n" : "");
+  Rows rows = BreakdownRows(title, parts);
+  rows.resize(std::min(rows.size(), 1 + kMostRows));
+  return absl::StrFormat("\n%s%s", RowsText(rows),
+                         parts.size() > kMostRows ? "(--json has them all)\n" : "");
 }
 
 }  // namespace

@@ -43,8 +43,12 @@ class Kvsim:
     def trace(self, *rows, name="trace.jsonl"):
         """Writes Mooncake rows, each a dict or (prompt, output[, milliseconds[, hash ids]])."""
         keys = ("input_length", "output_length", "timestamp", "hash_ids")
-        dicts = (row if isinstance(row, dict) else dict(zip(keys, row, strict=False)) for row in rows)
-        return self.write(name, "".join(json.dumps({"timestamp": 0, **row}) + "\n" for row in dicts))
+        dicts = (
+            row if isinstance(row, dict) else dict(zip(keys, row, strict=False)) for row in rows
+        )
+        return self.write(
+            name, "".join(json.dumps({"timestamp": 0, **row}) + "\n" for row in dicts)
+        )
 
 
 @pytest.fixture

@@ -34,9 +34,32 @@ def statuses(result):
 
 
 def test_the_starter_suite_passes(kvsim, root):
-    result = kvsim.json("check", *sorted((root / "tests/scenarios").glob("*.toml")))
+    result = kvsim.json("check", root / "tests/scenarios/starter.toml")
     assert result["passed"]
-    assert result["counts"]["passed"] >= 5
+    assert result["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "caught_by"),
+    [
+        (("--admission", "static-batch"), "bursts"),
+        (("--admission", "trtllm-no-evict"), "long outputs"),
+        (("--no-enable-prefix-caching",), "a shared system prompt"),
+        (("--max-model-len", 20000), "a huge request"),
+        (("--disable-hybrid-kv-cache-manager",), "sliding windows"),
+        (("--router", "round-robin"), "a fleet"),
+    ],
+)
+def test_each_starter_scenario_catches_a_change_for_the_worse(kvsim, root, flags, caught_by):
+    result = kvsim.json("check", root / "tests/scenarios/starter.toml", *flags, status=1)
+    caught = {status for name, status in statuses(result).items() if name.startswith(caught_by)}
+    assert caught == {"failed"}
+
+
+def test_a_runs_warning_is_passed_on_once(kvsim, gate):
+    file = gate(NO_PREEMPTION, "replicas = [2, 3]", 'router = "session"')
+    (line,) = [line for line in kvsim("check", file).stderr.splitlines() if "no sessions" in line]
+    assert line.startswith('warning: ci/gate.toml:6: "gate [replicas=2]": ')
 
 
 def test_a_failure_shows_expected_actual_and_the_first_preemption(kvsim, gate):
@@ -146,7 +169,7 @@ def test_version_1_of_the_baseline_file(kvsim, gate):
 
 
 def test_conditions_hold_in_every_repeat_and_baselines_compare_means(kvsim, gate):
-    """Requests 2 and 3 arrive together, unless jitter makes one wait for the other's step."""
+    """Requests 2 and 3 arrive together, unless jitter makes one wait out two planned steps."""
     together = 'require = ["latency.queue_ms.max == 0"]'
     kvsim("check", gate(together))
     assert "in jittered repeat 1" in kvsim("check", gate(together, "repeats = 3"), status=1).stdout
@@ -154,7 +177,7 @@ def test_conditions_hold_in_every_repeat_and_baselines_compare_means(kvsim, gate
     file = gate('baseline = { "latency.queue_ms.max" = "+1%" }', "repeats = 3")
     updated = kvsim.json("check", file, "--update-baseline")
     assert "tighter than the spread" in updated["warnings"][0]
-    assert updated["scenarios"][0]["checks"][-1]["baseline"] == pytest.approx(7.5, abs=0.75)
+    assert updated["scenarios"][0]["checks"][-1]["baseline"] == pytest.approx(15, abs=0.75)
     kvsim("check", file)
 
 
@@ -175,7 +198,9 @@ def test_no_output_replaces_an_input(kvsim, gate, victim):
     file = gate('baseline = { steps = "+5%" }')
     kvsim("check", file, "--update-baseline")
     assert "is an input" in kvsim.error("check", file, "--junit", victim)
-    assert "is an input" in kvsim.error("check", gate(NO_PREEMPTION, name="trace"), "--shrink", "ci")
+    assert "is an input" in kvsim.error(
+        "check", gate(NO_PREEMPTION, name="trace"), "--shrink", "ci"
+    )
 
 
 @pytest.mark.parametrize("settings", ["", 'start = "5s"\nrate-scale = 2', "request-rate = 20"])

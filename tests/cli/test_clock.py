@@ -40,7 +40,8 @@ def test_a_spreadsheet_export_calibrates_alike(kvsim, trace):
     header, rows = (kvsim.folder / "clean.csv").read_text().replace(",", ";").split("\n", 1)
     kvsim.write("saved.csv", f"\ufeffMy run\n{header.upper()}\n;;\n{rows}".replace("\n", "\r\n"))
     clean, saved = (
-        kvsim.json("calibrate", name, "--trace", trace, *SMALL) for name in ("clean.csv", "saved.csv")
+        kvsim.json("calibrate", name, "--trace", trace, *SMALL)
+        for name in ("clean.csv", "saved.csv")
     )
     assert saved == clean
 

@@ -80,7 +80,38 @@ def test_the_verdict_names_the_run_that_wastes_less(kvsim):
     trace = kvsim.trace(*[(17, 1, 100 * i) for i in range(10)])
     verdict = kvsim.json("compare", trace, *MODEL, "--block-size", "256,32")["verdict"]
     assert verdict["best"] == [1]
-    assert "waste, 46.9% at block-size=32 to 93.4% at block-size=256" in verdict["text"]
+    assert verdict["text"] == "Best: block-size=32. The runs differ in waste and peak allocated."
+    gap = verdict["differences"][0]["text"]
+    assert gap == "waste: from 46.9% at block-size=32 to 93.4% at block-size=256"
+
+
+def test_a_refused_block_size_does_not_hide_the_best_of_the_others(kvsim):
+    trace = kvsim.trace(*[(17, 1, 100 * i) for i in range(10)])
+    assert kvsim.json("compare", trace, *MODEL, "--block-size", "1,256,32")["verdict"]["best"] == [
+        2
+    ]
+
+
+def test_a_run_that_falls_behind_does_not_win_by_holding_less(kvsim):
+    trace = kvsim.trace(*[(64, 10, 50 * i) for i in range(100)])
+    flags = ("--step-time", "linear:1e7,0,0", "--max-num-seqs", "1,8")
+    result = kvsim.json("compare", trace, *MODEL, *flags)
+    assert [list(marks) for marks in column(result, "marks")] == [["overloaded"], []]
+    assert result["verdict"]["best"] == [1]
+
+
+def test_no_block_size_loses_by_hits_that_the_trace_cannot_show(kvsim, chat):
+    """A window is kept at a prompt's last whole block, which at 16 lies past its last hash."""
+    result = kvsim.json("compare", chat, "--model", "gpt-oss-20b", "--block-size", "16,128")
+    small, large = column(result, "prefix", "hit_rate")
+    assert small + 0.05 < large <= small + result["runs"][0]["unseen_hit_rate"]
+    assert "prefix.hit_rate" not in [gap["metric"] for gap in result["verdict"]["differences"]]
+
+
+def test_the_report_says_what_was_simulated_and_assumed(kvsim, chat):
+    text = kvsim("compare", chat, *MODEL, "--admission", "vllm,orca-oracle").stdout
+    assert "unbounded" in text
+    assert "Assumed for admission=orca-oracle: orca-oracle is an oracle" in text
 
 
 def test_turning_work_away_is_marked_and_never_wins(kvsim):

@@ -46,8 +46,21 @@ def test_each_reported_size_is_the_least_that_reaches_its_share(kvsim, root):
         assert below < reach["share"] * result["ideal_hit_tokens"] <= at
 
 
+@pytest.mark.parametrize("name", ["chat", "rag", "mixed"])
+def test_no_policy_beats_belady(kvsim, root, name):
+    policies = ["lru", "fifo", "lfu", "slru"]
+    flags = ("--eviction", ",".join([*policies, "belady"]), "--block-size", "48,128")
+    result = kvsim.json("curve", root / f"traces/{name}.jsonl", *flags)
+    for policy in policies:
+        gains = [b - a for a, b in zip(hits(result, policy), hits(result, "belady"), strict=True)]
+        assert min(gains) >= 0
+        assert max(gains) > 0
+
+
 def test_without_hashes_hits_are_unknown(kvsim):
-    result = kvsim.json("curve", kvsim.trace((64, 1)), "--capacity-blocks", 4, "--html", "page.html")
+    result = kvsim.json(
+        "curve", kvsim.trace((64, 1)), "--capacity-blocks", 4, "--html", "page.html"
+    )
     assert (result["ideal_hit_tokens"], result["points"][0]["hit_rate"]) == (None, None)
 
 

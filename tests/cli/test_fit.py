@@ -52,7 +52,11 @@ def test_every_repeat_must_pass(kvsim):
 def test_a_failure_on_the_safe_side_is_reported(kvsim):
     trace = kvsim.trace(*[(16, 112)] * 32)
     result = fit(kvsim, trace, BLOCKS, *NO_PREEMPTION, "pool.blocks != 260")
-    assert (result["value"], result["safe_side_failures"], result["safe_value"]) == (257, [260], 262)
+    assert (result["value"], result["safe_side_failures"], result["safe_value"]) == (
+        257,
+        [260],
+        262,
+    )
     assert any("not monotonic" in warning for warning in result["warnings"])
 
 
@@ -66,6 +70,22 @@ def test_an_uncalibrated_clock_gives_a_range(kvsim, root):
         result["clock"]["slower"], rel=0.1
     )
     assert kvsim.json(*base, *CLOCK)["clock"] is None
+
+
+def test_a_given_clock_can_be_doubted_too(kvsim):
+    """Each request takes 100 ms alone, or 50 to 150 ms, and they come a second apart."""
+    trace = kvsim.trace(*[(16, 10, 1000 * i) for i in range(20)])
+    flags = ("--max-num-seqs", 1, "--no-async-scheduling", "--require", "latency.queue_ms.max == 0")
+    result = fit(kvsim, trace, "rate-scale", *flags, "--clock-error", "50%")
+    assert result["clock"] == {"error": 0.5, "faster": 20, "slower": 6.66}
+
+
+def test_the_mooncake_hour_needs_57_to_146_gib_around_91(kvsim, shared):
+    trace = shared / "traces/mooncake/conversation_trace.jsonl"
+    flags = ("--step-time", "linear:5000000,10000,20", "--max-num-seqs", 256, "--clock-error", 0.15)
+    result = kvsim.json("fit", trace, *MODEL, *flags, "--require", "latency.ttft_ms.p99 <= 5s")
+    answers = (result["clock"]["faster"], result["value"], result["clock"]["slower"])
+    assert [answer / 2**30 for answer in answers] == pytest.approx([57, 91, 146], abs=1.5)
 
 
 def test_the_answer_is_the_single_run_also_with_a_host_tier_and_replicas(kvsim, root):
@@ -90,6 +110,7 @@ def test_exit_1_if_nothing_passes(kvsim):
         (("--require", "preemption.total == 0"), "did you mean preemptions.total"),
         (("--require", "slo.attainment >= 0.9"), "set slo"),
         (("--find", "block-size", *NO_PREEMPTION), "--find must be"),
+        (("--clock-error", "15", *NO_PREEMPTION), "from 0 to 90%"),
         (("--admission", "nobody", *NO_PREEMPTION), "nobody"),
     ],
 )

@@ -23,7 +23,13 @@ const mouse = (type, share) => canvas.dispatchEvent(new MouseEvent(type, {
 const axes = () => all(".plot").map((plot) =>
   [...plot.querySelectorAll(".dygraph-axis-label-x")].map((label) => label.textContent).join());
 mouse("mousemove", 0.5);
+const colours = (plot) => {
+  const chart = plot.querySelector("canvas");
+  const { data } = chart.getContext("2d").getImageData(0, 0, chart.width, chart.height);
+  return data.filter((blue, i) => i % 4 === 2 && Math.abs(blue - data[i - 2]) > 60).length;
+};
 const seen = {
+  coloured: colours(all(".plot")[0]),
   text: document.querySelector("main").innerText,
   hovered: all(".legend .caption").map((caption) => caption.textContent),
   axes: axes(),
@@ -60,7 +66,10 @@ def page_data(page):
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        (("run", "--model", "gpt-oss-20b", *POOL), ["Out of window", "Capacity", "Saved by sharing"]),
+        (
+            ("run", "--model", "gpt-oss-20b", *POOL),
+            ["Out of window", "Capacity", "Saved by sharing"],
+        ),
         (("run", "--replicas", 2, "--kv-offloading-size", 4, *POOL), ["Host tier", "2 replicas"]),
         (("compare",), ["Side by side", "Kernel speed", "Logical payload"]),
         (("fit", "--require", "preemptions.total == 0"), ["is the least", "Logical payload"]),
@@ -76,6 +85,7 @@ def test_a_page_draws_hovers_and_zooms_offline_and_markup_stays_text(kvsim, root
     seen = browse(kvsim.folder / "page.html", dark)
     assert [word for word in [*words, str(trace)] if word not in seen["text"]] == []
     assert not re.search("undefined|NaN", seen["text"])
+    assert seen["coloured"] > 100
     assert (seen["images"], seen["fetched"]) == (0, 0)
     assert seen["background"] == ("rgb(18, 22, 27)" if dark else "rgb(255, 255, 255)")
     assert re.search(r"\d", seen["hovered"][-1])

@@ -22,7 +22,9 @@ def replay(kvsim):
     return run
 
 
-@pytest.mark.parametrize(("flags", "preemptions"), [([], 0), (["--no-scheduler-reserve-full-isl"], 2)])
+@pytest.mark.parametrize(
+    ("flags", "preemptions"), [([], 0), (["--no-scheduler-reserve-full-isl"], 2)]
+)
 def test_admitting_on_the_first_chunk_thrashes(replay, flags, preemptions):
     limits = ["--max-num-batched-tokens", 160, "--max-num-seqs", 16]
     run = replay([(1120, 110), (640, 10, 150)], *limits, *flags, pool=100)
@@ -30,7 +32,11 @@ def test_admitting_on_the_first_chunk_thrashes(replay, flags, preemptions):
 
 
 def test_a_hit_on_an_idle_block_costs_that_block(replay):
-    rows = [(64, 1, 0, [1, 2, 3, 4]), (50, 10, 100, [5, 6, 7, 8]), (112, 1, 120, [1, 2, 3, 4, 9, 10, 11])]
+    rows = [
+        (64, 1, 0, [1, 2, 3, 4]),
+        (50, 10, 100, [5, 6, 7, 8]),
+        (112, 1, 120, [1, 2, 3, 4, 9, 10, 11]),
+    ]
     _, holder, last = replay(rows, pool=10)["rows"]
     assert int(last["first_scheduled_ns"]) >= int(holder["finish_ns"])
 
@@ -43,7 +49,10 @@ def test_the_watermark_is_not_off_by_one(replay, blocks, enters):
 
 def test_a_request_larger_than_the_pool_is_rejected_and_blocks_nobody(replay):
     run = replay([(200, 1), (16, 1)], pool=8)
-    assert [(row["status"], row["reason"]) for row in run["rows"]] == [("rejected", "pool"), ("finished", "")]
+    assert [(row["status"], row["reason"]) for row in run["rows"]] == [
+        ("rejected", "pool"),
+        ("finished", ""),
+    ]
     assert run["requests"]["rejected_by"]["pool"] == 1
     assert any("rejected" in warning for warning in run["warnings"])
 
@@ -99,14 +108,20 @@ def test_a_repeated_prompt_hits_whole_blocks_short_of_its_last_token(replay, pro
 
 def test_unnamed_blocks_do_not_push_cached_ones_out(replay):
     short = [(8, 1, 1000 * i, [10 + i]) for i in range(1, 6)]
-    assert replay([(32, 1, 0, [1, 2]), *short, (40, 1, 9000, [1, 2, 3])], pool=6)["tokens"]["hit"] == 32
+    assert (
+        replay([(32, 1, 0, [1, 2]), *short, (40, 1, 9000, [1, 2, 3])], pool=6)["tokens"]["hit"]
+        == 32
+    )
 
 
 def test_a_window_block_is_freed_once(kvsim, replay):
     run = replay([(16, 500)], "--sliding-window", 32, "--steps-out", "steps.csv", pool=40)
     with (kvsim.folder / "steps.csv").open() as table:
         for step in csv.DictReader(table):
-            assert sum(int(step[f"{part}_bytes"]) for part in ("allocated", "cached", "free")) == 40 * BLOCK_BYTES
+            assert (
+                sum(int(step[f"{part}_bytes"]) for part in ("allocated", "cached", "free"))
+                == 40 * BLOCK_BYTES
+            )
     end = run["ledger"]["at_end"]
     assert end["free_bytes"] + end["cached_bytes"] == 40 * BLOCK_BYTES
 

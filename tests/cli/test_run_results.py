@@ -22,12 +22,16 @@ def test_latency_and_throughput(kvsim):
 
 
 def test_waste_is_the_unused_share_of_what_requests_hold(kvsim):
-    assert kvsim.json("run", kvsim.trace((12, 1)), *TINY)["ledger"]["mean"]["waste_fraction"] == 0.25
+    assert (
+        kvsim.json("run", kvsim.trace((12, 1)), *TINY)["ledger"]["mean"]["waste_fraction"] == 0.25
+    )
 
 
 def test_slo_attainment_counts_those_turned_away(kvsim):
     trace = kvsim.trace((8, 3), (8, 1), (99, 1), (99, 1))
-    run = kvsim.json("run", trace, *ONE_AT_A_TIME, "--max-model-len", 50, "--slo", "ttft=20ms,tpot=1s")
+    run = kvsim.json(
+        "run", trace, *ONE_AT_A_TIME, "--max-model-len", 50, "--slo", "ttft=20ms,tpot=1s"
+    )
     assert run["slo"]["attainment"] == 0.25
 
 
@@ -67,6 +71,23 @@ def test_clients_that_give_up_are_counted(kvsim):
 def test_a_growing_queue_is_flagged(kvsim, gap_ms, growing):
     trace = kvsim.trace(*[(8, 10, gap_ms * i) for i in range(100)])
     assert kvsim.json("run", trace, *ONE_AT_A_TIME)["queue"]["growing"] == growing
+
+
+def test_later_turns_do_not_hide_a_growing_queue(kvsim, root):
+    flags = ("--model", "llama-3.1-8b", "--max-num-seqs", 1)
+    assert kvsim.json("run", root / "traces/mixed.jsonl", *flags)["queue"]["growing"]
+
+
+@pytest.mark.parametrize("fleet", [[], ["--replicas", 3, "--warmup", "7s"]])
+def test_the_summary_does_not_depend_on_the_timeline(kvsim, root, fleet):
+    run = ("run", root / "traces/chat.jsonl", "--model", "gpt-oss-20b", *fleet)
+    assert kvsim.json(*run) == kvsim.json(*run, "--html", "page.html")
+
+
+def test_the_session_router_warns_of_a_trace_without_sessions(kvsim, root):
+    flags = (*TINY, "--replicas", 2, "--router", "session")
+    assert "no sessions" in kvsim("run", kvsim.trace((8, 1)), *flags).stderr
+    assert "no sessions" not in kvsim("run", root / "traces/chat.jsonl", *flags).stderr
 
 
 def test_a_fleets_counts_are_totals(kvsim):
@@ -112,7 +133,10 @@ def test_every_key_and_column_is_documented(kvsim, root):
     page = (root / "docs/results.md").read_text()
     outputs = [word for name in ("steps", "requests") for word in (f"--{name}-out", name)]
     run = kvsim.json("run", kvsim.trace((8, 1)), *TINY, *outputs)
-    names = [*run, *(key for part in ("requests", "tokens", "ledger", "offload") for key in run[part])]
+    names = [
+        *run,
+        *(key for part in ("requests", "tokens", "ledger", "offload") for key in run[part]),
+    ]
     for table in ("steps", "requests"):
         names += (kvsim.folder / table).read_text().splitlines()[0].split(",")
     assert [name for name in names if not re.search(rf"\b{name}\b", page)] == []

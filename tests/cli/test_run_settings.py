@@ -14,7 +14,9 @@ def settings(kvsim):
 
 
 def test_vllms_spellings(settings):
-    given = settings("--max_model_len=32K", "--max-num-batched-tokens", "32k", "--no-async_scheduling")
+    given = settings(
+        "--max_model_len=32K", "--max-num-batched-tokens", "32k", "--no-async_scheduling"
+    )
     assert (given["max-model-len"], given["max-num-batched-tokens"]) == (32768, 32000)
     assert given["async-scheduling"] is False
 
@@ -41,7 +43,11 @@ def test_batch_defaults_follow_the_engine_and_the_gpu(settings, flags, tokens, s
 
 def test_a_preset_yields_to_the_user(settings):
     given = settings("--engine", "trtllm", "--admission", "static-batch")
-    assert (given["admission"], given["block-size"], given["async-scheduling"]) == ("static-batch", 32, False)
+    assert (given["admission"], given["block-size"], given["async-scheduling"]) == (
+        "static-batch",
+        32,
+        False,
+    )
     assert settings("--scheduling-policy", "priority")["victim"] == "priority"
 
 
@@ -59,9 +65,13 @@ def test_a_config_files_paths_are_relative_to_it(kvsim, settings):
     assert (given["model"], given["block-size"]) == ("conf/tiny.json", 8)
 
 
-@pytest.mark.parametrize("flags", [["--config", "v.yaml"], ["--serve", "vllm serve --config v.yaml"]])
+@pytest.mark.parametrize(
+    "flags", [["--config", "v.yaml"], ["--serve", "vllm serve --config v.yaml"]]
+)
 def test_vllms_yaml(kvsim, settings, flags):
-    kvsim.write("v.yaml", "port: 80\nmax_num_seqs: 3\nenable-prefix-caching: false\nenable-lora: no\n")
+    kvsim.write(
+        "v.yaml", "port: 80\nmax_num_seqs: 3\nenable-prefix-caching: false\nenable-lora: no\n"
+    )
     given = settings(*flags)
     assert (given["max-num-seqs"], given["enable-prefix-caching"]) == (3, False)
 
@@ -69,13 +79,21 @@ def test_vllms_yaml(kvsim, settings, flags):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.toml", "\nblok-size = 8", 'a.toml:2: unknown setting "blok-size"; did you mean block-size?'),
+        (
+            "a.toml",
+            "\nblok-size = 8",
+            'a.toml:2: unknown setting "blok-size"; did you mean block-size?',
+        ),
         ("a.toml", "block-size = -8", "a.toml:1: --block-size must be at least 1"),
         ("a.toml", "block-size = [8, 16]", "kvsim compare takes a list"),
         ("a.toml", "\n\nblock-size 8", "a.toml:3: "),
         ("a.toml", "a = " + "[" * 9999, "a.toml:1: "),
         ("a.toml", "a." * 99999 + "a = 1", "a.toml:1: "),
-        ("a.yaml", "port: 1\nspeculative-config:\n  method: ngram", "a.yaml:3: kvsim does not model --spec"),
+        (
+            "a.yaml",
+            "port: 1\nspeculative-config:\n  method: ngram",
+            "a.yaml:3: kvsim does not model --spec",
+        ),
         ("a.yaml", "max-num-seqs: many", "a.yaml:1: --max-num-seqs must be a whole number"),
         ("a.yaml", "- a list", "a.yaml:1: expected"),
         ("a.yaml", "a: " + "[" * 9999, "a.yaml:1: not valid YAML"),

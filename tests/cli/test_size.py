@@ -203,7 +203,9 @@ def logged(kvsim, shared):
 def test_a_logged_pool_gives_the_logged_blocks(logged, name):
     log, size = logged(name)
     gib = 65.63 if name == "L06" else float(log["log_kv_gib_per_rank"])
-    low, high = (size("--kv-cache-memory-bytes", int((gib + d) * GIB))["pool"] for d in (-0.005, 0.005))
+    low, high = (
+        size("--kv-cache-memory-bytes", int((gib + d) * GIB))["pool"] for d in (-0.005, 0.005)
+    )
     # vLLM 0.19 logs tokens as blocks / groups x block size.
     per_group = int(log["log_blocks"] or int(log["log_tokens"]) // 16)
     assert low["blocks"] // low["groups"] <= per_group <= high["blocks"] // high["groups"]

@@ -30,11 +30,15 @@ function linesSection(parent, { series, x_label: xLabel, x_unit: xUnit, y_label:
     const byX = new Map(one.points);
     return { ...one, values: xs.map((x) => byX.get(x) ?? null) };
   };
+  // dygraphs pads by a distance, which takes a logarithmic axis below zero and leaves it blank.
+  const logscale = xs[0] > 0 && xs.at(-1) > 8 * xs[0];
+  const room = logscale ? { dateWindow: [xs[0] / 1.1, xs.at(-1) * 1.1] } : { xRangePad: 8 };
   new Plot(parent, {
-    xs, series: series.map(place).reverse(), xLabel, yLabel, height,
+    xs, series: series.map(place).reverse(), yLabel, height,
+    xLabel: logscale ? `${xLabel}, on a logarithmic scale` : xLabel,
     describeX: withUnit(xUnit),
     format: withUnit(yUnit),
-    options: { connectSeparatedPoints: true, xRangePad: 8, x: { logscale: xs.at(-1) > 8 * xs[0] } },
+    options: { connectSeparatedPoints: true, yRangePad: 10, ...room, x: { logscale } },
   });
 }
 

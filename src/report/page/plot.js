@@ -56,6 +56,7 @@ function seriesOptions(series) {
     thin: { strokeWidth: 0.6 },
     dashed: { strokeWidth: 1.6, strokePattern: [6, 4], stepPlot: false },
     dots: points,
+    spot: { ...points, pointSize: 7 },
     rings: { ...points, drawPointCallback: drawRing },
     ringed: { ...points, strokeWidth: 0.8, drawPointCallback: drawRing },
   };
@@ -88,7 +89,7 @@ class Plot {
       ...options,
       axes: {
         x: { axisLabelFormatter: number, axisLabelWidth: 80, drawGrid: false, ...options.x },
-        y: { axisLabelFormatter: number, axisLabelWidth: 58, pixelsPerLabel: 32, ...options.y },
+        y: { axisLabelFormatter: (value) => number(Math.abs(value)), axisLabelWidth: 58, pixelsPerLabel: 32, ...options.y },
       },
     });
     this.select(false);

@@ -5,7 +5,7 @@ const WASTE = [
   { key: "rounding_bytes", name: "Rounding", color: "orange", help: "empty slots in each request's last block" },
   { key: "out_of_window_bytes", name: "Out of window", color: "red", help: "tokens that a window has moved past" },
   { key: "reserved_bytes", name: "Reserved", color: "purple", help: "set aside for tokens still to come" },
-  { key: "padding_bytes", name: "Padding", color: "yellow", help: "page padding and quantisation scales" },
+  { key: "padding_bytes", name: "Padding", color: "yellow", help: "filler that evens out pages, and scales" },
 ];
 
 const COUNTS = ["preemptions", "prompt_tokens", "hit_tokens"];
@@ -79,7 +79,7 @@ function ledgerSeries(run, wholePool) {
       values: stored, overall: Math.max(0, run.overall.logical_bytes - run.overall.shared_bytes) },
     ...waste,
     wholePool && column(run, "cached_bytes", { name: "Cached", color: "cached", help: "idle, kept for prefix hits until needed" }),
-    bounded && column(run, "free_bytes", { name: "Free", color: "free" }),
+    bounded && column(run, "free_bytes", { name: "Free", color: "free", help: "holds nothing" }),
   ].filter(Boolean));
   const sharing = { name: "Saved by sharing", color: "blue", help: "takes no memory, so it hangs below zero",
     style: "hatch", values: shared.map((bytes) => -bytes), shown: shared };
@@ -87,8 +87,8 @@ function ledgerSeries(run, wholePool) {
     largest(shared) > 0 && column(run, "shared_bytes", sharing),
     ...bands,
     column(run, "peak_allocated_bytes", { name: "Peak allocated", color: "faint", style: "thin", help: "the highest instant of each interval" }),
-    column(run, "logical_bytes", { name: "Logical payload", color: "blue", help: "payload stored plus saved by sharing" }),
-    column(run, "allocated_bytes", { name: "Allocated", color: "ink", help: "payload stored plus waste" }),
+    column(run, "logical_bytes", { name: "Logical payload", color: "blue", help: "what requests need, as if none shared" }),
+    column(run, "allocated_bytes", { name: "Allocated", color: "ink", help: "held by requests: payload stored plus waste" }),
     bounded && { name: "Capacity", color: "faint", style: "dashed", values: logical.map(() => run.capacity), overall: run.capacity },
   ].filter(Boolean);
 }
@@ -117,13 +117,15 @@ function timelineCharts(run, wholePool) {
   ];
   const preempted = { name: "Preemptions", color: "red", style: "band", help: "memory ran out, so a request lost its blocks and had to start again" };
   const host = { name: "Resident", color: "cached", style: "band", help: "blocks kept in CPU memory" };
+  const dwarfed = wholePool && run.overall.peak_allocated_bytes < (run.capacity ?? 0) / 4;
   return [
     bytesChart(run.replicas > 1 ? `Summed over ${run.replicas} replicas` : "", ledgerSeries(run, wholePool), 440),
+    dwarfed && bytesChart("What requests hold, magnified", ledgerSeries(run, false), 300),
     waste.length > 0 && bytesChart("The waste alone, magnified", stack(waste), 160),
     largest(run.columns.host_bytes) > 0 && bytesChart("Host tier", [column(run, "host_bytes", host)], 140),
     { title: "Requests", series: requests, yLabel: "requests", height: 160 },
-    { title: "Preemptions", series: [column(run, "preemptions", preempted)], yLabel: "per interval", overallLabel: "in all", height: 130 },
-    run.knows_hits && { title: "Prefix hit rate", series: hitSeries(run), yLabel: "% of tokens", format: withUnit("%"), height: 140 },
+    { title: "Preemptions", series: [column(run, "preemptions", preempted)], yLabel: "count", overallLabel: "in all", height: 130 },
+    run.knows_hits && { title: "Prefix hit rate", series: hitSeries(run), yLabel: "% of tokens", overallLabel: "whole run", format: withUnit("%"), height: 140 },
   ].filter(Boolean);
 }
 
@@ -136,7 +138,7 @@ function drawTimeline(parent, run, wholePool, zoom) {
       xs: run.seconds.map((seconds) => seconds / size),
       xLabel: `simulated time (${unit})`,
       describeX: (x) => `at ${x.toFixed(2)} ${unit}`,
-      overallLabel: "mean over the whole run",
+      overallLabel: "whole run: means and peaks",
       format: number,
       options: { stepPlot: true, zoomCallback: (from, to) => zoom(from * size, to * size) },
       ...chart,

@@ -34,8 +34,7 @@ std::optional<double> ParseBound(const std::string& metric, const std::string& t
     const std::optional<double> nanos = ParseDuration(text);
     return nanos ? std::optional(*nanos / kMillisecond) : std::nullopt;
   }
-  if (!text.ends_with('%')) return ParseCount(text);
-  return IsShare(metric) ? ParseReal(text.substr(0, text.size() - 1) + "e-2") : std::nullopt;
+  return IsShare(metric) ? ParseShare(text) : std::optional<double>(ParseCount(text));
 }
 
 }  // namespace

@@ -35,6 +35,10 @@ bool IsShare(std::string_view metric) {
   return metric.ends_with("fraction") || metric.ends_with("rate") || metric.ends_with("attainment");
 }
 
+std::optional<double> ParseShare(const std::string& text) {
+  return ParseReal(text.ends_with('%') ? text.substr(0, text.size() - 1) + "e-2" : text);
+}
+
 std::string MetricText(std::string_view metric, std::optional<double> value) {
   if (!value) return "-";
   if (IsInBytes(metric)) return FormatBytes(*value);

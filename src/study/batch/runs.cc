@@ -73,7 +73,8 @@ void AddWithRepeats(const Job& job, int repeats, std::vector<Job>& batch) {
   }
 }
 
-JobResult RunJob(const Job& job, const ReplayOptions& options) {
+JobResult RunJob(const Job& job, ReplayOptions options) {
+  options.max_intervals = 1;  // a summary has no timeline
   try {
     return {.summary = Run(job.trace, job.settings, options).summary};
   } catch (const Error& error) {

@@ -5,7 +5,6 @@
 #include <span>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "base/fail.h"
 #include "base/output.h"
 #include "kvsim/version.h"
@@ -37,6 +36,12 @@ class Checker {
   }
   Json ChecksOf(const Scenario& scenario, std::span<const JobResult> runs, Baseline& baseline);
   void Diagnose(const Scenario& scenario, const Condition& failed, Json& check);
+  // Each is told once, for the first scenario that has it.
+  void PassOnWarnings(const Scenario& scenario, const Json& warnings) {
+    for (const std::string warning : warnings) {
+      if (warned_.insert(warning).second) warnings_.push_back(About(scenario, warning));
+    }
+  }
 
   const CheckQuery& query_;
   const BatchOptions& options_;
@@ -44,6 +49,7 @@ class Checker {
   std::optional<Shrinker> shrinker_;
   Json scenarios_ = Json::array();
   Json warnings_ = Json::array();
+  std::set<std::string> warned_;
   std::vector<std::string> errors_;
   std::vector<std::string> baselines_written_;
 };
@@ -102,10 +108,10 @@ void Checker::CheckFile(const std::vector<Scenario>& scenarios) {
       }
       entry["warnings"] = runs[0].summary["warnings"];
       entry["settings"] = runs[0].summary["settings"];
+      PassOnWarnings(scenario, entry["warnings"]);
     } catch (const Error& error) {
       entry.update({{"status", "error"}, {"error", error.what()}});
-      errors_.push_back(absl::StrFormat("%s:%d: \"%s\": %s", scenario.file, scenario.line,
-                                        scenario.name, error.what()));
+      errors_.push_back(About(scenario, error.what()));
     }
     for (std::size_t i = 0; i < entry["checks"].size(); ++i) {
       Json& check = entry["checks"][i];
@@ -159,6 +165,9 @@ CheckResult Check(const std::vector<std::string>& files, const CheckQuery& query
   for (const std::string& input : inputs) {
     outputs.Protect(input);
     if (query.on_input) query.on_input(input);
+  }
+  for (const std::string& file : files) {
+    if (query.on_input) query.on_input(BaselinePath(file));
   }
   Checker checker(query, options, outputs);
   for (const std::vector<Scenario>& scenarios : suites) checker.CheckFile(scenarios);

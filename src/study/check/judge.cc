@@ -28,6 +28,10 @@ std::string DriftText(const std::string& metric, const Tolerance& tolerance, dou
 
 }  // namespace
 
+std::string About(const Scenario& scenario, const std::string& message) {
+  return absl::StrFormat("%s:%d: \"%s\": %s", scenario.file, scenario.line, scenario.name, message);
+}
+
 Json JudgeCondition(const Condition& condition, std::span<const JobResult> runs) {
   Json check = {{"kind", "require"}, {"metric", condition.metric}, {"expected", condition.text}};
   for (std::size_t repeat = 0; repeat < runs.size(); ++repeat) {
@@ -68,11 +72,11 @@ std::map<std::string, double> MeasureBaseline(const Scenario& scenario,
     values[metric] = KnownSpread(runs.first(1 + scenario.repeats), metric).mean;
     const Spread spread = KnownSpread(runs, metric);
     if (tolerance.Slack(values[metric]) >= spread.max - spread.min) continue;
-    warnings.push_back(absl::StrFormat(
-        "%s:%d: \"%s\": the tolerance %s on %s is tighter than the spread of jittered repeats, %s "
-        "to %s, so it could fail by chance; widen it",
-        scenario.file, scenario.line, scenario.name, tolerance.text, metric,
-        PreciseText(spread.min), PreciseText(spread.max)));
+    warnings.push_back(About(
+        scenario,
+        absl::StrFormat("the tolerance %s on %s is tighter than the spread of jittered repeats, %s "
+                        "to %s, so it could fail by chance; widen it",
+                        tolerance.text, metric, PreciseText(spread.min), PreciseText(spread.max))));
   }
   return values;
 }

@@ -9,6 +9,9 @@
 
 namespace kvsim {
 
+// `message`, after the scenario's place and name.
+std::string About(const Scenario& scenario, const std::string& message);
+
 // In all of these `runs` are the exact run and then its repeats. They throw Error if a run failed,
 // or if a metric is unknown or null.
 

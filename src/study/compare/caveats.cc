@@ -102,26 +102,35 @@ std::vector<std::string> CaveatsOn(const Json& runs) {
   std::set<Tokens> block_sizes;
   double unseen = 0;
   Tokens hashed = 0;
-  bool turned_away = false;
   for (const Json& run : runs) {
     if (run.contains("error")) continue;
     block_sizes.insert(run["settings"]["block-size"].get<Tokens>());
-    turned_away = turned_away || HasMark(run, "turned_away");
     if (run["unseen_hit_rate"] > unseen) {
       unseen = run["unseen_hit_rate"];
       hashed = run["prefix"]["resolution_tokens"];
     }
   }
   std::vector<std::string> caveats;
-  if (turned_away) {
+  const auto marked = [&](std::string_view kind) {
+    return std::count_if(runs.begin(), runs.end(),
+                         [&](const Json& run) { return HasMark(run, kind); });
+  };
+  if (marked("turned_away") > 0) {
     caveats.emplace_back(
         "Runs that rejected, truncated or timed out more requests than others did less work, so "
         "the verdict leaves them out.");
   }
+  if (marked("overloaded") > 0 && marked("overloaded") + marked("error") < std::ssize(runs)) {
+    caveats.emplace_back("A run whose queue keeps growing cannot beat one that keeps up.");
+  }
+  if (marked("backend") > 0) {
+    caveats.emplace_back("A block size that FlashAttention refuses is never called best.");
+  }
   if (unseen > 0) {
     caveats.push_back(absl::StrFormat(
         "The trace is hashed at %d tokens and cannot show sharing finer than that. Unseen sharing "
-        "could add at most %.1f points of hit rate; each row has its own bound.",
+        "could add at most %.1f points of hit rate; each row has its own bound, which the verdict "
+        "allows for.",
         hashed, 100 * unseen));
   }
   if (block_sizes.size() > 1) {

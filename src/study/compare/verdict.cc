@@ -29,6 +29,8 @@ struct Standing {
   std::size_t row = 0;
   double value = 0;  // the mean, if every row has repeats
   double noise = 0;  // the range of its repeats, or else of the first row's
+  Tokens block_size = 0;
+  double unseen = 0;  // what sharing finer than the trace's hashes could add
 };
 
 std::vector<Standing> StandingsOn(const Measure& measure, const Json& runs,
@@ -44,6 +46,10 @@ std::vector<Standing> StandingsOn(const Measure& measure, const Json& runs,
     const std::optional<double> exact = NumberAt(runs[row], measure.metric);
     if (!exact) continue;
     Standing& standing = standings.emplace_back(Standing{.row = row, .value = *exact});
+    standing.block_size = runs[row]["pool"]["block_size"];
+    if (measure.metric == "prefix.hit_rate") {
+      standing.unseen = AsNumber(runs[row]["unseen_hit_rate"]).value_or(0);
+    }
     const Json spread = spread_of(all_repeated ? runs[row] : *first);
     if (spread.is_null()) continue;
     standing.noise = spread["max"].get<double>() - spread["min"].get<double>();
@@ -55,10 +61,13 @@ std::vector<Standing> StandingsOn(const Measure& measure, const Json& runs,
   return standings;
 }
 
-bool IsMaterial(const Measure& measure, const Standing& a, const Standing& b) {
-  return std::abs(a.value - b.value) >
-         std::max({measure.least_gap, measure.least_share * std::max(a.value, b.value),
-                   2 * std::max(a.noise, b.noise)});
+// Between block sizes, hits that the trace cannot show may close a gap.
+bool IsMaterial(const Measure& measure, const Standing& better, const Standing& worse) {
+  const double unseen =
+      better.block_size == worse.block_size ? 0 : std::max(0.0, worse.unseen - better.unseen);
+  return std::abs(better.value - worse.value) - unseen >
+         std::max({measure.least_gap, measure.least_share * std::max(better.value, worse.value),
+                   2 * std::max(better.noise, worse.noise)});
 }
 
 std::string RowNames(const Json& runs, const std::vector<std::size_t>& rows) {
@@ -71,26 +80,45 @@ std::string RowNames(const Json& runs, const std::vector<std::size_t>& rows) {
   return absl::StrJoin(names, "; ") + (more > 0 ? absl::StrFormat("; and %d more", more) : "");
 }
 
+// The runs that may be called best. An overloaded one looks good on some measures only because it
+// holds work back, so it takes part only if all are overloaded.
+std::vector<std::size_t> Contenders(const Json& runs, std::vector<std::size_t> rows) {
+  std::erase_if(rows, [&](std::size_t row) { return HasMark(runs[row], "backend"); });
+  const auto overloaded = [&](std::size_t row) { return HasMark(runs[row], "overloaded"); };
+  if (!std::ranges::all_of(rows, overloaded)) std::erase_if(rows, overloaded);
+  return rows;
+}
+
+// The standings that are materially worse than the first.
+std::vector<Standing> Beaten(const Measure& measure, std::vector<Standing> standings) {
+  if (standings.empty()) return standings;
+  std::erase_if(standings, [&, best = standings[0]](const Standing& standing) {
+    return !IsMaterial(measure, best, standing);
+  });
+  return standings;
+}
+
 std::string VerdictText(const Json& runs, std::size_t judged, const std::vector<std::size_t>& best,
-                        const std::vector<std::string>& gaps) {
+                        const std::vector<std::string>& measures) {
   const std::string among =
       judged < runs.size() ? " among the runs that served the most requests" : "";
   if (judged == 1 && !best.empty()) {
     return absl::StrFormat("Best: %s. Every other run served fewer requests or could not start.",
                            RowNames(runs, best));
   }
-  if (gaps.empty()) {
+  if (measures.empty()) {
     return absl::StrFormat(
-        "No material difference%s: every gap is small, or within twice the spread of jittered "
-        "repeats.",
+        "No material difference%s: every gap is small, or within what chance and the trace's "
+        "resolution leave open.",
         among);
   }
   const std::string lead =
       best.empty() ? absl::StrFormat("No run is best on every measure%s", among)
-                   : absl::StrFormat("Best%s, or as good as the best on every measure: %s", among,
+                   : absl::StrFormat("%s%s: %s", best.size() > 1 ? "Equally good" : "Best", among,
                                      RowNames(runs, best));
-  return absl::StrFormat("%s. What differs, from best to worst: %s.", lead,
-                         absl::StrJoin(gaps, "; "));
+  const std::string others = absl::StrJoin(measures.begin(), measures.end() - 1, ", ");
+  return absl::StrFormat("%s. The runs differ in %s%s%s.", lead, others,
+                         others.empty() ? "" : " and ", measures.back());
 }
 
 }  // namespace
@@ -104,32 +132,30 @@ Json VerdictOn(const Json& runs) {
   for (std::size_t row = 0; row < runs.size(); ++row) {
     if (!runs[row].contains("error") && !HasMark(runs[row], "turned_away")) judged.push_back(row);
   }
-  std::vector<bool> beaten(runs.size());
-  std::vector<std::string> gaps;
+  const std::vector<std::size_t> contenders = Contenders(runs, judged);
+  std::vector<std::size_t> best = contenders;
+  std::vector<std::string> measures;
   Json differences = Json::array();
   for (const Measure& measure : kMeasures) {
-    const std::vector<Standing> standings = StandingsOn(measure, runs, judged);
-    const Standing* worst = nullptr;
-    for (const Standing& standing : standings) {
-      if (!IsMaterial(measure, standings[0], standing)) continue;
-      beaten[standing.row] = true;
-      worst = &standing;
+    for (const Standing& standing : Beaten(measure, StandingsOn(measure, runs, contenders))) {
+      std::erase(best, standing.row);
     }
-    if (!worst) continue;
+    const std::vector<Standing> standings = StandingsOn(measure, runs, judged);
+    const std::vector<Standing> beaten = Beaten(measure, standings);
+    if (beaten.empty()) continue;
     const auto at = [&](const Standing& standing) {
       return absl::StrFormat("%s at %s", MetricText(measure.metric, standing.value),
                              RowNames(runs, {standing.row}));
     };
-    gaps.push_back(absl::StrFormat("%s, %s to %s", measure.name, at(standings[0]), at(*worst)));
-    differences.push_back(
-        {{"metric", measure.metric}, {"best", standings[0].row}, {"worst", worst->row}});
+    measures.emplace_back(measure.name);
+    differences.push_back({{"metric", measure.metric},
+                           {"best", standings[0].row},
+                           {"worst", beaten.back().row},
+                           {"text", absl::StrFormat("%s: from %s to %s", measure.name,
+                                                    at(standings[0]), at(beaten.back()))}});
   }
-  std::vector<std::size_t> best;
-  for (const std::size_t row : judged) {
-    const bool stands_out = !gaps.empty() || judged.size() == 1;
-    if (stands_out && !beaten[row] && !HasMark(runs[row], "backend")) best.push_back(row);
-  }
-  return {{"text", VerdictText(runs, judged.size(), best, gaps)},
+  if (measures.empty() && judged.size() > 1) best.clear();
+  return {{"text", VerdictText(runs, judged.size(), best, measures)},
           {"best", best},
           {"differences", differences}};
 }

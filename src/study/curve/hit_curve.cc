@@ -165,6 +165,17 @@ Json CurveWarnings(const Trace& trace, const Settings& settings, Tokens finest_b
   return warnings;
 }
 
+Json CurveAssumptions(const Trace& trace, const std::optional<Paging>& paging) {
+  Json notes = trace.assumptions;
+  const auto is_full = [](const Payload& layers) { return layers.retention == Retention::kFull; };
+  if (paging && !std::ranges::all_of(paging->payloads, is_full)) {
+    notes.push_back(
+        "a stored block holds every layer's part, whatever its window, and a copy of any state; an "
+        "engine may keep less");
+  }
+  return notes;
+}
+
 // In the order of their first appearance.
 template <typename T>
 std::vector<T> WithoutRepeats(std::vector<T> values) {
@@ -207,7 +218,7 @@ HitCurveResult HitCurve(TraceSource source, const Settings& settings, const HitC
   result.summary = {
       {"version", Version()},
       {"warnings", CurveWarnings(*trace, settings, std::ranges::min(block_sizes))},
-      {"assumptions", trace->assumptions},
+      {"assumptions", CurveAssumptions(*trace, paging)},
       {"settings", effective},
       {"trace", {{"files", trace->files}, {"format", trace->format}, {"skipped", trace->skipped}}},
       {"ideal_hit_tokens", summaries[0]["ideal_hit_tokens"]},

@@ -78,20 +78,21 @@ void RefuseNullMetrics(const ProbeTarget& target, const Prober& prober) {
   }
 }
 
-// The answers if every step took 15% less time, and 15% more.
-Json ClockSensitivity(const ProbeTarget& target, const Dial& dial, const BatchOptions& options) {
-  constexpr double kScales[] = {0.85, 1.15};
+// The answers if every step's time were less, and more, by the share `error`.
+Json ClockSensitivity(const ProbeTarget& target, const Dial& dial, double error,
+                      const BatchOptions& options) {
+  const double scales[] = {1 - error, 1 + error};
   Json values[2];
   BatchOptions half = options;
   half.threads = static_cast<int>(ThreadCount(options.threads) + 1) / 2;
   ParallelFor(2, options.threads, [&](std::size_t i) {
     ProbeTarget scaled = target;
     Settings& settings = scaled.job.settings;
-    settings.Set("step-time-scale", ExactReal(settings.Real("step-time-scale") * kScales[i]));
+    settings.Set("step-time-scale", ExactReal(settings.Real("step-time-scale") * scales[i]));
     Prober prober(scaled, half);
     if (const auto edge = FindEdgeWith(prober, dial)) values[i] = target.ValueAt(edge->passes);
   });
-  return {{"faster", values[0]}, {"slower", values[1]}};
+  return {{"error", error}, {"faster", values[0]}, {"slower", values[1]}};
 }
 
 Json ProbesJson(const ProbeTarget& target, const Prober& prober) {
@@ -184,13 +185,14 @@ FitResult Fit(TraceSource trace, const Settings& settings, const FitQuery& query
   } else {
     summary["settings"].erase(target.setting);
   }
-  if (run["clock"]["calibrated"] == false)
-    summary["clock"] = ClockSensitivity(target, dial, options);
+  const double error = query.clock_error.value_or(run["clock"]["calibrated"] ? 0 : 0.15);
+  if (error > 0) summary["clock"] = ClockSensitivity(target, dial, error, options);
   summary["probes"] = ProbesJson(target, prober);
 
   Json flags = GivenFlags(settings);
   flags.update({{"find", target.setting}, {"require", query.require}});
   if (query.repeats > 0) flags["repeats"] = query.repeats;
+  if (query.clock_error) flags["clock-error"] = error;
   result.command = ShellCommand("fit", target.job.trace->files, flags);
   return result;
 }

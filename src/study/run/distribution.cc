@@ -26,7 +26,7 @@ std::int64_t PercentileFinder::ChooseBuckets() {
     }
     if (chosen_[bucket]) kept += counts_[bucket];
   }
-  kept_.reserve(kept);
+  kept_.resize(kept);
   return count;
 }
 

@@ -19,8 +19,8 @@ struct Distribution {
 // a second keeps only the buckets that a percentile falls in.
 class PercentileFinder {
  public:
-  // `for_each(f)` calls f with each value, from 0 to 2^63, and is called twice. Nothing if there
-  // are no values.
+  // `for_each(f)` calls f with each value, from 0 to 2^63, and is called up to twice. Nothing if
+  // there are no values.
   template <typename ForEach>
   static std::optional<Distribution> Describe(const ForEach& for_each) {
     PercentileFinder finder;
@@ -33,8 +33,10 @@ class PercentileFinder {
     });
     const std::int64_t count = finder.ChooseBuckets();
     if (count == 0) return std::nullopt;
+    if (finder.kept_.empty()) return Distribution{sum / static_cast<double>(count), {}, max};
+    double* next = finder.kept_.data();
     for_each([&](double value) {
-      if (finder.chosen_[BucketOf(value)]) finder.kept_.push_back(value);
+      if (finder.chosen_[BucketOf(value)]) *next++ = value;
     });
     return Distribution{sum / static_cast<double>(count), finder.Select(), max};
   }
@@ -48,7 +50,7 @@ class PercentileFinder {
     return value == 0 ? 0 : 1 + std::max<std::int64_t>(top - 1023 * 16, 0);
   }
 
-  // Returns the number of values.
+  // Makes room for the values to keep, and returns the number of all values.
   std::int64_t ChooseBuckets();
   std::array<double, 3> Select();
 

@@ -56,6 +56,15 @@ std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats) {
   return alerts;
 }
 
+std::vector<std::string> FleetWarnings(const RunResult& run) {
+  const auto has_session = [](const Request& request) { return request.session != kNoSession; };
+  if (run.config.replicas == 1 || run.config.router != "session" ||
+      std::ranges::any_of(run.trace->requests, has_session)) {
+    return {};
+  }
+  return {"the trace names no sessions, so --router session acts as least-loaded"};
+}
+
 std::vector<std::string> PolicyAssumptions(const RunResult& run, const AdmissionEntry& admission) {
   std::vector<std::string> notes;
   const EngineConfig& config = run.config;

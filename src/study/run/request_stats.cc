@@ -56,25 +56,31 @@ RequestStats StatsOf(const RunResult& run, const std::optional<Slo>& slo, const 
 }
 
 // The mean wait rises through every quarter of the arrivals' span, has not levelled off, and has
-// risen by at least 2% of that span and by the time in which five requests arrive.
-bool QueueKeepsGrowing(const std::vector<Outcome>& outcomes) {
+// risen by at least 2% of that span and by the time in which five requests arrive. A request that
+// was held back for an earlier one is left out: it comes when the queue lets it, as the queue
+// drains.
+bool QueueKeepsGrowing(const RunResult& run) {
+  const std::vector<Outcome>& outcomes = run.replay.outcomes;
+  const auto counts_in = [&, requests = run.trace->requests.data()](std::size_t id) {
+    return outcomes[id].first_scheduled != kNever && outcomes[id].arrival == requests[id].arrival;
+  };
   Nanos last = 0;
-  for (const Outcome& outcome : outcomes) {
-    if (outcome.first_scheduled != kNever) last = std::max(last, outcome.arrival);
+  for (std::size_t id = outcomes.size(); id-- > 0;) {
+    if (outcomes[id].arrival > last && counts_in(id)) last = outcomes[id].arrival;
   }
   const Nanos quarter = last / 4 + 1;
   std::array<double, 4> waits{};
   std::array<double, 4> counts{};
-  for (const Outcome& outcome : outcomes) {
-    if (outcome.first_scheduled == kNever) continue;
-    const Nanos at = outcome.arrival;
+  for (std::size_t id = 0; id < outcomes.size(); ++id) {
+    if (!counts_in(id)) continue;
+    const Nanos at = outcomes[id].arrival;
     const int part = at < 2 * quarter ? (at < quarter ? 0 : 1) : (at < 3 * quarter ? 2 : 3);
-    waits[part] += static_cast<double>(outcome.first_scheduled - at);
+    waits[part] += static_cast<double>(outcomes[id].first_scheduled - at);
     ++counts[part];
   }
   if (std::ranges::count(counts, 0) > 0) return false;
   std::ranges::transform(waits, counts, waits.begin(), std::divides());
-  const double least_rise = std::max(0.02, 5 / static_cast<double>(outcomes.size()));
+  const double least_rise = std::max(0.02, 5 / std::reduce(counts.begin(), counts.end()));
   return std::ranges::is_sorted(waits) && waits[3] > 1.5 * waits[1] &&
          waits[3] - waits[0] > least_rise * static_cast<double>(last);
 }
@@ -91,7 +97,7 @@ RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo) {
   const auto everyone = std::views::iota(0, static_cast<RequestId>(requests.size()));
   RunStats stats{.total = StatsOf(run, slo, everyone),
                  .has_slo = slo.has_value(),
-                 .queue_growing = QueueKeepsGrowing(run.replay.outcomes)};
+                 .queue_growing = QueueKeepsGrowing(run)};
 
   if (!run.replay.replicas.empty()) {
     std::vector<std::vector<RequestId>> shares(run.replay.replicas.size());
