@@ -80,4 +80,11 @@ struct EngineConfig {
   bool fast_path = true;
 };
 
+inline HoldingLimits HoldingLimitsOf(const EngineConfig& config) {
+  const SchedulerConfig& scheduler = config.scheduler;
+  return {.max_model_len = scheduler.max_model_len,
+          .in_flight = (scheduler.async_scheduling ? 2 : 1) * scheduler.max_num_batched_tokens,
+          .prefix_caching = config.cache.prefix_caching};
+}
+
 }  // namespace kvsim

@@ -16,13 +16,6 @@ inline void ReadGauges(Books books, Lengths lengths, PoolCounts pool, ByteRates 
 
 }  // namespace
 
-HoldingLimits HoldingLimitsOf(const EngineConfig& config) {
-  const SchedulerConfig& scheduler = config.scheduler;
-  return {.max_model_len = scheduler.max_model_len,
-          .in_flight = (scheduler.async_scheduling ? 2 : 1) * scheduler.max_num_batched_tokens,
-          .prefix_caching = config.cache.prefix_caching};
-}
-
 Scheduler::Scheduler(RunContext& run, int replica)
     : run_(run),
       settings_(run.config.scheduler),

@@ -19,8 +19,6 @@
 
 namespace kvsim {
 
-HoldingLimits HoldingLimitsOf(const EngineConfig& config);
-
 // One replica's queues, and the rules by which it plans and settles steps (docs/rules.md). Policies
 // plug into it; there is no other scheduler. The caller keeps the clock.
 class Scheduler final : public EngineView {

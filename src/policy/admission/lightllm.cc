@@ -1,6 +1,8 @@
 #include "policy/admission/lightllm.h"
 
 #include <algorithm>
+#include <functional>
+#include <queue>
 
 #include "policy/admission/builtin.h"
 #include "policy/admission/token_slots.h"
@@ -14,6 +16,12 @@ constexpr double kLeastWeight = 0.04;
 constexpr Tokens kStepsPerChunk = 2;  // a chunk, and the decode step that it waits for
 constexpr Tokens kSpareSteps = 16;
 constexpr std::int64_t kResumePeriod = 100;
+
+// A slot is a token's share of a block of the first kind.
+double SlotsPerToken(const GroupKind& kind, const Paging& paging) {
+  return static_cast<double>(kind.groups * paging.kinds[0].block_size) /
+         static_cast<double>(kind.block_size);
+}
 
 }  // namespace
 
@@ -48,21 +56,36 @@ Tokens LightllmAdmission::FuturePeak(const RequestView& candidate, const EngineV
             [](Forecast a, Forecast b) { return a.steps_left > b.steps_left; });
 
   // Memory peaks just as some request ends, when only those that last longer are still there.
-  const TokenSlots slots(engine);
-  Tokens peak = 0;
+  slots_at_ends_.assign(forecasts_.size(), 0);
+  for (const GroupKind& kind : config.cache.paging.kinds) AddSlotsAtEnds(kind, config);
+  return static_cast<Tokens>(std::ranges::max(slots_at_ends_));
+}
+
+void LightllmAdmission::AddSlotsAtEnds(const GroupKind& kind, const EngineConfig& config) {
+  const double slots_per_token = SlotsPerToken(kind, config.cache.paging);
+  const Tokens most = kind.retention == Retention::kFull
+                          ? kNever
+                          : kind.block_size * MostBlocksHeld(kind, config.scheduler.max_model_len,
+                                                             HoldingLimitsOf(config));
+  const bool grows = kind.retention != Retention::kState;
+
+  // Each end comes sooner than the last, so a request only ever passes from holding `most` to less.
+  std::priority_queue<Tokens, std::vector<Tokens>, std::greater<>> at_most;
   Tokens lengths = 0;
-  Tokens alive = 0;
-  for (const Forecast& ending : forecasts_) {
-    lengths += ending.length;
-    Tokens total = lengths + ++alive * ending.steps_left;
-    if (!slots.is_plain()) {
-      total = 0;
-      for (Tokens i = 0; i < alive; ++i)
-        total += slots.OfLength(forecasts_[i].length + ending.steps_left);
+  Tokens below_most = 0;
+  const auto count_in_full = [&](Tokens length) {
+    lengths += length;
+    ++below_most;
+  };
+  for (std::size_t i = 0; i < forecasts_.size(); ++i) {
+    const auto [length, steps] = forecasts_[i];
+    length + steps < most&& grows ? count_in_full(length) : at_most.push(length);
+    for (; grows && !at_most.empty() && at_most.top() + steps < most; at_most.pop()) {
+      count_in_full(at_most.top());
     }
-    peak = std::max(peak, total);
+    const Tokens tokens = lengths + below_most * steps + std::ssize(at_most) * most;
+    slots_at_ends_[i] += slots_per_token * static_cast<double>(tokens);
   }
-  return peak;
 }
 
 Verdict LightllmAdmission::Admit(const Candidate& request, const EngineView& engine) {
@@ -77,7 +100,10 @@ Verdict LightllmAdmission::Admit(const Candidate& request, const EngineView& eng
   const Tokens excess = FuturePeak(request, engine) - slots.OfBlocks(engine.capacity());
   if (excess < 0) return Verdict::Admit();
   // A step lowers the peak by at most the one token that the candidate has not yet generated.
-  return Verdict::DeferForSteps(slots.is_plain() ? excess + 1 : 1);
+  const Paging& paging = engine.config().cache.paging;
+  double per_step = 0;
+  for (const GroupKind& kind : paging.kinds) per_step += SlotsPerToken(kind, paging);
+  return Verdict::DeferForSteps(static_cast<Tokens>(static_cast<double>(excess) / per_step) + 1);
 }
 
 void LightllmAdmission::OnFinish(const RequestView& request, const EngineView& /*engine*/) {

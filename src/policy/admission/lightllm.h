@@ -25,11 +25,13 @@ class LightllmAdmission final : public AdmissionPolicy {
   };
 
   Forecast ForecastOf(const RequestView& request, const EngineConfig& config) const;
+  void AddSlotsAtEnds(const GroupKind& kind, const EngineConfig& config);
 
   bool busy_ = false;
   Tokens expected_output_ = 2048;
   double weight_of_next_ = 0.5;
-  std::vector<Forecast> forecasts_;
+  std::vector<Forecast> forecasts_;    // the longest lasting first
+  std::vector<double> slots_at_ends_;  // in use as each of those ends
 };
 
 }  // namespace kvsim
