@@ -1,39 +1,55 @@
-"""Runs every ```sh and ```python block of the manual, a page at a time and in order."""
+"""Runs the commands of the manual, a page at a time and in order.
 
-import os
+Those that build, install, or need Ray or vLLM are run by .ci/run, tests/package and tests/python.
+"""
+
 import re
-import shutil
-import subprocess
-import sysconfig
-from pathlib import Path
 
+import manual
 import pytest
+from manual import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("traces/*.md")]
-BLOCK = re.compile(r"^ *```(\w+)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-LINK = re.compile(r"\]\((?!https?:)([^)#]+)")
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@pytest.fixture
-def scratch_checkout(tmp_path, monkeypatch):
-    """The working folder, with the installed package's `kvsim` and `pytest` on the PATH."""
-    for folder in ("docs", "tests", "traces"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
+@each_page
+def test_its_commands_work(page, tmp_path, monkeypatch):
+    manual.copy_checkout(tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    monkeypatch.syspath_prepend("docs/example")
+    names = {"__name__": "__main__"}
+
+    for language, code in manual.blocks(page):
+        if language == "sh":
+            manual.run(code)
+        elif language == "python":
+            exec(compile(code, page.name, "exec"), names)
+    for command in manual.prompted(page):
+        if re.match(r"kvsim (?!.*(--ray|--with-vllm))", command, re.DOTALL):
+            manual.run(command)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-class TestPage:
-    def test_its_commands_work(self, page, scratch_checkout):
-        names = {"__name__": "__main__"}
-        for language, code in BLOCK.findall(page.read_text()):
-            if language == "sh":
-                subprocess.run(["bash", "-euxc", code], check=True, timeout=120)
-            elif language == "python":
-                exec(compile(code, page.name, "exec"), names)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
-    def test_its_links_lead_somewhere(self, page):
-        targets = LINK.findall(page.read_text())
-        assert [target for target in targets if not (page.parent / target).exists()] == []
+
+@each_page
+def test_its_links_lead_somewhere(page):
+    def leads_somewhere(path, anchor):
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [link for link in links if not leads_somewhere(*link)] == []
+
+
+def test_the_guide_quotes_the_example_as_it_is():
+    files = [path.read_text() for path in ROOT.glob("docs/example/*.*")]
+    quoted = ("cpp", "python", "toml")
+
+    quotes = [code for language, code in manual.blocks("docs/own-policy.md") if language in quoted]
+
+    assert len(quotes) == 6
+    assert [quote for quote in quotes if not any(quote in text for text in files)] == []

@@ -2,15 +2,15 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
+import manual
 import pytest
+from manual import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 
 
@@ -34,14 +34,23 @@ def assert_does_the_main_job(kvsim):
     assert "Dygraph" in Path("r.html").read_text()
 
 
-def test_the_example_builds_and_passes_against_the_installed_package(tmp_path):
-    shell("cmake", "--install", BUILD, "--prefix", "prefix")
-    assert_does_the_main_job("prefix/bin/kvsim")
+def test_the_guides_example_builds_and_passes_against_the_installed_package(tmp_path):
+    shell("cmake", "--install", BUILD, "--prefix", ".local")
+    assert_does_the_main_job(".local/bin/kvsim")
 
-    shutil.copytree(ROOT / "docs/example", "example")
-    shell("cmake", "-S", "example", "-B", "build", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix")
-    shell("cmake", "--build", "build", "--parallel", "2")
-    subprocess.run(["ctest", "--test-dir", "build", "--output-on-failure"], check=True)
+    manual.copy_checkout(tmp_path)
+    manual.run("\n".join(manual.prompted("docs/own-policy.md")), HOME=str(tmp_path))
+
+    assert "HeadroomTest" in Path("build-example/Testing/Temporary/LastTest.log").read_text()
+
+
+def test_a_missing_library_is_named_with_the_command_that_installs_it():
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("absl", "simdjson")]
+
+    done = subprocess.run(["cmake", "-S", ROOT, "-B", ".", *hidden], capture_output=True, text=True)
+
+    assert done.returncode != 0
+    assert "apt-get install libabsl-dev libsimdjson-dev\n" in done.stderr
 
 
 def test_the_deb(tmp_path):

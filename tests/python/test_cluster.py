@@ -4,12 +4,13 @@ import shutil
 import signal
 from pathlib import Path
 
+import manual
 import pytest
 from ray_cluster import two_nodes
 
 import kvsim
 
-LAYOUT = Path(__file__).resolve().parents[1] / "recordings/layouts/alternating.json"
+LAYOUT = manual.ROOT / "tests/recordings/layouts/alternating.json"
 GRID = {"num_gpu_blocks_override": 4096, "block_size": [16, 64], "repeats": 1}
 
 
@@ -31,10 +32,19 @@ def test_compare_equals_the_local_result_without_sharing_a_file(address):
 
 
 def test_the_check_command_equals_the_local_result(address, command):
-    example = LAYOUT.parents[3] / "docs/example"
+    example = manual.ROOT / "docs/example"
     line = f"check {example}/scenarios.toml --admission {example}/headroom.py:Headroom --json"
 
     assert json.loads(command(f"{line} --ray {address}").stdout) == json.loads(command(line).stdout)
+
+
+def test_the_manuals_command(address, folder):
+    manual.copy_checkout(folder)
+    (line,) = [line for line in manual.prompted("docs/python.md") if "--ray auto" in line]
+
+    manual.run(f"{line} --csv runs.csv", RAY_ADDRESS=address)
+
+    assert len(Path("runs.csv").read_text().splitlines()) == 3
 
 
 def test_results_survive_a_killed_worker_and_use_both_nodes(address, folder):

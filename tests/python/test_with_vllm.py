@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import manual
 import pytest
 
 import kvsim
@@ -10,7 +11,7 @@ import kvsim
 needs_vllm = pytest.mark.skipif(
     "KVSIM_VLLM" not in os.environ, reason="needs the real vLLM: run tools/test-vllm"
 )
-LAYOUTS = Path(__file__).resolve().parents[1] / "recordings/layouts"
+LAYOUTS = manual.ROOT / "tests/recordings/layouts"
 
 # A team's patch to vLLM's scheduler, and its rewrite for kvsim is mine.py:OneAtATime.
 PATCH = """
@@ -20,7 +21,7 @@ unpatched = Scheduler.__init__
 
 def patched(self, *args, **options):
     unpatched(self, *args, **options)
-    self.max_num_running_reqs = 1
+    self.max_num_active_reqs = 1
 
 Scheduler.__init__ = patched
 """
@@ -66,6 +67,16 @@ def test_a_patched_vllm_departs_from_the_default_and_not_from_its_rewrite(with_v
     assert "FAIL s0" in report
     assert "running is 1 in vLLM and 2 in kvsim" in report
     assert "ok s1" in report
+
+
+@needs_vllm
+def test_the_manuals_command(with_vllm, folder, capfd):
+    manual.copy_checkout(folder)
+    (line,) = [line for line in manual.prompted("docs/python.md") if "--with-vllm" in line]
+
+    manual.run(f'"$KVSIM_VLLM/bin/python" -m {line}')
+
+    assert "vLLM departs from kvsim at step" in capfd.readouterr().out
 
 
 @pytest.mark.parametrize(
