@@ -22,6 +22,8 @@ class FileSource final : public ByteSource {
   FileSource(const std::string& path, std::function<void(Bytes)> on_read)
       : file_(path == "-" ? stdin : std::fopen(path.c_str(), "rb")), on_read_(std::move(on_read)) {
     if (!file_) Fail("%s: cannot read: %s", path, LastSystemError());
+    // Reads are large, and a buffer would only split each in two and copy a part.
+    std::setvbuf(file_.get(), nullptr, _IONBF, 0);
   }
 
   std::size_t Read(std::span<char> buffer) override {

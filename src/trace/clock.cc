@@ -23,7 +23,7 @@ std::string TimeUnitName(Nanos unit) {
   if (unit == kSecond) return "seconds";
   if (unit == kMillisecond) return "milliseconds";
   if (unit == 1000) return "microseconds";
-  return unit == 1 ? "nanoseconds" : "units of " + ExactDuration(unit);
+  return unit == 1 ? "nanoseconds" : absl::StrFormat("units of %s", ExactDuration(unit));
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ double Clock::ReadText(const Value& value, const Format& format) {
     if (!dates_) Settle(value, 1, /*dates=*/true, static_cast<double>(*date));
     return FromOrigin(*date);
   }
-  Value number{.column = value.column, .kind = Value::Kind::kReal};
+  Value number{{.column = value.column, .kind = Value::Kind::kReal}};
   if (const std::optional<double> real = RealNumber(text)) {
     number.real = *real;
   } else {

@@ -157,14 +157,28 @@ Tokens Collector::UnstatedLength(Record& record, Field field, Field ids) const {
 }
 
 // Returns false for a request that had no prompt or gave no output.
-inline bool Collector::ReadLengths(Record& record, TraceRow& row) const {
+inline bool Collector::ReadLengths(Record& record, TraceRow& row) {
   const auto length = [&](Field field, Field ids) {
     return record.Has(field) ? record[field].ToCount() : UnstatedLength(record, field, ids);
   };
   row.prompt = length(Field::kPrompt, Field::kPromptIds);
   row.output = length(Field::kOutput, Field::kOutputIds);
   if (record.Has(Field::kPrefixTokens)) row.prompt += record[Field::kPrefixTokens].ToCount();
+  if (record.HasAnyFrom(Field::kCacheRead, Field::kCacheWrite)) AddCachedInput(record, row);
   return row.prompt > 0 && row.output > 0;
+}
+
+// Anthropic's input_tokens leaves out what its cache read and wrote. A prompt_tokens beside the
+// same keys, as gateways write it, is already the sum.
+void Collector::AddCachedInput(const Record& record, TraceRow& row) {
+  if (!record.Has(Field::kPrompt) ||
+      !PlainName(record[Field::kPrompt].column->name).ends_with("inputtokens")) {
+    return;
+  }
+  for (const Field field : {Field::kCacheRead, Field::kCacheWrite}) {
+    if (record.Has(field)) row.prompt += record[field].ToCount();
+  }
+  added_cached_input_ = true;
 }
 
 double Collector::TimeFromEnd(const Record& record) {
@@ -276,7 +290,11 @@ void Collector::Describe(Trace& trace) {
   if (trace.files.size() > 1 && format_->nesting != Nesting::kConversation) {
     notes.emplace_back("the files share one clock and one set of ids");
   }
-  if (failed_ > 0) notes.push_back("skipped " + FormatCount(failed_, "failed or empty request"));
+  if (added_cached_input_) {
+    notes.emplace_back("a prompt is its input tokens plus those that the cache read and wrote");
+  }
+  if (failed_ > 0)
+    notes.push_back(absl::StrFormat("skipped %s", FormatCount(failed_, "failed or empty request")));
   std::erase(notes, "");
   trace.assumptions.insert(trace.assumptions.begin(), notes.begin(), notes.end());
 

@@ -64,7 +64,8 @@ class Collector {
   void CountBadRow(const Error& error);
   bool IsWanted(const Record& record);
   Tokens UnstatedLength(Record& record, Field field, Field ids) const;
-  bool ReadLengths(Record& record, TraceRow& row) const;
+  bool ReadLengths(Record& record, TraceRow& row);
+  void AddCachedInput(const Record& record, TraceRow& row);
   void ReadSharing(Record& record, TraceRow& row);
   void ReadLinks(Record& record, TraceRow& row) const;
   double TimeFromEnd(const Record& record);
@@ -84,6 +85,7 @@ class Collector {
   std::string file_;
   std::int64_t line_ = 0;
   bool file_has_requests_ = false;
+  bool added_cached_input_ = false;
   std::int64_t failed_ = 0;
   std::int64_t bad_ = 0;
   std::string first_fault_;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <chrono>
+#include <cmath>
 #include <ctime>
 
 #include "absl/strings/ascii.h"
@@ -49,23 +51,19 @@ std::optional<Nanos> ParseClock(const char* text) {
   return std::nullopt;
 }
 
-// Takes ":SS" or ":SS.fraction" off the start of `text`, if it is there.
+// Takes ":SS" or ":SS.fraction" off the start of `text`, if it is there. Python's logs write a
+// comma before the fraction.
 Nanos TakeSeconds(std::string_view& text) {
-  if (text.size() < 3 || text[0] != ':' || text[1] < '0' || text[1] > '6' ||
-      !absl::ascii_isdigit(text[2])) {
-    return 0;
-  }
-  Nanos nanos = ((text[1] - '0') * 10 + text[2] - '0') * kSecond;
-  std::size_t end = 3;
-  if (text.size() > end && (text[end] == '.' || text[end] == ',')) {
-    Nanos place = kSecond;
-    while (++end < text.size() && absl::ascii_isdigit(text[end])) {
-      place /= 10;
-      nanos += (text[end] - '0') * place;
-    }
-  }
-  text.remove_prefix(end);
-  return nanos;
+  if (text.size() < 3 || text[0] != ':' || !absl::ascii_isdigit(text[1])) return 0;
+  std::array<char, 32> digits{};
+  const std::size_t size = text.copy(digits.data(), digits.size(), 1);
+  if (digits[2] == ',') digits[2] = '.';
+  double seconds = 0;
+  const char* const end =
+      std::from_chars(digits.data(), digits.data() + size, seconds, std::chars_format::fixed).ptr;
+  if (seconds >= 61 || end < digits.data() + 2) return 0;
+  text.remove_prefix(1 + (end - digits.data()));
+  return std::llrint(seconds * kSecond);
 }
 
 }  // namespace

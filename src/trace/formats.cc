@@ -16,13 +16,19 @@ constexpr std::string_view kCommonColumns =
     "num_prompt_tokens|num_input_tokens|num_prefill_tokens|prefill_tokens|context_tokens|"
     "request_tokens|prompt_token_count|input_token_count|input_sequence_length|tokens_in|in_tokens|"
     "isl|usage.prompt_tokens|usage.input_tokens|response.usage.prompt_tokens|"
+    "response.usage.input_tokens|"
     "gen_ai.usage.prompt_tokens|gen_ai.usage.input_tokens|attributes.gen_ai.usage.prompt_tokens,"
     "output=output_length|output_tokens|completion_tokens|completion_length|output_len|output_toks|"
     "num_output_tokens|num_generated_tokens|num_decode_tokens|decode_tokens|generated_tokens|"
     "response_tokens|response_length|output_sequence_length|output_token_count|tokens_out|"
     "out_tokens|osl|usage.completion_tokens|usage.output_tokens|response.usage.completion_tokens|"
+    "response.usage.output_tokens|"
     "gen_ai.usage.completion_tokens|gen_ai.usage.output_tokens|"
     "attributes.gen_ai.usage.completion_tokens,"
+    "cache_read=cache_read_input_tokens|usage.cache_read_input_tokens|"
+    "response.usage.cache_read_input_tokens,"
+    "cache_write=cache_creation_input_tokens|usage.cache_creation_input_tokens|"
+    "response.usage.cache_creation_input_tokens,"
     "time=arrival_time|arrived_at|arrival|request_start_time|start_time|started_at|request_time|"
     "received_at|timestamp|created_time|created_at|created|datetime|date|time|ts|t,"
     "hash_ids=hash_ids|block_hash_ids|block_hashes,"
@@ -117,8 +123,7 @@ constexpr std::array kFormats = {
     Format{.name = "llmservingsim",
            .marks = "input_toks|sub_requests",
            .columns = "time=arrival_time",
-           .time_unit = kSecond,
-           .nesting = Nesting::kSubRequests},
+           .time_unit = kSecond},
     Format{.name = "vllm-bench",
            .marks = "input_lens output_lens",
            .columns = "time=start_times,prompt=input_lens,output=output_lens,error=errors,"

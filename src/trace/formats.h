@@ -12,7 +12,7 @@
 namespace kvsim {
 
 // Where the requests are in a JSON value that is not itself one.
-enum class Nesting : std::uint8_t { kNone, kConversation, kSubRequests, kArrays, kBenchmarks };
+enum class Nesting : std::uint8_t { kNone, kConversation, kArrays, kBenchmarks };
 
 struct Format {
   std::string_view name;

@@ -7,7 +7,7 @@
 
 namespace kvsim {
 
-JsonKey& JsonKey::Search(std::string_view name) {
+[[gnu::noinline]] JsonKey& JsonKey::Inner(std::string_view name) {
   constexpr std::size_t kMostRemembered = 128;
   next_ = std::ranges::find(inner_, name, &JsonKey::name_) - inner_.begin();
   if (next_ == kMostRemembered) {
@@ -19,7 +19,7 @@ JsonKey& JsonKey::Search(std::string_view name) {
     key.name_ = name;
     key.path_ = path_.empty() ? key.name_ : absl::StrCat(path_, ".", key.name_);
     key.is_plain_ = name.size() < Lines::kPadding &&
-                    std::ranges::all_of(name, [](char c) { return c > '"' && c != '\\'; });
+                    std::ranges::all_of(name, [](char c) { return c != '"' && c != '\\'; });
     key.column_ = columns_->Find(key.path_);
     key.leads_on_ = !PlainName(name).empty() && columns_->LeadsOn(key.path_);
   }

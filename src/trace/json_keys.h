@@ -16,13 +16,10 @@ class JsonKey {
   explicit JsonKey(Columns& columns) : columns_(&columns) {}
 
   // Valid until the next call on this object.
-  JsonKey& Inner(std::string_view name) {
-    if (next_ >= inner_.size()) next_ = 0;
-    return !inner_.empty() && inner_[next_].name_ == name ? inner_[next_++] : Search(name);
-  }
+  JsonKey& Inner(std::string_view name);
 
   // The same, if `text` spells the key that is expected next and then a quote. Else null.
-  // REQUIRES: `text` is in text from Lines.
+  // REQUIRES: `text` is in text from Lines, which is padded.
   JsonKey* InnerIfNext(const char* text) {
     if (next_ >= inner_.size()) next_ = 0;
     if (inner_.empty() || !inner_[next_].is_plain_) return nullptr;
@@ -31,14 +28,11 @@ class JsonKey {
     return matches ? &inner_[next_++] : nullptr;
   }
 
-  const std::string& name() const { return name_; }
   const Columns* columns() const { return columns_; }
   const Column* column() const { return column_; }  // or null, if it holds no field
   bool leads_on() const { return leads_on_; }       // to fields inside it
 
  private:
-  JsonKey& Search(std::string_view name);
-
   Columns* columns_;
   std::string name_;
   std::string path_;

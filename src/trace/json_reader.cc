@@ -66,8 +66,8 @@ void ReadJson(std::string_view first, Lines& lines, Collector& collector) {
   const bool spans_lines = last == '{' || last == '[' || last == ',';
   JsonRows rows(collector);
   for (std::optional<std::string_view> line = first; line; line = lines.Next()) {
-    if (Trimmed(*line).empty()) continue;
-    const std::string_view text = spans_lines ? WholeValue(*line, lines) : *line;
+    const std::string_view text = Trimmed(spans_lines ? WholeValue(*line, lines) : *line);
+    if (text.empty()) continue;
     collector.AtLine(lines.number(), [&] { rows.Read(text, lines.number()); });
   }
 }

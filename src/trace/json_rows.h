@@ -1,7 +1,5 @@
 #pragma once
 
-#include <simdjson.h>
-
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -9,6 +7,7 @@
 #include "base/fail.h"
 #include "trace/collector.h"
 #include "trace/json_keys.h"
+#include "trace/json_values.h"
 #include "trace/record.h"
 
 namespace kvsim {
@@ -18,42 +17,35 @@ class JsonRows {
  public:
   explicit JsonRows(Collector& collector) : collector_(collector) {}
 
-  // `text` is one value, from Lines, and starts on `line`. Throws Error.
+  // `text` is one value, from Lines, with no space before it. It starts on `line`. Throws Error.
   void Read(std::string_view text, std::int64_t line);
 
  private:
-  using Element = simdjson::dom::element;
-  using Object = simdjson::dom::object;
-
-  void ReadValue(Element value);
-  void ReadObject(Object object);
-  void Fill(Object object, JsonKey& keys);
-  void Set(const Column& column, Element value);
+  void ReadDocument(std::string_view text);
+  void ReadList(JsonArray rows);
+  void ReadObject(JsonObject object);
+  void ReadRow(JsonObject& row);
+  void Fill(JsonObject& object, JsonKey& keys);
   // Runs `read` for one item of a list, or for each object in one, as a row of its own.
   template <typename Step>
   void AtItem(std::int64_t number, const Step& read);
   template <typename Step>
-  void ForEachRow(Element list, const Step& read);
+  std::int64_t ForEachRow(JsonArray list, const Step& read);
 
   // The formats that nest their requests.
-  void ReadConversation(Object conversation);
-  void ReadTurns(Element turns, std::optional<Element> block_size, RowContext context);
-  void ReadSubRequests(Object session, Element turns);
-  void ReadArrays(Object result);
-  void ReadBenchmarks(Object report);
+  void ReadNested(JsonObject& object);
+  void ReadConversation(JsonObject& conversation);
+  void ReadTurns(JsonArray turns, std::optional<double> block_size, RowContext context);
+  void ReadSubRequests(JsonArray turns);
+  void ReadArrays(JsonObject& result);
+  void ReadBenchmark(JsonObject benchmark);
 
   Collector& collector_;
-  simdjson::dom::parser parser_;
+  simdjson::ondemand::parser parser_;
   std::optional<JsonKey> keys_;  // of a row
   Record record_;
   std::int64_t line_ = 0;
-  bool try_numeric_ = true;
 };
-
-// The value of `key`, if it is there. The other two throw Error for another type.
-std::optional<simdjson::dom::element> Member(simdjson::dom::object object, std::string_view key);
-simdjson::dom::object AsObject(simdjson::dom::element value);
-simdjson::dom::array AsArray(simdjson::dom::element value);
 
 template <typename Step>
 void JsonRows::AtItem(std::int64_t number, const Step& read) {
@@ -67,10 +59,12 @@ void JsonRows::AtItem(std::int64_t number, const Step& read) {
   });
 }
 
+// Returns how many there were.
 template <typename Step>
-void JsonRows::ForEachRow(Element list, const Step& read) {
+std::int64_t JsonRows::ForEachRow(JsonArray list, const Step& read) {
   std::int64_t number = 0;
-  for (const Element item : AsArray(list)) AtItem(++number, [&] { read(AsObject(item)); });
+  for (const JsonValue item : list) AtItem(++number, [&] { read(AsObject(item)); });
+  return number;
 }
 
 }  // namespace kvsim

@@ -1,7 +1,6 @@
 #include "trace/record.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <functional>
 
@@ -13,20 +12,6 @@
 
 namespace kvsim {
 namespace {
-
-constexpr auto kPowersOfTen = [] {
-  std::array<std::int64_t, 17> powers = {1};
-  for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = 10 * powers[i - 1];
-  return powers;
-}();
-
-template <typename Number>
-std::optional<Number> ParseAll(std::string_view text) {
-  Number number{};
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
-}
 
 // "1,200" or "1 200": groups of three digits, which in a count cannot be a fraction.
 std::optional<std::int64_t> GroupedNumber(std::string_view text) {
@@ -45,15 +30,6 @@ bool SaysNoValue(std::string_view text) {
 }
 
 }  // namespace
-
-std::optional<std::int64_t> WholeNumber(std::string_view text) {
-  return ParseAll<std::int64_t>(text);
-}
-
-std::optional<double> RealNumber(std::string_view text) {
-  const std::optional<double> real = ParseAll<double>(text);
-  return real && std::isfinite(*real) ? real : std::nullopt;
-}
 
 std::uint64_t LabelOf(std::string_view text) {
   if (const auto number = ParseAll<std::uint64_t>(text)) return *number;
@@ -121,18 +97,14 @@ std::span<const std::uint64_t> Record::ToList(Value& value) {
   return value.list;
 }
 
-void Record::SetOtherCell(const Column& column, std::string_view text, Digits whole) {
-  if (IsMeasure(column.field) && whole.count < std::ssize(text) && text[whole.count] == '.') {
-    // A quotient of two numbers that a double holds exactly is rounded correctly.
-    const Digits part = ReadDigits(text.data() + whole.count + 1);
-    if (text.size() < kPowersOfTen.size() && part.count > 0 &&
-        whole.count + 1 + part.count == std::ssize(text)) {
-      const std::int64_t scale = kPowersOfTen[part.count];
-      const auto scaled = static_cast<std::int64_t>(whole.value * scale + part.value);
-      return SetReal(column, static_cast<double>(scaled) / static_cast<double>(scale));
-    }
+void Record::SetOtherCell(const Column& column, std::string_view text) {
+  // The test for a colon spares a date the parse.
+  const bool may_be_real = IsMeasure(column.field) && !Contains(text, ':');
+  if (const std::optional<double> real = may_be_real ? RealNumber(text) : std::nullopt) {
+    SetReal(column, *real);
+  } else if (!SaysNoValue(text)) {
+    SetText(column, text);
   }
-  if (!SaysNoValue(text)) SetText(column, text);
 }
 
 }  // namespace kvsim

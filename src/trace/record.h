@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -10,7 +12,6 @@
 #include <vector>
 
 #include "kvsim/units.h"
-#include "trace/digits.h"
 
 namespace kvsim {
 
@@ -21,6 +22,8 @@ enum class Field : std::uint8_t {
   kTime,
   kEndTime,
   kLatency,
+  kCacheRead,
+  kCacheWrite,
   kHashIds,
   kBlockSize,
   kSpans,
@@ -45,12 +48,12 @@ enum class Field : std::uint8_t {
 };
 
 // As --columns spells them.
-inline constexpr std::array<std::string_view, 26> kFieldNames = {
-    "prompt",     "output",     "time",       "end_time",   "latency",      "hash_ids",
-    "block_size", "spans",      "prompt_ids", "output_ids", "prefix_group", "prefix_tokens",
-    "session",    "id",         "parent",     "wait_for",   "delay",        "tool_wait",
-    "priority",   "max_tokens", "n",          "model",      "status",       "error",
-    "event",      "version"};
+inline constexpr std::array<std::string_view, 28> kFieldNames = {
+    "prompt",       "output",        "time",       "end_time",   "latency",    "cache_read",
+    "cache_write",  "hash_ids",      "block_size", "spans",      "prompt_ids", "output_ids",
+    "prefix_group", "prefix_tokens", "session",    "id",         "parent",     "wait_for",
+    "delay",        "tool_wait",     "priority",   "max_tokens", "n",          "model",
+    "status",       "error",         "event",      "version"};
 static_assert(kFieldNames.size() == static_cast<std::size_t>(Field::kVersion) + 1);
 
 constexpr std::string_view FieldName(Field field) {
@@ -58,7 +61,7 @@ constexpr std::string_view FieldName(Field field) {
 }
 
 // A length or a time, where other fields may be labels.
-constexpr bool IsMeasure(Field field) { return field <= Field::kLatency; }
+constexpr bool IsMeasure(Field field) { return field <= Field::kCacheWrite; }
 
 // A column or key of a file that holds a field.
 struct Column {
@@ -68,10 +71,35 @@ struct Column {
   std::optional<Nanos> unit;  // of a time, if the name or the format tells
 };
 
-// The conversions take text as people write it, and throw an Error that names the column.
-struct Value {
+// The whole of `text` as a number, if it is one.
+template <typename Number>
+std::optional<Number> ParseAll(std::string_view text) {
+  Number number{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+}
+inline std::optional<std::int64_t> WholeNumber(std::string_view text) {
+  return ParseAll<std::int64_t>(text);
+}
+inline std::optional<double> RealNumber(std::string_view text) {
+  const std::optional<double> real = ParseAll<double>(text);
+  return real && std::isfinite(*real) ? real : std::nullopt;
+}
+
+// A value, less the items of a list. With no column, it is no value.
+struct Scalar {
   enum class Kind : std::uint8_t { kInteger, kReal, kText, kList };
 
+  const Column* column = nullptr;
+  Kind kind = Kind::kText;
+  std::int64_t integer = 0;
+  double real = 0;
+  std::string_view text;
+};
+
+// The conversions take text as people write it, and throw an Error that names the column.
+struct Value : Scalar {
   // A count from 0 to kMaxTokens.
   std::int64_t ToCount() const {
     return kind == Kind::kInteger && integer >= 0 && integer <= kMaxTokens
@@ -89,11 +117,6 @@ struct Value {
   std::string ToText() const;
   [[noreturn]] void Reject(std::string_view expected) const;
 
-  const Column* column = nullptr;
-  Kind kind = Kind::kText;
-  std::int64_t integer = 0;
-  double real = 0;
-  std::string_view text;
   std::vector<std::uint64_t> list;
 };
 
@@ -121,6 +144,11 @@ class Record {
   void SetText(const Column& column, std::string_view text) {
     Claim(column, Value::Kind::kText).text = text;
   }
+  void Set(const Scalar& scalar) {
+    if (scalar.column == nullptr) return;
+    Value& value = Claim(*scalar.column, scalar.kind);
+    value = {scalar};
+  }
   // Returns the list to fill.
   std::vector<std::uint64_t>& SetList(const Column& column) {
     std::vector<std::uint64_t>& list = Claim(column, Value::Kind::kList).list;
@@ -128,14 +156,11 @@ class Record {
     return list;
   }
   // For text that has no types: sets a number if it is one, and nothing if it says "no value".
-  // REQUIRES: `text` is in text from Lines.
   void SetCell(const Column& column, std::string_view text) {
-    if (text.empty()) return;
-    const Digits whole = ReadDigits(text.data());
-    if (whole.count == std::ssize(text) && whole.count <= kMostWholeDigits) {
-      SetInteger(column, static_cast<std::int64_t>(whole.value));
+    if (const std::optional<std::int64_t> whole = WholeNumber(text)) {
+      SetInteger(column, *whole);
     } else {
-      SetOtherCell(column, text, whole);
+      SetOtherCell(column, text);
     }
   }
 
@@ -143,7 +168,7 @@ class Record {
   static constexpr std::uint32_t Bit(Field field) { return 1U << static_cast<unsigned>(field); }
   static std::span<const std::uint64_t> ToList(Value& value);
 
-  void SetOtherCell(const Column& column, std::string_view text, Digits whole);
+  void SetOtherCell(const Column& column, std::string_view text);
   Value& Claim(const Column& column, Value::Kind kind) {
     Value& value = values_[static_cast<std::size_t>(column.field)];
     if (Has(column.field) && value.column->rank < column.rank) return outranked_;
@@ -157,10 +182,6 @@ class Record {
   std::array<Value, kFieldNames.size()> values_;
   Value outranked_;
 };
-
-// The whole of `text` as a number, if it is one.
-std::optional<std::int64_t> WholeNumber(std::string_view text);
-std::optional<double> RealNumber(std::string_view text);
 
 std::uint64_t LabelOf(std::string_view text);
 

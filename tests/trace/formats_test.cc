@@ -110,6 +110,13 @@ constexpr Sample kSamples[] = {
      0, 30},
     {"generic",
      R"({"data":[{"created":1780000000000,"usage":{"prompt_tokens":40,"completion_tokens":5}},{"created":1780000001500,"usage":{"prompt_tokens":50,"completion_tokens":7}}]})"},
+    {"generic",
+     R"({"time_s":0,"usage":{"input_tokens":3,"cache_creation_input_tokens":37,"output_tokens":5}}
+{"time_s":1.5,"usage":{"input_tokens":3,"cache_read_input_tokens":40,"cache_creation_input_tokens":7,"output_tokens":7}})"},
+    {"generic",
+     "time_s,prompt_tokens,cache_read_input_tokens,completion_tokens\n0,40,0,5\n1.5,50,40,7"},
+    {"generic", R"({"time_s":0,"isl":40,"osl":5,"logprobs":[-Infinity],"score":NaN}
+{"time_s":1.5,"is\u006c":50,"osl":7})"},
     {"generic", "Arrival (us),ISL,OSL,status_code\n0,40,5,200\n7,1,1,503\n1500000,50,7,200\n", 1},
 };
 
@@ -142,6 +149,26 @@ TEST(FormatsTest, TheSameKeysMeanAnotherUnitUnderAnotherName) {
 TEST(FormatsTest, AUnixTimeInAnotherUnitThanTheFormatsIsPointedOut) {
   EXPECT_THAT(Parsed(R"({"timestamp":1780000000.5,"input_length":4,"output_length":1})").warnings,
               Contains(HasSubstr("looks like Unix time in seconds")));
+}
+
+TEST(FormatsTest, AReportThatKeptOnlySomeRequestsIsPointedOut) {
+  const auto warnings = [](const std::string& served) {
+    return Parsed(
+               R"({"benchmarks":[{"requests":{"successful":[{"prompt_tokens":4,"output_tokens":1}]},)"
+               R"("metrics":{"request_totals":{"successful":)" +
+               served + "}}}]}")
+        .warnings;
+  };
+  EXPECT_THAT(warnings("1"), IsEmpty());
+  EXPECT_THAT(warnings("9"), Contains(HasSubstr("only a sample")));
+}
+
+TEST(FormatsTest, IdsMayBeWiderThan64Bits) {
+  const Trace trace = Parsed(
+      R"({"isl":8,"osl":1,"hash_ids":[340282366920938463463374607431768211455,340282366920938463463374607431768211451]}
+{"isl":8,"osl":1,"hash_ids":[340282366920938463463374607431768211455,340282366920938463463374607431768211452]})",
+      {.block_size = 4});
+  EXPECT_EQ(Shared(trace, 0, 1), 4);
 }
 
 TEST(FormatsTest, ColumnsCanBeNamed) {
