@@ -2,8 +2,6 @@
 // of kvsim/trace.h, as shaped too, and reads back the same once written.
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
-#include <iostream>
 #include <sstream>
 #include <tuple>
 
@@ -11,17 +9,12 @@
 #include "kvsim/trace_reader.h"
 #include "kvsim/trace_shape.h"
 #include "kvsim/trace_writer.h"
+#include "require.h"
 #include "trace/chains.h"
 #include "trace/turns.h"
 
 namespace kvsim {
 namespace {
-
-void Require(bool holds, const char* rule) {
-  if (holds) return;
-  std::cerr << "broken: " << rule << '\n';
-  std::abort();
-}
 
 void CheckContract(const Trace& trace) {
   for (ChainId id = 0; id < std::ssize(trace.chains); ++id) {

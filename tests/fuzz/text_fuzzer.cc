@@ -1,0 +1,69 @@
+// Reads any bytes as each of the short texts that users type: a quantity, a date, a condition and a
+// server's command line.
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "base/quantity.h"
+#include "kvsim/condition.h"
+#include "kvsim/error.h"
+#include "require.h"
+#include "settings/server_flags.h"
+#include "settings/shell_words.h"
+#include "trace/dates.h"
+#include "trace/text.h"
+
+namespace kvsim {
+namespace {
+
+void FuzzQuantities(std::string_view text) {
+  if (const auto real = ParseReal(text)) {
+    Require(ParseReal(ExactReal(*real)) == real, "a number reads back the same");
+  }
+  if (const auto count = ParseCount(text)) {
+    Require(ParseSize(text) == count, "a count is a size");
+    Require(!FormatCount(*count).empty(), "a count can be shown");
+  }
+  if (const auto size = ParseSize(text)) {
+    Require(ParseSize(std::to_string(*size)) == size, "a size reads back the same");
+  }
+  if (const auto nanos = ParseDuration(text)) {
+    Require(ParseDuration(ExactDuration(*nanos)) == nanos, "a duration reads back the same");
+  }
+}
+
+void FuzzDates(std::string_view text) {
+  DateParser parser;
+  for (const std::string_view line : SplitAt('\n', text)) {
+    const std::optional<Nanos> date = parser.Parse(line);
+    Require(parser.Parse(line) == date, "a remembered minute gives the same date");
+  }
+}
+
+void FuzzCondition(std::string_view text) {
+  Require(std::isfinite(Condition::Parse(text).bound), "a bound is finite");
+}
+
+void FuzzServeCommand(std::string_view text) {
+  // --config would open whatever path the fuzzer made up.
+  for (const ShellCommand& words : SplitShellWords(text)) {
+    if (std::ranges::any_of(words, [](auto& word) { return Contains(word, "config"); })) return;
+  }
+  std::vector<std::string> files;
+  ReadServeCommand(text, /*go_on=*/true, files);
+}
+
+}  // namespace
+}  // namespace kvsim
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  for (const auto fuzz :
+       {kvsim::FuzzQuantities, kvsim::FuzzDates, kvsim::FuzzCondition, kvsim::FuzzServeCommand}) {
+    try {
+      fuzz({reinterpret_cast<const char*>(data), size});
+    } catch (const kvsim::Error&) {
+      continue;
+    }
+  }
+  return 0;
+}
