@@ -49,6 +49,9 @@ constexpr SizedConfig kSizedConfigs[] = {
      880'000},
     {"Llama 4 chunks three layers in four",
      R"("model_type": "llama4_text", "head_dim": 25, "attention_chunk_size": 300)", 2'080'000},
+    {"MiMo's sliding layers have twice the KV heads, unless it says",
+     R"("model_type": "mimo_v2_flash", "num_hidden_layers": 2, "num_key_value_heads": 2, "sliding_window": 100, "hybrid_layer_pattern": [0, 1])",
+     240'000},
     {"shared layers store nothing", R"("num_kv_shared_layers": 6)", 1'600'000},
     {"a looped model stores every pass", R"("total_ut_steps": 2)", 12'800'000},
     {"one layer may have its own sizes", R"("per_layer_config": {"07": {"head_dim": 50}})",
@@ -171,6 +174,11 @@ TEST(WeightsTest, ATokenUsesOnlyItsExperts) {
   const Weights weights = WeightsWith(R"(, "num_local_experts": 10, "num_experts_per_tok": 2)");
   EXPECT_EQ(weights.expert_bytes, 2 * 8 * 10 * 60'000);
   EXPECT_EQ(weights.active_parameters, 8 * (160'000 + 2'000 + 2 * 60'000));
+}
+
+TEST(WeightsTest, ExpertsUnderAnUnknownNameGiveNoEstimate) {
+  EXPECT_FALSE(
+      LayoutFromText(ConfigWith(kWeighed + std::string(R"(, "total_experts": 10)"))).weights);
 }
 
 TEST(WeightsTest, ASafetensorsIndexWinsOverTheEstimate) {

@@ -58,6 +58,7 @@ LayerCache HeadsOfType(const Fields& text, LayerType type) {
   text.Dismiss({"swa_num_key_value_heads", "swa_head_dim", "swa_v_head_dim", "global_head_dim",
                 "num_global_key_value_heads", "attention_k_eq_v"});
   if (type == LayerType::kSliding) {
+    cache.kv_heads *= text.IntOr("kvsim_sliding_head_factor", 1);
     Resize(cache, text, {"swa_num_key_value_heads"}, "swa_head_dim", "swa_v_head_dim");
     if (const auto other = text.Child("attention_other_setting");
         other && other->Text("attention_type") == "sliding_attention") {
@@ -79,7 +80,7 @@ bool IsLatent(const Fields& text) {
 }
 
 LayerCache LatentRow(const Fields& text) {
-  text.Dismiss({"num_key_value_heads", "head_dim", "v_head_dim"});
+  text.Dismiss({"num_key_value_heads", "n_kv_heads", "head_dim", "v_head_dim"});
   if (!text.Has("qk_rope_head_dim")) RefuseConfig(text, "qk_rope_head_dim", "is missing");
   const std::int64_t rope = text.IntOr("qk_rope_head_dim", 0);
   LayerCache cache = {.kv_heads = 1,

@@ -164,7 +164,7 @@ std::vector<LayerType> ReadLayerTypes(const Fields& text, std::int64_t layers) {
                   "attention_chunk_size", "hybrid_override_pattern", "hybrid_layer_pattern",
                   "local_layer_ids", "attn_type_list", "full_attention_interval",
                   "attn_layer_period", "attn_layer_offset", "attn_layer_indices", "full_attn_idxs",
-                  "layer_group_size"});
+                  "layer_group_size", "prefix_dense_sliding_window_pattern"});
     if (std::ranges::count(*types, kState) == 0)
       text.Dismiss({"sliding_window", "sliding_window_size"});
   }

@@ -27,6 +27,18 @@ double RoutedExperts(const Fields& text) {
                 0);
 }
 
+// Experts that are counted under a name that kvsim does not know would be missed altogether.
+void RequireExpertsKnown(const Fields& text) {
+  if (RoutedExperts(text) > 0) return;
+  for (const auto& item : text.object().items()) {
+    const bool counts =
+        item.key().ends_with("experts") && item.value().is_number() && item.value() > 1;
+    if (counts || (item.key().starts_with("moe") && item.value().is_object())) {
+      text.Refuse(item.key(), "is not known");
+    }
+  }
+}
+
 double AttentionParameters(const Fields& text, const LayerCache& cache) {
   const auto size = [&](const char* key) { return text.RealOr(key, 0); };
   const auto width = static_cast<double>(ModelWidth(text));
@@ -173,6 +185,7 @@ bool TiesEmbeddings(const Fields& root, const Fields& text) {
 std::optional<Weights> CountWeights(const Fields& root, const Fields& text,
                                     const std::optional<Fields>& scheme,
                                     const std::vector<LayerType>& types, const Layout& layout) {
+  RequireExpertsKnown(text);
   const Parameters count = CountParameters(text, types, layout);
   const Quantization bytes =
       scheme ? ReadQuantization(*scheme, text, std::ssize(types)) : Quantization{};
