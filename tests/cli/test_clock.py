@@ -25,14 +25,16 @@ def trace(kvsim):
     return kvsim.trace(*((100 + i * 397 % 2000, 10 + i * 61 % 200, i * 150) for i in range(60)))
 
 
-def test_calibration_recovers_a_known_clock(kvsim, trace):
-    clock = [9_000_000, 60_000, 200]
-    step_time = "linear:" + ",".join(map(str, clock))
-    kvsim("run", trace, *SMALL, "--step-time", step_time, "--requests-out", "measured.csv")
-    result = kvsim.json("calibrate", "measured.csv", "--trace", trace, *SMALL)
-    fitted = [float(term) for term in result["step_time"].removeprefix("linear:").split(",")]
-    assert fitted == pytest.approx(clock, rel=0.05)
+def test_a_clock_fitted_at_one_load_predicts_another(kvsim, root):
+    trace = root / "traces" / "chat.jsonl"
+    flags = ["--model", "llama-3.1-8b", "--num-gpu-blocks-override", 20_000]
+    true = ["--step-time", "linear:9000000,60000,200"]
+    kvsim("run", trace, *flags, *true, "--end", "60s", "--requests-out", "measured.csv")
+    result = kvsim.json("calibrate", "measured.csv", "--trace", trace, *flags, "--end", "60s")
     assert not result["warnings"]
+    lighter = ["run", trace, *flags, "--rate-scale", 0.5]
+    predicted = means(kvsim.json(*lighter, "--step-time", result["step_time"]))
+    assert predicted == pytest.approx(means(kvsim.json(*lighter, *true)), rel=0.05)
 
 
 def test_a_spreadsheet_export_calibrates_alike(kvsim, trace):

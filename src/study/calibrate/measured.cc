@@ -6,12 +6,10 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/fail.h"
 #include "base/quantity.h"
-#include "base/text_file.h"
 #include "trace/cell_splitter.h"
+#include "trace/lines.h"
 
 namespace kvsim {
 namespace {
@@ -69,33 +67,29 @@ std::optional<Measured> ReadMeasuredRow(std::string_view line, MeasuredHeader& h
 }  // namespace
 
 std::vector<Measured> ReadMeasured(const std::string& path, std::size_t requests) {
-  const std::string text = ReadTextFile(path, Bytes{256} << 20);
+  std::unique_ptr<ByteSource> file = OpenFile(path, [](Bytes) {});
+  std::optional<Lines> lines;
   std::optional<MeasuredHeader> header;
   std::vector<Measured> rows;
   std::vector<bool> seen(requests);
-  std::int64_t number = 0;
-  for (const auto piece :
-       absl::StrSplit(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
-    const std::string_view line(piece.data(), absl::StripSuffix(piece, "\r").size());
-    ++number;
-    if (!header) {
-      header = AsMeasuredHeader(line);
-      continue;
+  try {
+    lines.emplace(std::move(file));
+    while (const std::optional<std::string_view> line = lines->Next()) {
+      if (!header) {
+        header = AsMeasuredHeader(*line);
+      } else if (const std::optional<Measured> row = ReadMeasuredRow(*line, *header, requests)) {
+        if (seen[row->request]) Fail("request %d is listed twice", row->request);
+        seen[row->request] = true;
+        rows.push_back(*row);
+      }
     }
-    try {
-      const std::optional<Measured> row = ReadMeasuredRow(line, *header, requests);
-      if (!row) continue;
-      if (seen[row->request]) Fail("request %d is listed twice", row->request);
-      seen[row->request] = true;
-      rows.push_back(*row);
-    } catch (const Error& error) {
-      Fail("%s:%d: %s", path, number, error.what());
-    }
+  } catch (const Error& error) {
+    Fail("%s:%d: %s", path, lines ? lines->number() : 1, error.what());
   }
   if (!header)
     Fail("%s:1: no header names request, arrival_ns, first_token_ns and finish_ns, each once",
          path);
-  if (rows.empty()) Fail("%s:%d: no row has a request that finished", path, number);
+  if (rows.empty()) Fail("%s:%d: no row has a request that finished", path, lines->last_number());
   return rows;
 }
 

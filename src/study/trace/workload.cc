@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "kvsim/run.h"
@@ -18,7 +19,8 @@ ReadOptions ReadOptionsOf(const Settings& settings) {
                       .reuse_outputs = settings.Bool("reuse-outputs"),
                       .skip_bad_rows = settings.Bool("skip-bad-rows")};
   if (settings.Has("trace-block-size")) options.block_size = settings.Int("trace-block-size");
-  if (settings.Has("time-unit")) options.time_unit = ParseDuration("1" + text("time-unit"));
+  if (settings.Has("time-unit"))
+    options.time_unit = ParseDuration(absl::StrCat(1, text("time-unit")));
   return options;
 }
 
