@@ -46,7 +46,7 @@ class FlagTranslator {
     if (dialect_.shares_names && FindSetting(name)) return Set(name, values, flag.where);
     for (const ServerDialect::Unmodelled& rule : dialect_.unmodelled) {
       if (!IsListed(rule.flags, name)) continue;
-      if (IsListed("false none null", value) || IsListed(rule.harmless, value))
+      if (IsListed("false no off none null", value) || IsListed(rule.harmless, value))
         return Note(ignored_, shown);
       return Refuse(absl::StrFormat("%s (%s)", shown, rule.feature), flag.where);
     }

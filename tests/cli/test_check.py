@@ -144,6 +144,12 @@ def test_a_baseline_limits_drift_in_one_direction(kvsim, gate):
     kvsim("check", file, "--replicas", 2)
 
 
+def test_a_flag_that_picks_from_a_list_finds_its_baseline(kvsim, gate):
+    file = gate('baseline = { steps = "0" }', "replicas = [1, 2]")
+    kvsim("check", file, "--update-baseline")
+    assert statuses(kvsim.json("check", file, "--replicas", 2)) == {"gate [replicas=2]": "passed"}
+
+
 def test_version_1_of_the_baseline_file(kvsim, gate):
     stored = """{
   "format": "kvsim-baseline",

@@ -46,9 +46,14 @@ setTimeout(() => document.body.replaceChildren(
 def browse(page, dark=False):
     chromium = shutil.which("chromium") or pytest.skip("chromium is not installed")
     page.write_text(page.read_text().replace("</body>", READER))
-    flags = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
-        --disable-background-networking --disable-component-update
-        --enable-logging=stderr --window-size=1300,2400 --virtual-time-budget=1000 --dump-dom""".split()
+    flags = ["--headless", "--disable-gpu", "--no-first-run", "--enable-logging=stderr"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    flags += [
+        "--disable-quic",
+        "--window-size=1300,2400",
+        "--virtual-time-budget=1000",
+        "--dump-dom",
+    ]
     flags += [f"--user-data-dir={page.parent}/profile", "--host-resolver-rules=MAP * ~NOTFOUND"]
     flags += [f"--blink-settings=preferredColorScheme={0 if dark else 1}"]
     flags += ["--no-sandbox"] if os.geteuid() == 0 else []

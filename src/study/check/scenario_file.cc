@@ -125,7 +125,8 @@ void ForbidTurningAway(ScenarioDraft& draft) {
 
 using TraceSources = std::map<std::vector<std::string>, TraceSource>;
 
-void ExpandScenario(ScenarioDraft draft, TraceSources& sources, std::vector<Scenario>& scenarios) {
+void ExpandScenario(ScenarioDraft draft, const Settings& overrides, TraceSources& sources,
+                    std::vector<Scenario>& scenarios) {
   const Scenario& base = draft.scenario;
   if (base.title.empty()) Fail("the scenario needs a name");
   if (base.trace_paths.empty()) Fail("scenario \"%s\" needs a trace", base.title);
@@ -136,7 +137,8 @@ void ExpandScenario(ScenarioDraft draft, TraceSources& sources, std::vector<Scen
   // By name, so that moving a line does not rename the combinations in the baseline.
   std::ranges::sort(draft.sweep.axes, {}, &Sweep::Axis::name);
   TraceSource& source = sources.try_emplace(base.trace_paths, base.trace_paths).first->second;
-  for (Settings& settings : Combinations(draft.sweep)) {
+  // A list that a flag has cut to one value still names the combination, as in the baseline.
+  for (Settings& settings : Combinations(Sweep(draft.sweep).Merge({.fixed = overrides}))) {
     const std::string varied = VariedLabel(VariedIn(settings, draft.sweep));
     Scenario& scenario = scenarios.emplace_back(base);
     scenario.name = varied.empty() ? base.title : base.title + " [" + varied + "]";
@@ -164,8 +166,7 @@ std::vector<Scenario> LoadScenarios(const std::string& file, const Settings& ove
   const toml::node* tables = root.get("scenario");
   for (const toml::node* table : tables ? ItemsIn(*tables) : std::vector<const toml::node*>()) {
     ScenarioDraft draft = ReadScenarioTable(*table, defaults);
-    draft.sweep.Merge({.fixed = overrides});
-    ReadAt(*table, [&] { ExpandScenario(std::move(draft), sources, scenarios); });
+    ReadAt(*table, [&] { ExpandScenario(std::move(draft), overrides, sources, scenarios); });
     for (std::size_t i = names.size(); i < scenarios.size(); ++i) {
       if (!names.insert(scenarios[i].name).second) {
         Fail("%s: a second scenario is named \"%s\"", Where(*table), scenarios[i].name);

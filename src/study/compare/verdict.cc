@@ -17,9 +17,9 @@ constexpr Measure kMeasures[] = {
     {"ledger.mean.waste_fraction", "waste", false, 0.01, 0},
     {"ledger.peak.allocated_bytes", "peak allocated", false, 0, 0.05},
     {"prefix.hit_rate", "hit rate", true, 0.01, 0},
-    {"preemptions.total", "preemptions", false, 2, 0.1},
-    {"latency.ttft_ms.p99", "TTFT p99", false, 1, 0.05},
-    {"latency.tpot_ms.p99", "TPOT p99", false, 0.1, 0.05},
+    {"preemptions.total", "preemptions", false, 2, 0.1, true},
+    {"latency.ttft_ms.p99", "TTFT p99", false, 1, 0.1},
+    {"latency.tpot_ms.p99", "TPOT p99", false, 0.1, 0.1},
     {"throughput.output_tokens_per_s", "output tokens/s", true, 0, 0.02},
     {"slo.attainment", "SLO attainment", true, 0.01, 0},
 };
@@ -65,9 +65,11 @@ std::vector<Standing> StandingsOn(const Measure& measure, const Json& runs,
 bool IsMaterial(const Measure& measure, const Standing& better, const Standing& worse) {
   const double unseen =
       better.block_size == worse.block_size ? 0 : std::max(0.0, worse.unseen - better.unseen);
+  const double larger = std::max(better.value, worse.value);
+  const double noise =
+      std::max({better.noise, worse.noise, measure.is_count ? std::sqrt(larger) : 0});
   return std::abs(better.value - worse.value) - unseen >
-         std::max({measure.least_gap, measure.least_share * std::max(better.value, worse.value),
-                   2 * std::max(better.noise, worse.noise)});
+         std::max({measure.least_gap, measure.least_share * larger, 2 * noise});
 }
 
 std::string RowNames(const Json& runs, const std::vector<std::size_t>& rows) {

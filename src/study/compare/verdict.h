@@ -18,6 +18,8 @@ struct Measure {
   bool higher_is_better = false;
   double least_gap = 0;
   double least_share = 0;  // of the larger value
+  // Of chance events, whose noise is at least its square root even where jitter reorders nothing.
+  bool is_count = false;
 };
 
 std::span<const Measure> Measures();
