@@ -58,6 +58,8 @@ Tokens PrefixMatch::AskKind(const Query& query, const KindRules& kind, Tokens li
 }
 
 Tokens PrefixMatch::AskGroup(const Query& query, const KindRules& kind, int group, Tokens limit) {
+  // A window of 1 names no block, and vLLM looks for at least one.
+  if (kind.hits_by_tail() && kind.hit_blocks() == 0) return 0;
   Cover& cover = covers_[group];
   const Range wanted = kind.Attached(limit);
   cover.Find(query.pool, query.path, group, wanted);

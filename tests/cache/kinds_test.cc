@@ -53,6 +53,13 @@ TEST_F(KindTest, TheRetentionIntervalSaysWhereAWindowCanBeHit) {
   EXPECT_EQ(HitOnPrefix(80), 80);
 }
 
+TEST_F(KindTest, AWindowOfOneTokenIsNeverHit) {
+  SetLayers({{Retention::kSliding, 1}});
+  EXPECT_EQ(HitOnPrefix(96), 0);
+  SetLayers({{Retention::kSliding, 2}});
+  EXPECT_EQ(HitOnPrefix(96), 96);
+}
+
 TEST_F(KindTest, AHybridHitsAtAJunctionFromTheThirdRequestOn) {
   for (const Payload& other : {kWindow32, kState}) {
     SetLayers({kFull, other});

@@ -214,6 +214,7 @@ class Cache {
 
   // For every kind, it is the longest hit whose blocks to attach to are all present.
   Tokens HitOfKind(RequestId id, const GroupKind& kind, Tokens limit) const {
+    if (kind.retention == kSliding && kind.window == 1) return 0;
     Tokens hit = RoundDown(limit, alignment_);
     while (!CanAttach(id, kind, hit)) hit -= alignment_;
     return hit;
