@@ -1,1 +1,1 @@
-kvsim_component(cache kvsim_base kvsim_model absl::flat_hash_map)
+kvsim_component(cache kvsim_base kvsim_model absl::btree absl::flat_hash_map)

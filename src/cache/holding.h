@@ -26,6 +26,7 @@ struct Holding {
 
   Boundaries boundaries{};
   std::int64_t admission = 0;  // counts admissions to its cache
+  std::int64_t started = 0;    // the count when it first took blocks; earlier if it had to load
   Tokens nameable = 0;         // the blocks below have names, or get them when they are let go
 
   // Until one of these is reached, the request need not call the cache at all.

@@ -33,6 +33,12 @@ class KindRules : public GroupKind {
 
   // The positions that a hit of `tokens` attaches to. Those before them are holes.
   Range Attached(Tokens tokens) const;
+  // The same for a hit that a load extends to `loaded` tokens, and whose window moves on with it.
+  Range Attached(Tokens tokens, Tokens loaded) const {
+    const Range hit = Attached(tokens);
+    const Position first = drops_ && loaded > 0 ? Dropped(loaded) : 0;
+    return {std::max(hit.begin, first), std::max(hit.end, first)};
+  }
 
   // How many leading positions are dropped once `settled` tokens are computed.
   Position Dropped(Tokens settled) const {

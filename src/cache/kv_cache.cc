@@ -88,15 +88,15 @@ bool KvCache::HitsUnwrittenState(const Path& path, Tokens hit) const {
                     std::pair(path.ChainAt(hit - 1), hit - 1)) > 0;
 }
 
-void KvCache::Start(Holding& holding, const PrefixMatch& match, Tokens prompt) {
+void KvCache::Start(Holding& holding, const PrefixMatch& match, Tokens prompt, Tokens loaded) {
   holding.shapes.resize(kinds_.size());
   holding.named.resize(kinds_.back().end_group());
   holding.boundaries = {RoundDown(prompt - 1, alignment_), match.junction()};
-  holding.admission = ++admissions_;
+  holding.started = holding.admission = ++admissions_;
   holding.nameable = match.tokens();
   TableShape* shape = holding.shapes.data();
   for (const KindRules& kind : kinds_) {
-    const Range attached = kind.Attached(match.tokens());
+    const Range attached = kind.Attached(match.tokens(), loaded);
     shape->first = attached.begin;
     shape->length = shape->cursor = attached.end;
     if (!attached.empty()) {
@@ -116,6 +116,41 @@ void KvCache::Reserve(Holding& holding, Blocks count) {
   pool_.Take(count);
   holding.reserved += count;
   books_.reserved += count;
+}
+
+KvCache::LoadNeed KvCache::NeedToLoad(const PrefixMatch& match, Tokens loaded, Tokens known) const {
+  LoadNeed need;
+  for (const KindRules& kind : kinds_) {
+    const Range attached = kind.Attached(match.tokens(), loaded);
+    Blocks idle = 0;
+    for (int group = kind.first_group(); !attached.empty() && group < kind.end_group(); ++group)
+      idle += match.cover(group).CountIdle(attached);
+    need.blocks +=
+        idle + kind.groups * kind.NewBlocks(attached.end, CeilDiv(loaded, kind.block_size));
+    need.prompt_blocks +=
+        idle + kind.groups * kind.NewBlocks(attached.end, kind.CappedLength(known));
+  }
+  return need;
+}
+
+void KvCache::StartLoad(Holding& holding, const PrefixMatch& match, Tokens prompt, Tokens loaded) {
+  Start(holding, match, prompt, loaded);
+  TakeBlocks(holding, loaded);
+  BookAsReserved(holding, 1);
+}
+
+void KvCache::EndLoad(Holding& holding) {
+  BookAsReserved(holding, -1);
+  holding.admission = ++admissions_;
+}
+
+void KvCache::BookAsReserved(const Holding& holding, int sign) {
+  const TableShape* shape = holding.shapes.data();
+  for (const KindRules& kind : kinds_) {
+    Post(books_, kind, -sign * shape->length, -sign * HeldPerGroup(kind, *shape));
+    ++shape;
+  }
+  books_.reserved += sign * BlocksHeld(holding);
 }
 
 void KvCache::DropBlocks(Holding& holding, Tokens settled) {
@@ -151,6 +186,14 @@ Blocks KvCache::Shortfall(const Holding& holding, Tokens tokens) const {
     needed += kind.groups * kind.NewBlocks(length, kind.LengthFor(length, tokens));
   }
   return std::max<Blocks>(needed - holding.reserved, 0);
+}
+
+Blocks KvCache::ShortfallCapped(const Holding& holding, Tokens tokens) const {
+  Blocks total = 0;
+  const TableShape* shape = holding.shapes.data();
+  for (const KindRules& kind : kinds_)
+    total += kind.groups * kind.NewBlocks(shape++->length, kind.CappedLength(tokens));
+  return std::max<Blocks>(total - holding.reserved, 0);
 }
 
 bool KvCache::TakeBlocks(Holding& holding, Tokens tokens) {
@@ -207,9 +250,9 @@ void KvCache::NameRange(Holding& holding, const KindRules& kind, Range range) {
       NamedBlocks& table = holding.named[group];
       if (style_ == CacheStyle::kRadix) {
         scratch_cover_.Find(pool_, holding.path, group, named);
-        table.Merge(pool_, holding.path, group, scratch_cover_, named, holding.admission);
+        table.Merge(pool_, holding.path, group, scratch_cover_, named, holding.started);
       } else {
-        table.Name(pool_, holding.path, group, named, holding.admission);
+        table.Name(pool_, holding.path, group, named, holding.started);
       }
     }
     if (kind.is_state() && style_ == CacheStyle::kPlanned) {

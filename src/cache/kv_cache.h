@@ -46,10 +46,23 @@ class KvCache {
   // Whether the hit ends in a state whose name was given since BeginPlan: it is not written yet.
   bool HitsUnwrittenState(const Path& path, Tokens hit) const;
   void BeginPlan() { states_named_.clear(); }
-  // Attaches to the hit. REQUIRES: `match` is current for holding.path, and nothing is held.
-  void Start(Holding& holding, const PrefixMatch& match, Tokens prompt);
+  // Attaches to the hit, or to what is still read of it after `loaded` tokens.
+  // REQUIRES: `match` is current for holding.path, and nothing is held.
+  void Start(Holding& holding, const PrefixMatch& match, Tokens prompt, Tokens loaded = 0);
   // REQUIRES: count <= pool().available().
   void Reserve(Holding& holding, Blocks count);
+
+  // --- Extending its hit to `loaded` tokens from a host tier
+
+  // The available blocks that the load takes, and the same as the whole-prompt check counts them.
+  struct LoadNeed {
+    Blocks blocks = 0;
+    Blocks prompt_blocks = 0;
+  };
+  LoadNeed NeedToLoad(const PrefixMatch& match, Tokens loaded, Tokens known) const;
+  // Starts the request and takes those blocks. Until EndLoad, all that it holds counts as reserved.
+  void StartLoad(Holding& holding, const PrefixMatch& match, Tokens prompt, Tokens loaded);
+  void EndLoad(Holding& holding);
 
   // --- Running it
 
@@ -59,6 +72,8 @@ class KvCache {
   }
   // The blocks that Grow would take from the pool.
   Blocks Shortfall(const Holding& holding, Tokens tokens) const;
+  // The same as the whole-prompt check counts them.
+  Blocks ShortfallCapped(const Holding& holding, Tokens tokens) const;
   // Makes the tables cover `tokens`. Returns false, and changes nothing, if the pool cannot.
   [[nodiscard]] bool Grow(Holding& holding, Tokens tokens) {
     return tokens <= holding.room || TakeBlocks(holding, tokens);
@@ -84,6 +99,7 @@ class KvCache {
   void ClaimSteady(Holding& holding, Tokens tokens) const;
 
  private:
+  void BookAsReserved(const Holding& holding, int sign);
   void DropBlocks(Holding& holding, Tokens settled);
   void DropBelow(Holding& holding, const KindRules& kind, TableShape& shape, Position end);
   bool TakeBlocks(Holding& holding, Tokens tokens);

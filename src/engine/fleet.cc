@@ -59,8 +59,11 @@ class Fleet final : public FleetView {
   std::span<const std::int64_t> loads() const override { return run_.loads; }
 
   Overlap CachedPrefix(int replica, const Path& path, Tokens prompt) override {
-    replicas_[replica].scheduler().cache().Lookup(path, prompt, match_);
-    return {.gpu = match_.tokens()};
+    Scheduler& scheduler = replicas_[replica].scheduler();
+    scheduler.cache().Lookup(path, prompt, match_);
+    const Tokens gpu = match_.tokens();
+    HostTier* host = scheduler.host_tier();
+    return {.gpu = gpu, .host = host != nullptr ? host->Advertised(path, gpu, prompt) - gpu : 0};
   }
 
  private:

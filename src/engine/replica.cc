@@ -62,7 +62,9 @@ void Replica::Plan() {
   is_idle_ = false;
   OpenStep* ahead = open_ > 0 ? &newest() : nullptr;
   scheduler_.Expire(now_, ahead);
-  const bool plans = scheduler_.has_unfinished() && barren_plans_ < kMostBarrenPlans;
+  if (scheduler_.is_offloading()) barren_plans_ = 0;
+  const bool plans = (scheduler_.has_unfinished() || scheduler_.is_offloading()) &&
+                     barren_plans_ < kMostBarrenPlans;
   if (plans) RunStep(ahead);
   if (open_ == 0) {
     GoIdle();

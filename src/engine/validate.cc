@@ -95,6 +95,25 @@ void ValidatePool(const EngineConfig& config, const Trace& trace) {
   }
 }
 
+void ValidateHostTier(const EngineConfig& config) {
+  if (HostBlocks(config) == 0) return;
+  if (!(config.host.bytes_per_second > 0)) Fail("--kv-offloading-bandwidth must be above 0");
+  if (config.cache.style == CacheStyle::kRadix) {
+    Fail(
+        "--kv-offloading-size is vLLM's host tier, and SGLang's radix cache has another, which is "
+        "not modelled; set it to 0 or use --cache-style planned");
+  }
+  for (const GroupKind& kind : config.cache.paging.kinds) {
+    if (kind.retention == Retention::kState) {
+      Fail(
+          "a host tier is not modelled for layers with recurrent state, which this model has; set "
+          "--kv-offloading-size to 0");
+    }
+  }
+  if (static_cast<double>(config.host.bytes) * config.replicas > 0x1p61)
+    Fail("the host tiers pass 2 EiB, which kvsim cannot count; lower --kv-offloading-size");
+}
+
 }  // namespace
 
 void Validate(const EngineConfig& config, const Trace& trace) {
@@ -103,6 +122,7 @@ void Validate(const EngineConfig& config, const Trace& trace) {
   ValidateBudget(config.scheduler);
   ValidateCaching(config.cache);
   ValidatePool(config, trace);
+  ValidateHostTier(config);
 }
 
 }  // namespace kvsim

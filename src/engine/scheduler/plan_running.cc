@@ -24,14 +24,17 @@ void Scheduler::PlanRound() {
       if (sleepers_.Visit(*sequence)) continue;
       Wake(*sequence);
     }
-    if (sequence->running && (is_mixed || sequence->decoding())) PlanSequence(*sequence);
+    if (sequence->running && (is_mixed || sequence->decoding()) && !PlanSequence(*sequence)) {
+      HoldBackAfter(*sequence);
+      return;
+    }
   }
 }
 
 // Gives only the requests in mid-prefill their turn.
 void Scheduler::PlanChunks() {
   for (Sequence* sequence : awake_) {
-    if (sequence->running && !sequence->decoding()) PlanSequence(*sequence);
+    if (sequence->running && !sequence->decoding() && !PlanSequence(*sequence)) return;
   }
 }
 
@@ -86,17 +89,22 @@ Tokens Scheduler::TokensWanted(const Sequence& sequence) const {
                    settings_.max_model_len - sequence.computed - 1});
 }
 
-void Scheduler::PlanSequence(Sequence& sequence) {
+// Returns whether those behind it get their turn.
+bool Scheduler::PlanSequence(Sequence& sequence) {
   const Tokens tokens =
       SplitAtStates(sequence, sequence.computed, FitBudget(TokensWanted(sequence)),
                     sequence.holding.boundaries[1]);
-  if (tokens <= 0) return;
+  if (tokens <= 0) return true;
   cache_.Drop(sequence.holding, sequence.settled());
   while (!cache_.Grow(sequence.holding, sequence.computed + tokens)) {
-    Preempt(*running_[victim_.pick(*this)], sequence);
-    if (!sequence.running) return;
+    Sequence& victim = *running_[victim_.pick(*this)];
+    // A load could overwrite blocks that the open step still uses, so those cannot be freed yet.
+    if (offload_ && open_ != nullptr && (victim.sleep.asleep || victim.in_flight > 0)) return false;
+    Preempt(victim, sequence);
+    if (!sequence.running) return true;
   }
   Assign(sequence, tokens);
+  return true;
 }
 
 void Scheduler::Assign(Sequence& sequence, Tokens tokens) {
@@ -121,6 +129,7 @@ void Scheduler::Preempt(Sequence& victim, const Sequence& needed_by) {
   }
   budget_ += Charge(std::exchange(victim.planned, 0));
   StopRunning(victim);
+  if (offload_) offload_->OnPreempt(victim);
   if (cache_.style() == CacheStyle::kRadix) {
     Pool& pool = cache_.pool();
     const Blocks wanted =

@@ -16,40 +16,51 @@ constexpr std::int64_t kRefreshPeriod = 32;
 
 // One admission pass: asks the policy about each waiting request in turn, while the step has room.
 void Scheduler::PlanWaiting() {
-  if (has_preempted_ || waiting_.empty() || !HasRoom() || IsDeferred()) return;
+  if (has_preempted_ || waiting() == 0 || !HasRoom() || IsDeferred()) return;
   deferral_.holds = false;
   if (!admission_->BeginPass(*this)) {
     Defer(Verdict::DeferUntilChange(), /*depends_on_hit=*/false);
     return;
   }
-  ArrangeQueue();
 
   // Where a pass has effects of its own, or looks beyond the head, none may be left out.
   bool must_repeat = cache_.style() == CacheStyle::kRadix || waiting_.order().arrange != nullptr;
+  if (!loaders_.empty() && !PlanLoaders(must_repeat)) return;
+  ArrangeQueue();
   for (auto place = waiting_.First(); place && HasRoom(); place = waiting_.After(*place)) {
-    run_.Pulse();
-    Sequence& sequence = SequenceOf(place->id);
-    Candidate candidate;
-    Verdict verdict = Consider(sequence, candidate);
-    switch (verdict.action) {
-      case Verdict::Action::kAdmit:
-        waiting_.Leave(*place);
-        Admit(sequence, candidate, verdict.blocks);
-        break;
-      case Verdict::Action::kReject:
-        waiting_.Leave(*place);
-        Dismiss(place->id, Status::kRejected, verdict.too_large ? Reason::kPool : Reason::kPolicy,
-                now_);
-        break;
-      case Verdict::Action::kSkip:
-        must_repeat = true;
-        break;
-      case Verdict::Action::kDefer:
-        if (must_repeat) verdict.steps = 1;
-        Defer(verdict, /*depends_on_hit=*/true);
-        return;
-    }
+    if (!Decide(waiting_, *place, must_repeat)) return;
   }
+}
+
+// Gets the verdict on one request, and carries it out. Returns whether the pass goes on.
+bool Scheduler::Decide(WaitingQueue& queue, const Place& place, bool& must_repeat) {
+  run_.Pulse();
+  Sequence& sequence = SequenceOf(place.id);
+  const bool is_loaded = IsLoader(sequence);
+  const std::optional<Verdict> load = offload_ && !is_loaded ? TryLoad(sequence) : std::nullopt;
+  Candidate candidate;
+  Verdict verdict = load        ? *load
+                    : is_loaded ? ConsiderLoaded(sequence, candidate)
+                                : Consider(sequence, candidate);
+  switch (verdict.action) {
+    case Verdict::Action::kAdmit:
+      queue.Leave(place);
+      if (!load) Admit(sequence, candidate, verdict.blocks);
+      break;
+    case Verdict::Action::kReject:
+      queue.Leave(place);
+      Dismiss(place.id, Status::kRejected, verdict.too_large ? Reason::kPool : Reason::kPolicy,
+              now_);
+      break;
+    case Verdict::Action::kSkip:
+      must_repeat = true;
+      break;
+    case Verdict::Action::kDefer:
+      if (must_repeat) verdict.steps = 1;
+      Defer(verdict, /*depends_on_hit=*/!is_loaded);
+      return false;
+  }
+  return true;
 }
 
 bool Scheduler::IsDeferred() const {
@@ -144,7 +155,13 @@ void Scheduler::Admit(Sequence& sequence, const Candidate& candidate, Blocks res
         run_.admission.name, sequence.id, need, available());
   }
   cache_.pool().policy().OnStart(sequence.id);
-  cache_.Start(sequence.holding, match_, sequence.prompt);
+  Tokens from_host = 0;
+  if (IsLoader(sequence)) {
+    from_host = Resume(sequence, candidate.hit);
+  } else {
+    cache_.Start(sequence.holding, match_, sequence.prompt);
+  }
+  if (offload_) offload_->OnAdmit(sequence);
   matched_ = nullptr;
   cache_.Reserve(sequence.holding, need - candidate.idle_hit_blocks);
   sequence.running = true;
@@ -162,7 +179,8 @@ void Scheduler::Admit(Sequence& sequence, const Candidate& candidate, Blocks res
     return;
   }
   outcome.first_scheduled = start_;
-  outcome.hit_tokens = static_cast<std::int32_t>(candidate.hit);
+  outcome.hit_tokens = static_cast<std::int32_t>(candidate.hit - from_host);
+  outcome.host_hit_tokens = static_cast<std::int32_t>(from_host);
   Timeline::Bucket& bucket = run_.timeline.At(start_);
   bucket.prompt_tokens += sequence.prompt;
   bucket.hit_tokens += candidate.hit;

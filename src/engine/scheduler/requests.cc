@@ -125,7 +125,10 @@ void Scheduler::Deliver(Sequence& sequence, Nanos now) {
 void Scheduler::Finish(Sequence& sequence, Nanos now) {
   const RequestId id = sequence.id;
   Outcome& outcome = run_.outcomes[id];
-  if (sequence.running) cache_.Name(sequence.holding, sequence.computed);
+  if (sequence.running) {
+    cache_.Name(sequence.holding, sequence.computed);
+    if (offload_) cache_.Drop(sequence.holding, sequence.settled());
+  }
   if (now - outcome.arrival > run_.config.clients.timeout.value_or(kNever)) {
     outcome.status = Status::kTimedOut;
     outcome.reason = Reason::kTimeout;
@@ -155,6 +158,8 @@ void Scheduler::Retire(RequestId id, Nanos now) {
       StopRunning(sequence);
       std::erase(awake_, &sequence);
     }
+    if (IsLoader(sequence)) Unload(sequence);
+    if (offload_) offload_->OnEnd(sequence);
     if (matched_ == &sequence) matched_ = nullptr;
     spare_sequences_.Put(&sequence);
   }
@@ -178,7 +183,7 @@ void Scheduler::ExpireRequests(Nanos now, OpenStep* open) {
     if (run_.outcomes[id].arrival + *run_.config.clients.timeout > now) break;
     Sequence& sequence = SequenceOf(id);
     if (sequence.sleep.asleep) Wake(sequence);
-    if (!sequence.running) waiting_.Withdraw(id);
+    if (!sequence.running) (IsLoader(sequence) ? loaders_ : waiting_).Withdraw(id);
     if (open != nullptr) {
       std::erase_if(open->entries, [&](const auto& entry) { return entry.sequence == &sequence; });
     }

@@ -28,6 +28,7 @@ Scheduler::Scheduler(RunContext& run, int replica)
       // A sleeper is assumed to be in every open step.
       may_sleep_(run.config.fast_path && (depth_ == 1 || settings_.batching == Batching::kMixed)),
       waiting_(QueueOrderOf(run.config)),
+      loaders_(Unarranged(waiting_.order())),
       sleepers_(cache_, run.config.cache.paging, depth_) {
   for (const KindRules& kind : cache_.kinds()) {
     if (kind.is_state() && kind.drops()) state_block_ = kind.block_size;
@@ -38,6 +39,8 @@ Scheduler::Scheduler(RunContext& run, int replica)
       settings_.chunked_prefill && block_size <= settings_.max_num_batched_tokens) {
     chunk_unit_ = block_size;
   }
+  if (HostBlocks(run.config) > 0)
+    offload_ = std::make_unique<Offload>(run.config, limits_, cache_.pool(), activity_.host);
 }
 
 StepLoad Scheduler::Plan(Nanos now, Nanos start, OpenStep& step, OpenStep* open) {
@@ -45,12 +48,13 @@ StepLoad Scheduler::Plan(Nanos now, Nanos start, OpenStep& step, OpenStep* open)
   start_ = start;
   open_ = open;
   budget_ = settings_.max_num_batched_tokens;
-  const bool has_rivals = running_.size() + waiting_.size() > 1;
+  const bool has_rivals = running_.size() + waiting() > 1;
   share_ = settings_.long_prefill_token_threshold > 0 && has_rivals
                ? settings_.long_prefill_token_threshold
                : kNever;
   has_preempted_ = false;
   cache_.BeginPlan();
+  if (offload_ && offload_->EndLoads(now)) deferral_.holds = false;
 
   if (settings_.batching == Batching::kMixed) {
     PlanRound();
@@ -64,6 +68,7 @@ StepLoad Scheduler::Plan(Nanos now, Nanos start, OpenStep& step, OpenStep* open)
     }
   }
   if (has_preempted_) TellPolicy();
+  if (offload_ && offload_->EndPlan(is_round_, open != nullptr ? 1 : 0)) deferral_.holds = false;
   return Commit(step);
 }
 
@@ -71,7 +76,8 @@ void Scheduler::Read(Gauges& gauges) const {
   ReadGauges(cache_.books(), running_.empty() ? Lengths{} : lengths_, cache_.counts(),
              cache_.rates(), gauges);
   gauges[kRunning] = std::ssize(running_);
-  gauges[kWaiting] = static_cast<std::int64_t>(waiting_.size());
+  gauges[kWaiting] = static_cast<std::int64_t>(waiting());
+  if (offload_) gauges[kHostBytes] = offload_->resident_bytes();
 }
 
 void Scheduler::ReadSlopes(Stretch& stretch) const {
@@ -86,8 +92,9 @@ void Scheduler::ReadSlopes(Stretch& stretch) const {
 
 Scheduler::Lull Scheduler::FindLull() {
   if (!awake_.empty() || sleepers_.count() == 0 || sleepers_.HasDue()) return {};
+  if (offload_ && !offload_->IsQuiet()) return {};
   Lull lull = {.steps = kNever, .until = NextAlarm()};
-  const bool would_ask = !waiting_.empty() && std::ssize(running_) < settings_.max_num_seqs;
+  const bool would_ask = waiting() > 0 && std::ssize(running_) < settings_.max_num_seqs;
   if (would_ask) {
     if (!IsDeferred()) return {};
     lull.steps = deferral_.until_step - activity_.steps;
@@ -116,7 +123,8 @@ void Scheduler::EndLull(std::int64_t steps, Position takes) {
 }
 
 Nanos Scheduler::NextAlarm() const {
-  Nanos alarm = deferral_.holds && !waiting_.empty() ? deferral_.until_time : kNever;
+  Nanos alarm = deferral_.holds && waiting() > 0 ? deferral_.until_time : kNever;
+  if (offload_) alarm = std::min(alarm, offload_->next_arrival());
   if (!deadlines_.empty()) {
     alarm =
         std::min(alarm, run_.outcomes[deadlines_.front()].arrival + *run_.config.clients.timeout);
@@ -131,7 +139,7 @@ void Scheduler::FailStuck() {
         "--max-num-batched-tokens or --long-prefill-token-threshold",
         running_.front()->id);
   }
-  const Sequence& head = SequenceOf(waiting_.First()->id);
+  const Sequence& head = SequenceOf((loaders_.empty() ? waiting_ : loaders_).First()->id);
   Fail(
       "request %d (%d tokens) can make no progress: nothing is running, %d blocks are available, "
       "and the admission policy \"%s\" never admits it; a policy must admit or reject every "

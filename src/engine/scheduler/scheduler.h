@@ -11,6 +11,7 @@
 #include "cache/recycler.h"
 #include "engine/metering/gauges.h"
 #include "engine/run_context.h"
+#include "engine/scheduler/offload.h"
 #include "engine/scheduler/sequence.h"
 #include "engine/scheduler/sleepers.h"
 #include "engine/scheduler/waiting_queue.h"
@@ -27,7 +28,10 @@ class Scheduler final : public EngineView {
 
   // The most steps that are open at once.
   int depth() const { return depth_; }
-  bool has_unfinished() const { return !running_.empty() || !waiting_.empty(); }
+  bool has_unfinished() const { return !running_.empty() || waiting() > 0; }
+  // Whether the host tier has work that goes on even in plans that hold no tokens.
+  bool is_offloading() const { return offload_ && offload_->needs_plans(); }
+  HostTier* host_tier() { return offload_ ? &offload_->tier() : nullptr; }
   KvCache& cache() { return cache_; }
   const Sleepers& sleepers() const { return sleepers_; }
   Activity& activity() { return activity_; }
@@ -42,6 +46,7 @@ class Scheduler final : public EngineView {
   StepLoad Plan(Nanos now, Nanos start, OpenStep& step, OpenStep* open);
   void Settle(OpenStep& step, Nanos now) {
     if (!step.entries.empty()) SettleEntries(step, now);
+    if (offload_ && offload_->Settle()) deferral_.holds = false;
   }
 
   // As of the last plan; or with nothing running.
@@ -71,7 +76,7 @@ class Scheduler final : public EngineView {
   Blocks capacity() const override { return cache_.pool().shape().capacity; }
   Blocks available() const override { return cache_.pool().available(); }
   Blocks BlocksFor(Tokens length) const override;
-  std::size_t waiting() const override { return waiting_.size(); }
+  std::size_t waiting() const override { return waiting_.size() + loaders_.size(); }
   std::size_t running() const override { return running_.size(); }
   RequestView Running(std::size_t index) const override;
   bool SharePrefix(RequestId a, RequestId b, Tokens length) const override;
@@ -104,7 +109,7 @@ class Scheduler final : public EngineView {
   void PlanRound();
   void PlanChunks();
   void RouseForRound();
-  void PlanSequence(Sequence& sequence);
+  bool PlanSequence(Sequence& sequence);
   Tokens TokensWanted(const Sequence& sequence) const;
   void Preempt(Sequence& victim, const Sequence& needed_by);
   void Wake(Sequence& sequence);
@@ -116,12 +121,26 @@ class Scheduler final : public EngineView {
 
   // plan_waiting.cc
   void PlanWaiting();
+  bool Decide(WaitingQueue& queue, const Place& place, bool& must_repeat);
   bool IsDeferred() const;
   void Defer(const Verdict& verdict, bool depends_on_hit);
   void ArrangeQueue();
   void Match(Sequence& sequence);
   Verdict Consider(Sequence& sequence, Candidate& candidate);
   void Admit(Sequence& sequence, const Candidate& candidate, Blocks reserve);
+
+  // plan_loads.cc
+  bool PlanLoaders(bool& must_repeat);
+  void SendLoadersBack();
+  Verdict ConsiderLoaded(Sequence& sequence, Candidate& candidate);
+  std::optional<Verdict> TryLoad(Sequence& sequence);
+  Blocks BlocksOwedToPrefills();
+  Tokens Resume(Sequence& sequence, Tokens hit);
+  void Unload(Sequence& sequence);
+  void HoldBackAfter(const Sequence& stalled);
+  static bool IsLoader(const Sequence& sequence) {
+    return sequence.guest != nullptr && sequence.guest->loaded > 0;
+  }
 
   // chunks.cc
   Tokens FitBudget(Tokens tokens) const;
@@ -150,6 +169,8 @@ class Scheduler final : public EngineView {
   absl::flat_hash_map<RequestId, OutputCap> lowered_caps_;  // by the admission policy
   WaitingQueue waiting_;
   std::vector<Renaming> renamings_;  // since the last pass, if the queue is grouped
+  WaitingQueue loaders_;             // they wait too, but hold blocks for a load from the host tier
+  std::unique_ptr<Offload> offload_;  // null without one
   // In order of admission. During a plan `awake_` also holds the sleepers that are due a visit.
   std::vector<Sequence*> running_;
   std::vector<Sequence*> awake_;

@@ -29,6 +29,7 @@ struct Progress {
   bool decoding() const { return computed >= prompt && computed >= known - 1; }
 };
 
+struct Guest;
 struct Sequence;
 
 // While a sequence sleeps, its Progress stays as it was when it fell asleep.
@@ -46,6 +47,7 @@ struct Sleep {
 struct Sequence : Progress {
   Sleep sleep;
   Holding holding;
+  Guest* guest = nullptr;  // once it has been looked up in a host tier
 };
 
 inline bool AdmittedBefore(const Sequence* a, const Sequence* b) {

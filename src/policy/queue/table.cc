@@ -29,7 +29,11 @@ constexpr QueueOrder kQueueOrders[] = {
 
 const QueueOrder& QueueOrderOf(const EngineConfig& config) {
   const QueueOrder& order = Choose(kQueueOrders, "scheduling-policy", config.scheduler.queue_order);
-  return order.arrange != nullptr && !config.cache.prefix_caching ? kQueueOrders[0] : order;
+  return config.cache.prefix_caching ? order : Unarranged(order);
+}
+
+const QueueOrder& Unarranged(const QueueOrder& order) {
+  return order.arrange != nullptr ? kQueueOrders[0] : order;
 }
 
 std::vector<PolicyName> QueueOrderNames() { return NamesOf(kQueueOrders); }

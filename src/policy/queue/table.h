@@ -36,6 +36,8 @@ struct QueueOrder {
 // Without prefix caching, an order by hits is first come, first served. Throws Error for an unknown
 // name.
 const QueueOrder& QueueOrderOf(const EngineConfig& config);
+// The same order where hits play no part.
+const QueueOrder& Unarranged(const QueueOrder& order);
 
 void ArrangeByLongestPrefix(std::span<Prospect> line);
 void ArrangeByTreeWeight(std::span<Prospect> line);

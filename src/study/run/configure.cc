@@ -1,6 +1,6 @@
 #include "study/run/configure.h"
 
-#include <cmath>
+#include <algorithm>
 
 namespace kvsim {
 namespace {
@@ -48,9 +48,23 @@ void ConfigureClients(const Settings& settings, ClientConfig& clients) {
   clients.reuse_outputs = settings.Bool("reuse-outputs");
 }
 
-HostTierConfig HostTierOf(const Settings& settings) {
-  const double gpus = settings.Int("tensor-parallel-size") * settings.Int("pipeline-parallel-size");
-  return {.bytes = std::llround(std::floor(settings.Real("kv-offloading-size") * kGiB / gpus)),
+bool IsAllLatent(const Layout& layout) {
+  return std::ranges::all_of(layout.layers, [](const Layer& layer) {
+    return std::ranges::all_of(layer,
+                               [](const LayerCache& cache) { return cache.v_head_dim == 0; });
+  });
+}
+
+// vLLM keeps all GPUs' shares of a block together, in whole pages. Where tensor parallelism only
+// repeats a latent cache, it keeps one copy.
+HostTierConfig HostTierOf(const Settings& settings, const Deployment& deployment) {
+  constexpr Bytes kPageBytes = 4096;
+  const std::int64_t stages = settings.Int("pipeline-parallel-size");
+  const bool is_repeated = stages == 1 && IsAllLatent(deployment.layout);
+  const std::int64_t copies = is_repeated ? 1 : stages * settings.Int("tensor-parallel-size");
+  const Bytes block_bytes = deployment.paging.block_bytes;
+  const auto given = static_cast<Bytes>(settings.Real("kv-offloading-size") * kGiB);
+  return {.bytes = given / RoundUp(block_bytes * copies, kPageBytes) * block_bytes,
           .bytes_per_second = static_cast<double>(settings.Int("kv-offloading-bandwidth"))};
 }
 
@@ -64,7 +78,7 @@ EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deploym
   ConfigureCache(settings, config.cache);
   ConfigureScheduler(settings, config.scheduler);
   ConfigureClients(settings, config.clients);
-  config.host = HostTierOf(settings);
+  config.host = HostTierOf(settings, deployment);
   config.replicas = static_cast<int>(settings.Int("replicas"));
   config.router = settings.Text("router");
   config.warmup = settings.Int("warmup");

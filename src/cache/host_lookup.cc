@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "cache/host_tier.h"
+
+namespace kvsim {
+
+std::optional<Tokens> HostTier::Lookup(const Path& path, Tokens hit, Tokens known) {
+  const std::optional<Tokens> tokens = Agree({.path = path, .hit = hit, .waits = true}, known);
+  if (tokens > hit && shares_loads_ && IsBeingLoaded(path, hit, *tokens)) return std::nullopt;
+  return tokens;
+}
+
+// Asks each group in turn, with the last answer as its limit, until a round shortens nothing that
+// an earlier group has relied on.
+std::optional<Tokens> HostTier::Agree(const Query& query, Tokens known) {
+  Tokens limit = has_windows_ ? known - 1 : known;
+  bool must_wait = false;
+  for (bool again = true; again;) {
+    again = must_wait = false;
+    bool is_relied_on = false;
+    for (const Kind* kind : lookup_order_) {
+      const Tokens block_size = kind->naming.block_size;
+      for (int group = kind->naming.first_group(); group < kind->naming.end_group(); ++group) {
+        const Tokens before = limit;
+        limit = std::min(limit, RoundDown(known, block_size));
+        if (limit - query.hit < block_size) return query.hit;
+        const Range range = {query.hit / block_size, CeilDiv(limit, block_size)};
+        const std::optional<Position> end = Ask(query, *kind, group, range, limit);
+        if (end) limit = std::min(limit, *end * block_size);
+        if (limit - query.hit < block_size) return query.hit;
+        again = again || (limit < before && is_relied_on);
+        must_wait = must_wait || !end;
+        is_relied_on = is_relied_on || !end || kind->window > 0;
+      }
+    }
+  }
+  return must_wait ? std::nullopt : std::optional(limit);
+}
+
+// Where one group's longest hit in `range` ends. Nothing if it needs a block that is being written.
+std::optional<Position> HostTier::Ask(const Query& query, const Kind& kind, int group, Range range,
+                                      Tokens limit) {
+  streaks_.clear();
+  ForEachSpan(query.path, group, range, [&](const Span& span) {
+    pool_.ForEachRun(span, [&](Range run, const HostPool::State& state) {
+      if (!state.written && !query.waits) return;
+      if (streaks_.empty() || streaks_.back().range.end < run.begin) streaks_.push_back({run});
+      streaks_.back().range.end = run.end;
+      if (!state.written) streaks_.back().unwritten_end = run.end;
+    });
+  });
+  for (auto streak = streaks_.rbegin(); streak != streaks_.rend(); ++streak) {
+    const Position end = streak->range.end;
+    Position from = range.begin;
+    if (kind.window > 0)
+      from = std::max(from, FirstRead(kind, std::min(limit, end * kind.naming.block_size)));
+    if (streak->range.begin > from) continue;
+    return streak->unwritten_end > from ? std::nullopt : std::optional(end);
+  }
+  return range.begin;
+}
+
+// The first position that a look-up wants for a hit of `tokens`. REQUIRES: kind.window > 0.
+Position HostTier::FirstRead(const Kind& kind, Tokens tokens) {
+  return std::min(CeilDiv(tokens, kind.naming.block_size) - kind.window,
+                  kind.naming.Dropped(tokens));
+}
+
+bool HostTier::IsBeingLoaded(const Path& path, Tokens hit, Tokens tokens) const {
+  bool is_pinned = false;
+  for (const Kind& kind : kinds_) {
+    const KindRules& rules = kind.naming;
+    Range range = {hit / rules.block_size, CeilDiv(tokens, rules.block_size)};
+    if (kind.window > 0) range.begin = std::max(range.begin, FirstRead(kind, tokens));
+    for (int group = rules.first_group(); group < rules.end_group(); ++group) {
+      ForEachSpan(path, group, range, [&](const Span& span) {
+        pool_.ForEachRun(span, [&](Range /*run*/, const HostPool::State& state) {
+          is_pinned = is_pinned || state.pins > 0;
+        });
+      });
+    }
+  }
+  return is_pinned;
+}
+
+}  // namespace kvsim
