@@ -34,6 +34,8 @@ def parse_flags(words: list[str]) -> argparse.Namespace:
     add("--long-prefill-token-threshold", type=int, default=0)
     add("--scheduling-policy", default="fcfs")
     add("--watermark", type=float, default=0.0)
+    add("--kv-offloading-size", type=float, default=0.0)
+    add("--kv-offloading-bandwidth", type=int, default=25 * 10**9)
     add("--prefix-cache-retention-interval", default="0")
     add("--enable-prefix-caching", action=switch, default=True)
     add("--enable-chunked-prefill", action=switch, default=True)

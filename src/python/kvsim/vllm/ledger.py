@@ -61,6 +61,11 @@ class Ledger:
                 table = manager.req_to_blocks[request.request_id]
                 held = charge(total, table, manager.block_size, layers, request.num_computed_tokens)
                 referenced += held * self.block_bytes
+            for request in self.scheduler.kv_holding_waiting:
+                table = manager.req_to_blocks[request.request_id]
+                loading = sum(not entry.is_null for entry in table) * self.block_bytes
+                total["reserved"] += loading
+                referenced += loading
         total["allocated"] = held_blocks(self.scheduler) * self.block_bytes
         total["padding"] = referenced - sum(total[cause] for cause in CAUSES)
         total["shared"] = referenced - total["allocated"]

@@ -1,7 +1,8 @@
 """vLLM's engine loop, on a simulated clock."""
 
+import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,13 @@ from vllm.v1.outputs import ModelRunnerOutput
 from vllm.v1.request import Request
 
 from kvsim.vllm.case import Clock, Job
+from kvsim.vllm.copier import Copier
 
 PRIVATE_PROMPT, PRIVATE_OUTPUT = 1 << 40, 1 << 41  # above every shared token id
 MOST_EMPTY_PLANS = 1000
+PLANS_TO_REST = (
+    8  # after so many empty plans, only the end of a load or an arrival changes anything
+)
 
 
 @dataclass
@@ -29,6 +34,7 @@ class Outcome:
     output_tokens: int = 0
     hit_tokens: int = 0
     preemptions: int = 0
+    host_hit_tokens: int = 0
 
 
 @dataclass
@@ -62,12 +68,18 @@ def short_hash(value: Any) -> bytes:
 
 
 class Replay:
-    def __init__(self, scheduler: Any, jobs: list[Job], clock: Clock) -> None:
-        self.scheduler, self.jobs, self.clock = scheduler, jobs, clock
+    def __init__(
+        self, scheduler: Any, jobs: list[Job], clock: Clock, copier: Copier | None = None
+    ) -> None:
+        self.scheduler, self.jobs, self.clock, self.copier = scheduler, jobs, clock, copier
+        self.on_rest: Callable[[int], None] = lambda nanoseconds: (
+            None
+        )  # as time passes with no step
+        self.finished: list[str] = []  # since the last plan
         self.outcomes = [Outcome(index, job.arrival_ns) for index, job in enumerate(jobs)]
         self.shared_outputs: dict[int, list[int]] = {}
         self.hasher = None
-        if scheduler.cache_config.enable_prefix_caching:
+        if scheduler.cache_config.enable_prefix_caching or copier:
             kv_cache_utils.init_none_hash(short_hash)
             self.hasher = kv_cache_utils.get_request_block_hasher(
                 scheduler.hash_block_size, short_hash
@@ -81,12 +93,12 @@ class Replay:
         in_flight: deque[Plan] = deque()
         depth = 2 if self.scheduler.scheduler_config.async_scheduling else 1
         empty_plans = 0
-        while pending or in_flight or self.scheduler.has_unfinished_requests():
-            if not in_flight and not self.scheduler.has_unfinished_requests():
-                self.now = max(self.now, pending[0].arrival_ns)
+        while pending or in_flight or self._has_work():
+            if not in_flight and not self._has_work():
+                self._rest_until(pending[0].arrival_ns)
             while pending and pending[0].arrival_ns <= self.now:
                 self._arrive(pending.popleft())
-            if self.scheduler.has_unfinished_requests():
+            if self._has_work():
                 plan, step = self._schedule()
                 in_flight.append(plan)
                 if step:
@@ -94,10 +106,28 @@ class Replay:
                 empty_plans = 0 if step else empty_plans + 1
                 if empty_plans > MOST_EMPTY_PLANS:
                     raise NoProgressError("vLLM makes no progress")
+                if empty_plans >= PLANS_TO_REST and self.copier and self.copier.loads:
+                    arrival = pending[0].arrival_ns if pending else math.inf
+                    self._rest_until(int(min(self.copier.loads[0].end_ns, arrival)))
+                    while in_flight:
+                        self._settle(in_flight.popleft())
+                    empty_plans = 0
                 if len(in_flight) < depth:
                     continue
             if in_flight:
                 self._settle(in_flight.popleft())
+
+    def _has_work(self) -> bool:
+        """Copies to the host go on after the last request has finished."""
+        scheduler = self.scheduler
+        return bool(
+            scheduler.has_requests() if self.copier else scheduler.has_unfinished_requests()
+        )
+
+    def _rest_until(self, time: int) -> None:
+        if time > self.now:
+            self.on_rest(time - self.now)
+            self.now = time
 
     def _arrive(self, outcome: Outcome) -> None:
         job = self.jobs[outcome.request]
@@ -122,19 +152,27 @@ class Replay:
 
     def _schedule(self) -> tuple[Plan, Step | None]:
         """A plan that holds no tokens takes no time, and is not a step."""
+        # vLLM keeps these in a set, whose order differs from run to run. The host's LRU follows it.
+        self.scheduler.finished_req_ids, self.finished = self.finished, []
         output = self.scheduler.schedule()
+        start = max(self.now, self.busy_until)
+        if self.copier:
+            self.copier.begin(output, start)
         for name in output.preempted_req_ids or ():
             self.outcomes[int(name)].preemptions += 1
             self.preemptions += 1
         batch = [self.scheduler.requests[name] for name in output.num_scheduled_tokens]
         if not batch:
             return Plan(output, [], self.now), None
-        start = max(self.now, self.busy_until)
         for admitted in output.scheduled_new_reqs:
             outcome = self.outcomes[int(admitted.req_id)]
             if outcome.first_scheduled_ns is None:
                 outcome.first_scheduled_ns = start
-                outcome.hit_tokens = admitted.num_computed_tokens
+                hit = admitted.num_computed_tokens
+                outcome.hit_tokens = (
+                    self.copier.gpu_hits.get(admitted.req_id, hit) if self.copier else hit
+                )
+                outcome.host_hit_tokens = hit - outcome.hit_tokens
         tokens = output.total_num_scheduled_tokens
         duration = self.clock(tokens, sum(request.num_computed_tokens for request in batch))
         self.busy_until = start + duration
@@ -157,6 +195,7 @@ class Replay:
             req_ids=names,
             req_id_to_index={name: index for index, name in enumerate(names)},
             sampled_token_ids=plan.sampled,
+            kv_connector_output=self.copier.report(plan.output, self.now) if self.copier else None,
         )
         for client in self.scheduler.update_from_output(plan.output, result).values():
             for update in client.outputs:
@@ -166,3 +205,4 @@ class Replay:
                     outcome.first_token_ns = self.now
                 if update.finished:
                     outcome.finish_ns = self.now
+                    self.finished.append(update.request_id)

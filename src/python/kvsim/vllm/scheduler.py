@@ -40,6 +40,7 @@ def make_config(flags: Namespace, has_state: bool) -> Any:
             enable_prefix_caching=flags.enable_prefix_caching,
             num_gpu_blocks_override=flags.num_gpu_blocks_override,
             prefix_cache_retention_interval=None if retention == "None" else int(retention),
+            kv_offloading_size=flags.kv_offloading_size or None,
         ),
         scheduler_config=vc.SchedulerConfig(
             max_model_len=flags.max_model_len,
