@@ -8,6 +8,7 @@
 
 namespace kvsim {
 
+inline constexpr std::string_view kCellSeparators = ",;\t|";
 inline constexpr std::size_t kMaxCells = 10'000;
 
 // Cuts rows into cells, as RFC 4180 does. A quote opens only at the start of a cell. Doubled quotes

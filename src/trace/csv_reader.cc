@@ -112,7 +112,7 @@ class CsvReader {
 }  // namespace
 
 bool ReadCsv(std::string_view header, Lines& lines, Collector& collector) {
-  for (const char separator : {',', ';', '\t', '|'}) {
+  for (const char separator : kCellSeparators) {
     if (!Contains(header, separator)) continue;
     CsvReader reader(separator, collector);
     if (!reader.ReadHeader(header)) continue;

@@ -34,7 +34,7 @@ class RowWriter {
 
   const std::string& Row(RequestId id) {
     const Request& request = trace_.requests[id];
-    row_ = "{";
+    row_.assign(1, '{');
     if (trace_.has_times) AddMillis(R"("timestamp":)", request.arrival).push_back(',');
     absl::StrAppend(&row_, R"("input_length":)", request.prompt, R"(,"output_length":)",
                     request.output);

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <optional>
 
-#include "absl/strings/ascii.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "trace/cell_splitter.h"
+#include "trace/formats.h"
 #include "trace/lines.h"
 
 namespace kvsim {
@@ -22,15 +22,18 @@ struct MeasuredHeader {
 };
 
 std::optional<MeasuredHeader> AsMeasuredHeader(std::string_view line) {
-  const std::string names = absl::AsciiStrToLower(std::string(line));
-  for (const char separator : {',', ';', '\t', '|'}) {
+  for (const char separator : kCellSeparators) {
     MeasuredHeader header = {CellSplitter(separator)};
-    header.splitter.Split(names);
-    const auto& cells = header.splitter.cells();
-    const auto once = [&](const char* name) { return std::ranges::count(cells, name) == 1; };
+    header.splitter.Split(line);
+    std::vector<std::string> cells;
+    for (const std::string_view cell : header.splitter.cells()) cells.push_back(PlainName(cell));
+    const auto once = [&](const char* name) {
+      return std::ranges::count(cells, PlainName(name)) == 1;
+    };
     if (!std::ranges::all_of(kMeasuredColumns, once)) continue;
     for (std::size_t i = 0; i < kMeasuredColumns.size(); ++i) {
-      header.cells.at(i) = std::ranges::find(cells, kMeasuredColumns.at(i)) - cells.begin();
+      header.cells.at(i) =
+          std::ranges::find(cells, PlainName(kMeasuredColumns.at(i))) - cells.begin();
     }
     return header;
   }
