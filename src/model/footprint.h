@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
 #include "kvsim/layout.h"
 
@@ -13,7 +15,11 @@ Bytes WeightsPerGpu(const Layout& layout, const PagingOptions& placement);
 // The same parameters in `factor` times the bytes.
 Weights ScaleWeights(Weights weights, double factor);
 
-// What vLLM sets aside for activations and buffers. docs/models.md has the logs it is fitted to.
+// The weights as vLLM's --quantization `method` loads them. Those that are already quantised stay
+// as they are. Absent for a method whose size is not known.
+std::optional<Weights> QuantizeWeights(Weights weights, std::string_view method);
+
+// What vLLM sets aside for activations and buffers. docs/sizing.md has the logs it is fitted to.
 Bytes EstimateOverhead(const Layout& layout, const PagingOptions& placement,
                        Tokens max_num_batched_tokens, std::int64_t max_num_seqs);
 

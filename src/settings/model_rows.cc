@@ -107,6 +107,11 @@ constexpr Setting kPoolRows[] = {
      .help = "The share of that memory for weights, overhead and the pool.",
      .commands = kForRun | kForSize,
      .max = 1},
+    {.name = "quantization",
+     .help = "The format that 16-bit weights are loaded in: fp8, awq or bitsandbytes; for another, "
+             "give --weights. It changes neither a quantised checkpoint nor the cache.",
+     .commands = kForRun | kForSize,
+     .placeholder = "METHOD"},
     {.name = "weights",
      .type = SettingType::kSize,
      .help = "The weights on each GPU. Default: from the model's safetensors index, or else "

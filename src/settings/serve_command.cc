@@ -67,7 +67,6 @@ std::vector<ServerFlag> FlagsOf(const ServerCall& call) {
     const std::size_t equals = word.find('=');
     ServerFlag flag{word.substr(start, equals - start), {}, "--serve"};
     std::ranges::replace(flag.name, '_', '-');
-    if (flag.name == "q") flag.name = "quantization";
     if (equals != std::string::npos) flag.values.push_back(word.substr(equals + 1));
     if (!flag.name.empty()) flags.push_back(std::move(flag));
   }

@@ -50,8 +50,6 @@ class FlagTranslator {
         return Note(ignored_, shown);
       return Refuse(absl::StrFormat("%s (%s)", shown, rule.feature), flag.where);
     }
-    if (IsListed("quantization quantization-config cpu-offload-* offload-*", name))
-      return Note(weights_, shown);
     if (name.starts_with('$') || IsListed(dialect_.ignored, name)) return Note(ignored_, shown);
     Refuse(absl::StrFormat("%s (not a flag of %s%s)", shown, dialect_.name,
                            DidYouMean(name, SettingNames(), "--")),
@@ -64,8 +62,6 @@ class FlagTranslator {
            first_refused_, absl::StrJoin(refused_, ", "), refused_.size() == 1 ? "it" : "them");
     }
     Warn("simulated without ", refused_);
-    Warn("ignored, but if these change the weights on the GPU, state those with --weights: ",
-         weights_);
     Warn("ignored, since they do not touch the cache: ", ignored_);
     return std::move(sweep_);
   }
@@ -97,7 +93,6 @@ class FlagTranslator {
   bool go_on_;
   Sweep sweep_;
   std::vector<std::string> ignored_;
-  std::vector<std::string> weights_;
   std::vector<std::string> refused_;
   std::string first_refused_;
 };

@@ -15,6 +15,7 @@ constexpr ServerDialect::Meaning kSglangMeanings[] = {
     {"page-size", "block-size"},
     {"context-length", "max-model-len"},
     {"kv-cache-dtype", "kv-cache-dtype"},
+    {"quantization", "quantization"},
     {"mem-fraction-static mem-fraction mem-frac", "gpu-memory-utilization"},
     {"max-total-tokens", "num-gpu-blocks-override"},
     {"max-running-requests", "max-num-seqs"},
@@ -48,6 +49,7 @@ constexpr ServerDialect::Unmodelled kSglangUnmodelled[] = {
      "separate pools for each kind of layer"},
     {"json-model-override-args", "a changed model; give its config.json to --model"},
     {"dtype", "a 32-bit cache", "auto half float16 bfloat16"},
+    {"cpu-offload-* offload-*", "weights in host memory", "0"},
     {"is-embedding", "a model that does not generate"},
 };
 

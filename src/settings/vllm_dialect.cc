@@ -7,6 +7,7 @@ namespace {
 constexpr ServerDialect::Meaning kVllmMeanings[] = {
     {"tp", "tensor-parallel-size"},
     {"pp", "pipeline-parallel-size"},
+    {"q", "quantization"},
     {"device-memory-utilization", "gpu-memory-utilization"},
     {"kv-cache-memory", "kv-cache-memory-bytes"},
     {"max-num-active-seqs", "max-num-seqs"},
@@ -27,6 +28,8 @@ constexpr ServerDialect::Unmodelled kVllmUnmodelled[] = {
     {"dtype", "a 32-bit cache", "auto half float16 bfloat16"},
     {"hf-overrides hf-config-path model-class-overrides",
      "a changed model; give its config.json to --model"},
+    {"quantization-config", "another format of weights; state their size with --weights"},
+    {"cpu-offload-* offload-*", "weights in host memory", "0 0.0 auto"},
     {"disable-sliding-window", "a model without its window"},
     {"kv-cache-dtype-skip-layers", "a cache dtype for each layer"},
     {"mamba-cache-dtype mamba-ssm-cache-dtype", "another size of state; state it in a layout file",

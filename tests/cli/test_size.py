@@ -114,6 +114,19 @@ def test_state_counts_against_concurrency(kvsim):
     assert (result["rows"][0]["blocks"], result["rows"][0]["paged_sequences"]) == (42 + 3, 33)
 
 
+def test_quantization_shrinks_only_weights_that_are_16_bit(kvsim):
+    def size(command):
+        result = kvsim.json("size", "--serve", f"vllm serve {command}")
+        return result["weights_bytes"], result["bytes_per_token"]
+
+    tables = 2 * 128_256 * 4096 * 2
+    whole, per_token = size("llama-3.1-8b")
+    assert size("llama-3.1-8b -q fp8") == (tables + (whole - tables) // 2, per_token)
+    assert size("deepseek-v3 --quantization fp8") == size("deepseek-v3")
+    assert size("gpt-oss-120b --quantization mxfp4") == size("gpt-oss-120b")
+    assert "give --weights" in kvsim.error("size", "--serve", "vllm serve llama-3.1-8b -q gptq")
+
+
 def test_no_pool_is_called_unbounded(kvsim):
     assert "unbounded" in kvsim("size", "--model", "llama-3.1-8b").stdout
     assert kvsim.json("size", "--model", "llama-3.1-8b")["pool"]["bytes"] is None

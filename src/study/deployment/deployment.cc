@@ -32,8 +32,21 @@ AdmissionEntry SetGpuAndEngineDefaults(Settings& settings, const Policies& polic
   return SetEngineDefaults(settings, name, OptionalInt(settings, "gpu-memory"), policies);
 }
 
+void ApplyQuantization(const Settings& settings, Weights& weights) {
+  const std::string& method = settings.Text("quantization");
+  if (const std::optional<Weights> loaded = QuantizeWeights(weights, method)) {
+    weights = *loaded;
+  } else if (!settings.IsGiven("weights")) {
+    Fail(
+        "this model's weights are 16-bit, and their size under --quantization %.40s is not known: "
+        "give --weights, or the quantised checkpoint's config.json to --model",
+        method);
+  }
+}
+
 void SetWeightsAndOverhead(Settings& settings, Deployment& deployment) {
   if (deployment.layout.weights) {
+    if (settings.Has("quantization")) ApplyQuantization(settings, *deployment.layout.weights);
     DefaultTo(settings, "weights", WeightsPerGpu(deployment.layout, deployment.placement));
   }
   DefaultTo(settings, "overhead",
