@@ -10,6 +10,7 @@
 namespace kvsim {
 
 // The number, truth value or null at `path`. An index may also be written "replicas.0.steps".
+// All that would lie within a null is null.
 // Throws Error, suggesting the nearest, if there is no such metric.
 const Json& MetricAt(const Json& summary, std::string_view path);
 

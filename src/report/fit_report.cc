@@ -160,7 +160,7 @@ std::string HtmlReport(const FitResult& result, const BatchOptions& options) {
   page.AddNotes("caption", DeploymentLines({&fit["run"]}));
   page.AddNotes("answer lead", FitAnswer(fit));
   page.AddNotes("warning", FitCautions(fit));
-  page.AddNotes("warning", result.answer ? fit["run"]["warnings"] : fit["warnings"]);
+  page.AddNotes("warning", fit["warnings"]);
   for (const std::string text : fit["require"]) AddProbeChart(fit, Condition::Parse(text), page);
   if (result.answer) {
     AddTimelines(page,

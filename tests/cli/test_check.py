@@ -112,6 +112,7 @@ def test_turning_work_away_fails_unless_allowed(kvsim, gate, setting, way):
         ('require = ["preemption.total == 0"]', "did you mean preemptions.total"),
         ('require = ["latency.ttft_ms <= 1"]', "unknown metric"),
         ('require = ["prefix.hit_rate >= 0"]', "prefix.hit_rate is null"),
+        ('require = ["preemptions.first.step > 9"]\nreplicas = 2', "first.step is null"),
         ('require = ["steps"]', ':8: "steps" is not a condition'),
         ('requires = ["steps > 0"]', ':8: unknown key "requires"; did you mean require'),
         ('baseline = { steps = "+5%" }', "has no baseline for steps"),

@@ -41,6 +41,21 @@ def test_the_highest_load_within_an_slo(kvsim):
     assert (result["value"], result["next_worse"]) == (10, 10.1)
 
 
+def test_dropping_requests_is_no_way_to_pass(kvsim):
+    """Past ten times the rate a queue forms, and the clients in it give up."""
+    trace = kvsim.trace(*[(16, 10, 1000 * i) for i in range(20)])
+    flags = ("--max-num-seqs", 1, "--no-async-scheduling", "--request-timeout", "101ms")
+    flags += ("--require", "latency.e2e_ms.max <= 200")
+    assert fit(kvsim, trace, "rate-scale", *flags)["value"] == 10
+    assert fit(kvsim, trace, "rate-scale", *flags, "requests.timed_out <= 20")["value"] == 1000
+
+
+def test_a_pool_that_the_gpu_has_no_room_for_is_warned_of(kvsim):
+    base = ("fit", kvsim.trace(*[(16, 4000)] * 32), *MODEL, *CLOCK, *NO_PREEMPTION, "--gpu")
+    assert "may not fit the GPU" in kvsim(*base, "rtx-4090").stderr
+    assert "may not fit the GPU" not in kvsim(*base, "h100").stderr
+
+
 def test_every_repeat_must_pass(kvsim):
     """At ten times the rate each request comes just as the last ends, unless it is jittered."""
     trace = kvsim.trace(*[(16, 10, 1000 * i) for i in range(20)])

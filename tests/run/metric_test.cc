@@ -17,13 +17,14 @@ Json Summary() {
 TEST(MetricTest, APathLeadsThroughObjectsAndLists) {
   EXPECT_EQ(MetricAt(Summary(), "replicas[0].steps"), 7);
   EXPECT_TRUE(MetricAt(Summary(), "prefix.hit_rate").is_null());
+  EXPECT_TRUE(MetricAt(Summary(), "prefix.hit_rate.part").is_null());
   EXPECT_THAT(MetricPaths(Summary()), testing::ElementsAre("prefix.hit_rate", "replicas.0.steps"));
 }
 
 TEST(MetricTest, AnythingElseIsAnError) {
   EXPECT_THAT([] { MetricAt(Summary(), "prefix.hitrate"); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("did you mean prefix.hit_rate?")));
-  for (const char* path : {"", "prefix", "version", "replicas.1.steps", "prefix.hit_rate.x"}) {
+  for (const char* path : {"", "prefix", "version", "replicas.1.steps", "replicas.0.steps.x"}) {
     EXPECT_THROW(MetricAt(Summary(), path), Error) << path;
   }
 }

@@ -13,6 +13,7 @@
 #include "kvsim/curve.h"
 #include "kvsim/version.h"
 #include "study/batch/command_line.h"
+#include "study/batch/metric_text.h"
 #include "study/batch/parallel.h"
 #include "study/deployment/deployment.h"
 #include "study/trace/workload.h"
@@ -40,6 +41,10 @@ class BlockCurve {
     for (const Bytes bytes : query.capacity_bytes) {
       if (!block_bytes_) Fail("--capacity needs a --model; or give --capacity-blocks");
       capacities.insert(bytes / *block_bytes_);
+    }
+    const Blocks most = kMaxPoolBytes / block_bytes_.value_or(block_size_);
+    if (!capacities.empty() && *capacities.rbegin() > most) {
+      Fail("a cache can have at most %s of this size", FormatCount(most, "block"));
     }
     return capacities;
   }
@@ -83,10 +88,9 @@ class BlockCurve {
 
  private:
   Json BytesOf(Blocks blocks) const {
-    if (blocks > kMaxPoolBytes / block_bytes_.value_or(block_size_)) {
-      Fail("a cache of %s is over 64 PiB", FormatCount(blocks, "block"));
-    }
-    return block_bytes_ ? Json(blocks * *block_bytes_) : Json();
+    return block_bytes_
+               ? NumberJson(static_cast<double>(blocks) * static_cast<double>(*block_bytes_))
+               : Json();
   }
   Json HitsJson(Tokens hit) const { return knows_hits_ ? Json(hit) : Json(); }
   Json RateJson(Tokens hit) const {

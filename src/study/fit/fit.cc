@@ -138,6 +138,22 @@ void AddSafeSide(const ProbeTarget& target, const Dial& dial, const Prober& prob
   summary["safe_value"] = std::move(safe);
 }
 
+// REQUIRES: `target` finds a pool, so its settings state none.
+void WarnIfPastTheGpu(const ProbeTarget& target, const Policies& policies, Json& summary) {
+  Settings settings = target.job.settings;
+  if (!settings.Has("gpu") && !settings.Has("gpu-memory")) return;
+  std::string problem;
+  try {
+    const Bytes room = Deploy(settings.Unset("max-model-len"), 1, policies).pool_bytes.value_or(0);
+    if (summary["run"]["pool"]["bytes"] <= room) return;
+    problem =
+        absl::StrFormat("it has room for a pool of %s", FormatBytes(static_cast<double>(room)));
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  summary["warnings"].push_back("the answer may not fit the GPU: " + problem);
+}
+
 }  // namespace
 
 FitResult Fit(TraceSource trace, const Settings& settings, const FitQuery& query,
@@ -181,6 +197,7 @@ FitResult Fit(TraceSource trace, const Settings& settings, const FitQuery& query
     summary["run"] = run;
     prober.Try(SafeSide(dial, edge->passes));
     AddSafeSide(target, dial, prober, edge->passes, summary);
+    if (FindsPool(target)) WarnIfPastTheGpu(target, options.replay.policies, summary);
     dial.start = edge->passes;
   } else {
     summary["settings"].erase(target.setting);

@@ -1,5 +1,6 @@
 #include "study/fit/prober.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -8,6 +9,14 @@
 #include "study/batch/runs.h"
 
 namespace kvsim {
+namespace {
+
+// Other metrics leave dropped requests out, and so improve as more are dropped.
+bool CountsDropped(const Condition& condition) {
+  return condition.metric.starts_with("requests.") || condition.metric.ends_with("attainment");
+}
+
+}  // namespace
 
 Json ProbeTarget::ValueAt(double point) const { return NumberJson(point * unit); }
 
@@ -31,6 +40,12 @@ std::string Prober::FailureOf(const JobResult& run) const {
   std::string failure;
   if (no_room > 0) {
     failure = FormatCount(no_room, "request") + " rejected or truncated for want of room";
+  }
+  const auto dropped = requests["rejected_by"]["policy"].get<std::int64_t>() +
+                       requests["timed_out"].get<std::int64_t>();
+  if (failure.empty() && dropped > 0 && std::ranges::none_of(target_.conditions, CountsDropped)) {
+    failure = FormatCount(dropped, "request") +
+              " shed or timed out, and no condition on requests or slo.attainment allows that";
   }
   for (const Condition& condition : target_.conditions) {
     const std::optional<double> value = NumberAt(run.summary, condition.metric);

@@ -71,10 +71,13 @@ HostTierConfig HostTierOf(const Settings& settings, const Deployment& deployment
 }  // namespace
 
 EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deployment) {
-  EngineConfig config = {.cache = {.paging = deployment.paging, .blocks = deployment.blocks},
-                         .scheduler = {.max_model_len = deployment.limits.max_model_len,
-                                       .length_limited_by_pool = deployment.length_limited_by_pool},
-                         .step_time = ClockOf(deployment, settings)};
+  // Not one nested initialiser: if a later member throws, GCC 12 destroys an inner one twice.
+  EngineConfig config;
+  config.cache.paging = deployment.paging;
+  config.cache.blocks = deployment.blocks;
+  config.scheduler.max_model_len = deployment.limits.max_model_len;
+  config.scheduler.length_limited_by_pool = deployment.length_limited_by_pool;
+  config.step_time = ClockOf(deployment, settings);
   ConfigureCache(settings, config.cache);
   ConfigureScheduler(settings, config.scheduler);
   ConfigureClients(settings, config.clients);

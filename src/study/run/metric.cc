@@ -37,7 +37,7 @@ const Json& MetricAt(const Json& summary, std::string_view path) {
   const std::string dotted = absl::StrReplaceAll(std::string(path), {{"[", "."}, {"]", ""}});
   const Json* value = &summary;
   for (const auto key : absl::StrSplit(dotted, '.')) {
-    if (value) value = ChildAt(*value, std::string(key));
+    if (value && !value->is_null()) value = ChildAt(*value, std::string(key));
   }
   if (!value || !IsMetric(*value)) {
     const std::string hint = DidYouMean(dotted, MetricPaths(summary));
