@@ -28,7 +28,6 @@ class LruCurve {
 
   Tokens HitTokens(Blocks capacity) const;
   Tokens ideal_hit_tokens() const { return HitTokens(distinct_blocks_); }
-  Blocks distinct_blocks() const { return distinct_blocks_; }
   // The smallest capacity that hits this many tokens. REQUIRES: some capacity does.
   Blocks CapacityFor(Tokens hit_tokens) const;
 

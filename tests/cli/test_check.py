@@ -77,6 +77,14 @@ def test_a_peak_over_its_limit_shows_the_first_step_past_it(kvsim, gate):
     assert [request["id"] for request in event["requests"]] == [2, 3]
 
 
+def test_a_fleet_over_its_limit_shows_the_ledger_of_all_replicas(kvsim, gate):
+    """Requests 2 and 3 have a replica each, and grow to nine blocks of 2 MiB."""
+    file = gate('require = "ledger.peak.allocated_bytes <= 20MiB"', "replicas = 2")
+    event = kvsim.json("check", file, status=1)["scenarios"][0]["checks"][0]["event"]
+    assert (event["replica"], event["ledger"]["allocated_bytes"]) == (None, 18 * 2**21)
+    assert [request["id"] for request in event["requests"]] == [2, 3]
+
+
 def test_every_combination_must_pass(kvsim, gate):
     file = gate(NO_PREEMPTION, "replicas = [1, 2]", 'eviction = ["lru", "fifo"]')
     assert statuses(kvsim.json("check", file, status=1)) == {

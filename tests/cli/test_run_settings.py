@@ -124,6 +124,11 @@ def test_bad_usage_says_what_to_change(kvsim, flags, message):
     assert message in kvsim.error("run", kvsim.trace((8, 1)), *TINY, *flags)
 
 
+@pytest.mark.parametrize("clock", ["linear:1e18,0,0", "linear:1,2", "fixed:-1,1", "sundial"])
+def test_a_bad_clock_is_an_error(kvsim, clock):
+    assert "--step-time" in kvsim.error("run", kvsim.trace((8, 1)), *TINY, "--step-time", clock)
+
+
 def test_help_and_mistaken_commands(kvsim):
     assert "run" in kvsim("--help").stdout
     assert "--max-num-seqs N" in kvsim("run", "--help").stdout

@@ -2,16 +2,16 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "base/random.h"
 
 namespace kvsim {
 namespace {
 
-std::optional<Distribution> Describe(const std::vector<double>& values) {
-  return PercentileFinder::Describe([&](const auto& add) { std::ranges::for_each(values, add); });
-}
+std::optional<Distribution> Describe(std::vector<double> values) { return DistributionOf(values); }
 
 TEST(DistributionTest, PercentilesLieBetweenNeighbours) {
   const Distribution times = Describe({100, 0}).value();

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "kvsim/compare.h"
+#include "kvsim/curve.h"
 #include "kvsim/error.h"
 #include "kvsim/trace_generator.h"
 #include "report/page_timeline.h"
@@ -70,10 +71,11 @@ TEST(MinimizeTest, KeepsExactlyTheRequestsThatTheFailureNeeds) {
 }
 
 // Two rows that differ only in preemptions. The first row's repeats ranged from 57 to 85.
-Json VerdictAgainst(int preemptions, const Json& marks = Json::object()) {
+Json VerdictAgainst(int preemptions, const Json& marks = Json::object(), int from = 57,
+                    int to = 85) {
   Json run = Compare(TraceSource(SmallChat()), TwoBlockSizes()).summary["runs"][0];
   run["preemptions"]["total"] = 70;
-  run["spread"]["preemptions.total"] = {{"min", 57}, {"mean", 70}, {"max", 85}};
+  run["spread"]["preemptions.total"] = {{"min", from}, {"mean", 70}, {"max", to}};
   Json other = run;
   other.erase("spread");
   other["preemptions"]["total"] = preemptions;
@@ -88,9 +90,27 @@ TEST(VerdictTest, AGapCountsOnlyBeyondTwiceTheSpread) {
   EXPECT_EQ(VerdictAgainst(127)["best"], Json({0}));
 }
 
+TEST(VerdictTest, ACountHasItsSquareRootAsNoiseEvenIfRepeatsAgree) {
+  EXPECT_EQ(VerdictAgainst(54, Json::object(), 70, 70)["best"], Json::array());
+  EXPECT_EQ(VerdictAgainst(53, Json::object(), 70, 70)["best"], Json({1}));
+}
+
 TEST(VerdictTest, AMarkedRunIsNeverBest) {
   EXPECT_EQ(VerdictAgainst(0, {{"turned_away", "1 rejected"}})["best"], Json({0}));
-  EXPECT_EQ(VerdictAgainst(0, {{"backend", "refused"}})["best"], Json::array());
+  EXPECT_EQ(VerdictAgainst(0, {{"backend", "refused"}})["best"], Json({0}));
+  EXPECT_EQ(VerdictAgainst(0, {{"overloaded", "growing"}})["best"], Json({0}));
+}
+
+TEST(CurveTest, OnePassEqualsTheEvictionPolicyThatRunsUse) {
+  const std::vector<Blocks> capacities = {0, 1, 7, 30, 100, 300, 1000, 100'000};
+  const auto trace = SmallChat();
+  for (const Tokens block_size : {16, 48, 256}) {
+    const LruCurve curve(*trace, block_size);
+    const std::vector<Tokens> hits = CurveHits(*trace, {block_size, "lru", capacities});
+    EXPECT_GT(hits.back(), hits[1]);
+    for (std::size_t i = 0; i < hits.size(); ++i)
+      EXPECT_EQ(curve.HitTokens(capacities[i]), hits[i]);
+  }
 }
 
 TEST(PageTimelineTest, ThinningKeepsThePeaksTheCountsAndTheMeans) {

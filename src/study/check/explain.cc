@@ -15,7 +15,7 @@ struct Incident {
   std::vector<RequestId> requests;
   std::optional<StepRecord> step;  // if absent, the last on `replica` that began by `time`
   Nanos time = 0;
-  int replica = 0;
+  std::optional<int> replica;  // absent if it is the whole fleet's, whose step is only a ledger
 };
 
 std::optional<Incident> FirstPreempted(const RunResult& run) {
@@ -53,12 +53,11 @@ std::optional<Incident> FirstTurnedAway(const RunResult& run, Status status) {
 }
 
 // Those that had started and not ended, the largest first.
-std::vector<RequestId> RequestsInFlight(const RunResult& run, const StepRecord& step) {
+std::vector<RequestId> RequestsInFlight(const RunResult& run, Nanos time) {
   std::vector<RequestId> ids;
   for (RequestId id = 0; id < std::ssize(run.replay.outcomes); ++id) {
     const Outcome& outcome = run.replay.outcomes[id];
-    if (outcome.replica == step.replica && outcome.first_scheduled <= step.start &&
-        step.start < outcome.finish && outcome.finish != kNever) {
+    if (outcome.first_scheduled <= time && time < outcome.finish && outcome.finish != kNever) {
       ids.push_back(id);
     }
   }
@@ -77,7 +76,18 @@ std::optional<StepRecord> FindStep(const Job& job, ReplayOptions options, const 
   return found;
 }
 
-// The first step at which one engine's ledger passed an upper limit on a peak.
+// A fleet has no steps in common, so its ledger is known only at the peak of allocation.
+std::optional<Incident> FleetAtItsPeak(const RunResult& run, const Condition& failed) {
+  const Activity& fleet = run.replay.total;
+  const auto peak = static_cast<double>(fleet.at_peak[kAllocated]);
+  if (failed.metric != "ledger.peak.allocated_bytes" || peak < failed.bound) return std::nullopt;
+  return Incident{.what = "The fleet's allocation reached its peak",
+                  .requests = RequestsInFlight(run, fleet.peak_time),
+                  .step = StepRecord{.ledger = fleet.at_peak},
+                  .time = fleet.peak_time};
+}
+
+// The first step at which the only engine's ledger passed an upper limit on a peak.
 std::optional<Incident> FirstOverLimit(const Job& job, const RunResult& run,
                                        const Condition& failed, const ReplayOptions& options) {
   const auto* column = std::ranges::find_if(kLedgerColumnNames, [&](std::string_view name) {
@@ -87,11 +97,11 @@ std::optional<Incident> FirstOverLimit(const Job& job, const RunResult& run,
   const auto step = FindStep(job, options, [&](const StepRecord& next, const auto& found) {
     const auto bytes = static_cast<double>(next.ledger[column - kLedgerColumnNames.begin()]);
     return bytes >= failed.bound && !failed.Accepts(bytes) && next.start >= run.config.warmup &&
-           (!found || next.start < found->start);
+           !found;
   });
   if (!step) return std::nullopt;
   return Incident{.what = absl::StrFormat("%s first passed the limit", *column),
-                  .requests = RequestsInFlight(run, *step),
+                  .requests = RequestsInFlight(run, step->start),
                   .step = step,
                   .time = step->start,
                   .replica = step->replica};
@@ -103,7 +113,9 @@ std::optional<Incident> IncidentBehind(const Job& job, const RunResult& run,
   for (const Status status : {Status::kRejected, Status::kTruncated, Status::kTimedOut}) {
     if (failed.metric.find(Name(status)) != std::string::npos) return FirstTurnedAway(run, status);
   }
-  const std::optional<Incident> over = FirstOverLimit(job, run, failed, options);
+  const std::optional<Incident> over = run.config.replicas > 1
+                                           ? FleetAtItsPeak(run, failed)
+                                           : FirstOverLimit(job, run, failed, options);
   return over ? over : FirstPreempted(run);
 }
 
@@ -132,10 +144,11 @@ Json ExplainFailure(const Job& job, const Condition& failed, const ReplayOptions
     if (i != kFree || run.config.cache.blocks)
       ledger[kLedgerColumnNames[i]] = incident->step->ledger[i];
   }
+  const std::optional<int> replica = incident->replica;
   return {{"what", incident->what},
           {"time_ns", incident->time},
-          {"replica", run.config.replicas > 1 ? Json(incident->replica) : Json()},
-          {"step", incident->step ? Json(incident->step->step) : Json()},
+          {"replica", replica && run.config.replicas > 1 ? Json(*replica) : Json()},
+          {"step", replica && incident->step ? Json(incident->step->step) : Json()},
           {"requests_involved", incident->requests.size()},
           {"requests", requests},
           {"ledger", ledger}};

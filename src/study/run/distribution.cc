@@ -1,51 +1,86 @@
+// Percentiles without sorting: one pass counts the values into buckets, and a second keeps only the
+// buckets that a percentile falls in.
 #include "study/run/distribution.h"
 
-#include <numeric>
+#include <algorithm>
+#include <bit>
+#include <cstdint>
 
 namespace kvsim {
+namespace {
 
-std::int64_t PercentileFinder::ChooseBuckets() {
-  const std::int64_t count = std::accumulate(counts_.begin(), counts_.end(), std::int64_t{0});
-  if (count == 0) return 0;
-  constexpr std::array<std::int64_t, 3> kPercents = {50, 90, 99};
-  for (std::size_t i = 0; i < kPercents.size(); ++i) {
-    const std::int64_t hundredths = (count - 1) * kPercents[i];
-    places_[2 * i] = hundredths / 100;
-    places_[2 * i + 1] = (hundredths + 99) / 100;
-    fractions_[i] = static_cast<double>(hundredths % 100) / 100;
-  }
-  const auto ranks = places_;
-  std::int64_t below = 0;
-  std::int64_t kept = 0;
-  for (std::size_t bucket = 0; below < count; below += counts_[bucket++]) {
-    if (counts_[bucket] == 0) continue;
-    for (std::size_t i = 0; i < ranks.size(); ++i) {
-      if (ranks[i] < below || ranks[i] >= below + counts_[bucket]) continue;
-      chosen_[bucket] = bucket > 0;
-      places_[i] = bucket > 0 ? kept + ranks[i] - below : -1;
-    }
-    if (chosen_[bucket]) kept += counts_[bucket];
-  }
-  kept_.resize(kept);
-  return count;
+// Bucket 0 holds the zeros, which are common. The others are sixteenths of a power of two.
+constexpr std::size_t kValueBuckets = 1 + 64 * 16;
+
+std::size_t BucketOfValue(double value) {
+  const auto top = std::bit_cast<std::int64_t>(value) >> 48;
+  return std::max<std::int64_t>(top - (1023 * 16 - 1), top > 0 ? 1 : 0);
 }
 
-std::array<double, 3> PercentileFinder::Select() {
-  auto unsorted = kept_.begin();  // all before it are in their sorted places, or at most those
-  const auto at = [&](std::int64_t place) {
-    if (place < 0) return 0.0;
-    const auto nth = kept_.begin() + place;
-    if (nth == unsorted) std::iter_swap(nth, std::min_element(nth, kept_.end()));
-    if (nth > unsorted) std::nth_element(unsorted, nth, kept_.end());
+// For each percentile, the places in sorted order of the two values that it lies between.
+using Ranks = std::array<std::int64_t, 6>;
+
+// Moves the values of the buckets that hold `ranks` to the front, and returns them. `ranks` then
+// count among those alone, and are negative for a zero.
+std::span<double> KeepBucketsOf(Ranks& ranks, std::span<double> values,
+                                const std::array<std::int32_t, kValueBuckets>& counts) {
+  std::array<bool, kValueBuckets> chosen{};
+  const Ranks sorted = ranks;
+  const std::int64_t highest = std::ranges::max(ranks);
+  std::int64_t kept = 0;
+  std::int64_t below = counts[0];
+  ranks.fill(-1);
+  for (std::size_t bucket = 1; below <= highest; below += counts[bucket++]) {
+    for (std::size_t i = 0; counts[bucket] > 0 && i < ranks.size(); ++i) {
+      if (sorted[i] < below || sorted[i] >= below + counts[bucket]) continue;
+      chosen[bucket] = true;
+      ranks[i] = kept + sorted[i] - below;
+    }
+    if (chosen[bucket]) kept += counts[bucket];
+  }
+  auto next = values.begin();
+  for (auto value = values.begin(); next != values.begin() + kept; ++value) {
+    if (chosen[BucketOfValue(*value)]) *next++ = *value;
+  }
+  return values.first(kept);
+}
+
+}  // namespace
+
+std::optional<Distribution> DistributionOf(std::span<double> values) {
+  if (values.empty()) return std::nullopt;
+  std::array<std::int32_t, kValueBuckets> counts{};
+  double sum = 0;
+  double max = 0;
+  for (const double value : values) {
+    ++counts[BucketOfValue(value)];
+    sum += value;
+    max = std::max(max, value);
+  }
+  Distribution found{.mean = sum / static_cast<double>(values.size()), .max = max};
+  const std::int64_t last = std::ssize(values) - 1;
+  const std::array<std::int64_t, 3> hundredths = {last * 50, last * 90, last * 99};
+  Ranks ranks{};
+  for (std::size_t i = 0; i < hundredths.size(); ++i) {
+    ranks[2 * i] = hundredths[i] / 100;
+    ranks[2 * i + 1] = (hundredths[i] + 99) / 100;
+  }
+  const std::span<double> kept = KeepBucketsOf(ranks, values, counts);
+  auto unsorted = kept.begin();  // each value asked for before it is in its sorted place
+  const auto at = [&](std::int64_t rank) {
+    if (rank < 0) return 0.0;
+    const auto nth = kept.begin() + rank;
+    if (nth == unsorted) std::iter_swap(nth, std::min_element(nth, kept.end()));
+    if (nth > unsorted) std::nth_element(unsorted, nth, kept.end());
     unsorted = std::max(unsorted, nth + 1);
     return *nth;
   };
-  std::array<double, 3> percentiles{};
-  for (std::size_t i = 0; i < percentiles.size(); ++i) {
-    const double low = at(places_[2 * i]);
-    percentiles[i] = low + (at(places_[2 * i + 1]) - low) * fractions_[i];
+  for (std::size_t i = 0; i < hundredths.size(); ++i) {
+    const double low = at(ranks[2 * i]);
+    const double along = static_cast<double>(hundredths[i] % 100) / 100;
+    found.percentiles[i] = low + (at(ranks[2 * i + 1]) - low) * along;
   }
-  return percentiles;
+  return found;
 }
 
 }  // namespace kvsim

@@ -32,27 +32,31 @@ RequestTotals TotalsFrom(Nanos start, const RunResult& run, const std::optional<
   return totals;
 }
 
+// `room` has a place for each of `ids`.
 template <Latency kLatency, typename Ids>
-std::optional<Distribution> DescribeLatency(const RunResult& run, const Ids& ids) {
+std::optional<Distribution> DescribeLatency(const RunResult& run, const Ids& ids,
+                                            std::span<double> room) {
   const Outcome* const outcomes = run.replay.outcomes.data();
   const Nanos warmup = run.config.warmup;
-  return PercentileFinder::Describe([&](const auto& add) {
-    for (const RequestId id : ids) {
-      const std::optional<double> nanos = LatencyOf(outcomes[id], kLatency);
-      if (nanos && outcomes[id].arrival >= warmup) add(*nanos);
-    }
-  });
+  auto next = room.begin();
+  for (const RequestId id : ids) {
+    const std::optional<double> nanos = LatencyOf(outcomes[id], kLatency);
+    if (nanos && outcomes[id].arrival >= warmup) *next++ = *nanos;
+  }
+  return DistributionOf({room.begin(), next});
 }
 
 template <typename Ids>
 RequestStats StatsOf(const RunResult& run, const std::optional<Slo>& slo, const Ids& ids) {
   const RequestTotals all = TotalsFrom(0, run, slo, ids);
+  std::vector<double> room(ids.size());
   return {.all = all,
           .measured = run.config.warmup == 0 ? all : TotalsFrom(run.config.warmup, run, slo, ids),
-          .latency = {
-              DescribeLatency<Latency::kQueue>(run, ids), DescribeLatency<Latency::kTtft>(run, ids),
-              DescribeLatency<Latency::kTpot>(run, ids), DescribeLatency<Latency::kStall>(run, ids),
-              DescribeLatency<Latency::kEndToEnd>(run, ids)}};
+          .latency = {DescribeLatency<Latency::kQueue>(run, ids, room),
+                      DescribeLatency<Latency::kTtft>(run, ids, room),
+                      DescribeLatency<Latency::kTpot>(run, ids, room),
+                      DescribeLatency<Latency::kStall>(run, ids, room),
+                      DescribeLatency<Latency::kEndToEnd>(run, ids, room)}};
 }
 
 // The mean wait rises through every quarter of the arrivals' span, has not levelled off, and has

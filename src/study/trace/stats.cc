@@ -14,7 +14,9 @@ namespace {
 
 template <typename ForEach>
 Json SpreadOf(const ForEach& for_each) {
-  const Distribution spread = PercentileFinder::Describe(for_each).value_or(Distribution());
+  std::vector<double> values;
+  for_each([&](double value) { values.push_back(value); });
+  const Distribution spread = DistributionOf(values).value_or(Distribution());
   return {{"mean", spread.mean},
           {"p50", spread.percentiles[0]},
           {"p90", spread.percentiles[1]},
