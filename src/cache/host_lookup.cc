@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstdint>
+#include <utility>
 
 #include "cache/host_tier.h"
 
@@ -10,28 +12,31 @@ std::optional<Tokens> HostTier::Lookup(const Path& path, Tokens hit, Tokens know
   return tokens;
 }
 
-// Asks each group in turn, with the last answer as its limit, until a round shortens nothing that
-// an earlier group has relied on.
+// Asks each group in turn, with the last answer as its limit. A shorter hit needs other windows,
+// and may no longer need a block that is being written, so either brings another round.
 std::optional<Tokens> HostTier::Agree(const Query& query, Tokens known) {
+  enum class Round : std::uint8_t { kNone, kWindows, kAll };
   Tokens limit = has_windows_ ? known - 1 : known;
   bool must_wait = false;
-  for (bool again = true; again;) {
-    again = must_wait = false;
-    bool is_relied_on = false;
-    for (const Kind* kind : lookup_order_) {
+  for (Round next = Round::kAll; next != Round::kNone;) {
+    const Round round = std::exchange(next, Round::kNone);
+    bool has_asked_window = false;
+    must_wait = false;
+    for (const auto& [kind, group] : lookup_order_) {
+      if (round == Round::kWindows && kind->window == 0) continue;
       const Tokens block_size = kind->naming.block_size;
-      for (int group = kind->naming.first_group(); group < kind->naming.end_group(); ++group) {
-        const Tokens before = limit;
-        limit = std::min(limit, RoundDown(known, block_size));
-        if (limit - query.hit < block_size) return query.hit;
-        const Range range = {query.hit / block_size, CeilDiv(limit, block_size)};
-        const std::optional<Position> end = Ask(query, *kind, group, range, limit);
-        if (end) limit = std::min(limit, *end * block_size);
-        if (limit - query.hit < block_size) return query.hit;
-        again = again || (limit < before && is_relied_on);
-        must_wait = must_wait || !end;
-        is_relied_on = is_relied_on || !end || kind->window > 0;
-      }
+      const Tokens before = limit;
+      limit = std::min(limit, RoundDown(known, block_size));
+      if (limit - query.hit < block_size) return query.hit;
+      const Range range = {query.hit / block_size, CeilDiv(limit, block_size)};
+      const std::optional<Position> end = Ask(query, *kind, group, range, limit);
+      if (end) limit = std::min(limit, *end * block_size);
+      if (limit - query.hit < block_size) return query.hit;
+
+      if (limit < before && has_asked_window) next = std::max(next, Round::kWindows);
+      if (limit < before && must_wait) next = Round::kAll;
+      must_wait = must_wait || !end;
+      has_asked_window = has_asked_window || kind->window > 0;
     }
   }
   return must_wait ? std::nullopt : std::optional(limit);

@@ -36,9 +36,12 @@ HostTier::HostTier(Blocks capacity, const CacheConfig& config, const HoldingLimi
                                    alignment_ % rules.block_size == 0});
     has_windows_ = has_windows_ || rules.drops();
   }
-  for (const Kind& kind : kinds_) lookup_order_.push_back(&kind);
-  std::ranges::stable_sort(lookup_order_, std::greater(), [](const Kind* kind) {
-    return kind->window == 0 ? kNever : kind->window;
+  for (const Kind& kind : kinds_) {
+    for (int group = kind.naming.first_group(); group < kind.naming.end_group(); ++group)
+      lookup_order_.emplace_back(&kind, group);
+  }
+  std::ranges::stable_sort(lookup_order_, std::greater(), [](const auto& entry) {
+    return entry.first->window == 0 ? kNever : entry.first->window;
   });
 }
 
@@ -94,10 +97,12 @@ void HostTier::EndLoad(const Transfer& load) { Pin(load.spans, -1); }
 std::optional<Transfer> HostTier::BeginStore(HostUse& use, std::span<const TableShape> shapes,
                                              Tokens tokens) {
   Transfer store;
+  Blocks of_full_groups = 0;
   present_.clear();
   for (std::size_t i = 0; i < kinds_.size(); ++i) {
     const KindRules& kind = kinds_[i].naming;
     ChooseOffer(use, kinds_[i], {use.stored[i], tokens / kind.block_size});
+    const Blocks before = store.blocks;
     Position held_from = 0;
     if (kind.drops()) held_from = shapes.empty() ? kNever : shapes[i].first;
     for (int group = kind.first_group(); group < kind.end_group(); ++group) {
@@ -108,8 +113,12 @@ std::optional<Transfer> HostTier::BeginStore(HostUse& use, std::span<const Table
         Sort(use, group, range.Within({held_from, kNever}), store);
       }
     }
+    if (!kind.drops()) of_full_groups += store.blocks - before;
   }
-  if (!MakeRoom(store.blocks)) return std::nullopt;
+  if (!MakeRoom(store.blocks)) {
+    is_refusal_firm_ = !has_windows_ || of_full_groups > pool_.free() + pool_.evictable();
+    return std::nullopt;
+  }
   for (const Span& span : store.spans) pool_.Insert(span, {.stamp = use.stamp, .written = false});
   for (std::size_t i = 0; i < kinds_.size(); ++i)
     use.stored[i] = std::max(use.stored[i], tokens / kinds_[i].naming.block_size);

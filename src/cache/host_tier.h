@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "cache/cover.h"
@@ -45,7 +46,6 @@ class HostTier {
 
   Blocks resident() const { return pool_.resident(); }
   Blocks evicted() const { return evicted_; }
-  bool has_windows() const { return has_windows_; }
 
   void Begin(HostUse& use, const Path& path, Tokens prompt) const;
   // Makes all that the request has touched the most recently used.
@@ -69,6 +69,9 @@ class HostTier {
   // all fit. `shapes` is empty if the request has released its tables.
   std::optional<Transfer> BeginStore(HostUse& use, std::span<const TableShape> shapes,
                                      Tokens tokens);
+  // Whether the offer just refused cannot fit until the host changes. Otherwise it may, as the GPU
+  // evicts window blocks that were part of it.
+  bool is_refusal_firm() const { return is_refusal_firm_; }
   void EndStore(const Transfer& store);
 
  private:
@@ -114,11 +117,12 @@ class HostTier {
   const Pool& gpu_;
   HostPool pool_;
   std::vector<Kind> kinds_;
-  std::vector<const Kind*> lookup_order_;
+  std::vector<std::pair<const Kind*, int>> lookup_order_;  // of groups: the widest reach first
   Tokens alignment_ = 0;
   bool has_windows_ = false;
   bool shares_loads_;       // a loaded block can be hit on the GPU, so it is not loaded twice
   bool keeps_prompt_tail_;  // dense retention: also the window at the prompt's last block
+  bool is_refusal_firm_ = false;
   std::int64_t stamps_ = 0;
   Blocks evicted_ = 0;
 

@@ -16,9 +16,8 @@ Offload::Offload(const EngineConfig& config, const HoldingLimits& limits, const 
       bytes_per_second_(config.host.bytes_per_second) {}
 
 bool Offload::IsQuiet() const {
-  // With windows, a refused offer also shrinks as the GPU evicts.
   return !needs_plans() && std::ranges::all_of(owing_, [&](const Sequence* sequence) {
-    return !tier_.has_windows() && sequence->guest->refused_at == version_;
+    return sequence->guest->refused_at == version_;
   });
 }
 
@@ -27,7 +26,9 @@ std::optional<Tokens> Offload::Lookup(Sequence& sequence, Tokens hit) {
     Guest& guest = *(sequence.guest = guests_.Get());
     tier_.Begin(guest, sequence.holding.path, sequence.prompt);
     guest.loaded = guest.stored_at = 0;
+    guest.may_load = true;
   }
+  if (!sequence.guest->may_load) return hit;
   if (settled_ < sequence.guest->stored_at) return std::nullopt;
   return tier_.Lookup(sequence.holding.path, hit, sequence.known);
 }
@@ -93,10 +94,9 @@ bool Offload::EndPlan(bool is_round, int open_plans) {
 // Returns whether the host took it.
 bool Offload::Offer(Guest& guest, std::span<const TableShape> shapes, Tokens tokens,
                     int open_plans) {
-  const bool is_repeat = std::exchange(guest.offered, tokens) == tokens && !tier_.has_windows();
-  if (is_repeat && guest.refused_at == version_) return false;
+  if (std::exchange(guest.offered, tokens) == tokens && guest.refused_at == version_) return false;
   std::optional<Transfer> store = tier_.BeginStore(guest, shapes, tokens);
-  guest.refused_at = store ? -1 : version_;
+  guest.refused_at = !store && tier_.is_refusal_firm() ? version_ : -1;
   if (!store || store->blocks == 0) return store.has_value();
 
   // The copy runs beside the plan after this one.

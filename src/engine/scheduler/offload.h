@@ -20,9 +20,10 @@ struct Guest : HostUse {
   Tokens hit = 0;
   Tokens loaded = 0;
   Nanos loaded_at = 0;
+  bool may_load = true;
 
   Tokens offered = 0;            // its last offer ended here
-  std::int64_t refused_at = -1;  // the tier's version, if that offer did not fit
+  std::int64_t refused_at = -1;  // the tier's version, if that offer cannot fit in it
   std::int64_t stored_at = 0;    // the count of settled plans at which its stores have all ended
 };
 

@@ -33,7 +33,7 @@ bool Scheduler::PlanLoaders(bool& must_repeat) {
   }
   const bool is_stuck = running_.empty() && offload_->next_arrival() == kNever &&
                         (goes_on || deferral_.until_time == kNever);
-  if (is_stuck && loaders_.size() > 1) {
+  if (is_stuck && !loaders_.empty()) {
     SendLoadersBack();
     return PlanLoaders(must_repeat);
   }
@@ -43,17 +43,19 @@ bool Scheduler::PlanLoaders(bool& must_repeat) {
 }
 
 // Loaded requests can keep each other from starting, where vLLM would hang. All but the first then
-// release their blocks and wait again.
+// release their blocks and wait again. One that cannot start even alone does so too, and loads no
+// more: its policy wants the room that its own load has taken.
 void Scheduler::SendLoadersBack() {
-  const Place first = *loaders_.First();
-  std::vector<Sequence*> others;
-  while (const auto place = loaders_.After(first)) {
-    others.insert(others.begin(), &SequenceOf(place->id));
-    loaders_.Leave(*place);
-  }
-  for (Sequence* sequence : others) {
-    Unload(*sequence);
-    waiting_.Join(ViewOf(*sequence), QueueEnd::kFront);
+  std::vector<Place> places;
+  for (auto place = loaders_.First(); place; place = loaders_.After(*place))
+    places.push_back(*place);
+  const bool is_alone = places.size() == 1;
+  for (; places.size() > (is_alone ? 0 : 1); places.pop_back()) {
+    Sequence& sequence = SequenceOf(places.back().id);
+    loaders_.Leave(places.back());
+    Unload(sequence);
+    sequence.guest->may_load = !is_alone;
+    waiting_.Join(ViewOf(sequence), QueueEnd::kFront);
   }
   deferral_.holds = false;
 }
