@@ -135,6 +135,7 @@ Nanos EndOf(const std::vector<Interval>& timeline) {
 
 TEST(InvariantTest, MeansAndPeaksAreThoseOfTheStepsSummedAtEachInstant) {
   ForReplays(400, [](const Case& made, const Observed& run) {
+    if (run.total.host.loaded_bytes > 0) return;  // a load holds blocks between steps too
     const Nanos warmup = made.config.warmup;
     ExpectUsageOfSteps(run.total, SummedSteps(run.steps, warmup, run.total.end));
     for (int replica = 0; replica < std::ssize(run.replicas); ++replica) {
@@ -175,11 +176,25 @@ TEST(InvariantTest, TheTimelineAddsUpToTheTotals) {
   });
 }
 
+TEST(InvariantTest, TheHostHoldsWhatWasStoredAndNotEvictedAndNeverMoreThanItsSize) {
+  ForReplays(300, [](const Case& made, const Observed& run) {
+    const HostTraffic& host = run.total.host;
+    const Bytes capacity = made.config.host.bytes * made.config.replicas;
+    EXPECT_LE(host.evicted_bytes, host.stored_bytes);
+    EXPECT_LE(host.stored_bytes - host.evicted_bytes, capacity);
+    // It evicts only to store as much again, so it never shrinks.
+    EXPECT_LE(run.total.usage.host_bytes.peak, host.stored_bytes - host.evicted_bytes);
+    if (host.stored_bytes > 0) return;
+    for (const Outcome& outcome : run.outcomes) EXPECT_EQ(outcome.host_hit_tokens, 0);
+  });
+}
+
 TEST(InvariantTest, PoliciesThatReserveNeverPreemptOnFullAttention) {
   ForSeeds(500, [](Dice& dice) {
     Case made = RandomCase(dice);
     const std::vector<GroupKind>& kinds = made.config.cache.paging.kinds;
     if (kinds.size() > 1 || kinds[0].retention != Retention::kFull) return;
+    made.config.host = {};  // loads take blocks without asking the policy
     made.config.scheduler.admission =
         dice.OneOf({"trtllm-no-evict", "static-batch", "orca-max", "orca-pow2", "orca-oracle"});
     EXPECT_EQ(ReplayTrace(made.trace, made.config).total.preemptions, 0) << made;

@@ -23,6 +23,10 @@ void ExpectSameAsNaive(const Case& made) {
     slow.steps.insert(slow.steps.end(), engine.steps().begin(), engine.steps().end());
     const Ledger at_end = engine.cache().PoolLedger();
     for (std::size_t i = 0; i < kLedgerColumns; ++i) slow.total.at_end[i] += at_end[i];
+    slow.total.host.stored_bytes += engine.host().traffic().stored_bytes;
+    slow.total.host.loaded_bytes += engine.host().traffic().loaded_bytes;
+    slow.total.host.evicted_bytes += engine.host().traffic().evicted_bytes;
+    slow.total.host.load_time += engine.host().traffic().load_time;
   }
   for (const StepRecord& step : slow.steps) {
     ASSERT_NO_FATAL_FAILURE(ExpectWhole(step.ledger, made.config.cache)) << "step " << step.step;
@@ -30,6 +34,8 @@ void ExpectSameAsNaive(const Case& made) {
   ASSERT_TRUE(SameRows(fast.steps, slow.steps));
   ASSERT_TRUE(SameRows(fast.outcomes, slow.outcomes));
   ASSERT_EQ(fast.total.at_end, slow.total.at_end);
+  slow.total.host.prefill_time_saved = fast.total.host.prefill_time_saved;  // it has no such figure
+  ASSERT_EQ(RowOf(fast.total.host), RowOf(slow.total.host));
   ASSERT_EQ(fast.duplicated_bytes, fleet.duplicated_bytes());
 }
 
@@ -57,6 +63,20 @@ TEST(NaiveModelTest, AgreesOnReplicasBehindEveryRouter) {
       ExpectSameAsNaive(made);
     }
   });
+}
+
+TEST(NaiveModelTest, AgreesOnAHostTier) {
+  int loading = 0;
+  ForSeeds(400, [&](Dice& dice) {
+    Case made = RandomVllmCase(dice);
+    if (!AddRandomHostTier(made.config, dice)) return;
+    if (dice.Chance(0.2)) made.config.clients.timeout = dice.Between(1, 100) * 10 * kMillisecond;
+    if (dice.Chance(0.3)) made.config.cache.eviction = dice.NameOf(EvictionNames());
+    if (dice.Chance(0.25)) AddRandomFleet(made.config, dice);
+    ExpectSameAsNaive(made);
+    loading += Observe(made.trace, made.config).total.host.loaded_bytes > 0 ? 1 : 0;
+  });
+  EXPECT_GT(loading, 0);
 }
 
 TEST(NaiveModelTest, AgreesOnTimeoutsCapsAndUnboundedPools) {

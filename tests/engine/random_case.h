@@ -136,6 +136,18 @@ inline void AddRandomFleet(EngineConfig& config, Dice& dice) {
   config.router = dice.NameOf(RouterNames());
 }
 
+// From too small for one prompt to large enough for all, and from far quicker than a step to far
+// slower. Returns false, and adds none, where a host tier is not modelled.
+inline bool AddRandomHostTier(EngineConfig& config, Dice& dice) {
+  const Paging& paging = config.cache.paging;
+  if (paging.state_bytes > 0 || config.cache.style == CacheStyle::kRadix) return false;
+  const Blocks one_prompt = paging.groups() * CeilDiv(90, paging.kinds[0].block_size);
+  config.host = {
+      .bytes = paging.block_bytes * dice.Between(1, one_prompt * dice.OneOf({1, 3, 30})),
+      .bytes_per_second = static_cast<double>(paging.block_bytes * dice.OneOf({20, 400, 100'000}))};
+  return true;
+}
+
 // Any setting may differ from vLLM's.
 inline Case RandomCase(Dice& dice) {
   Case made = RandomVllmCase(dice);
@@ -152,6 +164,7 @@ inline Case RandomCase(Dice& dice) {
     config.step_time.if_decodes = kMillisecond;
   }
   AddRandomClients(made, dice);
+  if (dice.Chance(0.4)) AddRandomHostTier(config, dice);
   return made;
 }
 

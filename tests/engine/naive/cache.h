@@ -24,7 +24,7 @@ struct Holder {
   Tokens computed = 0;
   Tokens junction = 0;
   std::int64_t admission = 0;
-  std::vector<Table> tables;  // by group; empty unless it runs
+  std::vector<Table> tables;  // by group; empty unless it runs or loads
 };
 
 struct Hit {
@@ -50,6 +50,7 @@ class Cache {
   }
 
   const BlockPool& pool() const { return pool_; }
+  const std::vector<const GroupKind*>& groups() const { return groups_; }
 
   // The block size of states that are cached, or 0.
   Tokens StateBlock() const {
@@ -80,6 +81,16 @@ class Cache {
       }
     }
     return hit;
+  }
+
+  // A load moves the windows on to `loaded` tokens: what they leave behind is not attached.
+  void SkipTo(Hit& hit, Tokens loaded) const {
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      std::vector<Block*>& blocks = hit.tables[group].blocks;
+      const Blocks holes = LeftBehind(*groups_[group], loaded) / groups_[group]->block_size;
+      blocks.resize(std::max(std::ssize(blocks), holes));
+      std::fill_n(blocks.begin(), holes, nullptr);
+    }
   }
 
   void BeginPlan() { states_named_.clear(); }
@@ -195,12 +206,18 @@ class Cache {
     return ledger;
   }
 
- private:
   BlockName NameOf(RequestId id, int group, Blocks position) const {
     const Tokens end = (position + 1) * groups_[group]->block_size;
     return {group, text_.PrefixOf(id, end), end};
   }
 
+  static Tokens LeftBehind(const GroupKind& kind, Tokens settled) {
+    if (kind.retention == kSliding) return settled - kind.window + 1;
+    if (kind.retention == kChunked) return RoundDown(settled, kind.window);
+    return kind.retention == kState ? settled - 1 : 0;
+  }
+
+ private:
   // k: the blocks that a hit of a sliding or state kind needs.
   static Blocks HitBlocks(const GroupKind& kind) {
     return kind.retention == kState ? 1 : CeilDiv(kind.window - 1, kind.block_size);
@@ -240,12 +257,6 @@ class Cache {
     if (!interval) return kind.retention == kState || is_in_tail_of(RoundUp(block_end, alignment_));
     return (*interval > 0 && is_in_tail_of(RoundUp(block_end, *interval))) ||
            is_in_tail_of(holder.prompt - 1) || is_in_tail_of(holder.junction);
-  }
-
-  static Tokens LeftBehind(const GroupKind& kind, Tokens settled) {
-    if (kind.retention == kSliding) return settled - kind.window + 1;
-    if (kind.retention == kChunked) return RoundDown(settled, kind.window);
-    return kind.retention == kState ? settled - 1 : 0;
   }
 
   Blocks Cap(const GroupKind& kind) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/naive/cache.h"
+#include "engine/naive/host.h"
 #include "kvsim/replay.h"
 
 namespace kvsim::naive {
@@ -22,6 +23,11 @@ struct Job : Holder {
   Tokens in_flight = 0;
   Tokens promised = 0;
   Nanos preempted_at = 0;
+  Tokens prefill_end = 0;
+  Tokens gpu_hit = 0;
+  Tokens loaded = 0;
+  Nanos loaded_at = 0;
+  bool may_load = true;
   bool ended = false;
 
   Tokens settled() const { return std::max<Tokens>(computed - in_flight, 0); }
@@ -39,13 +45,16 @@ class Engine {
         by_priority_(limits_.queue_order == "priority"),
         depth_(limits_.async_scheduling ? 2 : 1),
         replica_(replica),
-        cache_(config, text, plenty) {}
+        cache_(config, text, plenty),
+        host_(config, cache_) {}
 
   const Cache& cache() const { return cache_; }
+  const Host& host() const { return host_; }
   const std::vector<StepRecord>& steps() const { return steps_; }
 
   void Submit(Job& job) {
     if (open_.empty()) now_ = std::max(now_, job.outcome.arrival);
+    empty_plans_ = 0;
     job.prompt = job.known = job.row.prompt;
     const ClientConfig& clients = config_.clients;
     Tokens cap = clients.exact_max_tokens ? job.row.output : clients.max_tokens.value_or(kNever);
@@ -66,9 +75,16 @@ class Engine {
       }
       if (now_ >= time) return;
       EndTimedOut();
-      const bool plans = !running_.empty() || !waiting_.empty();
+      const bool has_jobs = !Present().empty();
+      const bool rests = empty_plans_ >= kPlansToRest && host_.next_arrival() != kNever;
+      const bool plans = (has_jobs || host_.needs_plans()) && !rests;
       if (plans) Plan();
-      if (open_.empty()) return;
+      if (open_.empty()) {
+        if (!has_jobs || NextAlarm() > time) return;
+        now_ = NextAlarm();
+        empty_plans_ = 0;
+        continue;
+      }
       must_settle_ = !plans || open_.size() == depth_;
     }
   }
@@ -86,69 +102,152 @@ class Engine {
     Nanos end = 0;
   };
 
+  std::vector<Job*> Present() const {
+    std::vector<Job*> jobs = running_;
+    jobs.insert(jobs.end(), loading_.begin(), loading_.end());
+    jobs.insert(jobs.end(), waiting_.begin(), waiting_.end());
+    return jobs;
+  }
+
+  Nanos NextAlarm() const {
+    Nanos alarm = host_.next_arrival();
+    for (const Job* job : Present()) alarm = std::min(alarm, Deadline(*job));
+    return alarm;
+  }
+
   void Plan() {
     start_ = std::max(now_, busy_until_);
     budget_ = limits_.max_num_batched_tokens;
-    const bool is_capped =
-        limits_.long_prefill_token_threshold > 0 && running_.size() + waiting_.size() > 1;
+    const bool is_capped = limits_.long_prefill_token_threshold > 0 && Present().size() > 1;
     threshold_ = is_capped ? limits_.long_prefill_token_threshold : kNever;
     cache_.BeginPlan();
+    host_.BeginPlan(now_);
     open_.push_back({.end = now_});
 
     const std::int64_t preemptions = preemptions_;
     for (Job* job : std::vector(running_)) {
-      if (!job->tables.empty()) PlanRunning(*job);
+      if (!job->tables.empty() && !PlanRunning(*job)) break;
     }
-    if (by_priority_) std::ranges::sort(waiting_, {}, &Job::urgency);
-    while (preemptions_ == preemptions && !waiting_.empty() && budget_ > 0 &&
-           std::ssize(running_) < limits_.max_num_seqs && Admit(*waiting_.front())) {
-      waiting_.pop_front();
-    }
+    if (preemptions_ == preemptions && PlanLoaded()) PlanWaiting();
 
+    for (const Share& share : open_.back().shares) {
+      if (host_.exists()) host_.Offer(*share.job, share.job->computed + share.tokens);
+    }
+    host_.EndPlan();
+    empty_plans_ = open_.back().shares.empty() ? empty_plans_ + 1 : 0;
     if (!open_.back().shares.empty()) Launch(open_.back());
     if (++plans_since_token_ > kMostPlansForOneToken) throw Stuck();
   }
 
-  void PlanRunning(Job& job) {
+  // Returns whether those behind it get their turn.
+  bool PlanRunning(Job& job) {
     if (job.promised > 0 && job.computed + 2 - job.promised >= job.prompt + job.output_limit) {
-      return;
+      return true;
     }
     Tokens n = std::min({job.known + job.promised - job.computed, threshold_, budget_,
                          limits_.max_model_len - job.computed - 1});
     n = SplitAtStates(job, job.computed, n, job.junction);
-    if (n == 0) return;
+    if (n == 0) return true;
     cache_.DropLeftBehind(job, job.settled());
     while (cache_.NewBlocks(job.tables, job.computed + n) > cache_.pool().available()) {
       Job* victim = by_priority_ ? std::ranges::max(running_, {}, &Job::urgency) : running_.back();
+      if (host_.exists() && victim->in_flight > 0) return false;
       Preempt(*victim);
-      if (victim == &job) return;
+      if (victim == &job) return true;
     }
     Schedule(job, n);
+    return true;
   }
 
-  bool Admit(Job& job) {
-    const Hit hit = cache_.Lookup(job.id, job.known - 1);
+  bool HasRoom() const { return budget_ > 0 && std::ssize(running_) < limits_.max_num_seqs; }
+
+  // Returns whether the others that wait get their turn.
+  bool PlanLoaded() {
+    if (by_priority_) std::ranges::sort(loading_, {}, &Job::urgency);
+    for (Job* job : std::vector(loading_)) {
+      if (job->loaded_at > now_ || !HasRoom()) continue;
+      cache_.NameUpTo(*job, job->loaded);
+      if (Admit(*job, {std::min(job->loaded, job->known - 1), job->junction, job->tables})) {
+        std::erase(loading_, job);
+        continue;
+      }
+      if (!running_.empty() || host_.next_arrival() != kNever) return false;
+      const bool is_alone = loading_.size() == 1;
+      for (; loading_.size() > (is_alone ? 0 : 1); loading_.pop_back()) {
+        cache_.Release(*loading_.back());
+        loading_.back()->may_load = !is_alone;
+        waiting_.push_front(loading_.back());
+      }
+      return PlanLoaded();
+    }
+    return true;
+  }
+
+  void PlanWaiting() {
+    if (by_priority_) std::ranges::sort(waiting_, {}, &Job::urgency);
+    for (auto place = waiting_.begin(); place != waiting_.end() && HasRoom();) {
+      Job& job = **place;
+      const Hit hit = cache_.Lookup(job.id, job.known - 1);
+      const std::optional<Tokens> loaded =
+          host_.exists() && job.may_load ? host_.Lookup(job.id, hit.tokens, job.known) : hit.tokens;
+      if (loaded && !(*loaded > hit.tokens ? Load(job, hit, *loaded) : Admit(job, hit))) return;
+      place = loaded ? waiting_.erase(place) : place + 1;
+    }
+  }
+
+  Blocks Spare() const {
+    const double kept = running_.empty() ? 0 : limits_.watermark * config_.cache.blocks.value_or(0);
+    return cache_.pool().available() - static_cast<Blocks>(kept);
+  }
+
+  bool Load(Job& job, Hit hit, Tokens loaded) {
+    cache_.SkipTo(hit, loaded);
+    Blocks owed = 0;
+    for (const Job* other : Present()) {
+      if (other->tables.empty() || other->computed >= other->prefill_end) continue;
+      owed += cache_.NewBlocks(other->tables, other->known, /*capped=*/true);
+    }
+    if (limits_.reserve_full_isl && cache_.Need(hit, job.known, /*capped=*/true) > Spare()) {
+      return false;
+    }
+    if (cache_.Need(hit, loaded, /*capped=*/false) + owed > Spare()) return false;
+
+    cache_.Attach(job, hit);
+    cache_.Grow(job, loaded);
+    job.prefill_end = job.known;
+    job.gpu_hit = hit.tokens;
+    job.loaded = loaded;
+    job.loaded_at = host_.Load(job, hit.tokens, start_);
+    loading_.push_back(&job);
+    return true;
+  }
+
+  // A request that has loaded already holds its hit.
+  bool Admit(Job& job, const Hit& hit) {
     Tokens n = std::min(job.known - hit.tokens, threshold_);
     if (!limits_.chunked_prefill && n > budget_) return false;
     n = SplitAtStates(job, hit.tokens, std::min(n, budget_), hit.junction);
     if (n == 0 || cache_.EndsInStateNamedInThisPlan(job.id, hit.tokens)) return false;
 
-    Blocks spare = cache_.pool().available();
-    if (!running_.empty()) {
-      spare -= static_cast<Blocks>(limits_.watermark * config_.cache.blocks.value_or(0));
-    }
+    const Blocks spare = Spare();
     if (limits_.reserve_full_isl && cache_.Need(hit, job.known, /*capped=*/true) > spare) {
       return false;
     }
     if (cache_.Need(hit, hit.tokens + n, /*capped=*/false) > spare) return false;
 
-    cache_.Attach(job, hit);
+    if (job.tables.empty()) {
+      cache_.Attach(job, hit);
+      host_.Restart(job);
+      job.gpu_hit = hit.tokens;
+    }
     job.computed = hit.tokens;
+    job.prefill_end = job.known;
     running_.push_back(&job);
     Schedule(job, n);
     if (job.outcome.first_scheduled == kNever) {
       job.outcome.first_scheduled = start_;
-      job.outcome.hit_tokens = static_cast<std::int32_t>(hit.tokens);
+      job.outcome.hit_tokens = static_cast<std::int32_t>(job.gpu_hit);
+      job.outcome.host_hit_tokens = static_cast<std::int32_t>(hit.tokens - job.gpu_hit);
     } else {
       job.outcome.stalled += start_ - job.preempted_at;
     }
@@ -199,7 +298,7 @@ class Engine {
                          .step = std::ssize(steps_),
                          .start = start_,
                          .running = std::ssize(running_),
-                         .waiting = std::ssize(waiting_),
+                         .waiting = std::ssize(waiting_) + std::ssize(loading_),
                          .preemptions = preemptions_,
                          .ledger = cache_.PoolLedger()};
     Tokens context = 0;
@@ -213,6 +312,12 @@ class Engine {
       context += job.computed;
     }
     for (const Job* job : running_) cache_.AddToLedger(*job, record.ledger);
+    for (const Job* job : loading_) {
+      for (const Table& table : job->tables) {
+        const Blocks held = std::ssize(table.blocks) - std::ranges::count(table.blocks, nullptr);
+        record.ledger[kReserved] += held * config_.cache.paging.block_bytes;
+      }
+    }
     const StepTime& clock = config_.step_time;
     record.duration = static_cast<Nanos>(clock.base + clock.per_token * record.scheduled_tokens +
                                          clock.per_context_token * context);
@@ -228,6 +333,7 @@ class Engine {
       if (share.delivers) Deliver(*share.job, share.job->outcome.preemptions > share.preemptions);
     }
     open_.pop_front();
+    host_.Settle();
   }
 
   void Deliver(Job& job, bool was_preempted) {
@@ -239,6 +345,7 @@ class Engine {
       cache_.NameUpTo(job, job.settled());
     }
     if (job.outcome.output_tokens < job.output_limit) return;
+    if (host_.exists()) cache_.DropLeftBehind(job, job.settled());
     if (now_ > Deadline(job)) return End(job, Status::kTimedOut, Reason::kTimeout);
     job.outcome.finish = now_;
     job.output_limit == job.row.output ? End(job, Status::kFinished, Reason::kNone)
@@ -250,8 +357,7 @@ class Engine {
   }
 
   void EndTimedOut() {
-    std::vector<Job*> jobs = running_;
-    jobs.insert(jobs.end(), waiting_.begin(), waiting_.end());
+    std::vector<Job*> jobs = Present();
     std::ranges::sort(jobs, {}, &Job::turn);
     for (Job* job : jobs) {
       if (now_ >= Deadline(*job)) End(*job, Status::kTimedOut, Reason::kTimeout);
@@ -260,7 +366,9 @@ class Engine {
 
   void End(Job& job, Status status, Reason reason) {
     cache_.Release(job);
-    std::erase(running_, &job);
+    const bool was_running = std::erase(running_, &job) > 0;
+    if (host_.exists()) host_.Depart(job, was_running);
+    std::erase(loading_, &job);
     std::erase(waiting_, &job);
     job.outcome.status = status;
     job.outcome.reason = reason;
@@ -268,6 +376,7 @@ class Engine {
   }
 
   static constexpr int kMostPlansForOneToken = 5000;
+  static constexpr int kPlansToRest = 8;  // empty ones, after which only time changes anything
 
   const EngineConfig& config_;
   const SchedulerConfig& limits_;
@@ -275,8 +384,10 @@ class Engine {
   const std::size_t depth_;
   const int replica_;
   Cache cache_;
+  Host host_;
 
   std::vector<Job*> running_;
+  std::vector<Job*> loading_;
   std::deque<Job*> waiting_;
   std::deque<Step> open_;
   bool must_settle_ = false;
@@ -284,6 +395,7 @@ class Engine {
   Nanos busy_until_ = 0;
   std::int64_t preemptions_ = 0;
   int plans_since_token_ = 0;
+  int empty_plans_ = 0;
   std::vector<StepRecord> steps_;
 
   // The plan in progress.

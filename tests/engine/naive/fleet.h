@@ -1,5 +1,6 @@
 // Naive engines behind a router. It shares no code with src/, and states vLLM's rules with every
-// eviction policy, every router, timeouts and output caps. Clients send at the trace's times.
+// eviction policy, every router, a host tier, timeouts and output caps. Clients send at the trace's
+// times.
 #pragma once
 
 #include <algorithm>
@@ -105,7 +106,10 @@ class Fleet {
         }
         if (other->row.prompt % block != 0) active.insert(-1 - other->id);
       }
-      return prefill + block * std::ssize(active);
+      const Tokens on_gpu = job.row.prompt - uncached(replica);
+      const Tokens on_host =
+          engines_[replica].host().Advertised(job.id, on_gpu, job.row.prompt) - on_gpu;
+      return prefill + block * std::ssize(active) - 0.75 * on_host;
     });
     prefill_when_sent_.push_back(uncached(chosen));
     return chosen;

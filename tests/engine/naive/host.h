@@ -1,0 +1,296 @@
+// "Storing", "Looking up", "Loading" and "Evicting" of docs/host-tier.md, block by block.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "engine/naive/cache.h"
+#include "kvsim/replay.h"
+
+namespace kvsim::naive {
+
+class Host {
+  using enum Retention;
+
+ public:
+  Host(const EngineConfig& config, const Cache& gpu)
+      : config_(config),
+        gpu_(gpu),
+        groups_(gpu.groups()),
+        block_bytes_(config.cache.paging.block_bytes),
+        capacity_(config.host.bytes / block_bytes_) {}
+
+  bool exists() const { return capacity_ > 0; }
+  const HostTraffic& traffic() const { return traffic_; }
+  bool needs_plans() const { return !stores_.empty() || !departed_.empty(); }
+  Nanos next_arrival() const { return loads_.empty() ? kNever : loads_.front().end; }
+
+  // The longest hit, from the GPU's on, that every group can serve. Nothing if it must wait.
+  std::optional<Tokens> Lookup(RequestId id, Tokens hit, Tokens known) {
+    if (plans_settled_ < guests_[id].stored_at) return std::nullopt;
+    const std::optional<Tokens> tokens = Longest(id, hit, known, /*waits=*/true);
+    if (!tokens || *tokens == hit || !config_.cache.prefix_caching) return tokens;
+    for (int group = 0; group < std::ssize(groups_); ++group) {
+      for (const BlockName& name : Wanted(id, group, hit, *tokens)) {
+        if (copies_.at(name).readers > 0) return std::nullopt;
+      }
+    }
+    return tokens;
+  }
+  Tokens Advertised(RequestId id, Tokens hit, Tokens known) const {
+    return exists() ? *Longest(id, hit, known, /*waits=*/false) : hit;
+  }
+
+  // Offers start again at the first block that the request holds.
+  void Restart(const Holder& holder) {
+    Guest& guest = guests_[holder.id];
+    guest.stored.clear();
+    for (const Table& table : holder.tables) {
+      guest.stored.push_back(std::ranges::count(table.blocks, nullptr));
+    }
+  }
+
+  // Fills the tables from `hit` on. Returns when that ends.
+  Nanos Load(const Holder& holder, Tokens hit, Nanos start) {
+    Guest& guest = guests_[holder.id];
+    Transfer load;
+    guest.stored.clear();
+    for (int group = 0; group < std::ssize(groups_); ++group) {
+      const std::vector<Block*>& blocks = holder.tables[group].blocks;
+      guest.stored.push_back(std::ssize(blocks));
+      for (Blocks at = hit / groups_[group]->block_size; at < std::ssize(blocks); ++at) {
+        if (blocks[at] == nullptr) continue;
+        load.names.push_back(gpu_.NameOf(holder.id, group, at));
+        ++copies_.at(load.names.back()).readers;
+        Meet(guest, load.names.back());
+      }
+    }
+    const Bytes bytes = std::ssize(load.names) * block_bytes_;
+    link_free_at_ = load.end =
+        std::max(start, link_free_at_) +
+        std::max<Nanos>(std::ceil(1e9 * bytes / config_.host.bytes_per_second), 1);
+    loads_.push_back(load);
+    traffic_.loaded_bytes += bytes;
+    traffic_.load_time += load.end - start;
+    return load.end;
+  }
+
+  // The request is in the plan that is being made, which takes it to `tokens`.
+  void Offer(const Holder& holder, Tokens tokens) {
+    Guest& guest = guests_[holder.id];
+    guest.offered = std::min(tokens, holder.prompt);
+    std::vector<BlockName> offer;
+    for (int group = 0; group < std::ssize(groups_); ++group) {
+      const GroupKind& kind = *groups_[group];
+      for (Blocks at = guest.stored[group]; at < guest.offered / kind.block_size; ++at) {
+        const BlockName name = gpu_.NameOf(holder.id, group, at);
+        const bool is_held = !holder.tables.empty() && holder.tables[group].blocks[at] != nullptr;
+        const bool is_on_gpu = kind.retention == kFull || is_held || gpu_.pool().Find(name);
+        if (is_on_gpu && IsWorthStoring(holder, kind, at)) offer.push_back(name);
+      }
+    }
+    if (!Store(guest, offer)) return;
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      guest.stored[group] =
+          std::max(guest.stored[group], guest.offered / groups_[group]->block_size);
+    }
+  }
+
+  void Depart(const Holder& holder, bool was_running) {
+    if (!guests_.contains(holder.id)) return;
+    if (!was_running) guests_[holder.id].offered = 0;
+    departed_.push_back(&holder);
+  }
+
+  void BeginPlan(Nanos now) {
+    ++plans_made_;
+    for (; next_arrival() <= now; loads_.pop_front()) {
+      for (const BlockName& name : loads_.front().names) --copies_.at(name).readers;
+    }
+  }
+
+  void EndPlan() {
+    for (const Holder* holder : departed_) {
+      if (guests_[holder->id].offered > 0) Offer(*holder, guests_[holder->id].offered);
+    }
+    for (const Holder* holder : departed_) {
+      ++clock_;
+      for (const BlockName& name : guests_[holder->id].met) {
+        if (copies_.contains(name)) copies_[name].rank = {clock_, -name.end, -name.group};
+      }
+    }
+    departed_.clear();
+  }
+
+  void Settle() {
+    for (++plans_settled_; !stores_.empty() && stores_.front().end <= plans_settled_;) {
+      for (const BlockName& name : stores_.front().names) copies_.at(name).written = true;
+      stores_.pop_front();
+    }
+  }
+
+ private:
+  using Rank = std::tuple<std::int64_t, Tokens, int>;  // the lowest is evicted first
+
+  struct Copy {
+    Rank rank;
+    int readers = 0;
+    bool written = false;
+  };
+
+  struct Guest {
+    std::int64_t age = 0;
+    std::set<BlockName> met;
+    std::vector<Blocks> stored;  // by group
+    Tokens offered = 0;
+    std::int64_t stored_at = 0;
+  };
+
+  struct Transfer {
+    std::vector<BlockName> names;
+    std::int64_t end = 0;  // a time for a load, a number of plans for a store
+  };
+
+  // What a group needs from the host for a hit of `tokens`.
+  std::vector<BlockName> Wanted(RequestId id, int group, Tokens hit, Tokens tokens) const {
+    const GroupKind& kind = *groups_[group];
+    const Blocks end = CeilDiv(tokens, kind.block_size);
+    Blocks first = 0;
+    if (kind.retention != kFull) {
+      first = std::min(end - CeilDiv(kind.window, kind.block_size),
+                       Cache::LeftBehind(kind, tokens) / kind.block_size);
+    }
+    std::vector<BlockName> names;
+    for (Blocks at = std::max(first, hit / kind.block_size); at < end; ++at) {
+      names.push_back(gpu_.NameOf(id, group, at));
+    }
+    return names;
+  }
+
+  std::optional<Tokens> Longest(RequestId id, Tokens hit, Tokens known, bool waits) const {
+    const auto reach = [&](int group) {
+      const GroupKind& kind = *groups_[group];
+      return kind.retention == kFull ? kNever : CeilDiv(kind.window, kind.block_size);
+    };
+    std::vector<int> order(groups_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), reach);
+    Tokens limit = reach(order.back()) == kNever ? known : known - 1;
+
+    for (bool asks_full = true;;) {
+      const Tokens before = limit;
+      std::optional<Tokens> limit_at_wait;
+      bool full_waits = false;
+      for (const int group : order) {
+        if (!asks_full && reach(group) == kNever) continue;
+        const Tokens block = groups_[group]->block_size;
+        const auto has = [&](Tokens tokens, bool written) {
+          return std::ranges::all_of(Wanted(id, group, hit, tokens), [&](const BlockName& name) {
+            return copies_.contains(name) && (!written || copies_.at(name).written);
+          });
+        };
+        Tokens tokens = limit = std::min(limit, RoundDown(known, block));
+        if (limit - hit < block) return hit;
+        while (!has(tokens, !waits)) tokens = RoundDown(tokens - 1, block);
+        if (tokens - hit < block) return hit;
+        if (has(tokens, true)) {
+          limit = tokens;
+        } else if (!limit_at_wait) {
+          limit_at_wait = limit;
+          full_waits = reach(group) == kNever;
+        }
+      }
+      if (full_waits && limit_at_wait == limit) return std::nullopt;
+      if (limit == before) return limit_at_wait ? std::nullopt : std::optional(limit);
+      asks_full = limit_at_wait > limit;
+    }
+  }
+
+  // Of a sliding group, only the windows at which a hit could end.
+  bool IsWorthStoring(const Holder& holder, const GroupKind& kind, Blocks position) const {
+    if (kind.retention != kSliding) return true;
+    std::set<Tokens> full;
+    std::set<Tokens> all;
+    for (const GroupKind* group : groups_) {
+      all.insert(group->block_size);
+      if (group->retention == kFull) full.insert(group->block_size);
+    }
+    const Tokens unit = *(full.empty() ? all : full).rbegin();
+    if (full.size() > 1 || unit % kind.block_size != 0) return true;
+
+    const auto is_in_window_at = [&](Tokens end) {
+      const Blocks from_end = end / kind.block_size - position;
+      return from_end >= 1 && from_end <= CeilDiv(kind.window - 1, kind.block_size);
+    };
+    const Tokens block_end = (position + 1) * kind.block_size;
+    const std::optional<Tokens>& interval = config_.cache.retention_interval;
+    if (!interval) return is_in_window_at(std::min(RoundUp(block_end, unit), holder.prompt));
+    return (*interval > 0 && is_in_window_at(RoundUp(block_end, *interval))) ||
+           is_in_window_at(RoundDown(holder.prompt - 1, unit)) ||
+           is_in_window_at(RoundDown(holder.junction, unit));
+  }
+
+  static Rank RankFor(const Guest& guest, const BlockName& name) {
+    return {guest.age, -name.end, name.group};
+  }
+
+  void Meet(Guest& guest, const BlockName& name) {
+    if (guest.age == 0) guest.age = ++clock_;
+    if (!guest.met.insert(name).second || !copies_.contains(name)) return;
+    copies_[name].rank = std::max(copies_[name].rank, RankFor(guest, name));
+  }
+
+  bool Store(Guest& guest, const std::vector<BlockName>& offer) {
+    Transfer store = {.end = plans_made_ + 1};
+    for (const BlockName& name : offer) {
+      if (!copies_.contains(name)) store.names.push_back(name);
+      if (!copies_.contains(name) || copies_[name].written) Meet(guest, name);
+    }
+    if (store.names.empty()) return true;
+
+    const Blocks lacking = std::ssize(copies_) + std::ssize(store.names) - capacity_;
+    std::map<Rank, BlockName> victims;
+    for (const auto& [name, copy] : copies_) {
+      if (lacking > 0 && copy.written && copy.readers == 0 &&
+          std::ranges::count(offer, name) == 0) {
+        victims[copy.rank] = name;
+      }
+    }
+    if (lacking > std::ssize(victims)) return false;
+    for (Blocks i = 0; i < lacking; ++i) {
+      copies_.erase(victims.extract(victims.begin()).mapped());
+      traffic_.evicted_bytes += block_bytes_;
+    }
+    for (const BlockName& name : store.names) copies_[name] = {RankFor(guest, name)};
+    traffic_.stored_bytes += std::ssize(store.names) * block_bytes_;
+    guest.stored_at = store.end;
+    stores_.push_back(store);
+    return true;
+  }
+
+  const EngineConfig& config_;
+  const Cache& gpu_;
+  const std::vector<const GroupKind*>& groups_;
+  const Bytes block_bytes_;
+  const Blocks capacity_;
+
+  std::map<BlockName, Copy> copies_;
+  std::map<RequestId, Guest> guests_;
+  std::vector<const Holder*> departed_;
+  std::deque<Transfer> loads_;
+  std::deque<Transfer> stores_;
+  Nanos link_free_at_ = 0;
+  std::int64_t plans_made_ = 0;
+  std::int64_t plans_settled_ = 0;
+  std::int64_t clock_ = 0;
+  HostTraffic traffic_;
+};
+
+}  // namespace kvsim::naive

@@ -1,0 +1,1 @@
+kvsim_test(host_tier kvsim_engine)
