@@ -50,11 +50,12 @@ def test_the_released_vllm_does_not_depart(with_vllm):
     write_scenarios(
         "async-scheduling = [true, false]\nrate-scale = 4",
         'max-concurrency = 24\nkv-cache-dtype = "fp8"\nwatermark = 0.05',
+        "kv-offloading-size = 4\nrate-scale = 4",
         f"model = {[str(LAYOUTS / f'{name}.json') for name in layouts]}\n"
         "num-gpu-blocks-override = 4096\nenable-prefix-caching = [true, false]",
     )
 
-    assert "13 passed, 0 failed" in with_vllm(status=0)
+    assert "14 passed, 0 failed" in with_vllm(status=0)
 
 
 @needs_vllm

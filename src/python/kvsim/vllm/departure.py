@@ -6,7 +6,7 @@ from kvsim import _core
 from kvsim.results import RunResult
 
 # What the recorder can drive: one vLLM engine with patient clients.
-REQUIRED = {"replicas": 1, "kv-offloading-size": 0, "request-timeout": None}
+REQUIRED = {"replicas": 1, "request-timeout": None}
 
 
 def _require_known_vllm() -> None:

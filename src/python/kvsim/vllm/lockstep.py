@@ -6,6 +6,7 @@ and any trace, model, load and clock can be checked.
 
 import functools
 import math
+import mmap
 from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
@@ -15,11 +16,18 @@ from vllm.v1.kv_cache_interface import KVCacheGroupSpec
 from kvsim import _core
 from kvsim.results import RunResult, Table
 from kvsim.vllm.case import Job, Layer
+from kvsim.vllm.copier import Copier
 from kvsim.vllm.ledger import held_blocks
 from kvsim.vllm.replay import NoProgressError, Replay
 from kvsim.vllm.scheduler import layer_spec, make_config, make_scheduler
 
-OUTCOME_COLUMNS = ("first_scheduled_ns", "finish_ns", "hit_tokens", "preemptions")
+OUTCOME_COLUMNS = (
+    "first_scheduled_ns",
+    "finish_ns",
+    "hit_tokens",
+    "host_hit_tokens",
+    "preemptions",
+)
 
 
 def _scheduler(run: RunResult) -> Any:
@@ -30,6 +38,9 @@ def _scheduler(run: RunResult) -> Any:
     groups = run._answer.groups()
     sizes = [size for kind, _, size in groups if kind != "state"] or [flags.block_size]
     page = Layer("full", kv_heads=1, head_dim=math.lcm(*sizes))
+    host_blocks = run.summary["offload"]["capacity_bytes"] // run.summary["pool"]["block_bytes"]
+    host_block_bytes = math.ceil(page.token_bytes / mmap.PAGESIZE) * mmap.PAGESIZE
+    flags.kv_offloading_size = host_blocks * host_block_bytes / 2**30
     specs = []
     for index, (kind, window, size) in enumerate(groups):
         layer = Layer(kind, kv_heads=1, head_dim=page.head_dim // size, window=window, bytes=1)
@@ -62,7 +73,11 @@ class Lockstep:
     def __init__(self, run: RunResult) -> None:
         self.run = run
         durations = iter(run.steps["duration_ns"].tolist())
-        self.replay = Replay(_scheduler(run), _jobs(run), lambda *_: next(durations, 0))
+        scheduler, copier = _scheduler(run), None
+        if scheduler.connector:
+            bandwidth = run.summary["settings"]["kv-offloading-bandwidth"]
+            copier = Copier(scheduler, run.summary["pool"]["block_bytes"], bandwidth)
+        self.replay = Replay(scheduler, _jobs(run), lambda *_: next(durations, 0), copier)
 
     def first_departure(self) -> str | None:
         try:
