@@ -37,8 +37,8 @@ class CsvReader {
     while (std::optional<std::string_view> row = lines.Next()) {
       if (row->starts_with("# ")) continue;
       if (!splitter_.Split(*row)) SplitAcrossLines(*row, lines);
-      if (splitter_.filled() > 0 && !RepeatsHeader()) {
-        collector_.AtLine(lines.number(), [this] { TakeRow(); });
+      if (const std::size_t filled = splitter_.filled(); filled > 0 && !RepeatsHeader()) {
+        collector_.AtLine(lines.number(), [&] { TakeRow(filled); });
       }
     }
   }
@@ -71,9 +71,9 @@ class CsvReader {
     if (!splitter_.Split(row)) Fail("the quotes in this row do not pair up");
   }
 
-  void TakeRow() {
+  void TakeRow(std::size_t filled) {
     const std::vector<std::string_view>& cells = splitter_.cells();
-    if (cells.size() < names_.size() || splitter_.filled() > names_.size()) {
+    if (cells.size() < names_.size() || filled > names_.size()) {
       Fail("this row has %d cells, and the header %d", cells.size(), names_.size());
     }
     record_.Clear();

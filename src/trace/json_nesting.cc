@@ -51,8 +51,6 @@ double ServedRequests(JsonObject& benchmark) {
 }  // namespace
 
 void JsonRows::ReadNested(JsonObject& object) {
-  for (simdjson::ondemand::field field : object) PassOver(field.value());
-  object.reset().value();
   if (collector_.format().nesting == Nesting::kConversation) return ReadConversation(object);
   if (collector_.format().nesting == Nesting::kArrays) return ReadArrays(object);
   for (const JsonValue benchmark : AsArray(Required(object, "benchmarks"))) {
@@ -72,14 +70,13 @@ void JsonRows::ReadConversation(JsonObject& conversation) {
 void JsonRows::ReadTurns(JsonArray turns, std::optional<double> block_size, RowContext context) {
   const std::int32_t session = collector_.NewLabel();
   ForEachRow(turns, [&](JsonObject turn) {
-    if (Member(turn, "requests")) {
+    Fill(turn, *keys_);
+    if (!record_.Has(Field::kPrompt) && turn.reset() && Member(turn, "requests")) {
       RowContext inner = context;
       inner.time_offset += SubAgentOffset(turn);
       turn.reset().value();
       return ReadTurns(AsArray(Required(turn, "requests")), block_size, inner);
     }
-    turn.reset().value();
-    Fill(turn, *keys_);
     record_.SetInteger(OwnColumn(Field::kSession), session);
     if (block_size) record_.SetReal(OwnColumn(Field::kBlockSize), *block_size);
     collector_.Take(record_, context);

@@ -98,8 +98,9 @@ std::span<const std::uint64_t> Record::ToList(Value& value) {
 }
 
 void Record::SetOtherCell(const Column& column, std::string_view text) {
-  // The test for a colon spares a date the parse.
-  const bool may_be_real = IsMeasure(column.field) && !Contains(text, ':');
+  // A date is spared the attempt. Text that is a number after all is converted when it is used.
+  const bool is_iso_date = text.size() > 4 && text[4] == '-';
+  const bool may_be_real = IsMeasure(column.field) && !is_iso_date;
   if (const std::optional<double> real = may_be_real ? RealNumber(text) : std::nullopt) {
     SetReal(column, *real);
   } else if (!SaysNoValue(text)) {

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kvsim/units.h"
@@ -156,9 +157,10 @@ class Record {
     return list;
   }
   // For text that has no types: sets a number if it is one, and nothing if it says "no value".
-  void SetCell(const Column& column, std::string_view text) {
-    if (const std::optional<std::int64_t> whole = WholeNumber(text)) {
-      SetInteger(column, *whole);
+  [[gnu::flatten]] void SetCell(const Column& column, std::string_view text) {
+    if (const auto whole = ParseAll<std::uint64_t>(text);
+        whole && std::in_range<std::int64_t>(*whole)) {
+      SetInteger(column, static_cast<std::int64_t>(*whole));
     } else {
       SetOtherCell(column, text);
     }
@@ -168,7 +170,7 @@ class Record {
   static constexpr std::uint32_t Bit(Field field) { return 1U << static_cast<unsigned>(field); }
   static std::span<const std::uint64_t> ToList(Value& value);
 
-  void SetOtherCell(const Column& column, std::string_view text);
+  [[gnu::noinline]] void SetOtherCell(const Column& column, std::string_view text);
   Value& Claim(const Column& column, Value::Kind kind) {
     Value& value = values_[static_cast<std::size_t>(column.field)];
     if (Has(column.field) && value.column->rank < column.rank) return outranked_;
