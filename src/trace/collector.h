@@ -47,10 +47,12 @@ class Collector {
     try {
       read();
     } catch (const Error& error) {
-      if (!options_.skip_bad_rows) throw;
+      if (!skips_bad_rows_) throw;
       CountBadRow(error);
     }
   }
+  // For a fault that leaves the rows after it unreadable.
+  void StopSkippingBadRows() { skips_bad_rows_ = false; }
   void Take(Record& record, const RowContext& context = {});
   void Expect(double share) { builder_.Expect(share); }
   void CountFailed(std::int64_t requests) { failed_ += requests; }
@@ -75,6 +77,7 @@ class Collector {
   void Describe(Trace& trace);
 
   const ReadOptions& options_;
+  bool skips_bad_rows_ = options_.skip_bad_rows;
   TraceBuilder builder_;
   Clock clock_;
   const Format* format_ = nullptr;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/fail.h"
+#include "base/quantity.h"
 #include "kvsim/trace_shape.h"
 #include "trace/arrivals.h"
 #include "trace/chains.h"
@@ -193,8 +194,9 @@ class Finisher {
     }
     if (!draft_.samples.empty()) {
       trace_.knows_sharing = true;
-      trace_.assumptions.push_back(absl::StrFormat(
-          "%d rows ask for n samples: each is n requests with one prompt", draft_.samples.size()));
+      trace_.assumptions.push_back(
+          absl::StrFormat("n samples in %s: each is n requests with one prompt",
+                          FormatCount(std::ssize(draft_.samples), "row")));
     }
     if (const std::int64_t dropped = std::count(bad_.begin(), bad_.end(), true); dropped > 0) {
       trace_.skipped += dropped;

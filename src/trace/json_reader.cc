@@ -55,9 +55,10 @@ bool IsJson(std::string_view head) { return Trimmed(head).starts_with('{') || Is
 bool IsJsonDocument(std::string_view head) {
   constexpr auto kLists = std::to_array<std::string_view>(
       {R"("requests":)", R"("benchmarks":)", R"("input_lens":)", R"("data":)"});
-  head = head.substr(0, head.find("}\n{"));  // the first value is enough
+  const std::string_view first_value = head.substr(0, head.find("\n{"));
+  CheckJsonDepth(OpenedBrackets(first_value));  // before much is held
   return IsJsonList(head) ||
-         std::ranges::any_of(kLists, [head](auto key) { return Contains(head, key); });
+         std::ranges::any_of(kLists, [=](auto key) { return Contains(first_value, key); });
 }
 
 void ReadJson(std::string_view first, Lines& lines, Collector& collector) {

@@ -1,5 +1,8 @@
 #include "trace/json_rows.h"
 
+#include <algorithm>
+#include <new>
+
 #include "trace/lines.h"
 #include "trace/text.h"
 
@@ -21,16 +24,19 @@ static_assert(Lines::kPadding >= simdjson::SIMDJSON_PADDING);
 
 void JsonRows::Read(std::string_view text, std::int64_t line) {
   line_ = line;
+  has_items_ = false;
   try {
     ReadDocument(text);
   } catch (const simdjson::simdjson_error& error) {
+    if (has_items_) collector_.StopSkippingBadRows();
     FailToParse(error, text);
   }
 }
 
 void JsonRows::ReadDocument(std::string_view text) {
   // The parser would else be allocated anew for each line that is the longest yet.
-  if (text.size() > parser_.capacity() && parser_.allocate(2 * text.size()) != simdjson::SUCCESS) {
+  const std::size_t room = text.size() + std::min<std::size_t>(text.size(), 1 << 20);
+  if (text.size() > parser_.capacity() && parser_.allocate(room) != simdjson::SUCCESS) {
     throw std::bad_alloc();
   }
   simdjson::ondemand::document document = parser_.iterate(text, text.size() + Lines::kPadding);

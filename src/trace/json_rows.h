@@ -45,10 +45,12 @@ class JsonRows {
   std::optional<JsonKey> keys_;  // of a row
   Record record_;
   std::int64_t line_ = 0;
+  bool has_items_ = false;  // the value being read holds rows of its own
 };
 
 template <typename Step>
 void JsonRows::AtItem(std::int64_t number, const Step& read) {
+  has_items_ = true;
   collector_.AtLine(line_, [&] {
     try {
       record_.Clear();

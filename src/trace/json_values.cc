@@ -12,8 +12,6 @@ namespace {
 
 using JsonType = simdjson::ondemand::json_type;
 
-constexpr int kMaxJsonDepth = 128;
-
 // A scalar as it is written, or a container's opening bracket.
 std::string_view TokenOf(JsonValue value) { return Trimmed(value.raw_json_token()); }
 
@@ -21,7 +19,7 @@ bool Opens(JsonValue value, char mark) { return value.raw_json_token().front() =
 
 void RequireContainer(JsonValue value, char bracket, const char* name) {
   if (!Opens(value, bracket)) Fail("expected a JSON %s, got %.60s", name, TokenOf(value));
-  if (value.current_depth() > kMaxJsonDepth) Fail("JSON is nested over %d deep", kMaxJsonDepth);
+  CheckJsonDepth(value.current_depth());
 }
 
 std::string_view WrittenKey(const simdjson::ondemand::field& field) {
@@ -93,6 +91,11 @@ void SetNumber(const Column& column, JsonValue value, Record& record) {
 }
 
 }  // namespace
+
+void CheckJsonDepth(std::int64_t depth) {
+  constexpr int kMaxDepth = 128;
+  if (depth > kMaxDepth) Fail("JSON is nested over %d deep", kMaxDepth);
+}
 
 std::optional<JsonValue> Member(JsonObject& object, std::string_view key) {
   auto found = object.find_field_unordered(key);

@@ -18,6 +18,9 @@ using JsonValue = simdjson::ondemand::value;
 using JsonObject = simdjson::ondemand::object;
 using JsonArray = simdjson::ondemand::array;
 
+// Throws Error past the limit.
+void CheckJsonDepth(std::int64_t depth);
+
 // The value of `key`, unless it is absent or null. It is valid until `object` is next used.
 std::optional<JsonValue> Member(JsonObject& object, std::string_view key);
 

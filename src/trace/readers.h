@@ -13,7 +13,7 @@ namespace kvsim {
 void ReadJson(std::string_view first, Lines& lines, Collector& collector);
 // Whether a file that opens with `head` is JSON, and whether its values hold many requests each.
 bool IsJson(std::string_view head);
-bool IsJsonDocument(std::string_view head);
+bool IsJsonDocument(std::string_view head);  // throws Error if it nests past the limit
 
 // Returns false, having read nothing, unless `header` names the columns of a trace.
 bool ReadCsv(std::string_view header, Lines& lines, Collector& collector);

@@ -113,6 +113,9 @@ TEST(BadFilesTest, TheMessageNamesFileLineAndCause) {
        {.columns = "time=at"}},
       {"isl,osl\n1,1\n", "\"size\" is not a field", {.columns = "size=isl"}},
       {"isl,osl\n1,1\n", "unknown trace format \"xml\"", {.format = "xml"}},
+      {R"([{"isl":1,"osl":1},{"isl":1 "osl":1},{"isl":1,"osl":1}])",
+       "f:1: this is not valid JSON",
+       {.skip_bad_rows = true}},
       {"isl,osl\n1,x\n",
        "f:2: osl must be a number, got \"x\" (and no other row is good)",
        {.skip_bad_rows = true}},
@@ -123,6 +126,8 @@ TEST(BadFilesTest, TheMessageNamesFileLineAndCause) {
 }
 
 TEST(BadFilesTest, DeepNestingIsRefused) {
+  EXPECT_THAT(FaultIn("[{\"a\":" + std::string(200, '[')),
+              HasSubstr("f:1: JSON is nested over 128"));
   EXPECT_THAT(FaultIn("{\"a\":" + std::string(200, '[') + std::string(200, ']') + "}"),
               HasSubstr("f:1: JSON is nested over 128 deep"));
 }
