@@ -2,12 +2,14 @@
 name: kvsim
 channels: [conda-forge]
 dependencies:
+  - binutils
   - ccache
   - cli11
   - cmake
   - cxx-compiler
   - gmock
   - libabseil
+  - make
   - ninja
   - nlohmann_json
   - nodejs

@@ -182,7 +182,7 @@ void BindEngine(nb::module_& module) {
 }
 
 void BindVerdict(nb::module_& module) {
-  nb::class_<Verdict>(module, "Verdict", "A policy's answer. docs/python.md lists them.")
+  nb::class_<Verdict>(module, "Verdict", "A policy's answer. docs/own-policy.md lists them.")
       .def_static("admit", &Verdict::Admit, "reserve"_a = 0)
       .def_static("defer", &Verdict::Defer)
       .def_static("skip", &Verdict::Skip)

@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <type_traits>
 #include <variant>
 
@@ -59,10 +60,15 @@ const RunResult& RunOf(const Answer& answer) {
 Replay ReplayAgain(const Answer& answer, ReplayOptions options) {
   const RunResult& run = RunOf(answer);
   options.policies = answer.policies;
-  return Interruptibly([&](const auto& poll) {
+  Replay again = Interruptibly([&](const auto& poll) {
     options.on_progress = [&](std::int64_t /*ended*/) { poll(); };
     return ReplayTrace(*run.trace, run.config, options);
   });
+  if (!std::ranges::equal(again.outcomes, run.replay.outcomes, {}, &Outcome::finish,
+                          &Outcome::finish)) {
+    Fail("the run was repeated to make this table, and differed; its policy must be deterministic");
+  }
+  return again;
 }
 
 RunResult WithPeaks(const Answer& answer) {

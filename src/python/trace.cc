@@ -10,7 +10,9 @@
 #include <tuple>
 #include <type_traits>
 
+#include "base/fail.h"
 #include "kvsim/run.h"
+#include "kvsim/version.h"
 #include "python/bindings.h"
 #include "python/interrupt.h"
 #include "settings/table.h"
@@ -64,13 +66,20 @@ void Unpack(nb::handle packed, std::vector<ModelCount>& models) {
 }
 
 nb::tuple StateOf(const Trace& trace) {
-  return std::apply([](const auto&... member) { return nb::make_tuple(Pack(member)...); },
-                    Members(trace));
+  return std::apply(
+      [](const auto&... member) { return nb::make_tuple(std::string(Version()), Pack(member)...); },
+      Members(trace));
 }
 
 void Restore(Trace& trace, const nb::tuple& state) {
+  if (const auto version = nb::cast<std::string>(state[0]); version != Version()) {
+    Fail(
+        "this trace was pickled by kvsim %s, and this is %s; use one version on every machine, "
+        "and `kvsim trace convert` to store a trace",
+        version, Version());
+  }
   Trace restored;
-  std::size_t i = 0;
+  std::size_t i = 1;
   std::apply([&](auto&... member) { (Unpack(state[i++], member), ...); }, Members(restored));
   new (&trace) Trace(std::move(restored));
 }

@@ -1,5 +1,6 @@
 import csv
 import json
+import pickle
 import signal
 import subprocess
 import sys
@@ -112,6 +113,15 @@ def test_arrays_frames_and_files_give_the_same_run():
 
     assert ledger(frame) == ledger("chat.jsonl")
     assert ledger(arrays) == ledger("plain.jsonl")
+
+
+def test_a_pickled_trace_opens_in_its_own_version_alone():
+    trace = kvsim.Trace("chat.jsonl")
+    pickled = pickle.dumps(trace)
+
+    assert kvsim.run(pickle.loads(pickled), **MODEL).summary == kvsim.run(trace, **MODEL).summary
+    with pytest.raises(kvsim.Error, match=r"pickled by kvsim 9\.9\.9"):
+        pickle.loads(pickled.replace(kvsim.__version__.encode(), b"9.9.9"))
 
 
 def test_a_frame_may_have_dates_and_its_own_column_names():

@@ -128,6 +128,27 @@ def test_a_policy_that_is_not_there(admission, message):
         kvsim.run(PAIR, admission=admission, **ENGINE)
 
 
+def test_steps_come_from_the_policy_that_ran(folder):
+    run = kvsim.run(PAIR, admission="mine.py:OneAtATime", **ENGINE)
+    (folder / "mine.py").unlink()
+
+    assert run.steps["running"].max() == 1
+
+
+def test_steps_are_refused_if_the_policy_does_not_repeat_itself():
+    class Fickle(WhenItFits):
+        most = 1
+
+        def admit(self, request, engine):
+            return engine.running < self.most and super().admit(request, engine)
+
+    run = kvsim.run(PAIR, admission=Fickle, **ENGINE)
+    Fickle.most = 2
+
+    with pytest.raises(kvsim.Error, match="must be deterministic"):
+        _ = run.steps
+
+
 def test_the_command_takes_a_policy_file(command):
     line = "run chat.jsonl --model llama-3.1-8b --json --admission mine.py:"
 

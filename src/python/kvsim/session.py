@@ -1,7 +1,7 @@
 """What one call brings to the native commands: its settings as text, and its Python policies."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from kvsim import _core, policy
@@ -53,10 +53,10 @@ class Session:
         return words
 
     def load(self, name: str) -> policy.Registration:
-        """The class that "FILE.py:Class" names. A cluster's nodes are given it, not the file."""
-        if name in self.classes:
-            return policy.Registration(self.classes[name])
-        return policy.load(name)
+        """The class that "FILE.py:Class" names. It is kept, for a run that is repeated later."""
+        if name not in self.classes:
+            self.classes[name] = policy.load(name).policy
+        return policy.Registration(self.classes[name])
 
     def policies(self) -> _core.Policies:
         policies = _core.Policies(self.load)
@@ -69,10 +69,10 @@ class Session:
 
     # These two import late: Ray and vLLM are optional, and slow to load.
 
-    def _run_on_ray(self, address: str, jobs: list[_core.Job]) -> list[tuple[str, str]]:
+    def _run_on_ray(self, address: str, jobs: Sequence[_core.Job]) -> list[tuple[str, str]]:
         from kvsim import cluster
 
-        return cluster.run_jobs(address, jobs, self.classes)
+        return cluster.run_jobs(address, list(jobs), self.classes)
 
     def _find_vllm_departure(self, job: _core.Job) -> str | None:
         from kvsim.vllm import departure
