@@ -1,6 +1,7 @@
 import csv
 import json
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -15,6 +16,11 @@ import kvsim
 
 MODEL = {"model": "llama-3.1-8b", "num_gpu_blocks_override": 2048}
 FLAGS = "--model llama-3.1-8b --num-gpu-blocks-override 2048"
+
+
+def without_chart(report):
+    """A call keeps a finer timeline than the command, for its page."""
+    return re.sub(r" *(\S+ \S+ ┤|│).*", "", report)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +71,7 @@ def test_a_call_equals_its_command(call, line, command):
     result, printed = call(), json.loads(command(line + " --json").stdout)
 
     assert result.summary == printed
-    assert str(result).endswith(command(line).stdout)
+    assert without_chart(str(result)).endswith(without_chart(command(line).stdout))
     assert len(result.to_pandas()) > 0
     assert result._repr_html_().startswith("<iframe")
 

@@ -26,5 +26,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What a program that links to the libraries needs.
 file(STRINGS tools/packages.txt development_packages REGEX "^(lib|nlohmann|zlib).*-dev$")
+list(FILTER development_packages EXCLUDE REGEX clang)
 list(JOIN development_packages ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 include(CPack)
