@@ -9,16 +9,22 @@
 namespace kvsim {
 namespace {
 
+void ExpectSameWithoutFastPath(Case made, Dice& dice) {
+  SCOPED_TRACE(made);
+  const ReplayOptions options = {.max_intervals = dice.OneOf({1, 16}),
+                                 .timeline_peaks = dice.Chance(0.5)};
+  const Observed fast = Observe(made.trace, made.config, options);
+  made.config.fast_path = false;
+  ExpectSame(fast, Observe(made.trace, made.config, options));
+}
+
 TEST(EquivalenceTest, TheFastPathChangesNothing) {
-  ForSeeds(1500, [](Dice& dice) {
-    Case made = RandomCase(dice);
-    SCOPED_TRACE(made);
-    const ReplayOptions options = {.max_intervals = dice.OneOf({1, 16}),
-                                   .timeline_peaks = dice.Chance(0.5)};
-    const Observed fast = Observe(made.trace, made.config, options);
-    made.config.fast_path = false;
-    ExpectSame(fast, Observe(made.trace, made.config, options));
-  });
+  ForSeeds(1500, [](Dice& dice) { ExpectSameWithoutFastPath(RandomCase(dice), dice); });
+}
+
+// These outlast a turn of the sleepers' wheel, and the longest stretch that is metered as one.
+TEST(EquivalenceTest, NorDoesItWithOutputsOfThousandsOfTokens) {
+  ForSeeds(40, [](Dice& dice) { ExpectSameWithoutFastPath(RandomCase(dice, 100), dice); });
 }
 
 TEST(EquivalenceTest, TotalsDoNotDependOnTheTablesAskedFor) {

@@ -62,9 +62,9 @@ inline CacheConfig RandomCache(Dice& dice, Tokens max_model_len) {
   return cache;
 }
 
-inline SchedulerConfig RandomVllmScheduler(Dice& dice) {
+inline SchedulerConfig RandomVllmScheduler(Dice& dice, int stretch) {
   SchedulerConfig scheduler = {
-      .max_model_len = dice.Between(2, dice.OneOf({40, 100, 170, 170})),
+      .max_model_len = stretch * dice.Between(2, dice.OneOf({40, 100, 170, 170})),
       .max_num_batched_tokens = dice.Between(1, dice.OneOf({8, 40, 200})),
       .max_num_seqs = dice.OneOf({1, 3, 8, 32, 32}),
       .long_prefill_token_threshold = dice.Chance(0.25) ? dice.Between(1, 30) : 0,
@@ -78,9 +78,11 @@ inline SchedulerConfig RandomVllmScheduler(Dice& dice) {
   return scheduler;
 }
 
-// One replica under vLLM's rules. The pool is often as small as vLLM allows.
-inline Case RandomVllmCase(Dice& dice) {
-  Case made = {.trace = RandomTrace(dice), .config = {.scheduler = RandomVllmScheduler(dice)}};
+// One replica under vLLM's rules. The pool is often as small as vLLM allows. Outputs and the
+// length limit are multiplied by `stretch`.
+inline Case RandomVllmCase(Dice& dice, int stretch = 1) {
+  Case made = {RandomTrace(dice), {.scheduler = RandomVllmScheduler(dice, stretch)}};
+  for (Request& request : made.trace.requests) request.output *= stretch;
   EngineConfig& config = made.config;
   const SchedulerConfig& scheduler = config.scheduler;
   config.cache = RandomCache(dice, scheduler.max_model_len);
@@ -149,8 +151,8 @@ inline bool AddRandomHostTier(EngineConfig& config, Dice& dice) {
 }
 
 // Any setting may differ from vLLM's.
-inline Case RandomCase(Dice& dice) {
-  Case made = RandomVllmCase(dice);
+inline Case RandomCase(Dice& dice, int stretch = 1) {
+  Case made = RandomVllmCase(dice, stretch);
   EngineConfig& config = made.config;
   if (dice.Chance(0.7)) AddRandomPolicies(config, dice);
   if (dice.Chance(0.5)) config.cache.eviction = dice.NameOf(EvictionNames());
