@@ -33,9 +33,9 @@ class Policies {
 
   template <typename Policy>
   Policies& Add(std::string name, std::string help = "") {
-    return Add({.name = std::move(name), .help = std::move(help), .make = [] {
-                  return std::make_unique<Policy>();
-                }});
+    AdmissionEntry entry = {.name = std::move(name), .help = std::move(help)};
+    entry.make = [] { return std::make_unique<Policy>(); };
+    return Add(std::move(entry));
   }
 
   // Answers for names of the form "FILE.py:Class".
