@@ -60,7 +60,7 @@ class Engine {
     Tokens cap = clients.exact_max_tokens ? job.row.output : clients.max_tokens.value_or(kNever);
     if (job.row.max_tokens > 0) cap = job.row.max_tokens;
     const Tokens room = limits_.max_model_len - job.prompt;
-    job.output_limit = std::min<Tokens>({job.row.output, cap, room});
+    job.output_limit = std::min({Tokens{job.row.output}, cap, room});
     job.limit_reason = cap <= room ? Reason::kMaxTokens : Reason::kMaxModelLen;
     room > 0 ? waiting_.push_back(&job) : End(job, Status::kRejected, Reason::kMaxModelLen);
   }
@@ -346,7 +346,10 @@ class Engine {
     }
     if (job.outcome.output_tokens < job.output_limit) return;
     if (host_.exists()) cache_.DropLeftBehind(job, job.settled());
-    if (now_ > Deadline(job)) return End(job, Status::kTimedOut, Reason::kTimeout);
+    if (now_ > Deadline(job)) {
+      End(job, Status::kTimedOut, Reason::kTimeout);
+      return;
+    }
     job.outcome.finish = now_;
     job.output_limit == job.row.output ? End(job, Status::kFinished, Reason::kNone)
                                        : End(job, Status::kTruncated, job.limit_reason);
