@@ -89,7 +89,7 @@ class CsvReader {
   bool SetLocalNumber(const Column& column, std::string_view cell) {
     const bool is_length = column.field == Field::kPrompt || column.field == Field::kOutput;
     const std::size_t mark = cell.find_last_of(".,");
-    if (mark == std::string_view::npos || !(is_length || column.field == Field::kTime))
+    if (mark == std::string_view::npos || (!is_length && column.field != Field::kTime))
       return false;
     if (is_length && cell.size() == mark + 4 && mark <= 3) {
       if (!cell.ends_with("000")) return false;

@@ -179,7 +179,7 @@ class Finisher {
     std::ranges::stable_sort(trace_.dependencies, {}, &Dependency::request);
     std::vector<bool> sent(trace_.requests.size());
     for (const RequestId id : DependencyOrder(trace_)) sent[id] = true;
-    if (const auto stuck = std::find(sent.begin(), sent.end(), false); stuck != sent.end()) {
+    if (const auto stuck = std::ranges::find(sent, false); stuck != sent.end()) {
       Fail("%s: this request is never sent, because wait_for goes round in a circle",
            Place(static_cast<RequestId>(stuck - sent.begin())));
     }

@@ -178,7 +178,9 @@ class Generator {
 
 template <typename Number>
 void CheckOption(const char* flag, std::optional<Number> value, double low, double high) {
-  if (value && !(low <= static_cast<double>(*value) && static_cast<double>(*value) <= high)) {
+  const bool in_range =
+      !value || (low <= static_cast<double>(*value) && static_cast<double>(*value) <= high);
+  if (!in_range) {
     Fail("%s must be from %.10g to %.10g", flag, low, high);
   }
 }

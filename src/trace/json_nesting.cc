@@ -50,14 +50,6 @@ double ServedRequests(JsonObject& benchmark) {
 
 }  // namespace
 
-void JsonRows::ReadNested(JsonObject& object) {
-  if (collector_.format().nesting == Nesting::kConversation) return ReadConversation(object);
-  if (collector_.format().nesting == Nesting::kArrays) return ReadArrays(object);
-  for (const JsonValue benchmark : AsArray(Required(object, "benchmarks"))) {
-    ReadBenchmark(AsObject(benchmark));
-  }
-}
-
 void JsonRows::ReadConversation(JsonObject& conversation) {
   std::optional<JsonValue> scope = Member(conversation, "hash_id_scope");
   const bool global = scope && Trimmed(scope->raw_json_token()) == R"("global")";
@@ -66,7 +58,6 @@ void JsonRows::ReadConversation(JsonObject& conversation) {
             {.scope = global ? 0 : collector_.NewLabel()});
 }
 
-// NOLINTBEGIN(misc-no-recursion): AsObject limits the depth.
 void JsonRows::ReadTurns(JsonArray turns, std::optional<double> block_size, RowContext context) {
   const std::int32_t session = collector_.NewLabel();
   ForEachRow(turns, [&](JsonObject turn) {
@@ -75,14 +66,14 @@ void JsonRows::ReadTurns(JsonArray turns, std::optional<double> block_size, RowC
       RowContext inner = context;
       inner.time_offset += SubAgentOffset(turn);
       turn.reset().value();
-      return ReadTurns(AsArray(Required(turn, "requests")), block_size, inner);
+      ReadTurns(AsArray(Required(turn, "requests")), block_size, inner);
+      return;
     }
     record_.SetInteger(OwnColumn(Field::kSession), session);
     if (block_size) record_.SetReal(OwnColumn(Field::kBlockSize), *block_size);
     collector_.Take(record_, context);
   });
 }
-// NOLINTEND(misc-no-recursion)
 
 // Each turn has the fields of the row around it, which are in record_.
 void JsonRows::ReadSubRequests(JsonArray turns) {
@@ -129,6 +120,12 @@ void JsonRows::ReadArrays(JsonObject& result) {
       for (const List& list : lists) record_.Set(list.items[i]);
       collector_.Take(record_);
     });
+  }
+}
+
+void JsonRows::ReadReport(JsonObject& report) {
+  for (const JsonValue benchmark : AsArray(Required(report, "benchmarks"))) {
+    ReadBenchmark(AsObject(benchmark));
   }
 }
 

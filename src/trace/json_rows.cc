@@ -57,7 +57,6 @@ void JsonRows::ReadDocument(std::string_view text) {
   }
 }
 
-// NOLINTBEGIN(misc-no-recursion): AsObject limits the depth.
 void JsonRows::ReadList(JsonArray rows) {
   ForEachRow(rows, [this](JsonObject row) { ReadObject(row); });
 }
@@ -67,8 +66,20 @@ void JsonRows::ReadObject(JsonObject object) {
     Columns& columns = collector_.Recognise(MarksOf(object));
     if (!keys_ || keys_->columns() != &columns) keys_.emplace(columns);
   }
-  if (collector_.format().nesting == Nesting::kNone) return ReadRow(object);
-  ReadNested(object);
+  switch (collector_.format().nesting) {
+    case Nesting::kNone:
+      ReadRow(object);
+      break;
+    case Nesting::kConversation:
+      ReadConversation(object);
+      break;
+    case Nesting::kArrays:
+      ReadArrays(object);
+      break;
+    case Nesting::kBenchmarks:
+      ReadReport(object);
+      break;
+  }
 }
 
 void JsonRows::ReadRow(JsonObject& row) {
@@ -80,8 +91,12 @@ void JsonRows::ReadRow(JsonObject& row) {
       row.reset().value();
       std::optional<JsonValue> rows = Member(row, key);
       if (!rows || rows->type() != simdjson::ondemand::json_type::array) continue;
-      return key == "sub_requests" ? ReadSubRequests(rows->get_array())
-                                   : ReadList(rows->get_array());
+      if (key == "sub_requests") {
+        ReadSubRequests(rows->get_array());
+      } else {
+        ReadList(rows->get_array());
+      }
+      return;
     }
   }
   collector_.Take(record_);
@@ -104,6 +119,5 @@ void JsonRows::ReadRow(JsonObject& row) {
     }
   }
 }
-// NOLINTEND(misc-no-recursion)
 
 }  // namespace kvsim

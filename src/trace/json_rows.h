@@ -33,11 +33,11 @@ class JsonRows {
   std::int64_t ForEachRow(JsonArray list, const Step& read);
 
   // The formats that nest their requests.
-  void ReadNested(JsonObject& object);
   void ReadConversation(JsonObject& conversation);
   void ReadTurns(JsonArray turns, std::optional<double> block_size, RowContext context);
   void ReadSubRequests(JsonArray turns);
   void ReadArrays(JsonObject& result);
+  void ReadReport(JsonObject& report);
   void ReadBenchmark(JsonObject benchmark);
 
   Collector& collector_;

@@ -50,7 +50,7 @@ std::string_view WrittenKey(const simdjson::ondemand::field& field) {
       if (!label) return;
       id = *label;
     }
-    list.push_back(std::uint64_t{id});
+    list.push_back(id);
   }
 }
 
@@ -60,24 +60,28 @@ void SetNumber(const Column& column, JsonValue value, Record& record) {
   const double real = value.get_double();
   // A label too large for 63 bits keeps all its digits.
   if (!IsMeasure(column.field) && token.find_first_of(".eE") == std::string_view::npos) {
-    return record.SetText(column, token);
+    record.SetText(column, token);
+  } else {
+    record.SetReal(column, real);
   }
-  record.SetReal(column, real);
 }
 
 [[gnu::noinline]] void SetOtherField(const Column& column, JsonValue value, Record& record) {
-  switch (value.type()) {
+  switch (value.type().value()) {
     case JsonType::number:
-      return SetNumber(column, value, record);
+      SetNumber(column, value, record);
+      return;
     case JsonType::string:
       if (const std::string_view text = value.get_string(); !text.empty()) {
         record.SetText(column, text);
       }
       return;
     case JsonType::boolean:
-      return record.SetText(column, value.get_bool() ? "true" : "false");
+      record.SetText(column, value.get_bool() ? "true" : "false");
+      return;
     case JsonType::array:
-      return FillList(column, value.get_array(), record.SetList(column));
+      FillList(column, value.get_array(), record.SetList(column));
+      return;
     case JsonType::object:
       if (column.field == Field::kHashIds) Fail("%s must be a list", column.name);
       if (JsonObject details = value.get_object();
@@ -100,7 +104,7 @@ void CheckJsonDepth(std::int64_t depth) {
 std::optional<JsonValue> Member(JsonObject& object, std::string_view key) {
   auto found = object.find_field_unordered(key);
   if (found.error() == simdjson::NO_SUCH_FIELD) return std::nullopt;
-  const JsonValue value = std::move(found).value();
+  const JsonValue value = found.value();
   return TokenOf(value) == "null" ? std::nullopt : std::optional(value);
 }
 
@@ -114,7 +118,6 @@ JsonArray AsArray(JsonValue value) {
   return value.get_array();
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): AsArray and AsObject limit the depth.
 [[gnu::noinline]] void PassOver(JsonValue value) {
   if (Opens(value, '[')) {
     for (const JsonValue item : AsArray(value)) PassOver(item);

@@ -76,8 +76,9 @@ struct Column {
 template <typename Number>
 std::optional<Number> ParseAll(std::string_view text) {
   Number number{};
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  const char* const start = text.data();
+  const char* const end = start + text.size();
+  const auto [stop, error] = std::from_chars(start, end, number);
   return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 inline std::optional<std::int64_t> WholeNumber(std::string_view text) {

@@ -211,7 +211,7 @@ def logged(kvsim, shared):
 
 
 # L06 logs the pool of pipeline stage 0, but stage 1 has less and rules; its own figure is used.
-# L08 is left out: it logs 1.1% more bytes than its tokens take, for a reason that nobody has confirmed.
+# L08 is left out: it logs 1.1% more bytes than its tokens take, for an unconfirmed reason.
 @pytest.mark.parametrize("name", ["L01", "L03", "L04", "L05", "L06", "L09", "L12", "L13", "L14"])
 def test_a_logged_pool_gives_the_logged_blocks(logged, name):
     log, size = logged(name)

@@ -88,7 +88,6 @@ void RefuseConfig(const Fields& fields, std::string_view key, const std::string&
   fields.Refuse(key, cause + "; describe the model in a layout file instead (docs/layouts.md)");
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): JsonFile limits the depth.
 void RefuseUnknownCacheKeys(const Fields& text) {
   RefuseIfSet(text, "use_cla");
   if (text.Has("use_cla")) text.Dismiss({"cla_share_factor"});
