@@ -53,6 +53,27 @@ TEST(NaiveModelTest, AgreesOnEveryEvictionPolicy) {
   });
 }
 
+// Many short requests come back to parts of the same few prompts, so hits show the exact order in
+// which blocks were evicted.
+TEST(NaiveModelTest, AgreesWhileACacheIsChurned) {
+  ForSeeds(100, [](Dice& dice) {
+    Case made = RandomVllmCase(dice);
+    EngineConfig& config = made.config;
+    if (dice.Chance(0.5)) config.cache.eviction = dice.NameOf(EvictionNames());
+    if (dice.Chance(0.5)) config.cache.retention_interval.reset();
+    made.trace = {.chains = std::vector<Chain>(dice.Between(2, 6))};
+    for (int i = 0; i < 60; ++i) {
+      const std::int32_t prompt = dice.Int(1, config.scheduler.max_model_len);
+      made.trace.requests.push_back({.arrival = i * kSecond,
+                                     .prompt = prompt,
+                                     .output = 1,
+                                     .chain = dice.Int(0, std::ssize(made.trace.chains) - 1),
+                                     .chain_tokens = prompt});
+    }
+    ExpectSameAsNaive(made);
+  });
+}
+
 TEST(NaiveModelTest, AgreesOnReplicasBehindEveryRouter) {
   ForSeeds(60, [](Dice& dice) {
     Case made = RandomVllmCase(dice);
