@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <ranges>
 #include <utility>
 
 #include "cache/host_tier.h"
@@ -54,13 +55,13 @@ std::optional<Position> HostTier::Ask(const Query& query, const Kind& kind, int 
       if (!state.written) streaks_.back().unwritten_end = run.end;
     });
   });
-  for (auto streak = streaks_.rbegin(); streak != streaks_.rend(); ++streak) {
-    const Position end = streak->range.end;
+  for (const Streak& streak : std::views::reverse(streaks_)) {
+    const Position end = streak.range.end;
     Position from = range.begin;
     if (kind.window > 0)
       from = std::max(from, FirstRead(kind, std::min(limit, end * kind.naming.block_size)));
-    if (streak->range.begin > from) continue;
-    return streak->unwritten_end > from ? std::nullopt : std::optional(end);
+    if (streak.range.begin > from) continue;
+    return streak.unwritten_end > from ? std::nullopt : std::optional(end);
   }
   return range.begin;
 }
