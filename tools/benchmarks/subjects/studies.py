@@ -1,4 +1,4 @@
-"""compare, fit and curve on the Mooncake hour."""
+"""compare, fit, curve and the files of a run, on the Mooncake hour."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,17 @@ CAPACITIES = (1000, 5859, 10_000, 30_000, 50_000, 100_000, 1_000_000)
 BLOCKS_PER_GIB = 16  # of 512 tokens
 
 
+def outputs(bench: Bench) -> Iterator[Row]:
+    flags = ("--requests-out", "--timeline-out", "--html", "--steps-out")
+    writers = (bench.hour(flag, bench.scratch / "output") for flag in flags)
+    plain, *writing = bench.medians(bench.hour(), *writers)
+    for flag, seconds in zip(flags, writing, strict=True):
+        yield ratio(f"A run with `{flag}` / without", seconds, plain)
+
+
 def measure(bench: Bench) -> Iterator[Row]:
+    yield from outputs(bench)
+
     hour = bench.mooncake
     pool = ("--kv-cache-memory-bytes", "64GiB")
     wanted = ("--find", "num-gpu-blocks-override", "--require", "preemptions.total == 0")
