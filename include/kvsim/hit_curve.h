@@ -24,7 +24,7 @@ struct HitCurveResult {
 };
 
 // Throws Error.
-HitCurveResult HitCurve(TraceSource trace, const Settings& settings,
+HitCurveResult HitCurve(TraceSource source, const Settings& settings,
                         const HitCurveQuery& query = {}, const BatchOptions& options = {});
 
 }  // namespace kvsim

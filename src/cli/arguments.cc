@@ -80,11 +80,12 @@ ParsedFlags ParseWords(const Command& command, std::span<const std::string> word
     const bool negated = is("--no-", known->name);
     const bool is_switch = known->placeholder.empty();
     const bool more = word + 1 != words.end();
+    const bool truth_follows = known->negatable && !negated && more && IsTruthList(word[1]);
     plain.push_back(absl::StrFormat("--%s", known->name));
     if (equals != std::string::npos) {
       if (negated || (is_switch && !known->negatable)) Fail("%s takes no value", flag);
       plain.push_back(word->substr(equals + 1));
-    } else if (is_switch && !(known->negatable && !negated && more && IsTruthList(word[1]))) {
+    } else if (is_switch && !truth_follows) {
       plain.emplace_back(negated ? "false" : "true");
     } else if (more && (!word[1].starts_with("--") || known->name == "serve")) {
       plain.push_back(*++word);

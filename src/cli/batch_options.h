@@ -17,7 +17,7 @@ inline constexpr Option kRayOption = {
 
 // The part of the host that `option` needs. Throws Error if the host has none.
 template <typename Function>
-const Function& FromHost(const Function& function, std::string_view option) {
+Function FromHost(Function function, std::string_view option) {
   if (!function) Fail("--%s needs the kvsim of the Python package; see docs/python.md", option);
   return function;
 }

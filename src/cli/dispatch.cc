@@ -46,7 +46,9 @@ Completed RunCommandLine(std::span<const std::string> words, const Host& host) {
     return {status, std::move(call.result)};
   }
   const std::string& asked = is_group ? both : first;
-  if (!asked.empty() && !AsksForHelp(first) && !(is_group && (help || words.size() == 1))) {
+  const bool wants_overview =
+      asked.empty() || AsksForHelp(first) || (is_group && (help || words.size() == 1));
+  if (!wants_overview) {
     const std::string hint = DidYouMean(asked, names);
     Fail("kvsim has no command \"%s\"%s", asked, hint.empty() ? "; see kvsim --help" : hint);
   }

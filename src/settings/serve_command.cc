@@ -24,6 +24,15 @@ bool IsAssignment(const std::string& word) {
   return end > 0 && end != std::string::npos && word[end] == '=';
 }
 
+bool IsServeCall(const std::string& program, const std::string& argument) {
+  return (program == "vllm" || program == "sglang") && argument == "serve";
+}
+
+bool IsServerModule(const std::string& word) {
+  return word.starts_with("vllm.entrypoints.") || word == "dynamo.vllm" ||
+         word == "sglang.launch_server" || word == "dynamo.sglang";
+}
+
 // Finds `vllm serve`, a Python module or vLLM's container image, also within `bash -c '...'`.
 std::optional<ServerCall> FindServer(std::string_view text, int depth = 0) {
   std::optional<ServerCall> image;
@@ -31,10 +40,8 @@ std::optional<ServerCall> FindServer(std::string_view text, int depth = 0) {
   for (const ShellCommand& words : SplitShellWords(text)) {
     for (auto word = words.begin(); word != words.end(); ++word) {
       const std::string program = word->substr(word->rfind('/') + 1);
-      const bool serves = (program == "vllm" || program == "sglang") && word + 1 != words.end() &&
-                          word[1] == "serve";
-      if (serves || word->starts_with("vllm.entrypoints.") || *word == "dynamo.vllm" ||
-          *word == "sglang.launch_server" || *word == "dynamo.sglang") {
+      const bool serves = word + 1 != words.end() && IsServeCall(program, word[1]);
+      if (serves || IsServerModule(*word)) {
         return ServerCall{absl::StrContains(program, "sglang"),
                           {word + (serves ? 2 : 1), words.end()},
                           environment};
@@ -84,7 +91,10 @@ void AppendByKey(const ServerFlag& flag, std::vector<ServerFlag>& flags) {
   const auto only_top = [](int depth, auto /*event*/, auto& /*parsed*/) { return depth <= 1; };
   const bool braced = flag.values.size() == 1 && flag.values[0].starts_with('{');
   const Json object = braced ? Json::parse(flag.values[0], only_top, false) : Json();
-  if (!object.is_object()) return flags.push_back(flag);
+  if (!object.is_object()) {
+    flags.push_back(flag);
+    return;
+  }
   for (const auto& item : object.items()) {
     flags.push_back({flag.name + '.' + item.key(), {item.value().dump()}, flag.where});
     std::ranges::replace(flags.back().name, '_', '-');

@@ -36,24 +36,32 @@ class FlagTranslator {
     if (values.empty()) values.emplace_back(negated ? "false" : "true");
     const std::string value = absl::AsciiStrToLower(values[0]);
 
-    if (IsListed(dialect_.exempt, path)) return Note(ignored_, shown);
-    for (const ServerDialect::Meaning& meaning : dialect_.meanings) {
-      if (!IsListed(meaning.flags, name)) continue;
-      if (meaning.value.empty()) return Set(meaning.setting, values, flag.where);
-      if (value != "false") Set(meaning.setting, {std::string(meaning.value)}, flag.where);
-      return;
+    const auto lists_it = [&](const auto& rule) { return IsListed(rule.flags, name); };
+    const auto meaning = std::ranges::find_if(dialect_.meanings, lists_it);
+    const auto unmodelled = std::ranges::find_if(dialect_.unmodelled, lists_it);
+    const bool exempt = IsListed(dialect_.exempt, path);
+    const bool harmless =
+        unmodelled == dialect_.unmodelled.end()
+            ? name.starts_with('$') || IsListed(dialect_.ignored, name)
+            : IsListed("false no off none null", value) || IsListed(unmodelled->harmless, value);
+
+    if (!exempt && meaning != dialect_.meanings.end()) {
+      if (meaning->value.empty()) {
+        Set(meaning->setting, values, flag.where);
+      } else if (value != "false") {
+        Set(meaning->setting, {std::string(meaning->value)}, flag.where);
+      }
+    } else if (!exempt && dialect_.shares_names && FindSetting(name)) {
+      Set(name, values, flag.where);
+    } else if (exempt || harmless) {
+      Note(ignored_, shown);
+    } else if (unmodelled != dialect_.unmodelled.end()) {
+      Refuse(absl::StrFormat("%s (%s)", shown, unmodelled->feature), flag.where);
+    } else {
+      Refuse(absl::StrFormat("%s (not a flag of %s%s)", shown, dialect_.name,
+                             DidYouMean(name, SettingNames(), "--")),
+             flag.where);
     }
-    if (dialect_.shares_names && FindSetting(name)) return Set(name, values, flag.where);
-    for (const ServerDialect::Unmodelled& rule : dialect_.unmodelled) {
-      if (!IsListed(rule.flags, name)) continue;
-      if (IsListed("false no off none null", value) || IsListed(rule.harmless, value))
-        return Note(ignored_, shown);
-      return Refuse(absl::StrFormat("%s (%s)", shown, rule.feature), flag.where);
-    }
-    if (name.starts_with('$') || IsListed(dialect_.ignored, name)) return Note(ignored_, shown);
-    Refuse(absl::StrFormat("%s (not a flag of %s%s)", shown, dialect_.name,
-                           DidYouMean(name, SettingNames(), "--")),
-           flag.where);
   }
 
   Sweep Finish() && {

@@ -60,7 +60,10 @@ std::string Where(const toml::node& node) {
 
 void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep) {
   try {
-    if (name == "serve") return SetFromServe(node.value_or(""), sweep);
+    if (name == "serve") {
+      SetFromServe(node.value_or(""), sweep);
+      return;
+    }
     if (node.is_table()) Fail("expected a setting, not the table [%s]", name);
     const Setting& row = SettingNamed(name);
     std::vector<std::string> texts;

@@ -38,10 +38,10 @@ TEST(ServeTest, EveryWayToStartVllmGivesTheSameSettings) {
            "CUDA_VISIBLE_DEVICES=0,1 nohup vllm serve org/m -tp 2 --max-num-seqs 8 > log 2>&1 &",
            "export M=org/m; N=8\nvllm serve \"$M\" --max-num-seqs ${N} -tp ${TP:-2} | tee log",
            "python3 -m vllm.entrypoints.openai.api_server --model org/m -tp 2 --max-num-seqs 8",
-           "docker run --gpus all -p 80:80 vllm/vllm-openai:v1 --model org/m -tp 2 --max-num-seqs "
-           "8",
-           "docker run --entrypoint sh vllm/vllm-openai -c 'vllm serve org/m -tp 2 --max-num-seqs "
-           "8'",
+           R"(docker run --gpus all -p 80:80 vllm/vllm-openai:v1 \
+                --model org/m -tp 2 --max-num-seqs 8)",
+           R"(docker run --entrypoint sh vllm/vllm-openai \
+                -c 'vllm serve org/m -tp 2 --max-num-seqs 8')",
            "vllm serve org/m -tp 2 --max-num-seqs 8 -O3 -cc.mode=3 -dp 1 --dtype half --seed 7",
            R"(vllm serve org/m -tp 2 --max-num-seqs 8 --hf-overrides '{"rope_scaling": {"a": 4}}')",
            "--model org/m -tp 2 --max-num-seqs 8 --no-enable-lora --served-model-name a b/c",

@@ -27,6 +27,7 @@ TEST(BatchTest, AnExecutorGivesTheSameComparisonAsThreads) {
   std::size_t jobs_seen = 0;
   const Executor executor = [&](const std::vector<Job>& jobs) {
     std::vector<JobResult> results;
+    results.reserve(jobs.size());
     for (const Job& job : jobs) results.push_back({Json::parse(RunJob(job).summary.dump()), ""});
     jobs_seen += jobs.size();
     return results;
@@ -86,19 +87,19 @@ Json VerdictAgainst(int preemptions, const Json& marks = Json::object(), int fro
 TEST(VerdictTest, AGapCountsOnlyBeyondTwiceTheSpread) {
   EXPECT_THAT(VerdictAgainst(14)["text"].get<std::string>(),
               testing::StartsWith("No material difference"));
-  EXPECT_EQ(VerdictAgainst(13)["best"], Json({1}));
-  EXPECT_EQ(VerdictAgainst(127)["best"], Json({0}));
+  EXPECT_EQ(VerdictAgainst(13)["best"], Json::array({1}));
+  EXPECT_EQ(VerdictAgainst(127)["best"], Json::array({0}));
 }
 
 TEST(VerdictTest, ACountHasItsSquareRootAsNoiseEvenIfRepeatsAgree) {
   EXPECT_EQ(VerdictAgainst(54, Json::object(), 70, 70)["best"], Json::array());
-  EXPECT_EQ(VerdictAgainst(53, Json::object(), 70, 70)["best"], Json({1}));
+  EXPECT_EQ(VerdictAgainst(53, Json::object(), 70, 70)["best"], Json::array({1}));
 }
 
 TEST(VerdictTest, AMarkedRunIsNeverBest) {
-  EXPECT_EQ(VerdictAgainst(0, {{"turned_away", "1 rejected"}})["best"], Json({0}));
-  EXPECT_EQ(VerdictAgainst(0, {{"backend", "refused"}})["best"], Json({0}));
-  EXPECT_EQ(VerdictAgainst(0, {{"overloaded", "growing"}})["best"], Json({0}));
+  EXPECT_EQ(VerdictAgainst(0, {{"turned_away", "1 rejected"}})["best"], Json::array({0}));
+  EXPECT_EQ(VerdictAgainst(0, {{"backend", "refused"}})["best"], Json::array({0}));
+  EXPECT_EQ(VerdictAgainst(0, {{"overloaded", "growing"}})["best"], Json::array({0}));
 }
 
 TEST(CurveTest, OnePassEqualsTheEvictionPolicyThatRunsUse) {

@@ -40,7 +40,7 @@ std::vector<Standing> StandingsOn(const Measure& measure, const Json& runs,
   };
   const auto has_spread = [](const Json& run) { return run.contains("spread"); };
   const bool all_repeated = std::ranges::all_of(rows, [&](auto i) { return has_spread(runs[i]); });
-  const auto first = std::find_if(runs.begin(), runs.end(), has_spread);
+  const auto first = std::ranges::find_if(runs.get_ref<const Json::array_t&>(), has_spread);
   std::vector<Standing> standings;
   for (const std::size_t row : rows) {
     const std::optional<double> exact = NumberAt(runs[row], measure.metric);
