@@ -60,11 +60,13 @@ std::vector<Workload> Streams() {
 
 // A workload under the policy being tested. A rule is broken by throwing Error.
 struct Trial {
-  RunResult Replay() const { return Run(trace, settings, options); }
+  RunResult Replay(decltype(ReplayOptions::on_step) on_step = {}) const {
+    return Run(trace, settings, {.on_step = std::move(on_step), .policies = policies});
+  }
 
   std::shared_ptr<const Trace> trace;
   Settings settings;
-  ReplayOptions options;
+  Policies policies;
 };
 
 void RequireSameOutcomes(const Replay& first, const Replay& second, std::string_view how) {
@@ -78,25 +80,24 @@ void RequireSameOutcomes(const Replay& first, const Replay& second, std::string_
        std::string(how), tell(*b));
 }
 
-void Ends(Trial trial) {
-  trial.options.on_step = [](const StepRecord& step) {
+void Ends(const Trial& trial) {
+  const RunResult run = trial.Replay([](const StepRecord& step) {
     if (step.step < kMostSteps) return;
     Fail("still going after %d steps and %d preemptions", step.step, step.preemptions);
-  };
-  const RunResult run = trial.Replay();
+  });
   if (std::ranges::count(run.replay.outcomes, Status::kFinished, &Outcome::status) == 0) {
     Fail("no request finished\n%s", Describe(run.summary));
   }
 }
 
-void Deterministic(Trial trial) {
+void Deterministic(const Trial& trial) {
   const RunResult first = trial.Replay();
   RequireSameOutcomes(first.replay, trial.Replay().replay,
                       "in a second run (does the policy keep state outside its instance?)");
 }
 
 // To be turned away is an answer; to wait until all others have gone is not.
-void StarvesNobody(Trial trial) {
+void StarvesNobody(const Trial& trial) {
   const std::vector<Outcome> outcomes = trial.Replay().replay.outcomes;
   const Outcome& large = outcomes.front();
   if (large.finish != kNever && large.finish > outcomes.back().arrival) {
@@ -105,10 +106,10 @@ void StarvesNobody(Trial trial) {
   }
 }
 
-void KeepsTheLedgerWhole(Trial trial) {
+void KeepsTheLedgerWhole(const Trial& trial) {
   std::vector<Ledger> ledgers;
-  trial.options.on_step = [&](const StepRecord& step) { ledgers.push_back(step.ledger); };
-  const RunResult run = trial.Replay();
+  const RunResult run =
+      trial.Replay([&](const StepRecord& step) { ledgers.push_back(step.ledger); });
   const Bytes pool = (*run.config.cache.blocks - 1) * run.config.cache.paging.block_bytes;
   for (std::size_t step = 0; step < ledgers.size(); ++step) {
     const Ledger& l = ledgers[step];
@@ -124,17 +125,17 @@ void KeepsTheLedgerWhole(Trial trial) {
   }
 }
 
-void SameWithoutFastPath(Trial trial) {
+void SameWithoutFastPath(const Trial& trial) {
   RunResult run = trial.Replay();
   run.config.fast_path = false;
-  RequireSameOutcomes(run.replay, ReplayTrace(*run.trace, run.config, trial.options),
+  RequireSameOutcomes(run.replay, ReplayTrace(*run.trace, run.config, {.policies = trial.policies}),
                       "when the policy was asked at every step (does a Defer promise too much?)");
 }
 
 struct Rule {
   std::string_view name;
   std::vector<Workload> (*workloads)();
-  void (*require)(Trial);
+  void (*require)(const Trial&);
 };
 
 constexpr std::array<Rule, 5> kRules = {{
@@ -164,7 +165,7 @@ std::optional<std::string> FindBreach(std::string_view rule, const Settings& set
     try {
       found->require({.trace = MakeTrace(workload.sends),
                       .settings = workload.settings.Merge(settings),
-                      .options = {.policies = policies}});
+                      .policies = policies});
     } catch (const Error& error) {
       return absl::StrCat("with ", workload.name, ": ", error.what());
     }

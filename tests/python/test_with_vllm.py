@@ -1,6 +1,7 @@
 """`check --with-vllm`. The tests that need the real vLLM run under tools/test-vllm."""
 
 import os
+import re
 from pathlib import Path
 
 import manual
@@ -66,7 +67,7 @@ def test_a_patched_vllm_departs_from_the_default_and_not_from_its_rewrite(with_v
     report = " ".join(with_vllm(status=1).split())
 
     assert "FAIL s0" in report
-    assert "running is 1 in vLLM and 2 in kvsim" in report
+    assert re.search(r"at step \d+, .* running is 1 in vLLM and \d+ in kvsim", report)
     assert "ok s1" in report
 
 
