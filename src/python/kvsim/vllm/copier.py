@@ -4,6 +4,7 @@ It moves no bytes. It only decides when each copy that the scheduler asks for ha
 turns on one link, and a store ends with the plan after its own.
 """
 
+import logging
 import math
 from collections import deque
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from typing import Any
 
 from vllm.distributed.kv_transfer.kv_connector.v1.offloading.common import OffloadingWorkerMetadata
 from vllm.v1.outputs import KVConnectorOutput
+
+# The connector warns at every step in which an offer does not fit.
+logging.getLogger("vllm.distributed.kv_transfer").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)
