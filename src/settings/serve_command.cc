@@ -28,6 +28,8 @@ bool IsServeCall(const std::string& program, const std::string& argument) {
   return (program == "vllm" || program == "sglang") && argument == "serve";
 }
 
+bool TakesScript(const std::string& flag) { return flag == "-c" || flag == "-lc"; }
+
 bool IsServerModule(const std::string& word) {
   return word.starts_with("vllm.entrypoints.") || word == "dynamo.vllm" ||
          word == "sglang.launch_server" || word == "dynamo.sglang";
@@ -50,7 +52,7 @@ std::optional<ServerCall> FindServer(std::string_view text, int depth = 0) {
       if (!image && program != *word && program.starts_with("vllm-openai")) {
         image = {.arguments = {word + 1, words.end()}, .environment = environment};
       }
-      if (depth < 2 && word != words.begin() && (word[-1] == "-c" || word[-1] == "-lc")) {
+      if (depth < 2 && word != words.begin() && TakesScript(word[-1])) {
         if (std::optional<ServerCall> inner = FindServer(*word, depth + 1)) return inner;
       }
     }

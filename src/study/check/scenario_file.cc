@@ -54,7 +54,7 @@ void ReadTolerances(const toml::node& node, const std::string& metric, Scenario&
       ReadTolerances(inner, metric + (metric.empty() ? "" : ".") + std::string(key), scenario);
     }
   } else if (metric.empty()) {
-    Fail("%s: baseline takes a table, as in { \"latency.ttft_ms.p50\" = \"+5%%\" }", Where(node));
+    Fail(R"(%s: baseline takes a table, as in { "latency.ttft_ms.p50" = "+5%%" })", Where(node));
   } else {
     const std::string text = StringIn(node, R"(a tolerance, such as "+5%",)");
     scenario.baseline[metric] = ReadAt(node, [&] { return Tolerance::Parse(text); });
