@@ -26,9 +26,8 @@ Blocks Cover::FillGaps(Extent* extent, Range range) {
     return range.size();
   }
   Blocks added = 0;
-  auto next = std::partition_point(pieces_.begin(), pieces_.end(), [&](const Piece& piece) {
-    return piece.range.end <= range.begin;
-  });
+  auto next = std::ranges::partition_point(
+      pieces_, [&](const Piece& piece) { return piece.range.end <= range.begin; });
   while (!range.empty()) {
     const Range gap = {range.begin,
                        next == pieces_.end() ? range.end : std::min(range.end, next->range.begin)};

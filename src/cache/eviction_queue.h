@@ -24,11 +24,11 @@ class EvictionQueue {
     AddAfter(recent_->older, extent);
   }
 
-  static void AddAfter(QueueLink* older, Extent* extent) {
-    extent->older = older;
-    extent->newer = older->newer;
-    older->newer->older = extent;
-    older->newer = extent;
+  static void AddAfter(QueueLink* queued, Extent* added) {
+    added->older = queued;
+    added->newer = queued->newer;
+    queued->newer->older = added;
+    queued->newer = added;
   }
 
   void Remove(Extent* extent) {

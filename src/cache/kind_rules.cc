@@ -21,6 +21,7 @@ KindRules::KindRules(const GroupKind& kind, int first_group, const CacheConfig& 
 
 std::vector<KindRules> KindRules::OfAll(const CacheConfig& config, const HoldingLimits& limits) {
   std::vector<KindRules> all;
+  all.reserve(config.paging.kinds.size());
   for (const GroupKind& kind : config.paging.kinds) {
     all.emplace_back(kind, all.empty() ? 0 : all.back().end_group(), config, limits);
   }

@@ -84,8 +84,7 @@ Blocks KvCache::NewBlocksCapped(Tokens hit, Tokens tokens) const {
 
 bool KvCache::HitsUnwrittenState(const Path& path, Tokens hit) const {
   return !states_named_.empty() && hit > 0 &&
-         std::count(states_named_.begin(), states_named_.end(),
-                    std::pair(path.ChainAt(hit - 1), hit - 1)) > 0;
+         std::ranges::count(states_named_, std::pair(path.ChainAt(hit - 1), hit - 1)) > 0;
 }
 
 void KvCache::Start(Holding& holding, const PrefixMatch& match, Tokens prompt, Tokens loaded) {

@@ -15,15 +15,15 @@ void Path::Assign(const Trace& trace, RequestId id, bool reuse_outputs) {
     legs_.push_back({chain, end});
     end = trace.chains[chain].start;
   }
-  std::reverse(legs_.begin(), legs_.end());
+  std::ranges::reverse(legs_);
 }
 
 ChainId Path::ChainAt(Tokens token) const {
-  return std::find_if(legs_.begin(), legs_.end(), [&](Leg leg) { return token < leg.end; })->chain;
+  return std::ranges::find_if(legs_, [&](Leg leg) { return token < leg.end; })->chain;
 }
 
 bool Path::Contains(ChainId chain) const {
-  return std::any_of(legs_.begin(), legs_.end(), [&](Leg leg) { return leg.chain == chain; });
+  return std::ranges::any_of(legs_, [&](Leg leg) { return leg.chain == chain; });
 }
 
 Tokens Path::CommonTokens(const Path& other) const {

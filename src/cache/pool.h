@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -74,10 +75,8 @@ class Pool {
   // Counts changes that a look-up could notice. ChangedSince errs only towards true.
   std::int64_t version() const { return version_; }
   bool ChangedSince(std::int64_t version, const Path& path) const {
-    for (const Path::Leg& leg : path.legs()) {
-      if (changed_at_[Slot(leg.chain)] > version) return true;
-    }
-    return false;
+    return std::ranges::any_of(
+        path.legs(), [&](Path::Leg leg) { return changed_at_[Slot(leg.chain)] > version; });
   }
 
   // From now on, adds to `journal` wherever names are gained or lost.

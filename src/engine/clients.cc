@@ -9,8 +9,8 @@ namespace kvsim {
 Clients::Clients(const Trace& trace, const ClientConfig& config)
     : trace_(trace), config_(config), order_(ArrivalOrder(trace)), followers_(trace.dependencies) {
   if (!followers_.empty()) {
-    std::sort(followers_.begin(), followers_.end(),
-              [](const Dependency& a, const Dependency& b) { return a.after < b.after; });
+    std::ranges::sort(followers_,
+                      [](const Dependency& a, const Dependency& b) { return a.after < b.after; });
     blocked_.resize(trace.requests.size());
     for (const Dependency& link : followers_) ++blocked_[link.request].prerequisites;
     std::erase_if(order_, [&](RequestId id) { return blocked_[id].prerequisites > 0; });
@@ -31,8 +31,8 @@ void Clients::OnEnd(RequestId request, Nanos time) {
   --open_;
   if (!has_feedback()) return;
   now_ = std::max(now_, time);
-  auto link = std::partition_point(followers_.begin(), followers_.end(),
-                                   [&](const Dependency& other) { return other.after < request; });
+  auto link = std::ranges::partition_point(
+      followers_, [&](const Dependency& other) { return other.after < request; });
   for (; link != followers_.end() && link->after == request; ++link) {
     Blocked& follower = blocked_[link->request];
     follower.due =

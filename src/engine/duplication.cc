@@ -14,7 +14,7 @@ struct NameRange {
 };
 
 Blocks CountDistinct(std::span<NameRange> names) {
-  std::sort(names.begin(), names.end(), [](const NameRange& a, const NameRange& b) {
+  std::ranges::sort(names, [](const NameRange& a, const NameRange& b) {
     return std::tie(a.chain, a.group, a.range.begin) < std::tie(b.chain, b.group, b.range.begin);
   });
   Blocks distinct = 0;

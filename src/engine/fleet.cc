@@ -113,6 +113,7 @@ class Fleet final : public FleetView {
 
   void MeasureDuplication() {
     std::vector<const Pool*> pools;
+    pools.reserve(replicas_.size());
     for (Replica& replica : replicas_) pools.push_back(&replica.scheduler().cache().pool());
     replay_.duplicated_bytes = DuplicatedBlocks(pools) * run_.config.cache.paging.block_bytes;
   }

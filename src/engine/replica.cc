@@ -15,9 +15,8 @@ constexpr std::int64_t kMostBarrenAlarms = 100'000;
 constexpr Moment SettleMoment(Nanos time) { return 2 * time; }
 constexpr Moment PlanMoment(Nanos time) { return ArrivalMoment(time); }
 
-Nanos ToNanos(double duration) {
-  return static_cast<Nanos>(duration + 0.5);
-}  // NOLINT: never negative
+// NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative, and llround is a call.
+Nanos ToNanos(double duration) { return static_cast<Nanos>(duration + 0.5); }
 
 }  // namespace
 

@@ -37,10 +37,9 @@ void ValidateBudget(const SchedulerConfig& settings) {
 void ValidateCaching(const CacheConfig& cache) {
   const Paging& paging = cache.paging;
   const Tokens interval = cache.retention_interval.value_or(0);
-  const bool has_tails =
-      std::any_of(paging.kinds.begin(), paging.kinds.end(), [](const GroupKind& kind) {
-        return kind.retention == Retention::kSliding || kind.retention == Retention::kState;
-      });
+  const bool has_tails = std::ranges::any_of(paging.kinds, [](const GroupKind& kind) {
+    return kind.retention == Retention::kSliding || kind.retention == Retention::kState;
+  });
   if (interval > 0 && !has_tails) {
     Fail(
         "vLLM would not start: --prefix-cache-retention-interval needs sliding or state layers "

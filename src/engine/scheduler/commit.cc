@@ -9,8 +9,8 @@ namespace kvsim {
 StepLoad Scheduler::Commit(OpenStep& step) {
   const bool was_round = std::exchange(is_round_, false);
   const std::int64_t sleepers_in_step = was_round ? sleepers_.count() : 0;
-  step.has_work = sleepers_in_step > 0 ||
-                  std::any_of(awake_.begin(), awake_.end(), [](auto* s) { return s->planned > 0; });
+  step.has_work =
+      sleepers_in_step > 0 || std::ranges::any_of(awake_, [](auto* s) { return s->planned > 0; });
   if (was_round && step.has_work) sleepers_.EndRounds(1);
   lengths_ = sleepers_.lengths();
   StepLoad load;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 namespace kvsim {
 namespace {
@@ -63,7 +64,7 @@ void GroupedLine::FindStale(std::span<const Renaming> renamings) {
     }
   }
   std::ranges::sort(stale_);
-  stale_.erase(std::unique(stale_.begin(), stale_.end()), stale_.end());
+  stale_.erase(std::ranges::unique(stale_).begin(), stale_.end());
 }
 
 void GroupedLine::FindMoves(absl::FunctionRef<Prospect(RequestId)> look_up) {
@@ -84,8 +85,7 @@ void GroupedLine::FindMoves(absl::FunctionRef<Prospect(RequestId)> look_up) {
     moves_.push_back({{member.group->rank, id, member.ticket}, node});
   }
   stale_.clear();
-  std::sort(moves_.begin(), moves_.end(),
-            [](const Move& a, const Move& b) { return a.from < b.from; });
+  std::ranges::sort(moves_, [](const Move& a, const Move& b) { return a.from < b.from; });
 }
 
 // Those who come from ahead of a group join its front, and the others its back, all in order.
@@ -105,9 +105,9 @@ void GroupedLine::ApplyMoves() {
     group->lead = std::min(group->lead, move.from);
     if (move.from.rank > group->rank) Enter(move.from.id, *group, QueueEnd::kBack);
   }
-  for (auto move = moves_.rbegin(); move != moves_.rend(); ++move) {
-    Group& group = *groups_[move->to];
-    if (move->from.rank < group.rank) Enter(move->from.id, group, QueueEnd::kFront);
+  for (const Move& move : std::views::reverse(moves_)) {
+    Group& group = *groups_[move.to];
+    if (move.from.rank < group.rank) Enter(move.from.id, group, QueueEnd::kFront);
   }
 }
 

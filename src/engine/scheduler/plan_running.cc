@@ -53,7 +53,7 @@ void Scheduler::RouseForRound() {
     awake_.push_back(sequence);
   }
   if (awake_.size() > 1)
-    std::sort(awake_.begin(), awake_.end(), [](auto* a, auto* b) { return AdmittedBefore(a, b); });
+    std::ranges::sort(awake_, [](auto* a, auto* b) { return AdmittedBefore(a, b); });
 
   // Sleepers are given their budget and their counted blocks first. That is only right if nobody
   // ahead of one of them goes short.

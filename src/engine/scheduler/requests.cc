@@ -94,8 +94,9 @@ void Scheduler::SettleEntries(OpenStep& step, Nanos now) {
   now_ = now;
   deferral_.holds = false;
   if (!step.in_order) {
-    std::sort(step.entries.begin(), step.entries.end(),
-              [](const auto& a, const auto& b) { return AdmittedBefore(a.sequence, b.sequence); });
+    std::ranges::sort(step.entries, [](const auto& a, const auto& b) {
+      return AdmittedBefore(a.sequence, b.sequence);
+    });
   }
   for (const OpenStep::Entry& entry : step.entries) {
     Sequence& sequence = *entry.sequence;
@@ -169,7 +170,7 @@ void Scheduler::Retire(RequestId id, Nanos now) {
 }
 
 void Scheduler::StopRunning(Sequence& sequence) {
-  running_.erase(std::lower_bound(running_.begin(), running_.end(), &sequence, AdmittedBefore));
+  running_.erase(std::ranges::lower_bound(running_, &sequence, AdmittedBefore));
   cache_.Release(sequence.holding);
   sequence.running = false;
 }

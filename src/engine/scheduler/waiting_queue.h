@@ -28,21 +28,30 @@ class WaitingQueue {
 
   void Join(const RequestView& request, QueueEnd end) {
     ++size_;
-    if (grouped_) return grouped_->Join(request.id, end);
-    places_.insert(places_.end(), {order_.rank != nullptr ? order_.rank(request) : 0, request.id,
-                                   order_.by_arrival ? request.arrival : tickets_.Next(end)});
+    if (grouped_) {
+      grouped_->Join(request.id, end);
+    } else {
+      places_.insert(places_.end(), {order_.rank != nullptr ? order_.rank(request) : 0, request.id,
+                                     order_.by_arrival ? request.arrival : tickets_.Next(end)});
+    }
   }
 
   void Leave(const Place& place) {
     --size_;
-    if (grouped_) return grouped_->Leave(place.id);
-    places_.erase(place);
+    if (grouped_) {
+      grouped_->Leave(place.id);
+    } else {
+      places_.erase(place);
+    }
   }
   // Leaves for good, from an unknown place. The entry is removed when it is next reached.
   void Withdraw(RequestId id) {
     --size_;
-    if (grouped_) return grouped_->Leave(id);
-    withdrawn_.insert(id);
+    if (grouped_) {
+      grouped_->Leave(id);
+    } else {
+      withdrawn_.insert(id);
+    }
   }
 
   std::optional<Place> First() {

@@ -52,8 +52,7 @@ Tokens LightllmAdmission::FuturePeak(const RequestView& candidate, const EngineV
   for (std::size_t i = 0, count = engine.running(); i < count; ++i) {
     forecasts_.push_back(ForecastOf(engine.Running(i), config));
   }
-  std::sort(forecasts_.begin(), forecasts_.end(),
-            [](Forecast a, Forecast b) { return a.steps_left > b.steps_left; });
+  std::ranges::sort(forecasts_, [](Forecast a, Forecast b) { return a.steps_left > b.steps_left; });
 
   // Memory peaks just as some request ends, when only those that last longer are still there.
   slots_at_ends_.assign(forecasts_.size(), 0);

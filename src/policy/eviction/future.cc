@@ -35,8 +35,8 @@ Future::Use Future::NextUse(ChainId chain, Tokens tokens, std::int64_t after) co
   Use use;
   if (IsPrivate(chain)) return use;
   const std::vector<Visit>& visits = visits_[chain];
-  const auto first = std::partition_point(visits.begin(), visits.end(),
-                                          [&](const Visit& visit) { return visit.turn <= after; });
+  const auto first =
+      std::ranges::partition_point(visits, [&](const Visit& visit) { return visit.turn <= after; });
   if (first == visits.end()) return use;
   for (auto i = first - visits.begin(); i != kNoVisit; i = visits[i].next_farther) {
     if (visits[i].reach >= tokens) return {visits[i].turn, use.sooner_reach};

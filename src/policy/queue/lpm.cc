@@ -15,15 +15,14 @@ void ArrangeByLongestPrefix(std::span<Prospect> line) {
   for (Prospect& prospect : line) {
     if (prospect.hit > kWorthSharing || prospect.path->shared_tokens() < kWorthSharing) continue;
     const ChainId chain = prospect.path->ChainAt(kWorthSharing - 1);
-    if (std::count(going_ahead.begin(), going_ahead.end(), chain) > 0) {
+    if (std::ranges::count(going_ahead, chain) > 0) {
       prospect.hit = kLast;
     } else {
       going_ahead.push_back(chain);
     }
   }
   const auto longer = [](const Prospect& a, const Prospect& b) { return a.hit > b.hit; };
-  if (!std::is_sorted(line.begin(), line.end(), longer))
-    std::stable_sort(line.begin(), line.end(), longer);
+  if (!std::ranges::is_sorted(line, longer)) std::ranges::stable_sort(line, longer);
 }
 
 }  // namespace kvsim

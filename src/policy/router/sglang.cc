@@ -34,7 +34,7 @@ class SglangRouter final : public Router {
 
  private:
   int Choose(const Routed& request, std::span<const std::int64_t> loads) {
-    const auto [least, most] = std::minmax_element(loads.begin(), loads.end());
+    const auto [least, most] = std::ranges::minmax_element(loads);
     if (*most - *least > kImbalanceGap &&
         static_cast<double>(*most) > kImbalanceRatio * static_cast<double>(*least)) {
       return by_load_.LeastLoaded(loads);
