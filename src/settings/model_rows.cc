@@ -147,17 +147,17 @@ constexpr Setting kSizeRows[] = {
      .help = "The lengths to size. Default: --max-model-len.",
      .commands = kForSize,
      .placeholder = "N,...",
-     .commas = Commas::kLiteral},
+     .commas = Commas::kJoined},
     {.name = "batch",
      .help = "The numbers of sequences to size, at each of those lengths. Default: 1.",
      .commands = kForSize,
      .placeholder = "N,...",
-     .commas = Commas::kLiteral},
+     .commas = Commas::kJoined},
     {.name = "lengths",
      .help = "In place of those two: the lengths of one mixed batch.",
      .commands = kForSize,
      .placeholder = "N,...",
-     .commas = Commas::kLiteral},
+     .commas = Commas::kJoined},
 };
 
 }  // namespace

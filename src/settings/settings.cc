@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "settings/table.h"
@@ -130,6 +131,10 @@ Json Settings::ToJson(Commands commands) const {
 
 Sweep& Sweep::Set(std::string_view name, const std::vector<std::string>& texts) {
   const Setting& row = SettingNamed(name);
+  if (row.commas == Commas::kJoined) {
+    fixed.Set(name, absl::StrJoin(texts, ","));
+    return *this;
+  }
   Axis axis{.name = std::string(row.name)};
   for (const std::string& text : texts) {
     for (std::string& value : SplitList(row, text)) {

@@ -25,6 +25,7 @@ enum class Commas : std::uint8_t {
   kSeparate,      // 8,16,32 is three values
   kBeforeLetter,  // linear:1,2,3,fixed:4,5 is two
   kLiteral,       // ttft=2s,tpot=50ms is one; repeat the flag for a list
+  kJoined,        // 2K,8K is one, and so is the array ["2K", "8K"]: it is never swept
 };
 
 struct Setting {

@@ -251,3 +251,13 @@ def test_the_default_overhead_is_near_the_logged(logged, name):
     usable = float(log["gpu_total_gib"]) * float(log["mem_fraction"])
     left = usable - float(log["weights_gib_per_rank"]) - float(log["log_kv_gib_per_rank"])
     assert size()["overhead_bytes"] / GIB == pytest.approx(left, abs=0.3)
+
+
+def test_a_config_file_may_list_lengths_and_other_commands_pass_over_them(kvsim):
+    kvsim.write("both.toml", 'model = "llama-3.1-8b"\ntokens = [2048, "8K"]\n')
+
+    sized = kvsim.json("size", "--config", "both.toml")
+    compared = kvsim.json("compare", kvsim.trace((16, 2)), "--config", "both.toml")
+
+    assert [row["tokens"] for row in sized["rows"]] == [2048, 8192]
+    assert list(compared["runs"][0]["varied"]) == ["block-size"]
