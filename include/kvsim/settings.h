@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -45,6 +46,9 @@ class Settings {
   std::int64_t Int(std::string_view name) const;  // also sizes in bytes, durations in nanoseconds
   double Real(std::string_view name) const;
   const std::string& Text(std::string_view name) const;
+
+  // Int, or nothing if it has no value or holds a word.
+  std::optional<std::int64_t> OptionalInt(std::string_view name) const;
 
   // Text that Set reads back as the same value. REQUIRES: Has(name).
   std::string ToText(std::string_view name) const;

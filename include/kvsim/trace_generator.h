@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "kvsim/trace.h"
@@ -34,6 +33,6 @@ struct GenerateOptions {
 // Throws Error.
 Trace GenerateTrace(const GenerateOptions& options);
 
-std::vector<std::string_view> TraceKindNames();
+std::vector<std::string> TraceKindNames();
 
 }  // namespace kvsim

@@ -38,6 +38,6 @@ std::shared_ptr<const Trace> ReadTrace(const std::vector<std::string>& paths,
 std::shared_ptr<const Trace> ParseTrace(std::string_view text, const ReadOptions& options = {},
                                         const std::string& name = "<text>");
 
-std::vector<std::string_view> TraceFormatNames();
+std::vector<std::string> TraceFormatNames();
 
 }  // namespace kvsim

@@ -9,7 +9,7 @@
 #include "base/fail.h"
 #include "base/suggest.h"
 #include "cli/flags.h"
-#include "kvsim/config.h"
+#include "kvsim/setting_sources.h"
 #include "settings/table.h"
 
 namespace kvsim {

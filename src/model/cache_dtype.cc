@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
+#include "base/names.h"
 
 namespace kvsim {
 namespace {
@@ -39,12 +40,7 @@ CacheCost VectorCost(std::int64_t numbers, const CacheDtype& dtype) {
 
 }  // namespace
 
-std::vector<std::string> CacheDtypeNames() {
-  std::vector<std::string> names;
-  names.reserve(kCacheDtypes.size());
-  for (const CacheDtype& dtype : kCacheDtypes) names.emplace_back(dtype.name);
-  return names;
-}
+std::vector<std::string> CacheDtypeNames() { return NamesIn(kCacheDtypes); }
 
 const CacheDtype& FindCacheDtype(std::string_view name, const Layout& layout) {
   if (name == "auto" && !layout.kv_cache_dtype.empty()) name = layout.kv_cache_dtype;

@@ -96,7 +96,7 @@ void MeasureWeights(const std::filesystem::path& folder, const Fields& config, L
   } else if (ratio < 0.75 || ratio > 1.33) {
     layout.notes.push_back(absl::StrFormat(
         "the checkpoint states %s of weights, but its config implies %s; --weights overrides both",
-        FormatBytes(static_cast<double>(*bytes)), FormatBytes(estimate)));
+        FormatBytes(*bytes), FormatBytes(estimate)));
   }
   Weights measured = ScaleWeights(*layout.weights, static_cast<double>(*bytes) / estimate);
   measured.bytes = *bytes;

@@ -5,34 +5,15 @@
 #include <initializer_list>
 #include <nlohmann/json.hpp>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "kvsim/json.h"
 #include "kvsim/layout.h"
+#include "model/json_file.h"
 
 namespace kvsim {
-
-class JsonFile {
- public:
-  // Also takes the bare Infinity and NaN that Python writes. Throws Error.
-  JsonFile(std::string path, std::string text);
-
-  const std::string& path() const { return path_; }
-  const Json& root() const { return root_; }
-  // Where `key` of `object` is written; failing that, where the object starts.
-  std::int64_t LineOf(const Json& object, std::string_view key) const;
-
- private:
-  friend class Fields;
-
-  std::string path_;
-  std::string text_;
-  Json root_;
-  mutable std::set<const Json*> looked_up_;
-};
 
 // The keys of one object. A key that it lacks is looked up in its defaults; null counts as no value
 // and hides the default. The file and the defaults must outlive this.

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
+#include "base/names.h"
 
 namespace kvsim {
 namespace {
@@ -40,13 +41,11 @@ std::string LettersAndDigits(std::string_view name) {
 
 const Gpu& FindGpu(const std::string& name) {
   const std::string wanted = LettersAndDigits(name);
-  std::vector<std::string> names;
   for (const Gpu& gpu : kGpus) {
     if (LettersAndDigits(gpu.name) == wanted) return gpu;
-    names.emplace_back(gpu.name);
   }
   Fail("--gpu must be one of %s, got \"%s\"; for another GPU give --gpu-memory and --step-time",
-       absl::StrJoin(names, ", "), name);
+       absl::StrJoin(NamesIn(kGpus), ", "), name);
 }
 
 }  // namespace kvsim

@@ -1,8 +1,9 @@
+#include "model/json_file.h"
+
 #include <algorithm>
 #include <utility>
 
 #include "base/fail.h"
-#include "model/fields.h"
 
 namespace kvsim {
 namespace {

@@ -16,10 +16,7 @@
 namespace kvsim {
 namespace {
 
-JsonFile ReadModelJson(const std::filesystem::path& path) {
-  constexpr Bytes kMaxModelFileBytes = Bytes{16} << 20;
-  return {path, ReadTextFile(path, kMaxModelFileBytes)};
-}
+JsonFile ReadModelJson(const std::filesystem::path& path) { return {path, ReadTextFile(path)}; }
 
 // Only a file named config.json is taken to describe the other files in its folder.
 Layout LoadCheckpoint(const std::filesystem::path& folder, const Fields& config) {

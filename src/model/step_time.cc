@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/fail.h"
+#include "base/quantity.h"
 
 namespace kvsim {
 
@@ -21,8 +21,8 @@ StepTime ParseStepTime(std::string_view text) {
         std::string(text));
   }
   const auto term = [&](std::size_t index, double unit) {
-    double value = 0;
-    if (absl::SimpleAtod(words[index], &value) && value >= 0 && value * unit <= kLongestTerm) {
+    const double value = ParseReal(words[index]).value_or(-1);
+    if (value >= 0 && value * unit <= kLongestTerm) {
       return value * unit;
     }
     Fail("--step-time: each term must be a number, from 0 to an hour, got \"%s\"", words[index]);

@@ -13,8 +13,8 @@ constexpr Setting kClientRows[] = {
      .max = kMaxTokens},
     {.name = "max-tokens",
      .type = SettingType::kInt,
-     .help = "The clients' output cap, where rows have none; exact is the true length. Default: "
-             "all that the length limit leaves.",
+     .help = "The max_tokens of requests whose rows state none; exact gives each its true length. "
+             "Default: all that the length limit leaves.",
      .min = 1,
      .max = kMaxTokens,
      .words = "exact"},

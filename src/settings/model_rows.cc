@@ -8,8 +8,8 @@ constexpr Commands kForModel = kForRun | kForSize | kForCurve;
 
 constexpr Setting kModelRows[] = {
     {.name = "model",
-     .help = "A Hugging Face config.json or its folder, a Hub id in the local Hub cache, a layout "
-             "file, or a built-in name such as llama-3.1-8b.",
+     .help = "A built-in name such as llama-3.1-8b, a layout file, or a Hugging Face model: its "
+             "config.json, its folder, or its id if it is in the local Hub cache.",
      .commands = kForModel,
      .placeholder = "MODEL",
      .path = true},
@@ -80,19 +80,19 @@ constexpr Setting kPoolRows[] = {
      .max = kMaxTokens},
     {.name = "num-gpu-blocks-override",
      .type = SettingType::kInt,
-     .help = "The pool, in blocks, one of which is never used.",
+     .help = "How many blocks the pool has. vLLM leaves one of them unused.",
      .commands = kForRun | kForSize,
      .min = 1,
      .max = kMaxPoolBytes},
     {.name = "kv-cache-memory-bytes",
      .type = SettingType::kSize,
-     .help = "Failing that, the pool in bytes per GPU.",
+     .help = "The pool's bytes on each GPU, unless --num-gpu-blocks-override is given.",
      .commands = kForRun | kForSize,
      .min = 1,
      .max = kMaxPoolBytes},
     {.name = "gpu",
-     .help = "Failing that, the pool is what this GPU has left: h100, a100-80gb, rtx-4090 and so "
-             "on. It also sets the clock. With no pool and no GPU, the pool is unbounded.",
+     .help = "A GPU such as h100, a100-80gb or rtx-4090. It sets the clock and, unless a pool is "
+             "given, the pool. With no pool and no GPU, the pool is unbounded.",
      .commands = kForRun | kForSize,
      .placeholder = "NAME"},
     {.name = "gpu-memory",

@@ -9,14 +9,15 @@
 #include "absl/strings/str_split.h"
 #include "base/fail.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "settings/table.h"
 
 namespace kvsim {
 namespace {
 
 std::optional<std::string> MatchWord(const Setting& row, const std::string& text) {
-  for (const auto word : absl::StrSplit(std::string(row.words), '|', absl::SkipEmpty())) {
-    if (absl::EqualsIgnoreCase(word, text)) return std::string(word);
+  for (const std::string_view word : SplitAt('|', row.words)) {
+    if (EqualsIgnoreCase(word, text)) return std::string(word);
   }
   return std::nullopt;
 }
@@ -52,8 +53,7 @@ Number InRange(const Setting& row, const std::string& text, std::optional<Number
 }  // namespace
 
 Settings::Value ParseSetting(const Setting& row, std::string_view text) {
-  std::string value(text);
-  absl::StripAsciiWhitespace(&value);
+  std::string value(Trimmed(text));
   if (std::optional<std::string> word = MatchWord(row, value)) return *word;
   switch (row.type) {
     case SettingType::kBool:

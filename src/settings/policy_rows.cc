@@ -22,8 +22,8 @@ constexpr Setting kPolicyRows[] = {
      .placeholder = "NAME"},
     {.name = "victim",
      .fallback = "newest",
-     .help = "Which running request is preempted. With --scheduling-policy priority the default is "
-             "priority.",
+     .help = "Which running request is preempted: newest, priority or least-generated. With "
+             "--scheduling-policy priority the default is priority.",
      .placeholder = "NAME"},
     {.name = "batching",
      .fallback = "mixed",

@@ -105,7 +105,8 @@ void AppendByKey(const ServerFlag& flag, std::vector<ServerFlag>& flags) {
 
 }  // namespace
 
-Sweep ReadServeCommand(std::string_view text, bool go_on, std::vector<std::string>& files) {
+Sweep ReadServeCommand(std::string_view text, bool ignore_unmodelled,
+                       std::vector<std::string>& files) {
   const std::optional<ServerCall> call = FindServer(text);
   if (!call) {
     Fail(
@@ -122,7 +123,8 @@ Sweep ReadServeCommand(std::string_view text, bool go_on, std::vector<std::strin
     }
   }
   if (call->is_sglang) AdaptSglangFlags(flags);
-  Sweep sweep = TranslateFlags(call->is_sglang ? SglangDialect() : VllmDialect(), flags, go_on);
+  Sweep sweep =
+      TranslateFlags(call->is_sglang ? SglangDialect() : VllmDialect(), flags, ignore_unmodelled);
   if (call->is_sglang) sweep.fixed.Set("engine", "sglang");
   return sweep;
 }

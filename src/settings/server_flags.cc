@@ -6,25 +6,24 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/fail.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "settings/table.h"
 
 namespace kvsim {
 namespace {
 
 bool IsListed(std::string_view patterns, const std::string& name) {
-  const std::vector<std::string> list =
-      absl::StrSplit(std::string(patterns), ' ', absl::SkipEmpty());
-  return std::ranges::any_of(list, [&](const std::string& pattern) {
-    return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  return std::ranges::any_of(SplitAt(' ', patterns), [&](std::string_view pattern) {
+    return fnmatch(std::string(pattern).c_str(), name.c_str(), 0) == 0;
   });
 }
 
 class FlagTranslator {
  public:
-  FlagTranslator(const ServerDialect& dialect, bool go_on) : dialect_(dialect), go_on_(go_on) {}
+  FlagTranslator(const ServerDialect& dialect, bool ignore_unmodelled)
+      : dialect_(dialect), ignore_unmodelled_(ignore_unmodelled) {}
 
   void Add(const ServerFlag& flag) {
     const bool negated = flag.name.starts_with("no-");
@@ -65,7 +64,7 @@ class FlagTranslator {
   }
 
   Sweep Finish() && {
-    if (!refused_.empty() && !go_on_) {
+    if (!refused_.empty() && !ignore_unmodelled_) {
       Fail("%s: kvsim does not model %s. Remove %s, or add --ignore-unmodelled to go on without",
            first_refused_, absl::StrJoin(refused_, ", "), refused_.size() == 1 ? "it" : "them");
     }
@@ -98,7 +97,7 @@ class FlagTranslator {
   }
 
   const ServerDialect& dialect_;
-  bool go_on_;
+  bool ignore_unmodelled_;
   Sweep sweep_;
   std::vector<std::string> ignored_;
   std::vector<std::string> refused_;
@@ -108,10 +107,10 @@ class FlagTranslator {
 }  // namespace
 
 Sweep TranslateFlags(const ServerDialect& dialect, const std::vector<ServerFlag>& flags,
-                     bool go_on) {
+                     bool ignore_unmodelled) {
   constexpr std::size_t kMostFlags = 1000;
   if (flags.size() > kMostFlags) Fail("%s: over %d flags", flags[kMostFlags].where, kMostFlags);
-  FlagTranslator translator(dialect, go_on);
+  FlagTranslator translator(dialect, ignore_unmodelled);
   for (const ServerFlag& flag : flags) translator.Add(flag);
   return std::move(translator).Finish();
 }

@@ -47,14 +47,15 @@ const ServerDialect& SglangDialect();
 void AdaptSglangFlags(std::vector<ServerFlag>& flags);
 
 // Lists ignored flags in a warning, by name alone, since their values may be secrets. Throws Error
-// for unknown and unmodelled ones unless `go_on`.
+// for unknown and unmodelled ones unless `ignore_unmodelled`.
 Sweep TranslateFlags(const ServerDialect& dialect, const std::vector<ServerFlag>& flags,
-                     bool go_on);
+                     bool ignore_unmodelled);
 
 // The flags that a server's YAML config file stands for. Throws Error.
 std::vector<ServerFlag> ReadYamlFlags(const std::string& path);
 
 // Reads a pasted command line. Adds the config files that it names to `files`. Throws Error.
-Sweep ReadServeCommand(std::string_view text, bool go_on, std::vector<std::string>& files);
+Sweep ReadServeCommand(std::string_view text, bool ignore_unmodelled,
+                       std::vector<std::string>& files);
 
 }  // namespace kvsim

@@ -96,6 +96,11 @@ std::int64_t Settings::Int(std::string_view name) const {
   return std::get<std::int64_t>(Get(name));
 }
 
+std::optional<std::int64_t> Settings::OptionalInt(std::string_view name) const {
+  const auto* number = std::get_if<std::int64_t>(Find(name));
+  return number ? std::optional(*number) : std::nullopt;
+}
+
 double Settings::Real(std::string_view name) const { return std::get<double>(Get(name)); }
 
 const std::string& Settings::Text(std::string_view name) const {

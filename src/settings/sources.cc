@@ -3,12 +3,12 @@
 #include <filesystem>
 
 #include "absl/strings/match.h"
-#include "kvsim/config.h"
+#include "kvsim/setting_sources.h"
 #include "settings/server_flags.h"
 
 namespace kvsim {
 
-std::string NextTo(const std::string& file, const Setting& row, const std::string& text) {
+std::string PathBeside(const std::string& file, const Setting& row, const std::string& text) {
   if (!row.path || text.empty()) return text;
   const std::filesystem::path folder = std::filesystem::path(file).parent_path();
   std::error_code error;
@@ -20,8 +20,7 @@ std::string NextTo(const std::string& file, const Setting& row, const std::strin
 void Overlay(Sweep& base, const Sweep& over) {
   if (over.fixed.IsGiven("layers")) base.fixed.Unset("model");
   if (over.fixed.IsGiven("model")) {
-    for (const char* name : {"layers", "kv-heads", "head-dim", "sliding-window"})
-      base.fixed.Unset(name);
+    for (const char* name : kUniformModelSettings) base.fixed.Unset(name);
   }
   base.Merge(over);
 }
@@ -29,18 +28,19 @@ void Overlay(Sweep& base, const Sweep& over) {
 ResolvedSettings ResolveSettings(const SettingSources& sources) {
   if (sources.config.empty() && !sources.serve) return {.sweep = sources.flags};
   ResolvedSettings resolved{.files = sources.config};
-  const auto go_on = [&] {
+  const auto ignore_unmodelled = [&] {
     return sources.flags.fixed.Bool("ignore-unmodelled") ||
            resolved.sweep.fixed.Bool("ignore-unmodelled");
   };
   for (const std::string& path : sources.config) {
     const bool yaml =
         absl::EndsWithIgnoreCase(path, ".yaml") || absl::EndsWithIgnoreCase(path, ".yml");
-    Overlay(resolved.sweep, yaml ? TranslateFlags(VllmDialect(), ReadYamlFlags(path), go_on())
-                                 : ReadTomlConfig(path, go_on()));
+    Overlay(resolved.sweep,
+            yaml ? TranslateFlags(VllmDialect(), ReadYamlFlags(path), ignore_unmodelled())
+                 : ReadTomlConfig(path, ignore_unmodelled()));
   }
   if (sources.serve)
-    Overlay(resolved.sweep, ReadServeCommand(*sources.serve, go_on(), resolved.files));
+    Overlay(resolved.sweep, ReadServeCommand(*sources.serve, ignore_unmodelled(), resolved.files));
   Overlay(resolved.sweep, sources.flags);
   return resolved;
 }

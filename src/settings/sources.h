@@ -11,13 +11,13 @@ namespace kvsim {
 
 inline constexpr Bytes kMaxConfigBytes = Bytes{1} << 20;
 
-// `go_on` is --ignore-unmodelled.
-Sweep ReadTomlConfig(const std::string& path, bool go_on);
+// Throws Error.
+Sweep ReadTomlConfig(const std::string& path, bool ignore_unmodelled);
 
 // Puts `over` on top of `base`. A model given one way replaces one given the other way.
 void Overlay(Sweep& base, const Sweep& over);
 
 // `text` as a path from the folder of `file`, if the setting may be a path and one is there.
-std::string NextTo(const std::string& file, const Setting& row, const std::string& text);
+std::string PathBeside(const std::string& file, const Setting& row, const std::string& text);
 
 }  // namespace kvsim

@@ -1,6 +1,7 @@
 // The table of settings. Each area has a file of rows, and a line in table.cc.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -42,6 +43,10 @@ struct Setting {
   Commas commas = Commas::kSeparate;
   bool path = false;  // may name an input file; in a config file it is relative to that file
 };
+
+// What describes a model in place of --model.
+inline constexpr std::array kUniformModelSettings = {"layers", "kv-heads", "head-dim",
+                                                     "sliding-window"};
 
 struct SettingArea {
   std::string_view title;

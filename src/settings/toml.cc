@@ -13,7 +13,7 @@ namespace kvsim {
 namespace {
 
 std::string TomlText(const Setting& row, const toml::node& node) {
-  if (const auto* text = node.as_string()) return NextTo(*node.source().path, row, text->get());
+  if (const auto* text = node.as_string()) return PathBeside(*node.source().path, row, text->get());
   if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
   if (const auto* whole = node.as_integer()) return std::to_string(whole->get());
   if (const auto* real = node.as_floating_point()) return ExactReal(real->get());
@@ -78,7 +78,7 @@ void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep) {
   }
 }
 
-Sweep ReadTomlConfig(const std::string& path, bool go_on) {
+Sweep ReadTomlConfig(const std::string& path, bool ignore_unmodelled) {
   const toml::table table = ReadToml(path);
   std::vector<std::pair<std::string_view, const toml::node*>> entries;
   for (const auto& [key, node] : table) entries.emplace_back(key.str(), &node);
@@ -87,7 +87,7 @@ Sweep ReadTomlConfig(const std::string& path, bool go_on) {
     return std::pair(entry.first == "serve", entry.second->source().begin.line);
   });
   Sweep sweep;
-  if (go_on) sweep.fixed.SetDefault("ignore-unmodelled", "true");
+  if (ignore_unmodelled) sweep.fixed.SetDefault("ignore-unmodelled", "true");
   for (const auto& [name, node] : entries) SetFromToml(name, *node, sweep);
   return sweep;
 }

@@ -31,7 +31,7 @@ class YamlFlags {
       }
       if (flag.values.empty()) continue;
       if (const Setting* row = FindSetting(flag.name)) {
-        for (std::string& text : flag.values) text = NextTo(path_, *row, text);
+        for (std::string& text : flag.values) text = PathBeside(path_, *row, text);
       }
       flags_.push_back(std::move(flag));
     }

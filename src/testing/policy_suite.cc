@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
+#include "base/names.h"
 #include "base/random.h"
 #include "kvsim/test_cases.h"
 
@@ -148,11 +149,7 @@ constexpr std::array<Rule, 5> kRules = {{
 
 }  // namespace
 
-std::vector<std::string> PolicyRules() {
-  std::vector<std::string> names(kRules.size());
-  std::ranges::transform(kRules, names.begin(), &Rule::name);
-  return names;
-}
+std::vector<std::string> PolicyRules() { return NamesIn(kRules); }
 
 std::optional<std::string> FindBreach(std::string_view rule, const Settings& settings,
                                       const Policies& policies) {

@@ -8,8 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "trace/draft.h"
-#include "trace/text.h"
 
 namespace kvsim {
 namespace {
@@ -67,7 +67,7 @@ std::optional<std::uint64_t> LabelIn(const Record& record, Field field) {
 }  // namespace
 
 Collector::Collector(const ReadOptions& options)
-    : options_(options), clock_(options.time_unit), block_size_(options.block_size) {
+    : options_(options), times_(options.time_unit), block_size_(options.block_size) {
   if (block_size_ && (*block_size_ < 1 || *block_size_ > kMaxTokens)) {
     Fail("--trace-block-size must be from 1 to %d", kMaxTokens);
   }
@@ -117,7 +117,7 @@ void Collector::Take(Record& record, const RowContext& context) {
          format_->name, first_format_->name);
   }
   if (record.Has(Field::kTime)) {
-    row.time = clock_.Read(record[Field::kTime], *format_) + context.time_offset;
+    row.time = times_.Read(record[Field::kTime], *format_) + context.time_offset;
   } else if (record.Has(Field::kEndTime)) {
     row.time = TimeFromEnd(record);
   }
@@ -182,9 +182,9 @@ void Collector::AddCachedInput(const Record& record, TraceRow& row) {
 }
 
 double Collector::TimeFromEnd(const Record& record) {
-  const double end = clock_.Read(record[Field::kEndTime], *format_);
+  const double end = times_.Read(record[Field::kEndTime], *format_);
   return end - static_cast<double>(DurationOf(record, Field::kLatency)) /
-                   static_cast<double>(clock_.unit());
+                   static_cast<double>(times_.unit());
 }
 
 void Collector::ReadSharing(Record& record, TraceRow& row) {
@@ -267,7 +267,7 @@ Trace Collector::Finish() {
   for (const std::string& name : UseFormat(*first_format_).Unmet()) {
     Fail("%s:1: --columns names \"%s\", which the trace does not have", file_, name);
   }
-  Trace trace = builder_.Finish({.time_unit = clock_.unit(),
+  Trace trace = builder_.Finish({.time_unit = times_.unit(),
                                  .block_size = block_size_,
                                  .usual_block_size = format_->block_size,
                                  .link_turns = format_->turns_continue,
@@ -283,7 +283,7 @@ void Collector::Describe(Trace& trace) {
   std::erase_if(models_, [](const ModelCount& model) { return model.requests == 0; });
   trace.models = models_;
 
-  std::vector<std::string> notes = {clock_.assumption(), std::string(format_->note)};
+  std::vector<std::string> notes = {times_.assumption(), std::string(format_->note)};
   if (trace.block_size && block_size_) {
     notes.push_back(absl::StrFormat("a hash id stands for %d tokens", *block_size_));
   }
@@ -298,7 +298,7 @@ void Collector::Describe(Trace& trace) {
   std::erase(notes, "");
   trace.assumptions.insert(trace.assumptions.begin(), notes.begin(), notes.end());
 
-  if (!clock_.warning().empty()) Warn(clock_.warning());
+  if (!times_.warning().empty()) Warn(times_.warning());
   if (bad_ > 0) Warn(BadRowsWarning(bad_, first_fault_));
   if (models_.size() > 1) {
     Warn(absl::StrFormat("the trace mixes %d models (%s); --trace-model NAME keeps one",

@@ -10,10 +10,10 @@
 #include "kvsim/error.h"
 #include "kvsim/trace_builder.h"
 #include "kvsim/trace_reader.h"
-#include "trace/clock.h"
 #include "trace/columns.h"
 #include "trace/formats.h"
 #include "trace/record.h"
+#include "trace/time_reader.h"
 
 namespace kvsim {
 
@@ -79,7 +79,7 @@ class Collector {
   const ReadOptions& options_;
   bool skips_bad_rows_ = options_.skip_bad_rows;
   TraceBuilder builder_;
-  Clock clock_;
+  TimeReader times_;
   const Format* format_ = nullptr;
   const Format* first_format_ = nullptr;  // to give a request
   std::deque<Columns> columns_;           // one for each format met

@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace kvsim {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_replace.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "trace/cell_splitter.h"
 #include "trace/readers.h"
-#include "trace/text.h"
 
 namespace kvsim {
 namespace {

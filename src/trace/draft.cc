@@ -224,8 +224,7 @@ Trace FinishDraft(Draft& draft, const BuildOptions& options) {
 }
 
 std::string BadRowsWarning(std::int64_t count, const std::string& first_fault) {
-  return absl::StrFormat("skipped %d bad row%s; the first: %s", count, count == 1 ? "" : "s",
-                         first_fault);
+  return absl::StrFormat("skipped %s; the first: %s", FormatCount(count, "bad row"), first_fault);
 }
 
 }  // namespace kvsim

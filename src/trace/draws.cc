@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 #include "base/quantity.h"
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace kvsim {
 namespace {

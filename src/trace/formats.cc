@@ -6,8 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "kvsim/trace_reader.h"
-#include "trace/text.h"
 
 namespace kvsim {
 
@@ -183,10 +183,10 @@ std::string PlainName(std::string_view name) {
   return plain;
 }
 
-std::vector<std::string_view> TraceFormatNames() {
-  std::vector<std::string_view> names;
+std::vector<std::string> TraceFormatNames() {
+  std::vector<std::string> names;
   for (const Format& format : kFormats) {
-    if (std::ranges::count(names, format.name) == 0) names.push_back(format.name);
+    if (std::ranges::count(names, format.name) == 0) names.emplace_back(format.name);
   }
   return names;
 }
@@ -202,7 +202,7 @@ const Format& RecogniseFormat(const std::vector<std::string>& keys, std::string_
   }
   if (named == nullptr) {
     Fail("unknown trace format \"%s\"; choose from %s", name,
-         absl::StrJoin(TraceFormatNames(), ", ", absl::StreamFormatter()));
+         absl::StrJoin(TraceFormatNames(), ", "));
   }
   return *named;
 }

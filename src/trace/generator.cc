@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
+#include "base/names.h"
 #include "base/random.h"
 #include "kvsim/trace_builder.h"
 #include "kvsim/trace_generator.h"
@@ -187,17 +188,13 @@ void CheckOption(const char* flag, std::optional<Number> value, double low, doub
 
 }  // namespace
 
-std::vector<std::string_view> TraceKindNames() {
-  std::vector<std::string_view> names(kTraceKinds.size());
-  std::ranges::transform(kTraceKinds, names.begin(), &TraceKind::name);
-  return names;
-}
+std::vector<std::string> TraceKindNames() { return NamesIn(kTraceKinds); }
 
 Trace GenerateTrace(const GenerateOptions& options) {
   const auto* const kind = std::ranges::find(kTraceKinds, options.kind, &TraceKind::name);
   if (kind == kTraceKinds.end()) {
     Fail("unknown kind of trace \"%s\"; choose from %s", options.kind,
-         absl::StrJoin(TraceKindNames(), ", ", absl::StreamFormatter()));
+         absl::StrJoin(TraceKindNames(), ", "));
   }
   CheckOption("--requests", std::optional(options.requests), 1, kMaxGenerated);
   CheckOption("--request-rate", options.request_rate, 1e-6, 1e9);

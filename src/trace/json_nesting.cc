@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "trace/json_rows.h"
-#include "trace/text.h"
 
 namespace kvsim {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "trace/json_rows.h"
 #include "trace/readers.h"
-#include "trace/text.h"
 
 namespace kvsim {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "base/text.h"
 #include "trace/lines.h"
-#include "trace/text.h"
 
 namespace kvsim {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/fail.h"
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace kvsim {
 namespace {

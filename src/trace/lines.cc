@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace kvsim {
 

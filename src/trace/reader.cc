@@ -5,9 +5,9 @@
 
 #include "absl/strings/ascii.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "kvsim/trace_reader.h"
 #include "trace/readers.h"
-#include "trace/text.h"
 
 namespace kvsim {
 namespace {

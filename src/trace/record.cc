@@ -8,7 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/fail.h"
 #include "base/quantity.h"
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace kvsim {
 namespace {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <string_view>
 
+#include "base/text.h"
 #include "trace/json_rows.h"
 #include "trace/readers.h"
-#include "trace/text.h"
 
 namespace kvsim {
 namespace {
@@ -36,14 +36,6 @@ std::string_view ValueAfter(std::string_view text, std::string_view key, std::st
   return text.substr(0, text.find_first_of(ends));
 }
 
-// Where the middle of a list has been cut out, this is the part before the cut.
-std::string_view ListAfter(std::string_view text, std::string_view key) {
-  const std::size_t at = text.find(key);
-  if (at == kNowhere) return {};
-  text.remove_prefix(at + key.size());
-  return text.substr(0, text.find(']'));
-}
-
 void FillFromFinishLine(std::string_view line, Columns& columns, Record& record) {
   const auto set = [&](std::string_view name, std::string_view text) {
     if (const Column* column = columns.Find(name)) record.SetCell(*column, text);
@@ -57,9 +49,9 @@ void FillFromFinishLine(std::string_view line, Columns& columns, Record& record)
   const std::string_view facts = line.substr(meta);
   set("event", "request.finished");
   set("timestamp", ValueAfter(line.substr(0, line.find("Finish: ")), "[", "]").substr(0, 19));
-  set("obj.input_ids", ListAfter(request, " input_ids=["));
+  set("obj.input_ids", ValueAfter(request, " input_ids=[", "]"));
   set("obj.sampling_params.max_new_tokens", ValueAfter(request, "'max_new_tokens': ", ",}"));
-  set("out.output_ids", ListAfter(line.substr(request.size()), "'output_ids': ["));
+  set("out.output_ids", ValueAfter(line.substr(request.size()), "'output_ids': [", "]"));
   set("out.meta_info.finish_reason.type", ValueAfter(facts, "'finish_reason': {'type': '", "'"));
   set("out.meta_info.prompt_tokens", ValueAfter(facts, "'prompt_tokens': ", ",}"));
   set("out.meta_info.completion_tokens", ValueAfter(facts, "'completion_tokens': ", ",}"));

@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -8,6 +7,7 @@
 #include "base/output.h"
 #include "base/text_file.h"
 #include "kvsim/error.h"
+#include "scratch_folder.h"
 
 namespace kvsim {
 namespace {
@@ -16,11 +16,8 @@ namespace fs = std::filesystem;
 
 class FileTest : public testing::Test {
  protected:
-  FileTest() { fs::create_directories(folder_); }
-  ~FileTest() override { fs::remove_all(folder_); }
-
-  const fs::path folder_ =
-      fs::path(testing::TempDir()) / ("kvsim-file-" + std::to_string(getpid()));
+  const ScratchFolder scratch_;
+  const fs::path folder_ = scratch_.path();
   const std::string path_ = folder_ / "out";
 };
 

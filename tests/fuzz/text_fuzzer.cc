@@ -5,13 +5,13 @@
 #include <cstdint>
 
 #include "base/quantity.h"
+#include "base/text.h"
 #include "kvsim/condition.h"
 #include "kvsim/error.h"
 #include "require.h"
 #include "settings/server_flags.h"
 #include "settings/shell_words.h"
 #include "trace/dates.h"
-#include "trace/text.h"
 
 namespace kvsim {
 namespace {

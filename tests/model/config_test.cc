@@ -182,7 +182,7 @@ TEST(WeightsTest, ExpertsUnderAnUnknownNameGiveNoEstimate) {
 }
 
 TEST(WeightsTest, ASafetensorsIndexWinsOverTheEstimate) {
-  const ModelFolder folder;
+  const ScratchFolder folder;
   folder.Write("config.json", ConfigWith(kWeighed));
   folder.Write(
       "model.safetensors.index.json",
@@ -193,14 +193,14 @@ TEST(WeightsTest, ASafetensorsIndexWinsOverTheEstimate) {
 }
 
 TEST(WeightsTest, Float32IsLoadedAtSixteenBits) {
-  const ModelFolder folder;
+  const ScratchFolder folder;
   folder.Write("config.json", ConfigWith(kWeighed + std::string(R"(, "torch_dtype": "float32")")));
   folder.Write("model.safetensors.index.json", R"({"metadata": {"total_size": 8800000}})");
   EXPECT_EQ(LoadLayout(folder.path()).weights.value_or(Weights{}).bytes, 4'400'000);
 }
 
 TEST(ConfigTest, ReadsTheCacheFormatFromAFileBesideIt) {
-  const ModelFolder folder;
+  const ScratchFolder folder;
   folder.Write("config.json", ConfigWith(""));
   folder.Write("hf_quant_config.json",
                R"({"quantization": {"quant_algo": "NVFP4", "kv_cache_quant_algo": "FP8"}})");

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_join.h"
-#include "kvsim/config.h"
 #include "kvsim/error.h"
+#include "kvsim/setting_sources.h"
 
 namespace kvsim {
 namespace {

@@ -96,6 +96,10 @@ void RequireKvHeadsInWrapper(const Fields& text, const Json& defaults, const Lay
 
 }  // namespace
 
+void RefuseConfig(const Fields& fields, std::string_view key, const std::string& cause) {
+  fields.Refuse(key, cause + "; describe the model in a layout file instead (docs/layouts.md)");
+}
+
 Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config) {
   const Fields written = FindTextModel(root);
   const std::string model_type = ModelTypeOf(root, written);
@@ -110,7 +114,7 @@ Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config)
                    .kv_cache_dtype = scheme ? ReadCacheScheme(*scheme) : ""};
   AddAttention(text, types, layout.layers);
   AddStates(text, types, layout.layers);
-  layout.hidden_size = text.IntOr({"hidden_size", "n_embd", "n_embed", "d_model", "dim"}, 0);
+  layout.hidden_size = text.IntOr(kModelWidthKeys, 0);
   layout.attention_heads = text.IntOr({"num_attention_heads", "n_head", "n_heads"}, 0);
   layout.vocab_size =
       text.IntOr(text.Spelling({"vocab_size", "padded_vocab_size"}), 0, kMaxVocabulary);

@@ -79,9 +79,10 @@ std::vector<T> PerLayer(const Fields& text, std::string_view key, std::vector<T>
   return list;
 }
 
-inline std::int64_t ModelWidth(const Fields& text) {
-  return text.Int({"hidden_size", "n_embd", "n_embed", "d_model", "dim"});
-}
+inline const Fields::Spellings kModelWidthKeys = {"hidden_size", "n_embd", "n_embed", "d_model",
+                                                  "dim"};
+
+inline std::int64_t ModelWidth(const Fields& text) { return text.Int(kModelWidthKeys); }
 inline std::int64_t QueryHeads(const Fields& text) {
   return text.Int({"num_attention_heads", "n_head", "n_heads", "num_heads"});
 }

@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "base/text.h"
 #include "model/config/config.h"
 
 namespace kvsim {
@@ -63,8 +62,8 @@ constexpr const char* kOtherParts =
 
 bool Mentions(const std::string& key, const char* words) {
   const std::string padded = absl::StrCat("start_", absl::AsciiStrToLower(key), "_end");
-  const std::vector<absl::string_view> list = absl::StrSplit(words, ' ');
-  return std::ranges::any_of(list, [&](auto word) { return absl::StrContains(padded, word); });
+  return std::ranges::any_of(SplitAt(' ', words),
+                             [&](auto word) { return Contains(padded, word); });
 }
 
 bool NamesTheCache(const std::string& key) {
@@ -83,10 +82,6 @@ void RefuseIfSet(const Fields& fields, const std::string& key) {
 }
 
 }  // namespace
-
-void RefuseConfig(const Fields& fields, std::string_view key, const std::string& cause) {
-  fields.Refuse(key, cause + "; describe the model in a layout file instead (docs/layouts.md)");
-}
 
 void RefuseUnknownCacheKeys(const Fields& text) {
   RefuseIfSet(text, "use_cla");

@@ -1,11 +1,11 @@
-#include "trace/clock.h"
+#include "trace/time_reader.h"
 
 #include <array>
 #include <cmath>
 
 #include "base/fail.h"
 #include "base/quantity.h"
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace kvsim {
 namespace {
@@ -28,7 +28,7 @@ std::string TimeUnitName(Nanos unit) {
 
 }  // namespace
 
-double Clock::ReadText(const Value& value, const Format& format) {
+double TimeReader::ReadText(const Value& value, const Format& format) {
   const std::string_view text = Trimmed(value.text);
   if (const std::optional<Nanos> date = date_parser_.Parse(text)) {
     if (!dates_) Settle(value, 1, /*dates=*/true, static_cast<double>(*date));
@@ -48,7 +48,7 @@ double Clock::ReadText(const Value& value, const Format& format) {
   return Read(number, format);
 }
 
-void Clock::SettleNumbers(const Value& value, const Format& format) {
+void TimeReader::SettleNumbers(const Value& value, const Format& format) {
   const double time = value.ToReal();
   const std::optional<Nanos> named = value.column->unit;
   const std::optional<Nanos> epoch = EpochUnit(time);
@@ -65,7 +65,7 @@ void Clock::SettleNumbers(const Value& value, const Format& format) {
   Settle(value, *unit, /*dates=*/false, time);
 }
 
-void Clock::Settle(const Value& value, Nanos unit, bool dates, double time) {
+void TimeReader::Settle(const Value& value, Nanos unit, bool dates, double time) {
   const std::string meaning = dates ? "dates" : TimeUnitName(unit);
   if (!unit_) {
     // Times that a double holds exactly are left as they are, and so are fractions beside them.

@@ -1,4 +1,4 @@
-// Abseil's string helpers, for std::string_view. Debian's Abseil has a string_view of its own.
+// Abseil's string functions, for std::string_view. Debian's Abseil has a string_view of its own.
 #pragma once
 
 #include <string>

@@ -11,12 +11,12 @@
 namespace kvsim {
 
 // Reads the times of one trace, and settles their unit.
-class Clock {
+class TimeReader {
  public:
   // `stated` is --time-unit.
-  explicit Clock(std::optional<Nanos> stated) : stated_(stated) {}
+  explicit TimeReader(std::optional<Nanos> stated) : stated_(stated) {}
 
-  // In unit(), from an origin of the clock's choosing. Throws Error.
+  // In unit(), from an origin of the reader's choosing. Throws Error.
   double Read(const Value& value, const Format& format) {
     if (value.kind == Value::Kind::kText) return ReadText(value, format);
     if (value.column != column_ || dates_) SettleNumbers(value, format);

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "kvsim/json.h"
+
+namespace kvsim {
+
+// A parsed config or layout, which can tell the line of each key. Fields reads its values.
+class JsonFile {
+ public:
+  // Also takes the bare Infinity and NaN that Python writes. Throws Error.
+  JsonFile(std::string path, std::string text);
+
+  const std::string& path() const { return path_; }
+  const Json& root() const { return root_; }
+  // Where `key` of `object` is written; failing that, where the object starts.
+  std::int64_t LineOf(const Json& object, std::string_view key) const;
+
+ private:
+  friend class Fields;
+
+  std::string path_;
+  std::string text_;
+  Json root_;
+  mutable std::set<const Json*> looked_up_;
+};
+
+}  // namespace kvsim
