@@ -1,4 +1,4 @@
-"""Faults that users have reported in other KV-cache tools, from the command line to the JSON."""
+"""Mistakes that KV-cache simulators are known to make, checked from the flags to the JSON."""
 
 import csv
 

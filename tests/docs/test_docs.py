@@ -9,7 +9,12 @@ import manual
 import pytest
 from manual import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("traces/*.md")]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *ROOT.glob("traces/*.md"),
+    *ROOT.glob("tests/*/*.md"),
+]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -45,11 +50,12 @@ def test_its_links_lead_somewhere(page):
     assert [link for link in links if not leads_somewhere(*link)] == []
 
 
-def test_the_guide_quotes_the_example_as_it_is():
+@pytest.mark.parametrize(("page", "count"), [("docs/own-policy.md", 6), ("docs/library.md", 1)])
+def test_a_guide_quotes_the_example_as_it_is(page, count):
     files = [path.read_text() for path in ROOT.glob("docs/example/*.*")]
     quoted = ("cpp", "python", "toml")
 
-    quotes = [code for language, code in manual.blocks("docs/own-policy.md") if language in quoted]
+    quotes = [code for language, code in manual.blocks(page) if language in quoted]
 
-    assert len(quotes) == 6
+    assert len(quotes) == count
     assert [quote for quote in quotes if not any(quote in text for text in files)] == []

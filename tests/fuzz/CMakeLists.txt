@@ -1,4 +1,4 @@
-# With Clang and -DKVSIM_FUZZ=ON, each *_fuzzer.cc is a libFuzzer program; see docs/traces.md.
+# With Clang and -DKVSIM_FUZZ=ON, each *_fuzzer.cc is a libFuzzer program; see docs/development.md.
 option(KVSIM_FUZZ "Build the fuzzers" OFF)
 
 file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cc)
