@@ -116,6 +116,7 @@ def test_a_bad_config_file_names_its_line(kvsim, name, text, message):
         (["--admission", "fifo"], "vllm"),
         (["--slo", "ttft=2"], "with units"),
         (["--timeline-out", "t.csv", "--interval", "0s"], "--interval"),
+        (["--timeline-out", "t.csv", "--interval", "1ns"], "over 2,000,000 rows of timeline"),
         (["--max-num-seqs", 9, "--max-num-batched-tokens", 8], "--max-num-batched-tokens"),
         (["--config", "absent.toml"], "absent.toml: cannot read"),
     ],

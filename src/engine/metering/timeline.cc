@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/quantity.h"
 
 namespace kvsim {
 namespace {
@@ -24,14 +25,19 @@ Timeline::Timeline(const ReplayOptions& options, Nanos expected_end)
                               : std::max<std::int64_t>(options.max_intervals, 1)),
       interval_(options.interval.value_or(kMillisecond)) {
   if (interval_ <= 0) Fail("--interval must be above 0");
-  while (!is_fixed_ && expected_end / interval_ >= most_buckets_) interval_ *= 2;
+  MakeRoom(expected_end);
+}
+
+void Timeline::MakeRoom(Nanos time) {
+  if (is_fixed_ && time / interval_ >= most_buckets_) {
+    Fail("%s in intervals of %s is over %s rows of timeline; raise --interval",
+         FormatDuration(time), ExactDuration(interval_), FormatCount(most_buckets_));
+  }
+  while (time / interval_ >= most_buckets_) Coarsen();
 }
 
 void Timeline::Reach(Nanos time) {
-  while (time / interval_ >= most_buckets_) {
-    if (is_fixed_) Fail("the timeline would have over %d rows; raise --interval", most_buckets_);
-    Coarsen();
-  }
+  MakeRoom(time);
   buckets_.resize(time / interval_ + 1);
   end_ = std::ssize(buckets_) * interval_;
 }

@@ -35,6 +35,7 @@ class Timeline {
   std::vector<Interval> Finish(Nanos end);
 
  private:
+  void MakeRoom(Nanos time);
   void Reach(Nanos time);
   void Coarsen();
 
