@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 
 namespace kvsim {
 namespace {
@@ -24,6 +26,15 @@ std::size_t EditDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// Whether each word of `name` is part of `choice`, as "ttft.p99" is of "latency.ttft_ms.p99".
+bool Abbreviates(std::string_view name, const std::string& choice) {
+  const std::vector<std::string> words =
+      absl::StrSplit(std::string(name), absl::ByAnyChar("-_."), absl::SkipEmpty());
+  return name.size() > 2 && !words.empty() && std::ranges::all_of(words, [&](const auto& word) {
+           return absl::StrContains(choice, word);
+         });
+}
+
 }  // namespace
 
 std::string DidYouMean(std::string_view name, const std::vector<std::string>& choices,
@@ -33,8 +44,8 @@ std::string DidYouMean(std::string_view name, const std::vector<std::string>& ch
   std::size_t least = std::string::npos;
   for (const std::string& choice : choices) {
     const std::size_t distance = EditDistance(name, choice);
-    const bool near = distance <= std::max<std::size_t>(2, name.size() / 3) ||
-                      (name.size() > 2 && choice.find(name) != std::string::npos);
+    const bool near =
+        distance <= std::max<std::size_t>(2, name.size() / 3) || Abbreviates(name, choice);
     if (near && distance < least) {
       nearest = &choice;
       least = distance;

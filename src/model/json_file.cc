@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/fail.h"
 
 namespace kvsim {
@@ -57,6 +59,9 @@ bool CountKeysBefore(const Json& node, const Json& object, std::string_view key,
 
 JsonFile::JsonFile(std::string path, std::string text)
     : path_(std::move(path)), text_(std::move(text)) {
+  if (!absl::StartsWith(absl::StripLeadingAsciiWhitespace(text_), "{")) {
+    Fail("%s:1: expected a JSON object: a config.json or a layout", path_);
+  }
   BlankTensorList(text_);
   int depth = 0;
   int keys = 0;
@@ -82,7 +87,6 @@ JsonFile::JsonFile(std::string path, std::string text)
   } catch (const Json::out_of_range&) {
     Fail("%s:1: a number is too large", path_);
   }
-  if (!root_.is_object()) Fail("%s:1: expected a JSON object: a config.json or a layout", path_);
 }
 
 std::int64_t JsonFile::LineOf(const Json& object, std::string_view key) const {

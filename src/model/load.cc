@@ -1,4 +1,5 @@
 // The forms that --model takes.
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
@@ -7,6 +8,7 @@
 #include "base/fail.h"
 #include "base/suggest.h"
 #include "base/text_file.h"
+#include "base/text_table.h"
 #include "embedded/kBuiltInLayouts.h"
 #include "kvsim/layout.h"
 #include "model/checkpoint.h"
@@ -63,6 +65,21 @@ std::string BuiltInNameFor(const std::string& id) {
   return std::string(name);
 }
 
+[[noreturn]] void RefuseUnknownModel(const std::string& model, const std::string& name) {
+  const std::vector<std::string> names = BuiltInModels();
+  const auto base = std::ranges::find_if(
+      names, [&](const std::string& built_in) { return name.starts_with(built_in + '-'); });
+  Fail(
+      "--model %s is not a file, a folder with a config.json, a model in the local Hub cache or a "
+      "built-in name%s\nkvsim downloads nothing: fetch the model's config.json and give it to "
+      "--model, which wins over --serve.\n%s",
+      model,
+      base == names.end()
+          ? DidYouMean(name, names)
+          : "; if it is a quantised " + *base + ", name that and add --quantization",
+      absl::StripSuffix(Wrap("Built in: ", absl::StrJoin(names, ", ")), "\n"));
+}
+
 }  // namespace
 
 Layout UniformLayout(std::int64_t layers, std::int64_t kv_heads, std::int64_t head_dim,
@@ -101,10 +118,7 @@ Layout LoadLayout(const std::string& model) {
     }
     return *layout;
   }
-  Fail(
-      "--model %s is not a file, a folder with a config.json, a model in the local Hub cache or a "
-      "built-in name%s\nkvsim downloads nothing. The built-in models are %s",
-      model, DidYouMean(name, BuiltInModels()), absl::StrJoin(BuiltInModels(), ", "));
+  RefuseUnknownModel(model, name);
 }
 
 }  // namespace kvsim

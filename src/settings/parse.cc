@@ -28,6 +28,14 @@ std::optional<bool> ParseBool(const std::string& text) {
   return std::nullopt;
 }
 
+// A number of GiB may be written as a size too.
+std::optional<double> ParseRealOf(const Setting& row, const std::string& text) {
+  const std::optional<double> number = ParseReal(text);
+  if (number || row.placeholder != "GIB") return number;
+  const std::optional<double> bytes = ParseSize(text);
+  return bytes ? std::optional(*bytes / kGiB) : std::nullopt;
+}
+
 std::string ShowLimit(const Setting& row, double limit) {
   if (row.type == SettingType::kSize) return FormatBytes(limit);
   if (row.type == SettingType::kDuration) return ExactDuration(std::llround(limit));
@@ -62,7 +70,7 @@ Settings::Value ParseSetting(const Setting& row, std::string_view text) {
     case SettingType::kInt:
       return InRange(row, value, ParseCount(value), "a whole number");
     case SettingType::kReal:
-      return InRange(row, value, ParseReal(value), "a number");
+      return InRange(row, value, ParseRealOf(row, value), "a number");
     case SettingType::kSize:
       return InRange(row, value, ParseSize(value), "a size such as 20GiB");
     case SettingType::kDuration:

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "settings/server_flags.h"
@@ -33,6 +34,11 @@ bool TakesScript(const std::string& flag) { return flag == "-c" || flag == "-lc"
 bool IsServerModule(const std::string& word) {
   return word.starts_with("vllm.entrypoints.") || word == "dynamo.vllm" ||
          word == "sglang.launch_server" || word == "dynamo.sglang";
+}
+
+// Editors and chat programs turn the "--" of a flag into an en or em dash.
+std::string WithPlainDashes(std::string_view text) {
+  return absl::StrReplaceAll(std::string(text), {{" \u2013", " --"}, {" \u2014", " --"}});
 }
 
 // Finds `vllm serve`, a Python module or vLLM's container image, also within `bash -c '...'`.
@@ -107,7 +113,7 @@ void AppendByKey(const ServerFlag& flag, std::vector<ServerFlag>& flags) {
 
 Sweep ReadServeCommand(std::string_view text, bool ignore_unmodelled,
                        std::vector<std::string>& files) {
-  const std::optional<ServerCall> call = FindServer(text);
+  const std::optional<ServerCall> call = FindServer(WithPlainDashes(text));
   if (!call) {
     Fail(
         "--serve takes a whole command line in quotes, with `vllm serve` or `sglang.launch_server` "

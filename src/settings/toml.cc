@@ -50,7 +50,7 @@ toml::table ReadToml(const std::string& path) {
   try {
     return toml::parse(text, path);
   } catch (const toml::parse_error& error) {
-    Fail("%s:%d: %s", path, error.source().begin.line, error.description());
+    Fail("%s:%d: not valid TOML: %s", path, error.source().begin.line, error.description());
   }
 }
 

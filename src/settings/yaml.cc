@@ -1,3 +1,4 @@
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -65,6 +66,8 @@ std::vector<ServerFlag> ReadYamlFlags(const std::string& path) {
     if (!root.IsMap() && !root.IsNull())
       Fail("%s:1: expected lines such as \"max-num-seqs: 256\"", path);
     reader.AddAll(root);
+  } catch (const YAML::DeepRecursion& error) {
+    Fail("%s:%d: nested too deep for a config file", path, error.mark.line + 1);
   } catch (const YAML::Exception& error) {
     Fail("%s:%d: not valid YAML: %s", path, error.mark.line + 1, error.msg);
   }

@@ -152,8 +152,8 @@ Tokens Collector::UnstatedLength(Record& record, Field field, Field ids) const {
   if (const Column* column = std::ranges::find(columns_, format_, &Columns::format)->Met(field)) {
     Fail("%s is missing", column->name);
   }
-  Fail("no key gives the %s length in tokens; name one with --columns %s=NAME", FieldName(field),
-       FieldName(field));
+  Fail("no key gives the %s length in tokens; if this is a trace, name one with --columns %s=NAME",
+       FieldName(field), FieldName(field));
 }
 
 // Returns false for a request that had no prompt or gave no output.

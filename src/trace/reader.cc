@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -50,6 +51,17 @@ std::vector<std::string> ListTraceFiles(const std::vector<std::string>& paths) {
     }
   }
   return files;
+}
+
+void WarnOfRepeatedFiles(const std::vector<std::string>& files, Collector& collector) {
+  std::set<std::filesystem::path> seen;
+  for (const std::string& file : files) {
+    std::error_code error;
+    const std::filesystem::path path = std::filesystem::canonical(file, error);
+    if (!error && !seen.insert(path).second) {
+      collector.Warn(file + " is named more than once, and its requests count each time");
+    }
+  }
 }
 
 // 0 if any size is unknown, as a pipe's is.
@@ -109,6 +121,7 @@ std::shared_ptr<const Trace> ReadTrace(const std::vector<std::string>& paths,
                                        const ReadOptions& options) {
   Collector collector(options);
   const std::vector<std::string> files = ListTraceFiles(paths);
+  WarnOfRepeatedFiles(files, collector);
   const double total = TotalSize(files);
   double done = 0;
   const auto on_read = [&](Bytes bytes) {

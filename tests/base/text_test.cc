@@ -52,6 +52,7 @@ TEST(SuggestTest, OffersOnlyWhatIsNear) {
   const std::vector<std::string> names = {"block-size", "max-num-seqs"};
   EXPECT_EQ(DidYouMean("blok-size", names, "--"), "; did you mean --block-size?");
   EXPECT_EQ(DidYouMean("seqs", names), "; did you mean max-num-seqs?");
+  EXPECT_EQ(DidYouMean("seq_max", names), "; did you mean max-num-seqs?");
   EXPECT_EQ(DidYouMean("colour", names), "");
 }
 

@@ -96,7 +96,7 @@ def test_vllms_yaml(kvsim, settings, flags):
         ),
         ("a.yaml", "max-num-seqs: many", "a.yaml:1: --max-num-seqs must be a whole number"),
         ("a.yaml", "- a list", "a.yaml:1: expected"),
-        ("a.yaml", "a: " + "[" * 9999, "a.yaml:1: not valid YAML"),
+        ("a.yaml", "a: " + "[" * 9999, "a.yaml:1: nested too deep"),
     ],
     ids=range(10),
 )

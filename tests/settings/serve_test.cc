@@ -35,6 +35,7 @@ TEST(ServeTest, EveryWayToStartVllmGivesTheSameSettings) {
            "vllm serve org/m \\ --max-num-seqs 8 \\ -tp 2",
            "vllm serve org/m\n  --max-num-seqs 8\n  # --max-num-seqs 9\n  -tp 2",
            "vllm serve --max-num-seqs 8 org/m -tp=2",
+           "vllm serve org/m --port 80 \u2013max-num-seqs 8 \u2014tensor-parallel-size 2",
            "CUDA_VISIBLE_DEVICES=0,1 nohup vllm serve org/m -tp 2 --max-num-seqs 8 > log 2>&1 &",
            "export M=org/m; N=8\nvllm serve \"$M\" --max-num-seqs ${N} -tp ${TP:-2} | tee log",
            "python3 -m vllm.entrypoints.openai.api_server --model org/m -tp 2 --max-num-seqs 8",
