@@ -196,6 +196,7 @@ def test_a_run_releases_the_gil(folder):
 # Hours of work, unless it is stopped.
 ENDLESS = """
 import os, signal, threading, kvsim
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 trace = kvsim.Trace.from_arrays([16] * 1000, [50_000_000] * 1000, [0] * 1000)
 threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
 kvsim.{}(trace, layers=1, kv_heads=1, head_dim=1, max_num_seqs=1, fast_path=False)
