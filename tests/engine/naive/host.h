@@ -174,11 +174,19 @@ class Host {
     return names;
   }
 
+  bool HasAll(const std::vector<BlockName>& names, bool written) const {
+    return std::ranges::all_of(names, [&](const BlockName& name) {
+      return copies_.contains(name) && (!written || copies_.at(name).written);
+    });
+  }
+
+  Blocks Reach(int group) const {
+    const GroupKind& kind = *groups_[group];
+    return kind.retention == kFull ? kNever : CeilDiv(kind.window, kind.block_size);
+  }
+
   std::optional<Tokens> Longest(RequestId id, Tokens hit, Tokens known, bool waits) const {
-    const auto reach = [&](int group) {
-      const GroupKind& kind = *groups_[group];
-      return kind.retention == kFull ? kNever : CeilDiv(kind.window, kind.block_size);
-    };
+    const auto reach = [&](int group) { return Reach(group); };
     std::vector<int> order(groups_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), reach);
@@ -191,16 +199,12 @@ class Host {
       for (const int group : order) {
         if (!asks_full && reach(group) == kNever) continue;
         const Tokens block = groups_[group]->block_size;
-        const auto has = [&](Tokens tokens, bool written) {
-          return std::ranges::all_of(Wanted(id, group, hit, tokens), [&](const BlockName& name) {
-            return copies_.contains(name) && (!written || copies_.at(name).written);
-          });
-        };
         Tokens tokens = limit = std::min(limit, RoundDown(known, block));
         if (limit - hit < block) return hit;
-        while (!has(tokens, !waits)) tokens = RoundDown(tokens - 1, block);
+        while (!HasAll(Wanted(id, group, hit, tokens), !waits))
+          tokens = RoundDown(tokens - 1, block);
         if (tokens - hit < block) return hit;
-        if (has(tokens, true)) {
+        if (HasAll(Wanted(id, group, hit, tokens), true)) {
           limit = tokens;
         } else if (!limit_at_wait) {
           limit_at_wait = limit;
