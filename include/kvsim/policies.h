@@ -21,6 +21,8 @@ struct AdmissionEntry {
   bool oracle = false;                // sees true output lengths
   bool reads_cap = true;              // its answers depend on the clients' output caps
   bool full_attention_rules = false;  // so on other layouts it is an extension
+  // Every request takes a power of two of blocks for the length limit, whose default must fit that.
+  bool reserves_limit = false;
 };
 
 // The built-in admission policies, and the user's own.

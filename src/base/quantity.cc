@@ -56,6 +56,7 @@ std::optional<std::int64_t> ParseCount(std::string_view text) {
 
 std::optional<Bytes> ParseSize(std::string_view text) {
   std::string number = absl::AsciiStrToLower(std::string(text));
+  if (number.ends_with('i')) number += 'b';  // as Kubernetes writes it
   if (number.size() < 2 || !number.ends_with('b')) return ParseCount(text);
   number.pop_back();
   if (!absl::ascii_isalpha(number.back())) return ParseCount(number);

@@ -15,7 +15,7 @@ namespace kvsim {
 std::optional<double> ParseReal(std::string_view text);
 // A whole number, with vLLM's suffixes: "32k" is 32,000 and "32K" is 32,768; likewise m, g and t.
 std::optional<std::int64_t> ParseCount(std::string_view text);
-// "20GiB", "1.5 tb", or whatever ParseCount takes, as bytes.
+// "20GiB", "20Gi", "1.5 tb", or whatever ParseCount takes, as bytes.
 std::optional<Bytes> ParseSize(std::string_view text);
 // "50ms", "1h30m", or a number of seconds.
 std::optional<Nanos> ParseDuration(std::string_view text);

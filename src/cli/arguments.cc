@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/fail.h"
 #include "base/suggest.h"
@@ -39,9 +40,19 @@ std::vector<Spelling> SpellingsOf(const Command& command) {
 }
 
 [[noreturn]] void RefuseFlag(const Command& command, const std::string& flag) {
+  std::vector<std::string> takers;
+  const auto is_flag = [&](const Spelling& s) { return flag == absl::StrFormat("--%s", s.name); };
+  for (const Command& other : AllCommands()) {
+    if (std::ranges::any_of(SpellingsOf(other), is_flag)) takers.emplace_back(other.name);
+  }
+  if (!takers.empty()) {
+    Fail("kvsim %s has no flag %s; it belongs to %s", command.name, flag,
+         absl::StrJoin(takers, ", "));
+  }
   std::vector<std::string> flags;
   for (const Spelling& spelling : SpellingsOf(command)) {
     flags.push_back(absl::StrFormat("--%s", spelling.name));
+    if (!spelling.alias.empty()) flags.emplace_back(spelling.alias);
     if (spelling.negatable) flags.push_back(absl::StrFormat("--no-%s", spelling.name));
   }
   const std::string hint = DidYouMean(flag, flags);
@@ -101,10 +112,13 @@ ParsedFlags ParseWords(const Command& command, std::span<const std::string> word
   return parsed;
 }
 
-void CheckOperands(const Command& command, const std::vector<std::string>& operands) {
+void CheckOperands(const Command& command, const ParsedFlags& parsed) {
+  const std::vector<std::string>& operands = parsed.operands;
   const std::size_t least = command.operands.empty() ? 0 : 1;
   if (operands.size() < least) {
-    Fail("kvsim %s needs %s, as in: %s", command.name, command.operands, command.example);
+    const bool swallowed = std::ranges::count(parsed.flags, "require", &Flag::name) > 0;
+    Fail("kvsim %s needs %s%s, as in: %s", command.name, command.operands,
+         swallowed ? " before --require" : "", command.example);
   }
   if (operands.size() > least && !command.operands.ends_with("...")) {
     Fail("kvsim %s did not expect \"%s\"; see --help", command.name, operands[least]);
@@ -130,6 +144,21 @@ void ProtectSettingPaths(const Sweep& sweep, Outputs& outputs) {
   }
 }
 
+// A second reading of a pipe would find nothing, or wait for ever.
+void RefusePipedModel(const Command& command, const Sweep& sweep) {
+  std::vector<std::string> models;
+  if (sweep.fixed.Has("model")) models.push_back(sweep.fixed.Text("model"));
+  for (const Sweep::Axis& axis : sweep.axes) {
+    if (axis.name == "model") models = axis.values;
+  }
+  for (const std::string& model : models) {
+    if (std::error_code error; std::filesystem::is_fifo(model, error)) {
+      Fail("%s: kvsim %s reads the model for each run; give a file, not a pipe", model,
+           command.name);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Option> OptionsOf(const Command& command) {
@@ -147,7 +176,7 @@ std::vector<Option> OptionsOf(const Command& command) {
 
 void ReadArguments(const Command& command, std::span<const std::string> words, Invocation& call) {
   ParsedFlags parsed = ParseWords(command, words);
-  CheckOperands(command, parsed.operands);
+  CheckOperands(command, parsed);
   call.operands = std::move(parsed.operands);
 
   const std::vector<Option> options = OptionsOf(command);
@@ -163,8 +192,12 @@ void ReadArguments(const Command& command, std::span<const std::string> words, I
       flags.Set(flag.name, {flag.values.back()});
     }
   }
-  auto [sweep, files] =
-      ResolveSettings({call.Values("config"), call.Value("serve"), std::move(flags)});
+  for (const Option& option : options) {
+    if (option.recorded) call.recorded.emplace_back(option.name);
+  }
+  auto [sweep, files, stored_options] = ResolveSettings(
+      {call.Values("config"), call.Value("serve"), std::move(flags), call.recorded});
+  call.options.insert(stored_options.begin(), stored_options.end());  // where no flag gave one
   for (const std::string& file : files) call.outputs.Protect(file);
   if (!command.takes_lists && !sweep.axes.empty()) {
     Fail("kvsim %s takes one value of --%s; kvsim compare takes a list", command.name,
@@ -172,6 +205,7 @@ void ReadArguments(const Command& command, std::span<const std::string> words, I
   }
   for (const std::string& operand : call.operands) call.outputs.Protect(operand);
   ProtectSettingPaths(sweep, call.outputs);
+  if (command.name != "run" && command.name != "size") RefusePipedModel(command, sweep);
   call.settings = std::move(sweep.fixed);
   call.axes = std::move(sweep.axes);
 }

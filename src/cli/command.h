@@ -25,7 +25,15 @@ struct Option {
   std::string_view placeholder;  // empty for a switch; ends in "..." if it takes several words
   std::string_view help;
   std::string_view alias;  // a short flag, such as "-o"
+  bool recorded = false;
 };
+
+// For an option that changes the result: it joins the result's `settings`, and --config may hold
+// it.
+constexpr Option Recorded(Option option) {
+  option.recorded = true;
+  return option;
+}
 
 // A parsed command line.
 struct Invocation {
@@ -39,6 +47,8 @@ struct Invocation {
   // Opens the file that an option names; null if it was not given.
   OutputFile* Open(std::string_view option);
 
+  // Adds the Recorded options that were given to the result's `settings`.
+  void Record(Json& result) const;
   // Commits the outputs and logs the result's `warnings`. Then prints the result if --json was
   // given, and else `text()`, unless an output has taken standard output.
   void Finish(const Json& result, const std::function<std::string()>& text);
@@ -54,7 +64,8 @@ struct Invocation {
   Settings settings;              // from --config, --serve and flags; the later wins
   std::vector<Sweep::Axis> axes;  // those with several values, if the command takes lists
   std::map<std::string, std::vector<std::string>, std::less<>> options;
-  Outputs outputs;  // operands, config files and the model are already protected
+  std::vector<std::string> recorded;  // the names of the command's Recorded options
+  Outputs outputs;                    // operands, config files and the model are already protected
   std::any result;  // move a study's result here after Finish, for the host's tables and pages
 };
 

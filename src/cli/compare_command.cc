@@ -6,7 +6,8 @@ namespace kvsim {
 namespace {
 
 constexpr Option kCompareOptions[] = {
-    {"repeats", "N", "Also run every row N times with jittered arrivals, to give it a spread."},
+    Recorded({"repeats", "N",
+              "Also run every row N times with jittered arrivals, to give it a spread."}),
     {"csv", "FILE", "Write a CSV row for each run, with every metric."},
     kHtmlOption,
     kJobsOption,
@@ -21,6 +22,7 @@ int CompareRuns(Invocation& call) {
   CompareResult result =
       Compare(call.Source(), {call.settings, call.axes}, RepeatsOption(call), options);
   if (csv) WriteCsv(result, *csv);
+  call.Record(result.summary);
   if (html) html->Write(HtmlReport(result, options));
   progress.Erase();
   call.Finish(result.summary, [&] { return TextReport(result); });

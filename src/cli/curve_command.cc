@@ -8,8 +8,9 @@ namespace kvsim {
 namespace {
 
 constexpr Option kCurveOptions[] = {
-    {"capacity", "SIZE,SIZE", "Cache sizes, such as 64GiB,1TiB. They need a model."},
-    {"capacity-blocks", "N,N", "Cache sizes in blocks. With neither, sizes that span the curve."},
+    Recorded({"capacity", "SIZE,SIZE", "Cache sizes, such as 64GiB,1TiB. They need a model."}),
+    Recorded({"capacity-blocks", "N,N",
+              "Cache sizes in blocks. With neither, sizes that span the curve."}),
     kHtmlOption,
     kJobsOption,
 };
@@ -45,6 +46,7 @@ int DrawCurve(Invocation& call) {
   Progress progress;
   HitCurveResult result =
       HitCurve(call.Source(), call.settings, query, BatchOptionsOf(call, progress));
+  call.Record(result.summary);
   if (html) html->Write(HtmlReport(result));
   call.Finish(result.summary, [&] { return TextReport(result); });
   call.result = std::move(result);

@@ -6,14 +6,17 @@ namespace kvsim {
 namespace {
 
 constexpr Option kFitOptions[] = {
-    {"find", "SETTING",
-     "The smallest kv-cache-memory-bytes, num-gpu-blocks-override or replicas, or the largest "
-     "rate-scale. [kv-cache-memory-bytes]"},
-    {"require", "CONDITION...",
-     "A metric of kvsim run --json, a comparison and a number: 'latency.ttft_ms.p99 <= 2000'."},
-    {"repeats", "N", "A value passes only if N runs with jittered arrivals pass too."},
-    {"clock-error", "SHARE",
-     "Also find the answers for steps this much faster and slower. [15% on the roofline, else 0]"},
+    Recorded(
+        {"find", "SETTING",
+         "The smallest kv-cache-memory-bytes, num-gpu-blocks-override or replicas, or the largest "
+         "rate-scale. [kv-cache-memory-bytes]"}),
+    Recorded({"require", "CONDITION...",
+              "A metric of kvsim run --json, a comparison and a number: 'latency.ttft_ms.p99 <= "
+              "2000'."}),
+    Recorded({"repeats", "N", "A value passes only if N runs with jittered arrivals pass too."}),
+    Recorded({"clock-error", "SHARE",
+              "Also find the answers for steps this much faster and slower. [15% on the roofline, "
+              "else 0]"}),
     kHtmlOption,
     kJobsOption,
 };
@@ -35,6 +38,7 @@ int FitSetting(Invocation& call) {
                        .repeats = RepeatsOption(call),
                        .clock_error = ClockErrorOption(call)};
   FitResult result = Fit(call.Source(), call.settings, query, options);
+  call.Record(result.summary);
   if (html) html->Write(HtmlReport(result, options));
   call.Finish(result.summary, [&] { return TextReport(result); });
   return call.result.emplace<FitResult>(std::move(result)).answer ? 0 : 1;

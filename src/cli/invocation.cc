@@ -66,6 +66,14 @@ BatchOptions Invocation::Batch() const {
                      .policies = policies}};
 }
 
+void Invocation::Record(Json& result) const {
+  for (const std::string& name : recorded) {
+    const std::vector<std::string> values = Values(name);
+    if (!values.empty())
+      result["settings"][name] = values.size() == 1 ? Json(values[0]) : Json(values);
+  }
+}
+
 void Invocation::Finish(const Json& result, const std::function<std::string()>& text) {
   outputs.Commit();
   if (host.take_report) {

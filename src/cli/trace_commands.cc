@@ -19,16 +19,16 @@ constexpr Option kTraceOutput = {"output", "FILE", "Write the trace here; - is s
 constexpr Option kConvertOptions[] = {kTraceOutput};
 constexpr Option kGenerateOptions[] = {
     kTraceOutput,
-    {"requests", "N", "How many requests. [1000]"},
-    {"burstiness", "X",
-     "The gamma shape of gaps between sessions: 1 is Poisson, less is burstier."},
-    {"input-tokens", "DIST",
-     "What each turn adds to its prompt: N, uniform:LOW,HIGH, exponential:MEAN or "
-     "lognormal:MEDIAN,SIGMA."},
-    {"output-tokens", "DIST", "The length of each output."},
-    {"turns", "DIST", "The turns in a session."},
-    {"prefix-tokens", "N", "The length of the shared text that opens a session."},
-    {"prefixes", "N", "How many such texts there are."},
+    Recorded({"requests", "N", "How many requests. [1000]"}),
+    Recorded({"burstiness", "X",
+              "The gamma shape of gaps between sessions: 1 is Poisson, less is burstier."}),
+    Recorded({"input-tokens", "DIST",
+              "What each turn adds to its prompt: N, uniform:LOW,HIGH, exponential:MEAN or "
+              "lognormal:MEDIAN,SIGMA."}),
+    Recorded({"output-tokens", "DIST", "The length of each output."}),
+    Recorded({"turns", "DIST", "The turns in a session."}),
+    Recorded({"prefix-tokens", "N", "The length of the shared text that opens a session."}),
+    Recorded({"prefixes", "N", "How many such texts there are."}),
 };
 
 std::shared_ptr<const Trace> ShapedOperands(const Invocation& call) {
@@ -47,7 +47,8 @@ OutputFile& OpenTraceOutput(Invocation& call) {
 
 int SaveTrace(Invocation& call, const Trace& trace, OutputFile& file, Commands command) {
   WriteTrace(trace, [&file](std::string_view row) { file.Write(row); });
-  const Json stats = DescribeTrace(trace, call.settings, command);
+  Json stats = DescribeTrace(trace, call.settings, command);
+  call.Record(stats);
   call.Finish(stats, [&] { return TraceText(stats); });
   return 0;
 }

@@ -37,7 +37,7 @@ ResolvedSettings ResolveSettings(const SettingSources& sources) {
         absl::EndsWithIgnoreCase(path, ".yaml") || absl::EndsWithIgnoreCase(path, ".yml");
     Overlay(resolved.sweep,
             yaml ? TranslateFlags(VllmDialect(), ReadYamlFlags(path), ignore_unmodelled())
-                 : ReadTomlConfig(path, ignore_unmodelled()));
+                 : ReadTomlConfig(path, ignore_unmodelled(), sources.options, resolved));
   }
   if (sources.serve)
     Overlay(resolved.sweep, ReadServeCommand(*sources.serve, ignore_unmodelled(), resolved.files));

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "kvsim/setting_sources.h"
 #include "kvsim/settings.h"
 #include "kvsim/units.h"
 #include "settings/table.h"
@@ -11,8 +12,9 @@ namespace kvsim {
 
 inline constexpr Bytes kMaxConfigBytes = Bytes{1} << 20;
 
-// Throws Error.
-Sweep ReadTomlConfig(const std::string& path, bool ignore_unmodelled);
+// The values of keys that are among `options` go to `resolved.options`. Throws Error.
+Sweep ReadTomlConfig(const std::string& path, bool ignore_unmodelled,
+                     const std::vector<std::string>& options, ResolvedSettings& resolved);
 
 // Puts `over` on top of `base`. A model given one way replaces one given the other way.
 void Overlay(Sweep& base, const Sweep& over);

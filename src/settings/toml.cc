@@ -20,6 +20,22 @@ std::string TomlText(const Setting& row, const toml::node& node) {
   Fail("%s must be a number, a string, true or false, or a list of those", row.name);
 }
 
+std::vector<std::string> TomlTexts(const Setting& row, const toml::node& node) {
+  const toml::array* list = node.as_array();
+  if (!list) return {TomlText(row, node)};
+  std::vector<std::string> texts;
+  for (const toml::node& item : *list) texts.push_back(TomlText(row, item));
+  return texts;
+}
+
+std::vector<std::string> OptionTexts(std::string_view name, const toml::node& node) {
+  try {
+    return TomlTexts({.name = name}, node);
+  } catch (const Error& error) {
+    Fail("%s: %s", Where(node), error.what());
+  }
+}
+
 void SetFromServe(std::string_view command, Sweep& sweep) {
   std::vector<std::string> files;
   Sweep served = ReadServeCommand(command, sweep.fixed.Bool("ignore-unmodelled"), files);
@@ -65,20 +81,14 @@ void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep) {
       return;
     }
     if (node.is_table()) Fail("expected a setting, not the table [%s]", name);
-    const Setting& row = SettingNamed(name);
-    std::vector<std::string> texts;
-    if (const toml::array* list = node.as_array()) {
-      for (const toml::node& item : *list) texts.push_back(TomlText(row, item));
-    } else {
-      texts.push_back(TomlText(row, node));
-    }
-    sweep.Set(name, texts);
+    sweep.Set(name, TomlTexts(SettingNamed(name), node));
   } catch (const Error& error) {
     Fail("%s: %s", Where(node), error.what());
   }
 }
 
-Sweep ReadTomlConfig(const std::string& path, bool ignore_unmodelled) {
+Sweep ReadTomlConfig(const std::string& path, bool ignore_unmodelled,
+                     const std::vector<std::string>& options, ResolvedSettings& resolved) {
   const toml::table table = ReadToml(path);
   std::vector<std::pair<std::string_view, const toml::node*>> entries;
   for (const auto& [key, node] : table) entries.emplace_back(key.str(), &node);
@@ -88,7 +98,15 @@ Sweep ReadTomlConfig(const std::string& path, bool ignore_unmodelled) {
   });
   Sweep sweep;
   if (ignore_unmodelled) sweep.fixed.SetDefault("ignore-unmodelled", "true");
-  for (const auto& [name, node] : entries) SetFromToml(name, *node, sweep);
+  for (const auto& [name, node] : entries) {
+    std::string option(name);
+    std::ranges::replace(option, '_', '-');
+    if (std::ranges::count(options, option) > 0) {
+      resolved.options[option] = OptionTexts(option, *node);
+    } else {
+      SetFromToml(name, *node, sweep);
+    }
+  }
   return sweep;
 }
 

@@ -122,6 +122,7 @@ class Generator {
 
   // Each turn's time is in milliseconds from the session's start.
   void AddSession(std::uint64_t session, const Source& source) {
+    constexpr std::int64_t kMostIdsInRow = 2'000'000;  // so that the row can be read back
     const Profile& profile = *source.profile;
     const Tokens prefix = options_.prefix_tokens.value_or(profile.prefix_tokens);
     // The lower of two draws, so that some openings are more popular than others.
@@ -138,6 +139,9 @@ class Generator {
              std::min(source.turns.Draw(random_), options_.requests - std::ssize(turns_));
          left > 0; --left) {
       row.prompt = std::min(row.prompt + row.output + source.input.Draw(random_), kMaxTokens);
+      if (row.prompt / BlockSize() > kMostIdsInRow) {
+        Fail("a prompt would have over %d hash ids; raise --trace-block-size", kMostIdsInRow);
+      }
       row.output = source.output.Draw(random_);
       const Tokens known =
           profile.is_agent ? row.prompt + row.output : RoundDown(row.prompt, BlockSize());

@@ -18,6 +18,7 @@ TEST(QuantityTest, LowerCaseSuffixesAreDecimalAndUpperCaseBinary) {
 
 TEST(QuantityTest, GibAndGbDiffer) {
   EXPECT_EQ(ParseSize("20GiB"), 20 * kGiB);
+  EXPECT_EQ(ParseSize("20Gi"), 20 * kGiB);
   EXPECT_EQ(ParseSize("20GB"), 20'000'000'000);
   EXPECT_EQ(ParseSize("1.5 gib"), 3 * kGiB / 2);
   EXPECT_EQ(ParseSize("20G"), 20 * kGiB);

@@ -37,6 +37,23 @@ std::optional<double> ParseBound(const std::string& metric, const std::string& t
   return IsShare(metric) ? ParseShare(text) : std::optional<double>(ParseCount(text));
 }
 
+double CheckedBound(const std::string& metric, Comparison comparison, const std::string& text) {
+  const std::optional<double> bound = ParseBound(metric, text);
+  if (!bound) {
+    Fail(
+        "\"%.200s\" is not a value of %.200s; write one number, with a unit only if the metric is "
+        "in "
+        "bytes or ms, as in \"latency.ttft_ms.p99 <= 2s\"",
+        text, metric);
+  }
+  const bool is_ceiling = comparison == Comparison::kAtMost || comparison == Comparison::kBelow;
+  if (IsShare(metric) && is_ceiling && *bound > 1) {
+    Fail("%.200s is a share from 0 to 1, so it is always below %s; for a percentage write %g%%",
+         metric, text, *bound);
+  }
+  return *bound;
+}
+
 }  // namespace
 
 Condition Condition::Parse(std::string_view text) {
@@ -44,9 +61,12 @@ Condition Condition::Parse(std::string_view text) {
   for (const auto& [sign, comparison] : kComparisonSigns) {
     if (!text.substr(at).starts_with(sign)) continue;
     const std::string metric = Trimmed(text.substr(0, at));
-    const std::optional<double> bound = ParseBound(metric, Trimmed(text.substr(at + sign.size())));
-    if (metric.empty() || !bound) break;
-    return {.text = Trimmed(text), .metric = metric, .comparison = comparison, .bound = *bound};
+    const std::string number(Trimmed(text.substr(at + sign.size())));
+    if (metric.empty() || number.empty()) break;
+    return {.text = std::string(Trimmed(text)),
+            .metric = metric,
+            .comparison = comparison,
+            .bound = CheckedBound(metric, comparison, number)};
   }
   Fail(
       "\"%.200s\" is not a condition; write a metric, a comparison and a number, as in "

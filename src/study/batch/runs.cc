@@ -59,7 +59,7 @@ std::string VariedLabel(const Json& varied) {
 
 Job Repeat(Job job, int repeat) {
   if (repeat == 0) return job;
-  job.settings.SetDefault("jitter", "1ms");
+  if (job.settings.Int("jitter") == 0) job.settings.Set("jitter", "1ms");
   job.settings.Set("seed", absl::StrCat(job.settings.Int("seed") ^ repeat));
   return job;
 }

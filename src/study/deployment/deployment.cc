@@ -1,6 +1,7 @@
 #include "study/deployment/deployment.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
 #include "base/fail.h"
@@ -20,6 +21,19 @@ std::optional<std::int64_t> OptionalInt(const Settings& settings, std::string_vi
 
 void DefaultTo(Settings& settings, std::string_view name, std::int64_t value) {
   settings.SetDefault(name, std::to_string(value));
+}
+
+// For a size so small that its unit was probably left out; else "".
+std::string UnitHint(const Settings& settings, std::string_view name) {
+  const Bytes bytes = OptionalInt(settings, name).value_or(0);
+  if (bytes == 0 || bytes >= 1024) return "";
+  return absl::StrFormat("--%s %d is in bytes; for GiB write %dGiB", name, bytes, bytes);
+}
+
+// The same, to end an error with.
+std::string AndUnitHint(const Settings& settings, std::string_view name) {
+  const std::string hint = UnitHint(settings, name);
+  return hint.empty() ? "" : ". " + hint;
 }
 
 AdmissionEntry SetGpuAndEngineDefaults(Settings& settings, const Policies& policies) {
@@ -54,6 +68,10 @@ void SetWeightsAndOverhead(Settings& settings, Deployment& deployment) {
                              settings.Int("max-num-batched-tokens"), settings.Int("max-num-seqs")));
   deployment.weights = OptionalInt(settings, "weights");
   deployment.overhead = settings.Int("overhead");
+  for (const char* name : {"weights", "overhead"}) {
+    const std::string hint = UnitHint(settings, name);
+    if (!hint.empty()) deployment.warnings.push_back(hint);
+  }
 }
 
 Bytes MemoryLeft(const Settings& settings, const Deployment& deployment) {
@@ -68,9 +86,10 @@ Bytes MemoryLeft(const Settings& settings, const Deployment& deployment) {
   if (left <= 0) {
     Fail(
         "%s of weights and %s of overhead leave nothing of the %s usable on each GPU: raise "
-        "--tensor-parallel-size or --gpu-memory-utilization, or take a larger GPU",
+        "--tensor-parallel-size or --gpu-memory-utilization, or take a larger GPU%s",
         FormatBytes(static_cast<double>(*deployment.weights)),
-        FormatBytes(static_cast<double>(deployment.overhead)), FormatBytes(usable));
+        FormatBytes(static_cast<double>(deployment.overhead)), FormatBytes(usable),
+        AndUnitHint(settings, "gpu-memory"));
   }
   return left;
 }
@@ -102,9 +121,10 @@ Blocks BlocksToStart(const Settings& settings, const Paging& paging, Tokens max_
 }
 
 // The largest --max-model-len, up to `wanted`, with which vLLM starts; 0 if there is none.
-Tokens LengthHeld(const Settings& settings, const Deployment& deployment, Tokens wanted) {
+Tokens LengthHeld(const Settings& settings, const Paging& paging, std::optional<Blocks> blocks,
+                  Tokens wanted) {
   const auto holds = [&](Tokens length) {
-    return BlocksToStart(settings, deployment.paging, length) <= deployment.blocks.value_or(kNever);
+    return BlocksToStart(settings, paging, length) <= blocks.value_or(kNever);
   };
   if (holds(wanted)) return wanted;
   return *std::ranges::partition_point(std::views::iota(Tokens{1}, wanted + 1), holds) - 1;
@@ -115,16 +135,17 @@ Tokens LengthHeld(const Settings& settings, const Deployment& deployment, Tokens
   const Blocks needed = BlocksToStart(settings, deployment.paging, length);
   Fail(
       "the pool has %s, but one request of %s needs %s (%s), with one that is never used: "
-      "enlarge the pool%s",
+      "enlarge the pool%s%s",
       FormatCount(deployment.blocks.value_or(0), "block"), FormatCount(length, "token"),
       FormatCount(needed),
       FormatBytes(static_cast<double>(needed) * static_cast<double>(deployment.paging.block_bytes)),
-      held > 0 ? absl::StrFormat(", or lower --max-model-len to %d", held) : "");
+      held > 0 ? absl::StrFormat(", or lower --max-model-len to %d", held) : "",
+      AndUnitHint(settings, "kv-cache-memory-bytes"));
 }
 
 Tokens CheckedLength(const Settings& settings, Deployment& deployment) {
   const Tokens length = settings.Int("max-model-len");
-  const Tokens held = LengthHeld(settings, deployment, length);
+  const Tokens held = LengthHeld(settings, deployment.paging, deployment.blocks, length);
   if (held < length) RefuseSmallPool(settings, deployment, length, held);
   if (const auto limit = deployment.layout.max_model_len; limit && length > *limit) {
     deployment.warnings.push_back(absl::StrFormat(
@@ -135,10 +156,18 @@ Tokens CheckedLength(const Settings& settings, Deployment& deployment) {
   return length;
 }
 
+// With the block that is never used.
+std::optional<Blocks> BlocksForOneRequest(const Deployment& deployment) {
+  const Blocks blocks = deployment.blocks.value_or(0);
+  if (!deployment.admission.reserves_limit || blocks == 0) return deployment.blocks;
+  return static_cast<Blocks>(std::bit_floor(static_cast<std::uint64_t>(blocks - 1))) + 1;
+}
+
 Tokens DefaultLength(const Settings& settings, Deployment& deployment, Tokens longest) {
   const std::optional<Tokens> limit = deployment.layout.max_model_len;
   const Tokens wanted = limit.value_or(kLongestSequence);
-  const Tokens held = LengthHeld(settings, deployment, wanted);
+  const Tokens held =
+      LengthHeld(settings, deployment.paging, BlocksForOneRequest(deployment), wanted);
   if (held == 0) RefuseSmallPool(settings, deployment, 1, 0);
   if (held == wanted) return limit.value_or(std::clamp<Tokens>(longest, 1, kLongestSequence));
   deployment.length_limited_by_pool = true;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/quantity.h"
 #include "model/cache_dtype.h"
+#include "model/footprint.h"
 #include "model/layout_file.h"
 #include "study/deployment/deployment.h"
 
@@ -88,9 +89,13 @@ std::vector<std::string> Approximations(const Deployment& deployment) {
   return notes;
 }
 
-Json WeightsSource(const Deployment& deployment, const Settings& settings) {
-  if (settings.IsGiven("weights")) return "given";
-  if (!deployment.layout.weights) return nullptr;
+// By value, so that a run repeated from its `settings` is described alike.
+Json WeightsSource(const Deployment& deployment) {
+  if (!deployment.weights) return nullptr;
+  if (!deployment.layout.weights ||
+      deployment.weights != WeightsPerGpu(deployment.layout, deployment.placement)) {
+    return "given";
+  }
   return deployment.layout.weights->estimated ? "estimate" : "checkpoint";
 }
 
@@ -99,8 +104,7 @@ std::string PoolOrigin(const Deployment& deployment, const Settings& settings) {
   return absl::StrFormat(
       "; %s x %s less %s of %sweights and %s of overhead", BytesText(settings.Int("gpu-memory")),
       settings.ToText("gpu-memory-utilization"), BytesText(deployment.weights.value_or(0)),
-      WeightsSource(deployment, settings) == "estimate" ? "estimated " : "",
-      BytesText(deployment.overhead));
+      WeightsSource(deployment) == "estimate" ? "estimated " : "", BytesText(deployment.overhead));
 }
 
 // The smallest that attention uses, which is what vLLM reports.
@@ -168,7 +172,7 @@ Json DescribePool(const Deployment& deployment, const Settings& settings) {
           {"unbounded", !deployment.blocks},
           {"max_model_len", deployment.limits.max_model_len},
           {"weights_bytes", ValueOrNull(deployment.weights)},
-          {"weights_source", WeightsSource(deployment, settings)},
+          {"weights_source", WeightsSource(deployment)},
           {"overhead_bytes", deployment.overhead},
           {"description", description}};
 }

@@ -202,6 +202,10 @@ FitResult Fit(TraceSource trace, const Settings& settings, const FitQuery& query
   } else {
     summary["settings"].erase(target.setting);
   }
+  if (FindsPool(target)) {  // a default length limit follows each pool that is tried
+    summary["settings"]["max-model-len"] =
+        GivenFlags(settings).value("max-model-len", Json("auto"));
+  }
   const double error = query.clock_error.value_or(run["clock"]["calibrated"] ? 0 : 0.15);
   if (error > 0) summary["clock"] = ClockSensitivity(target, dial, error, options);
   summary["probes"] = ProbesJson(target, prober);

@@ -16,7 +16,10 @@ std::string CauseOf(const EngineConfig& config, Status status, Reason reason) {
           "%s the length limit of %s tokens (--max-model-len)",
           status == Status::kRejected ? "the prompt reaches" : "prompt and output exceed", limit);
     case Reason::kPool:
-      return "too long for the pool to hold, even alone";
+      return "too long for the pool to hold, even alone" +
+             (config.scheduler.admission == "vllm"
+                  ? ""
+                  : ", with what " + config.scheduler.admission + " reserves");
     case Reason::kMaxTokens:
       return "the output exceeds the client's cap (--max-tokens)";
     case Reason::kTimeout:
