@@ -108,10 +108,12 @@ std::string PreemptionsInWords(const RunFigures& is) {
 
 std::string RunFindings(const RunResult& run, const RunFigures& is) {
   std::string text = Labelled(
-      "Waste",
-      absl::StrFormat("%s of the bytes that requests hold; allocation peaks at %s, at %s",
-                      is.Percent("ledger.mean.waste_fraction"),
-                      is.Size("ledger.peak.allocated_bytes"), is.Time("ledger.peak_time_ns")));
+      "Waste", !is.Knows("ledger.mean.waste_fraction")
+                   ? "unknown: no request held memory for any time"
+                   : absl::StrFormat(
+                         "%s of the bytes that requests hold; allocation peaks at %s, at %s",
+                         is.Percent("ledger.mean.waste_fraction"),
+                         is.Size("ledger.peak.allocated_bytes"), is.Time("ledger.peak_time_ns")));
   text += Labelled("Prefix hits", HitsInWords(run, is));
   text += Labelled("Preempted", PreemptionsInWords(is));
   text += Labelled(

@@ -105,3 +105,21 @@ def test_repeats_are_jittered_even_if_the_jitter_is_given_as_zero(kvsim, trace):
     runs = kvsim.json("compare", trace, *LLAMA, "--jitter", 0, "--repeats", 3)["runs"]
     spread = runs[0]["spread"]["latency.ttft_ms.p99"]
     assert spread["min"] < spread["max"]
+
+
+def test_a_share_of_no_gpu_asks_for_one(kvsim):
+    serve = ("--serve", "vllm serve llama-3.1-8b --gpu-memory-utilization 0.8")
+    assert "name the GPU with --gpu" in kvsim("size", *serve).stderr
+    assert not kvsim("size", *serve, "--gpu", "h100").stderr
+
+
+def test_a_run_that_serves_nothing_has_no_waste_to_show(kvsim, trace):
+    report = kvsim("run", trace, *LLAMA, "--max-model-len", 16).stdout
+    assert "no request held memory" in report
+
+
+def test_a_long_name_is_cut_between_characters(kvsim, trace):
+    scenario = f'name = "a{"é" * 200}"\ntrace = "{trace.name}"\nrequire = ["steps == 0"]'
+    gate = kvsim.write("gate.toml", f"[[scenario]]\n{scenario}")
+    kvsim("check", gate, *LLAMA, "--shrink", "small", status=1)
+    assert (kvsim.folder / "small" / f"a{'é' * 99}.jsonl").exists()

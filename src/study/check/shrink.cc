@@ -31,7 +31,9 @@ void SettleTrace(Job& job) {
 
 std::string Shrinker::NewPath(std::string title) {
   constexpr std::size_t kLongestTitle = 200;
-  title.resize(std::min(title.size(), kLongestTitle));
+  std::size_t size = std::min(title.size(), kLongestTitle);
+  while (size > 0 && (title[size] & 0xC0) == 0x80) --size;  // not within a UTF-8 character
+  title.resize(size);
   std::ranges::replace_if(title, [](char c) { return c == '/' || absl::ascii_iscntrl(c); }, '_');
   std::string stem = title;
   for (int n = 2; !taken_.insert(stem).second; ++n) stem = absl::StrFormat("%s-%d", title, n);

@@ -231,6 +231,10 @@ Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies) 
   deployment.pool_bytes = PoolBytes(settings, deployment);
   if (deployment.pool_bytes) {
     deployment.blocks = *deployment.pool_bytes / deployment.paging.block_bytes;
+  } else if (settings.Real("gpu-memory-utilization") != Settings().Real("gpu-memory-utilization")) {
+    deployment.warnings.emplace_back(
+        "--gpu-memory-utilization has no effect, and the pool is unbounded: name the GPU with "
+        "--gpu");
   }
   SetLength(settings, deployment, longest);
   // This changes no block's bytes and no request's count of blocks, so the length still stands.
