@@ -16,7 +16,7 @@ namespace kvsim {
 
 // A missing value reads kNever in a column of integers, and NaN in one of reals.
 template <typename Row>
-struct Column {
+struct TableColumn {
   using Integer = std::function<std::int64_t(const Row&)>;
   using Real = std::function<double(const Row&)>;
   using Text = std::function<std::string_view(const Row&)>;
@@ -26,12 +26,12 @@ struct Column {
 };
 
 // Steps are not kept: read each in ReplayOptions::on_step.
-std::vector<Column<StepRecord>> StepColumns();
+std::vector<TableColumn<StepRecord>> StepColumns();
 
 // Rows are numbered from 0. It refers to the run that it was made from.
 struct Table {
   std::size_t rows = 0;
-  std::vector<Column<std::size_t>> columns;
+  std::vector<TableColumn<std::size_t>> columns;
 };
 
 Table RequestTable(const RunResult& run);

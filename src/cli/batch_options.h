@@ -3,7 +3,7 @@
 
 #include "base/fail.h"
 #include "cli/command.h"
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "kvsim/batch.h"
 
 namespace kvsim {
@@ -22,7 +22,7 @@ Function FromHost(Function function, std::string_view option) {
   return function;
 }
 
-inline BatchOptions BatchOptionsOf(const Invocation& call, Progress& progress) {
+inline BatchOptions BatchOptionsOf(const Invocation& call, ProgressBar& progress) {
   BatchOptions options = call.Batch();
   options.threads = static_cast<int>(call.Count("jobs", 1, 1024).value_or(0));
   options.on_progress = [&progress](std::size_t done, std::size_t total) {

@@ -25,7 +25,7 @@ int CheckScenarios(Invocation& call) {
   if (call.Has("with-vllm")) {
     query.find_vllm_departure = FromHost(call.host.find_vllm_departure, "with-vllm");
   }
-  Progress progress;
+  ProgressBar progress;
   const CheckResult result = Check(call.operands, query, BatchOptionsOf(call, progress));
   progress.Erase();
   if (junit) junit->Write(JunitReport(result));

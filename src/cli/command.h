@@ -12,7 +12,7 @@
 
 #include "base/output.h"
 #include "cli/host.h"
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "kvsim/json.h"
 #include "kvsim/policies.h"
 #include "kvsim/settings.h"
@@ -56,7 +56,7 @@ struct Invocation {
   // The trace that the operands name, and how to run it. Both defer to the host.
   TraceSource Source() const;
   BatchOptions Batch() const;
-  std::shared_ptr<const Trace> ReadTrace(Progress& progress) const;
+  std::shared_ptr<const Trace> ReadTrace(ProgressBar& progress) const;
 
   const Host& host;
   const Policies& policies = host.policies;

@@ -17,7 +17,7 @@ constexpr Option kCompareOptions[] = {
 int CompareRuns(Invocation& call) {
   OutputFile* const csv = call.Open("csv");
   OutputFile* const html = call.Open("html");
-  Progress progress;
+  ProgressBar progress;
   const BatchOptions options = BatchOptionsOf(call, progress);
   CompareResult result =
       Compare(call.Source(), {call.settings, call.axes}, RepeatsOption(call), options);

@@ -43,7 +43,7 @@ int DrawCurve(Invocation& call) {
            name);
     }
   }
-  Progress progress;
+  ProgressBar progress;
   HitCurveResult result =
       HitCurve(call.Source(), call.settings, query, BatchOptionsOf(call, progress));
   call.Record(result.summary);

@@ -31,7 +31,7 @@ std::optional<double> ClockErrorOption(const Invocation& call) {
 
 int FitSetting(Invocation& call) {
   OutputFile* const html = call.Open("html");
-  Progress progress;
+  ProgressBar progress;
   const BatchOptions options = BatchOptionsOf(call, progress);
   const FitQuery query{.find = call.Value("find").value_or("kv-cache-memory-bytes"),
                        .require = call.Values("require"),

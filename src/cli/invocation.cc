@@ -53,7 +53,7 @@ TraceSource Invocation::Source() const {
   return host.trace ? TraceSource(host.trace) : TraceSource(operands);
 }
 
-std::shared_ptr<const Trace> Invocation::ReadTrace(Progress& progress) const {
+std::shared_ptr<const Trace> Invocation::ReadTrace(ProgressBar& progress) const {
   if (host.trace) return host.trace;
   return LoadTrace(operands, settings, [&](double share) {
     host.poll();

@@ -2,7 +2,7 @@
 #include "base/quantity.h"
 #include "cli/batch_options.h"
 #include "cli/command.h"
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "kvsim/report.h"
 #include "report/table_csv.h"
 
@@ -44,7 +44,7 @@ int RunTrace(Invocation& call) {
   OutputFile* const html = call.Open("html");
   if (steps) options.on_step = StepCsvWriter(*steps);
 
-  Progress progress;
+  ProgressBar progress;
   const std::shared_ptr<const Trace> trace = call.ReadTrace(progress);
   options.on_progress = [&](std::int64_t ended) {
     call.host.poll();

@@ -3,7 +3,7 @@
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "cli/command.h"
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "kvsim/run.h"
 #include "kvsim/trace_generator.h"
 #include "kvsim/trace_writer.h"
@@ -32,7 +32,7 @@ constexpr Option kGenerateOptions[] = {
 };
 
 std::shared_ptr<const Trace> ShapedOperands(const Invocation& call) {
-  Progress progress;
+  ProgressBar progress;
   return ShapeTrace(call.ReadTrace(progress), ShapeOptionsOf(call.settings));
 }
 

@@ -33,9 +33,9 @@ nb::object ToArray(const std::vector<std::string_view>& texts) {
 
 // A dict of arrays, in which `row_at(i)` gives row i.
 template <typename Row, typename RowAt>
-nb::dict ToArrays(const std::vector<Column<Row>>& columns, std::size_t rows, RowAt row_at) {
+nb::dict ToArrays(const std::vector<TableColumn<Row>>& columns, std::size_t rows, RowAt row_at) {
   nb::dict arrays;
-  for (const Column<Row>& column : columns) {
+  for (const TableColumn<Row>& column : columns) {
     const auto fill = [&](const auto& read) {
       std::vector<decltype(read(row_at(0)))> values(rows);
       for (std::size_t i = 0; i < rows; ++i) values[i] = read(row_at(i));

@@ -12,12 +12,12 @@ void WriteTableCell(CsvWriter& csv, double x) { std::isnan(x) ? csv.Empty() : cs
 void WriteTableCell(CsvWriter& csv, std::string_view text) { csv.Text(text); }
 
 template <typename Row>
-auto TableRowWriter(std::vector<Column<Row>> columns, OutputFile& file) {
+auto TableRowWriter(std::vector<TableColumn<Row>> columns, OutputFile& file) {
   CsvWriter csv(file);
-  for (const Column<Row>& column : columns) csv.Text(column.name);
+  for (const TableColumn<Row>& column : columns) csv.Text(column.name);
   csv.EndRow();
   return [csv, columns = std::move(columns)](const Row& row) mutable {
-    for (const Column<Row>& column : columns) {
+    for (const TableColumn<Row>& column : columns) {
       std::visit([&](const auto& read) { WriteTableCell(csv, read(row)); }, column.read);
     }
     csv.EndRow();

@@ -10,13 +10,13 @@ namespace {
 
 // A column that reads `field`, a member or a function, of `record_of(row)`.
 template <typename Row, typename RecordOf, typename Field>
-Column<Row> MakeColumn(std::string_view name, RecordOf record_of, Field field) {
+TableColumn<Row> MakeColumn(std::string_view name, RecordOf record_of, Field field) {
   const auto read = [=](const Row& row) { return std::invoke(field, record_of(row)); };
   using Value = std::invoke_result_t<decltype(read), const Row&>;
   constexpr std::size_t kKind = std::is_integral_v<Value>         ? 0
                                 : std::is_floating_point_v<Value> ? 1
                                                                   : 2;
-  return {std::string(name), decltype(Column<Row>::read)(std::in_place_index<kKind>, read)};
+  return {std::string(name), decltype(TableColumn<Row>::read)(std::in_place_index<kKind>, read)};
 }
 
 // Returns a function that adds a column over `records` to `table`.
@@ -30,8 +30,8 @@ auto ColumnAdder(Table& table, const std::vector<Record>& records) {
 
 }  // namespace
 
-std::vector<Column<StepRecord>> StepColumns() {
-  std::vector<Column<StepRecord>> columns;
+std::vector<TableColumn<StepRecord>> StepColumns() {
+  std::vector<TableColumn<StepRecord>> columns;
   const auto add = [&](std::string_view name, auto field) {
     columns.push_back(MakeColumn<StepRecord>(name, std::identity(), field));
   };

@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 
 #include <unistd.h>
 
@@ -10,12 +10,12 @@
 
 namespace kvsim {
 
-Progress::Progress()
+ProgressBar::ProgressBar()
     : next_(isatty(STDERR_FILENO)
                 ? std::chrono::steady_clock::now() + std::chrono::milliseconds(300)
                 : std::chrono::steady_clock::time_point::max()) {}
 
-void Progress::Show(std::string_view activity, double fraction) {
+void ProgressBar::Show(std::string_view activity, double fraction) {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_) return;
   next_ = now + std::chrono::milliseconds(100);
@@ -26,7 +26,7 @@ void Progress::Show(std::string_view activity, double fraction) {
   absl::FPrintF(stderr, "\r%-10s [%-*s] %3.0f%%\033[K", activity, kWidth, done, fraction * 100);
 }
 
-void Progress::Erase() {
+void ProgressBar::Erase() {
   if (std::exchange(shown_, false)) absl::FPrintF(stderr, "\r\033[K");
 }
 

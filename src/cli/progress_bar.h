@@ -7,12 +7,12 @@ namespace kvsim {
 
 // A bar on standard error, if that is a terminal and the work has taken a moment. Erased at the
 // end.
-class Progress {
+class ProgressBar {
  public:
-  Progress();
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { Erase(); }
+  ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { Erase(); }
 
   void Show(std::string_view activity, double fraction);
   void Erase();
