@@ -16,7 +16,4 @@ namespace kvsim {
 Json Calibrate(const std::string& measured, const std::shared_ptr<const Trace>& trace,
                const Settings& settings, const ReplayOptions& options = {});
 
-// That document for a person.
-std::string CalibrationReport(const Json& result);
-
 }  // namespace kvsim

@@ -84,6 +84,9 @@ Layout LoadLayout(const std::string& model);
 
 std::vector<std::string> BuiltInModels();
 
+// "full", "sliding", "chunked" or "state", as in a layout file.
+std::string RetentionName(Retention retention);
+
 // The contents of a layout file that LoadLayout reads back as `layout`.
 Json LayoutToJson(const Layout& layout);
 

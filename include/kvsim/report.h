@@ -7,14 +7,18 @@
 #include "kvsim/compare.h"
 #include "kvsim/fit.h"
 #include "kvsim/hit_curve.h"
-#include "kvsim/run_report.h"
+#include "kvsim/run.h"
 
 namespace kvsim {
 
+std::string TextReport(const RunResult& run);
 std::string TextReport(const CompareResult& result);
 std::string TextReport(const FitResult& result);
 std::string TextReport(const HitCurveResult& result);
 std::string TextReport(const CheckResult& result);
+// Of what Size and Calibrate return.
+std::string SizeReport(const Json& result);
+std::string CalibrationReport(const Json& result);
 
 // One page that opens offline. Results of many runs keep no timelines, so those that the page
 // draws are replayed again under `options`. A fleet's run needs ReplayOptions::timeline_peaks.

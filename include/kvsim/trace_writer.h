@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <ostream>
 #include <string_view>
 
 #include "kvsim/trace.h"
@@ -10,7 +9,6 @@ namespace kvsim {
 
 // Writes Mooncake JSONL that reads back as the same requests, sharing and dependencies. Ids are
 // numbered afresh, so nothing of the source's text, token ids, hashes or labels is left.
-void WriteTrace(const Trace& trace, std::ostream& out);
 void WriteTrace(const Trace& trace, const std::function<void(std::string_view)>& write);
 
 }  // namespace kvsim

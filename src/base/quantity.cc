@@ -42,6 +42,11 @@ std::optional<double> ParseReal(std::string_view text) {
   return value;
 }
 
+std::optional<double> ParseShare(std::string_view text) {
+  if (!text.ends_with('%')) return ParseReal(text);
+  return ParseReal(std::string(text.substr(0, text.size() - 1)).append("e-2"));
+}
+
 std::optional<std::int64_t> ParseCount(std::string_view text) {
   std::string number = absl::StrReplaceAll(std::string(text), {{"_", ""}});
   if (std::int64_t count = 0; absl::SimpleAtoi(number, &count)) return count;

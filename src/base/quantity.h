@@ -13,6 +13,8 @@ namespace kvsim {
 
 // A finite number.
 std::optional<double> ParseReal(std::string_view text);
+// "0.15" or "15%".
+std::optional<double> ParseShare(std::string_view text);
 // A whole number, with vLLM's suffixes: "32k" is 32,000 and "32K" is 32,768; likewise m, g and t.
 std::optional<std::int64_t> ParseCount(std::string_view text);
 // "20GiB", "20Gi", "1.5 tb", or whatever ParseCount takes, as bytes.

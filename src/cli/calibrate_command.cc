@@ -1,6 +1,7 @@
 #include "base/fail.h"
 #include "cli/command.h"
 #include "kvsim/calibrate.h"
+#include "kvsim/report.h"
 #include "kvsim/run.h"
 
 namespace kvsim {

@@ -8,7 +8,8 @@ namespace {
 constexpr Option kCheckOptions[] = {
     {"update-baseline", "", "Store the values that baseline tolerances are measured from."},
     {"junit", "FILE", "Write the results as JUnit XML."},
-    {"shrink", "DIR", "Write a minimal failing trace, DIR/NAME.jsonl, for each failed require."},
+    {"shrink", "DIR",
+     "Cut the trace of each failed require down to a few requests, as DIR/NAME.jsonl."},
     {"with-vllm", "",
      "Also run each scenario on the installed vLLM, and fail where it departs from kvsim. Needs "
      "the Python package's kvsim."},

@@ -1,6 +1,6 @@
+#include "base/quantity.h"
 #include "cli/batch_options.h"
 #include "kvsim/report.h"
-#include "study/batch/metric_text.h"
 
 namespace kvsim {
 namespace {
@@ -11,7 +11,7 @@ constexpr Option kFitOptions[] = {
          "The smallest kv-cache-memory-bytes, num-gpu-blocks-override or replicas, or the largest "
          "rate-scale. [kv-cache-memory-bytes]"}),
     Recorded({"require", "CONDITION...",
-              "A metric of kvsim run --json, a comparison and a number: 'latency.ttft_ms.p99 <= "
+              "What must hold, of any metric in kvsim run --json, such as 'latency.ttft_ms.p99 <= "
               "2000'."}),
     Recorded({"repeats", "N", "A value passes only if N runs with jittered arrivals pass too."}),
     Recorded({"clock-error", "SHARE",

@@ -28,8 +28,8 @@ std::string Overview(std::string_view prefix) {
       "kvsim replays request traces against a paged KV-cache allocator, and says where every byte "
       "went.\n\nUsage: kvsim COMMAND [FLAG...]\n\n%s\n"
       "kvsim COMMAND --help lists a command's flags, and kvsim --version prints the version.\n"
-      "Exit status: 0 done; 1 a stated condition failed; 2 bad usage, bad input or a failed "
-      "write.\n",
+      "It exits with 1 if a condition is not met, and with 2 if it cannot use its flags, input or "
+      "output.\n",
       table.ToString(2));
 }
 

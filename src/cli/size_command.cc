@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
+#include "kvsim/report.h"
 #include "kvsim/size.h"
 #include "study/deployment/deployment.h"
 

@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "base/fail.h"
+#include "kvsim/layout.h"
 #include "kvsim/report.h"
 #include "kvsim/tables.h"
 #include "python/bindings.h"
@@ -103,10 +104,9 @@ std::optional<std::string> Page(const Answer& answer) {
 
 // The retention, window and block size of each group of blocks, in the engine's order.
 nb::list Groups(const Answer& answer) {
-  constexpr const char* kRetentions[] = {"full", "sliding", "chunked", "state"};
   nb::list groups;
   for (const GroupKind& kind : RunOf(answer).config.cache.paging.kinds) {
-    const char* retention = kRetentions[static_cast<int>(kind.retention)];
+    const std::string retention = RetentionName(kind.retention);
     for (int i = 0; i < kind.groups; ++i) {
       groups.append(nb::make_tuple(retention, kind.window, kind.block_size));
     }

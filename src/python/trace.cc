@@ -89,8 +89,7 @@ void Restore(Trace& trace, const nb::tuple& state) {
 void BindTraces(nb::module_& module) {
   nb::class_<Trace>(module, "Trace")
       .def_ro("files", &Trace::files)
-      .def_ro("format", &Trace::format)
-      .def_ro("assumptions", &Trace::assumptions)
+
       .def("__len__", [](const Trace& trace) { return trace.requests.size(); })
       .def("__getstate__", StateOf)
       .def("__setstate__", Restore);

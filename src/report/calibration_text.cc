@@ -3,7 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
 #include "base/text_table.h"
-#include "kvsim/calibrate.h"
+#include "kvsim/report.h"
 
 namespace kvsim {
 

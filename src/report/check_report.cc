@@ -6,7 +6,7 @@
 #include "base/quantity.h"
 #include "base/text_table.h"
 #include "kvsim/report.h"
-#include "study/batch/metric_text.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {

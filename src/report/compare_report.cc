@@ -5,10 +5,10 @@
 #include "kvsim/report.h"
 #include "report/compare_rows.h"
 #include "report/page_timeline.h"
-#include "study/batch/metric_text.h"
+#include "study/batch/grid.h"
 #include "study/batch/parallel.h"
-#include "study/batch/runs.h"
 #include "study/compare/verdict.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {

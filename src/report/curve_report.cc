@@ -6,7 +6,7 @@
 #include "base/quantity.h"
 #include "kvsim/report.h"
 #include "report/page.h"
-#include "study/batch/metric_text.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {
@@ -69,15 +69,6 @@ void AddCurvePoint(const Json& size, const Json& curve, double hit_rate, Json& s
   const double unit = curve["block_bytes"].is_null() ? curve["block_size"].get<double>() / 1000
                                                      : curve["block_bytes"].get<double>() / kGiB;
   if (blocks > 0) series["points"].push_back({blocks * unit, 100 * hit_rate});
-}
-
-Json NewSeries(const std::string& name, const char* style, std::string_view color,
-               const char* help = "") {
-  return {{"name", name},
-          {"style", style},
-          {"color", color},
-          {"help", help},
-          {"points", Json::array()}};
 }
 
 Json LruSeries(const HitCurveResult& result, std::size_t index, Json series) {

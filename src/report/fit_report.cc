@@ -6,7 +6,7 @@
 #include "base/quantity.h"
 #include "kvsim/report.h"
 #include "report/page_timeline.h"
-#include "study/batch/metric_text.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {
@@ -19,8 +19,7 @@ std::string FitValueText(const Json& fit, const Json& value) {
   const Bytes block = fit["block_bytes"];
   const Blocks blocks =
       value.get<std::int64_t>() / (fit["find"] == "kv-cache-memory-bytes" ? block : 1);
-  return absl::StrFormat("%s (%s)", FormatBytes(static_cast<double>(blocks * block)),
-                         FormatCount(blocks, "block"));
+  return absl::StrFormat("%s (%s)", FormatBytes(blocks * block), FormatCount(blocks, "block"));
 }
 
 const Json& ProbeAt(const Json& fit, const Json& value) {
@@ -116,11 +115,9 @@ void AddProbeChart(const Json& fit, const Condition& condition, Page& page) {
                           : IsShare(condition.metric)
                               ? ByteUnit{"%", 0.01}
                               : ByteUnit{IsInMilliseconds(condition.metric) ? "ms" : ""};
-  const auto series = [](std::string_view name, const char* style, const char* color) {
-    return Json{{"name", name}, {"style", style}, {"color", color}, {"points", Json::array()}};
-  };
-  Json all = {series("The answer", "spot", "ink"), series("Passes", "dots", "blue"),
-              series("Fails", "rings", "red"), series("The limit", "dashed", "faint")};
+
+  Json all = {NewSeries("The answer", "spot", "ink"), NewSeries("Passes", "dots", "blue"),
+              NewSeries("Fails", "rings", "red"), NewSeries("The limit", "dashed", "faint")};
   for (const Json& probe : fit["probes"]) {
     const double value = probe["value"];
     const std::optional<double> metric = AsNumber(probe["metrics"][condition.metric]);

@@ -67,6 +67,15 @@ std::string Page::Html() const {
                                                           {"{{data}}", data}});
 }
 
+Json NewSeries(std::string_view name, std::string_view style, std::string_view color,
+               std::string_view help) {
+  return {{"name", name},
+          {"style", style},
+          {"color", color},
+          {"help", help},
+          {"points", Json::array()}};
+}
+
 std::string_view SeriesColor(std::size_t index) {
   constexpr std::string_view kColors[] = {"blue", "orange", "green", "purple", "red", "sky", "ink"};
   return kColors[index % std::size(kColors)];

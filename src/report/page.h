@@ -31,6 +31,10 @@ class Page {
   Json data_;
 };
 
+// A series of a "lines" chart, whose `points` are yet to be added.
+Json NewSeries(std::string_view name, std::string_view style, std::string_view color,
+               std::string_view help = "");
+
 // The name of the `index`th of the colours that tell series apart.
 std::string_view SeriesColor(std::size_t index);
 

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/text_table.h"
-#include "study/batch/metric_text.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 

@@ -2,7 +2,7 @@
 #include "kvsim/report.h"
 #include "report/page_timeline.h"
 #include "study/batch/command_line.h"
-#include "study/batch/metric_text.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {

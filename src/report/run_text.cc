@@ -5,12 +5,11 @@
 #include "absl/strings/str_join.h"
 #include "base/quantity.h"
 #include "base/text_table.h"
-#include "kvsim/metric.h"
-#include "kvsim/run_report.h"
+#include "kvsim/report.h"
 #include "kvsim/version.h"
 #include "report/ledger_text.h"
 #include "report/rows.h"
-#include "study/batch/metric_text.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {
@@ -20,10 +19,8 @@ class RunFigures {
  public:
   explicit RunFigures(const Json& summary) : summary_(summary) {}
 
-  bool Knows(std::string_view path) const { return !MetricAt(summary_, path).is_null(); }
-  double Number(std::string_view path) const {
-    return Knows(path) ? MetricAt(summary_, path).get<double>() : 0;
-  }
+  bool Knows(std::string_view path) const { return NumberAt(summary_, path).has_value(); }
+  double Number(std::string_view path) const { return NumberAt(summary_, path).value_or(0); }
   std::string Count(std::string_view path) const { return FormatCount(std::llround(Number(path))); }
   std::string Count(std::string_view path, std::string_view noun) const {
     return FormatCount(std::llround(Number(path)), noun);

@@ -3,7 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
 #include "base/text_table.h"
-#include "kvsim/size.h"
+#include "kvsim/report.h"
 
 namespace kvsim {
 namespace {

@@ -2,7 +2,7 @@
 #include "base/quantity.h"
 #include "kvsim/condition.h"
 #include "kvsim/test_cases.h"
-#include "study/batch/metric_text.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim::testing {
 

@@ -130,8 +130,4 @@ void WriteTrace(const Trace& trace, const std::function<void(std::string_view)>&
   for (RequestId id = 0; id < std::ssize(trace.requests); ++id) write(writer.Row(id));
 }
 
-void WriteTrace(const Trace& trace, std::ostream& out) {
-  WriteTrace(trace, [&out](std::string_view row) { out << row; });
-}
-
 }  // namespace kvsim

@@ -2,7 +2,6 @@
 // of kvsim/trace.h, as shaped too, and reads back the same once written.
 #include <algorithm>
 #include <cstdint>
-#include <sstream>
 #include <tuple>
 
 #include "kvsim/error.h"
@@ -43,9 +42,9 @@ void CheckConversion(const Trace& trace) {
     ids += 1 + request.prompt / trace.block_size.value_or(kMaxTokens);
   }
   if (ids > kMostIds) return;
-  std::ostringstream text;
-  WriteTrace(trace, text);
-  const std::shared_ptr<const Trace> again = ParseTrace(text.view());
+  std::string text;
+  WriteTrace(trace, [&text](std::string_view row) { text += row; });
+  const std::shared_ptr<const Trace> again = ParseTrace(text);
   const auto facts = [](const Request& request) {
     return std::tie(request.prompt, request.output, request.max_tokens, request.priority,
                     request.chain_tokens, request.session);

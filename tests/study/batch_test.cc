@@ -5,12 +5,12 @@
 #include <stdexcept>
 
 #include "kvsim/compare.h"
-#include "kvsim/curve.h"
 #include "kvsim/error.h"
 #include "kvsim/trace_generator.h"
 #include "report/page_timeline.h"
 #include "study/check/minimize.h"
 #include "study/compare/verdict.h"
+#include "study/curve/hits.h"
 
 namespace kvsim {
 namespace {

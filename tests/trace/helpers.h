@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <sstream>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -60,9 +59,9 @@ inline std::string FaultIn(std::string_view text, const ReadOptions& options = {
 }
 
 inline std::string Written(const Trace& trace) {
-  std::ostringstream text;
-  WriteTrace(trace, text);
-  return text.str();
+  std::string text;
+  WriteTrace(trace, [&text](std::string_view row) { text += row; });
+  return text;
 }
 
 // The chains of a request's path from the root, each with the token at which the path leaves it.

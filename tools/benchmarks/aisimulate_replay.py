@@ -18,7 +18,7 @@ TOKENS_PER_ID = 512
 
 
 def azure_to_mooncake(source: Path, target: Path) -> None:
-    """The peer requires hash ids, so each block gets one that nothing shares."""
+    """aisimulate reads no trace without hash ids. These are all distinct."""
     rows = list(csv.DictReader(source.read_text().splitlines()))
     start = datetime.fromisoformat(rows[0]["TIMESTAMP"])
     ids = itertools.count()

@@ -3,8 +3,8 @@
 #include "kvsim/paging.h"
 #include "kvsim/policies.h"
 #include "kvsim/settings.h"
+#include "study/deployment/defaults.h"
 #include "study/deployment/deployment.h"
-#include "study/run/defaults.h"
 
 namespace kvsim {
 

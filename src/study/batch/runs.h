@@ -1,4 +1,4 @@
-// Many runs over one trace: expanding a sweep, jittering, and measuring the spread.
+// Many runs over one trace: jittering them, running them, and measuring the spread.
 #pragma once
 
 #include <optional>
@@ -10,19 +10,6 @@
 #include "kvsim/batch.h"
 
 namespace kvsim {
-
-// Every combination of the sweep's values, the last axis changing fastest. Throws Error if there
-// are too many.
-std::vector<Settings> Combinations(const Sweep& sweep);
-
-// The values that `settings` has on the sweep's axes, by name.
-Json VariedIn(const Settings& settings, const Sweep& sweep);
-
-// One of those values as a user would write it, such as "20GiB".
-std::string VariedText(std::string_view name, const Json& value);
-
-// "block-size=16 admission=vllm", for what VariedIn returned.
-std::string VariedLabel(const Json& varied);
 
 // The repeats that give a spread where the user asked for none.
 inline constexpr int kUsualRepeats = 5;

@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
-#include "study/batch/metric_text.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_format.h"
 #include "base/fail.h"
-#include "study/batch/metric_text.h"
 #include "study/batch/runs.h"
 #include "study/check/baseline.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {

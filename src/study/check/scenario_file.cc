@@ -9,7 +9,7 @@
 #include "kvsim/check.h"
 #include "settings/table.h"
 #include "settings/toml.h"
-#include "study/batch/runs.h"
+#include "study/batch/grid.h"
 
 namespace kvsim {
 namespace {

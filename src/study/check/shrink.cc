@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <sstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
@@ -11,8 +10,8 @@
 #include "kvsim/trace_writer.h"
 #include "settings/table.h"
 #include "study/batch/command_line.h"
-#include "study/batch/metric_text.h"
 #include "study/check/minimize.h"
+#include "study/metric/metric_text.h"
 #include "study/trace/workload.h"
 
 namespace kvsim {
@@ -56,9 +55,7 @@ Json Shrinker::Shrink(const Scenario& scenario, Job job, const Condition& failed
     }
   };
   const std::shared_ptr<const Trace> least = Minimize(job.trace, fails, options_.threads);
-  std::ostringstream text;
-  WriteTrace(*least, text);
-  file.Write(text.view());
+  WriteTrace(*least, [&file](std::string_view row) { file.Write(row); });
   file.Commit();
   return {{"path", file.path()},
           {"requests", least->requests.size()},

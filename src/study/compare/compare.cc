@@ -12,6 +12,7 @@
 #include "kvsim/version.h"
 #include "study/batch/block_bytes.h"
 #include "study/batch/command_line.h"
+#include "study/batch/grid.h"
 #include "study/batch/runs.h"
 #include "study/compare/caveats.h"
 #include "study/compare/verdict.h"

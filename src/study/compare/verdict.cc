@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "study/batch/metric_text.h"
-#include "study/batch/runs.h"
+#include "study/batch/grid.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {

@@ -10,12 +10,14 @@
 #include "absl/strings/str_format.h"
 #include "base/fail.h"
 #include "base/quantity.h"
-#include "kvsim/curve.h"
 #include "kvsim/version.h"
+#include "settings/table.h"
 #include "study/batch/command_line.h"
-#include "study/batch/metric_text.h"
 #include "study/batch/parallel.h"
+#include "study/curve/hits.h"
 #include "study/deployment/deployment.h"
+#include "study/metric/metric_text.h"
+#include "study/trace/stats.h"
 #include "study/trace/workload.h"
 
 namespace kvsim {
@@ -114,7 +116,7 @@ std::vector<Tokens> CurveBlockSizes(const HitCurveQuery& query, const Settings& 
 
 std::optional<Paging> PagingIfNamed(const Settings& settings) {
   const auto has = [&](const char* name) { return settings.Has(name); };
-  if (std::ranges::none_of(std::array{"model", "layers", "kv-heads", "head-dim"}, has)) return {};
+  if (std::ranges::none_of(kUniformModelSettings, has) && !has("model")) return {};
   Settings usual = settings;  // bytes per token do not depend on the block size
   return PageLayout(ModelOf(settings), PlacementOf(usual.Unset("block-size")));
 }
@@ -219,15 +221,14 @@ HitCurveResult HitCurve(TraceSource source, const Settings& settings, const HitC
   const Json lists = {{"block-size", block_sizes}, {"eviction", evictions}};
   Json effective = settings.ToJson(kForCurve);
   effective.update(lists);
-  result.summary = {
-      {"version", Version()},
-      {"warnings", CurveWarnings(*trace, settings, std::ranges::min(block_sizes))},
-      {"assumptions", CurveAssumptions(*trace, paging)},
-      {"settings", effective},
-      {"trace", {{"files", trace->files}, {"format", trace->format}, {"skipped", trace->skipped}}},
-      {"ideal_hit_tokens", summaries[0]["ideal_hit_tokens"]},
-      {"curves", summaries},
-      {"points", PointsOf(*trace, tasks, options)}};
+  result.summary = {{"version", Version()},
+                    {"warnings", CurveWarnings(*trace, settings, std::ranges::min(block_sizes))},
+                    {"assumptions", CurveAssumptions(*trace, paging)},
+                    {"settings", effective},
+                    {"trace", TraceOrigin(*trace)},
+                    {"ideal_hit_tokens", summaries[0]["ideal_hit_tokens"]},
+                    {"curves", summaries},
+                    {"points", PointsOf(*trace, tasks, options)}};
 
   Json flags = GivenFlags(settings);
   flags.update(lists);

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "cache/path.h"
-#include "kvsim/curve.h"
+#include "study/curve/hits.h"
 #include "trace/arrivals.h"
 
 namespace kvsim {

@@ -8,16 +8,13 @@
 #include "base/quantity.h"
 #include "model/footprint.h"
 #include "model/gpu.h"
-#include "study/run/defaults.h"
+#include "settings/table.h"
+#include "study/deployment/defaults.h"
 
 namespace kvsim {
 namespace {
 
 constexpr Tokens kLongestSequence = 2 * kMaxTokens;
-
-std::optional<std::int64_t> OptionalInt(const Settings& settings, std::string_view name) {
-  return settings.Has(name) ? std::optional(settings.Int(name)) : std::nullopt;
-}
 
 void DefaultTo(Settings& settings, std::string_view name, std::int64_t value) {
   settings.SetDefault(name, std::to_string(value));
@@ -25,7 +22,7 @@ void DefaultTo(Settings& settings, std::string_view name, std::int64_t value) {
 
 // For a size so small that its unit was probably left out; else "".
 std::string UnitHint(const Settings& settings, std::string_view name) {
-  const Bytes bytes = OptionalInt(settings, name).value_or(0);
+  const Bytes bytes = settings.OptionalInt(name).value_or(0);
   if (bytes == 0 || bytes >= 1024) return "";
   return absl::StrFormat("--%s %d is in bytes; for GiB write %dGiB", name, bytes, bytes);
 }
@@ -43,7 +40,7 @@ AdmissionEntry SetGpuAndEngineDefaults(Settings& settings, const Policies& polic
     name = gpu.name;
     DefaultTo(settings, "gpu-memory", gpu.memory());
   }
-  return SetEngineDefaults(settings, name, OptionalInt(settings, "gpu-memory"), policies);
+  return SetEngineDefaults(settings, name, settings.OptionalInt("gpu-memory"), policies);
 }
 
 void ApplyQuantization(const Settings& settings, Weights& weights) {
@@ -66,7 +63,7 @@ void SetWeightsAndOverhead(Settings& settings, Deployment& deployment) {
   DefaultTo(settings, "overhead",
             EstimateOverhead(deployment.layout, deployment.placement,
                              settings.Int("max-num-batched-tokens"), settings.Int("max-num-seqs")));
-  deployment.weights = OptionalInt(settings, "weights");
+  deployment.weights = settings.OptionalInt("weights");
   deployment.overhead = settings.Int("overhead");
   for (const char* name : {"weights", "overhead"}) {
     const std::string hint = UnitHint(settings, name);
@@ -87,15 +84,14 @@ Bytes MemoryLeft(const Settings& settings, const Deployment& deployment) {
     Fail(
         "%s of weights and %s of overhead leave nothing of the %s usable on each GPU: raise "
         "--tensor-parallel-size or --gpu-memory-utilization, or take a larger GPU%s",
-        FormatBytes(static_cast<double>(*deployment.weights)),
-        FormatBytes(static_cast<double>(deployment.overhead)), FormatBytes(usable),
+        FormatBytes(*deployment.weights), FormatBytes(deployment.overhead), FormatBytes(usable),
         AndUnitHint(settings, "gpu-memory"));
   }
   return left;
 }
 
 std::optional<Bytes> PoolBytes(const Settings& settings, const Deployment& deployment) {
-  if (const std::optional<Blocks> blocks = OptionalInt(settings, "num-gpu-blocks-override")) {
+  if (const std::optional<Blocks> blocks = settings.OptionalInt("num-gpu-blocks-override")) {
     const Blocks most = kMaxPoolBytes / deployment.paging.block_bytes;
     if (*blocks > most) {
       Fail("--num-gpu-blocks-override must be at most %s for this model, which is 64 PiB",
@@ -199,7 +195,7 @@ void SetLength(Settings& settings, Deployment& deployment, Tokens longest) {
 }  // namespace
 
 Layout ModelOf(const Settings& settings) {
-  for (const char* name : {"layers", "kv-heads", "head-dim", "sliding-window"}) {
+  for (const char* name : kUniformModelSettings) {
     if (settings.Has("model") && settings.Has(name)) {
       Fail("--%s describes a uniform model, in place of --model: give one or the other", name);
     }
@@ -211,7 +207,7 @@ Layout ModelOf(const Settings& settings) {
         "--layers, --kv-heads and --head-dim");
   }
   return UniformLayout(settings.Int("layers"), settings.Int("kv-heads"), settings.Int("head-dim"),
-                       OptionalInt(settings, "sliding-window"));
+                       settings.OptionalInt("sliding-window"));
 }
 
 PagingOptions PlacementOf(const Settings& settings) {

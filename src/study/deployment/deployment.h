@@ -36,8 +36,9 @@ struct Deployment {
 Layout ModelOf(const Settings& settings);
 PagingOptions PlacementOf(const Settings& settings);
 
-// Records with SetDefault all that it works out: the defaults of study/run/defaults.h, gpu-memory,
-// weights, overhead and max-model-len. `longest` is the longest prompt plus output. Throws Error.
+// Records with SetDefault all that it works out: the defaults of study/deployment/defaults.h,
+// gpu-memory, weights, overhead and max-model-len. `longest` is the longest prompt plus output.
+// Throws Error.
 Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies = {});
 
 // What --step-time means for this deployment. Throws Error.

@@ -7,23 +7,17 @@
 #include "base/quantity.h"
 #include "model/cache_dtype.h"
 #include "model/footprint.h"
-#include "model/layout_file.h"
 #include "study/deployment/deployment.h"
+#include "study/metric/or_null.h"
 
 namespace kvsim {
 namespace {
 
-std::string BytesText(Bytes bytes) { return FormatBytes(static_cast<double>(bytes)); }
-
-template <typename T>
-Json ValueOrNull(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
 // "sliding 128 (8 KV heads x 64)"
 std::string ShapeOf(const LayerCache& cache) {
   std::string text = RetentionName(cache.retention);
-  if (cache.retention == Retention::kState) return text + " (" + BytesText(cache.state_bytes) + ")";
+  if (cache.retention == Retention::kState)
+    return text + " (" + FormatBytes(cache.state_bytes) + ")";
   if (cache.window > 0) text.append(" ").append(FormatCount(cache.window));
   text +=
       cache.v_head_dim == 0
@@ -102,9 +96,10 @@ Json WeightsSource(const Deployment& deployment) {
 std::string PoolOrigin(const Deployment& deployment, const Settings& settings) {
   if (settings.Has("num-gpu-blocks-override") || settings.Has("kv-cache-memory-bytes")) return "";
   return absl::StrFormat(
-      "; %s x %s less %s of %sweights and %s of overhead", BytesText(settings.Int("gpu-memory")),
-      settings.ToText("gpu-memory-utilization"), BytesText(deployment.weights.value_or(0)),
-      WeightsSource(deployment) == "estimate" ? "estimated " : "", BytesText(deployment.overhead));
+      "; %s x %s less %s of %sweights and %s of overhead", FormatBytes(settings.Int("gpu-memory")),
+      settings.ToText("gpu-memory-utilization"), FormatBytes(deployment.weights.value_or(0)),
+      WeightsSource(deployment) == "estimate" ? "estimated " : "",
+      FormatBytes(deployment.overhead));
 }
 
 // The smallest that attention uses, which is what vLLM reports.
@@ -155,14 +150,15 @@ Json DescribePool(const Deployment& deployment, const Settings& settings) {
   const Paging& paging = deployment.paging;
   const Tokens block_size = EffectiveBlockSize(paging);
   std::string blocks = absl::StrFormat("blocks of %s (%s)", FormatCount(block_size, "token"),
-                                       BytesText(paging.block_bytes));
+                                       FormatBytes(paging.block_bytes));
   if (paging.groups() > 1) blocks += absl::StrFormat(" in %d groups", paging.groups());
   std::optional<Bytes> bytes;
   std::string description = "unbounded, in " + blocks;
   if (deployment.blocks) {
     bytes = *deployment.blocks * paging.block_bytes;
-    description = absl::StrFormat("%s: %s %s%s", BytesText(*bytes), FormatCount(*deployment.blocks),
-                                  blocks, PoolOrigin(deployment, settings));
+    description =
+        absl::StrFormat("%s: %s %s%s", FormatBytes(*bytes), FormatCount(*deployment.blocks), blocks,
+                        PoolOrigin(deployment, settings));
   }
   return {{"blocks", ValueOrNull(deployment.blocks)},
           {"block_bytes", paging.block_bytes},

@@ -13,11 +13,11 @@
 #include "kvsim/version.h"
 #include "study/batch/block_bytes.h"
 #include "study/batch/command_line.h"
-#include "study/batch/metric_text.h"
 #include "study/batch/parallel.h"
 #include "study/batch/runs.h"
 #include "study/fit/prober.h"
 #include "study/fit/search.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {
@@ -146,8 +146,7 @@ void WarnIfPastTheGpu(const ProbeTarget& target, const Policies& policies, Json&
   try {
     const Bytes room = Deploy(settings.Unset("max-model-len"), 1, policies).pool_bytes.value_or(0);
     if (summary["run"]["pool"]["bytes"] <= room) return;
-    problem =
-        absl::StrFormat("it has room for a pool of %s", FormatBytes(static_cast<double>(room)));
+    problem = absl::StrFormat("it has room for a pool of %s", FormatBytes(room));
   } catch (const Error& error) {
     problem = error.what();
   }

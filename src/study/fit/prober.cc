@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
-#include "study/batch/metric_text.h"
 #include "study/batch/runs.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {

@@ -5,16 +5,9 @@
 namespace kvsim {
 namespace {
 
-// Nothing if the setting is absent, or is `word`.
-std::optional<std::int64_t> NumberUnless(const Settings& settings, std::string_view name,
-                                         std::string_view word = "") {
-  if (!settings.Has(name) || settings.Is(name, word)) return std::nullopt;
-  return settings.Int(name);
-}
-
 void ConfigureCache(const Settings& settings, CacheConfig& cache) {
   cache.prefix_caching = settings.Bool("enable-prefix-caching");
-  cache.retention_interval = NumberUnless(settings, "prefix-cache-retention-interval", "None");
+  cache.retention_interval = settings.OptionalInt("prefix-cache-retention-interval");
   cache.style = settings.Is("cache-style", "radix")      ? CacheStyle::kRadix
                 : settings.Is("cache-style", "computed") ? CacheStyle::kComputed
                                                          : CacheStyle::kPlanned;
@@ -39,10 +32,10 @@ void ConfigureScheduler(const Settings& settings, SchedulerConfig& scheduler) {
 }
 
 void ConfigureClients(const Settings& settings, ClientConfig& clients) {
-  clients.max_concurrency = NumberUnless(settings, "max-concurrency");
+  clients.max_concurrency = settings.OptionalInt("max-concurrency");
   clients.ignore_arrival_times = clients.max_concurrency && !settings.Has("request-rate");
-  clients.timeout = NumberUnless(settings, "request-timeout");
-  clients.max_tokens = NumberUnless(settings, "max-tokens", "exact");
+  clients.timeout = settings.OptionalInt("request-timeout");
+  clients.max_tokens = settings.OptionalInt("max-tokens");
   clients.exact_max_tokens = settings.Is("max-tokens", "exact");
   clients.ignore_eos = settings.Bool("ignore-eos");
   clients.reuse_outputs = settings.Bool("reuse-outputs");

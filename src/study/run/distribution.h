@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <span>
+#include <utility>
 
 namespace kvsim {
 
@@ -10,6 +11,15 @@ struct Distribution {
   double mean = 0;
   std::array<double, 3> percentiles{};  // 50, 90 and 99: exact, and interpolated as NumPy does
   double max = 0;
+
+  // Each figure, under its name in a result.
+  std::array<std::pair<const char*, double>, 5> Named() const {
+    return {{{"mean", mean},
+             {"p50", percentiles[0]},
+             {"p90", percentiles[1]},
+             {"p99", percentiles[2]},
+             {"max", max}}};
+  }
 };
 
 // Overwrites `values`, which are from 0 to 2^63. Nothing if there are none.

@@ -11,6 +11,7 @@
 #include "study/run/configure.h"
 #include "study/run/remarks.h"
 #include "study/run/summary.h"
+#include "study/trace/stats.h"
 #include "study/trace/workload.h"
 
 namespace kvsim {
@@ -60,7 +61,7 @@ Json Summarize(const RunResult& run, const Settings& settings, const Deployment&
                                FleetWarnings(run), run.replay.warnings);
   summary["assumptions"] =
       Joined(trace.assumptions, model["notes"], PolicyAssumptions(run, deployment.admission));
-  summary["trace"] = {{"files", trace.files}, {"format", trace.format}, {"skipped", trace.skipped}};
+  summary["trace"] = TraceOrigin(trace);
   summary["model"] = std::move(model);
   summary["pool"] = DescribePool(deployment, settings);
   summary["clock"] = DescribeClock(deployment, settings);

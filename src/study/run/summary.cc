@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "study/metric/or_null.h"
+
 namespace kvsim {
 namespace {
 
@@ -33,11 +35,7 @@ void AddLatencies(const RequestStats& stats, Json& latency) {
   for (std::size_t i = 0; i < kLatencyNames.size(); ++i) {
     const Distribution times = stats.latency[i].value_or(Distribution());
     Json& json = Roomy(latency[std::string(kLatencyNames[i]) + "_ms"], 5);
-    for (const auto& [name, nanos] : {std::pair("mean", times.mean),
-                                      {"p50", times.percentiles[0]},
-                                      {"p90", times.percentiles[1]},
-                                      {"p99", times.percentiles[2]},
-                                      {"max", times.max}}) {
+    for (const auto& [name, nanos] : times.Named()) {
       json[name] = stats.latency[i] ? Milliseconds(nanos) : Json();
     }
   }
@@ -128,8 +126,7 @@ void AddEngineMetrics(const RunResult& run, const Activity& activity, const Requ
   AddRequestMetrics(run, stats, has_slo, json);
   json["tokens"]["computed"] = activity.computed_tokens;
   json["tokens"]["recomputed"] = activity.recomputed_tokens;
-  json["prefix"]["resolution_tokens"] =
-      run.trace->block_size ? Json(*run.trace->block_size) : Json();
+  json["prefix"]["resolution_tokens"] = ValueOrNull(run.trace->block_size);
   json["preemptions"]["first"] =
       activity.first_preemption ? FirstPreemptionJson(config, *activity.first_preemption) : Json();
   AddLevel(activity.usage.running, json["concurrency"]);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kvsim/version.h"
+#include "study/metric/or_null.h"
 #include "study/run/distribution.h"
 #include "trace/arrivals.h"
 #include "trace/chains.h"
@@ -13,19 +14,18 @@ namespace kvsim {
 namespace {
 
 template <typename ForEach>
-Json SpreadOf(const ForEach& for_each) {
+Json FiguresOf(const ForEach& for_each) {
   std::vector<double> values;
   for_each([&](double value) { values.push_back(value); });
-  const Distribution spread = DistributionOf(values).value_or(Distribution());
-  return {{"mean", spread.mean},
-          {"p50", spread.percentiles[0]},
-          {"p90", spread.percentiles[1]},
-          {"p99", spread.percentiles[2]},
-          {"max", spread.max}};
+  Json figures;
+  for (const auto& [name, value] : DistributionOf(values).value_or(Distribution()).Named()) {
+    figures[name] = value;
+  }
+  return figures;
 }
 
 Json LengthsOf(const Trace& trace, std::int32_t Request::* length) {
-  return SpreadOf([&](const auto& see) {
+  return FiguresOf([&](const auto& see) {
     for (const Request& request : trace.requests) see(request.*length);
   });
 }
@@ -42,7 +42,7 @@ Json RatesOf(const Trace& trace, Nanos span) {
   for (const Request& request : trace.requests) ++counts[request.arrival / window];
   if (counts.size() > 1) counts.pop_back();  // it is not a whole window
   const double seconds = static_cast<double>(std::min(window, span)) / kSecond;
-  Json rates = SpreadOf([&](const auto& see) {
+  Json rates = FiguresOf([&](const auto& see) {
     for (const std::int32_t count : counts) see(count / seconds);
   });
   rates["mean"] = static_cast<double>(trace.requests.size()) * kSecond / static_cast<double>(span);
@@ -55,6 +55,10 @@ Json SecondsOrNull(std::optional<Nanos> time) {
 }
 
 }  // namespace
+
+Json TraceOrigin(const Trace& trace) {
+  return {{"files", trace.files}, {"format", trace.format}, {"skipped", trace.skipped}};
+}
 
 Json DescribeTrace(const Trace& trace, const Settings& settings, Commands command) {
   Tokens input = 0;
@@ -93,7 +97,7 @@ Json DescribeTrace(const Trace& trace, const Settings& settings, Commands comman
           {"max_input", most.prompt},
           {"span_s", SecondsOrNull(trace.has_times ? std::optional(most.arrival) : std::nullopt)},
           {"tick_s", SecondsOrNull(trace.tick)},
-          {"trace_block_size", trace.block_size ? Json(*trace.block_size) : Json()},
+          {"trace_block_size", ValueOrNull(trace.block_size)},
           {"ideal_hit_tokens", std::move(hits)},
           {"ideal_hit_rate", std::move(hit_rate)},
           {"inferred_hit_tokens", is_inferred ? Json(IdealHitTokens(trace, 1)) : Json()},

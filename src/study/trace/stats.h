@@ -6,6 +6,9 @@
 
 namespace kvsim {
 
+// The `trace` of other commands' results.
+Json TraceOrigin(const Trace& trace);
+
 // The document that the `kvsim trace` commands print. `command` picks the settings to list.
 Json DescribeTrace(const Trace& trace, const Settings& settings, Commands command);
 

@@ -14,24 +14,26 @@ ReadOptions ReadOptionsOf(const Settings& settings) {
     return settings.Has(name) ? settings.Text(name) : "";
   };
   ReadOptions options{.format = text("trace-format"),
+                      .block_size = settings.OptionalInt("trace-block-size"),
                       .columns = text("columns"),
                       .model = text("trace-model"),
                       .reuse_outputs = settings.Bool("reuse-outputs"),
                       .skip_bad_rows = settings.Bool("skip-bad-rows")};
-  if (settings.Has("trace-block-size")) options.block_size = settings.Int("trace-block-size");
+
   if (settings.Has("time-unit"))
     options.time_unit = ParseDuration(absl::StrCat(1, text("time-unit")));
   return options;
 }
 
 ShapeOptions ShapeOptionsOf(const Settings& settings) {
-  ShapeOptions options{.shared_prefix_tokens = settings.Int("shared-prefix-tokens"),
+  ShapeOptions options{.start = settings.OptionalInt("start").value_or(0),
+                       .end = settings.OptionalInt("end"),
+                       .shared_prefix_tokens = settings.Int("shared-prefix-tokens"),
                        .spread_arrivals = settings.Bool("spread-arrivals"),
                        .rate_scale = settings.Real("rate-scale"),
                        .jitter = settings.Int("jitter"),
                        .seed = static_cast<std::uint64_t>(settings.Int("seed"))};
-  if (settings.Has("start")) options.start = settings.Int("start");
-  if (settings.Has("end")) options.end = settings.Int("end");
+
   if (settings.Has("request-rate")) options.request_rate = settings.Real("request-rate");
   return options;
 }

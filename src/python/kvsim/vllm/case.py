@@ -1,4 +1,4 @@
-"""Reads a recorded case: a folder whose `args` file holds the arguments of `kvsim run`.
+"""Reads the flags, the layout and the trace of a case; see tests/recordings/README.md.
 
 None of kvsim's readers is used, so that a recording is independent of the code that it checks.
 """

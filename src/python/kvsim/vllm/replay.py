@@ -16,9 +16,8 @@ from kvsim.vllm.copier import Copier
 
 PRIVATE_PROMPT, PRIVATE_OUTPUT = 1 << 40, 1 << 41  # above every shared token id
 MOST_EMPTY_PLANS = 1000
-PLANS_TO_REST = (
-    8  # after so many empty plans, only the end of a load or an arrival changes anything
-)
+# After so many empty plans, only the end of a load or an arrival changes anything.
+PLANS_TO_REST = 8
 
 
 @dataclass
@@ -72,9 +71,8 @@ class Replay:
         self, scheduler: Any, jobs: list[Job], clock: Clock, copier: Copier | None = None
     ) -> None:
         self.scheduler, self.jobs, self.clock, self.copier = scheduler, jobs, clock, copier
-        self.on_rest: Callable[[int], None] = lambda nanoseconds: (
-            None
-        )  # as time passes with no step
+        # Told of the time that passes with no step.
+        self.on_rest: Callable[[int], None] = lambda nanoseconds: None
         self.finished: list[str] = []  # since the last plan
         self.outcomes = [Outcome(index, job.arrival_ns) for index, job in enumerate(jobs)]
         self.shared_outputs: dict[int, list[int]] = {}

@@ -8,9 +8,7 @@
 
 namespace kvsim {
 
-// Prefix hits against cache size, with no clock. Requests go one at a time, in order of arrival.
-// Only full prompt blocks are stored, a hit is the resident run from the first block, blocks are
-// refreshed last to first, and eviction follows each request.
+// Prefix hits against cache size, with no clock, by the rules under "curve" in docs/studies.md.
 
 struct CurveQuery {
   Tokens block_size = 0;

@@ -20,9 +20,6 @@ bool IsInBytes(std::string_view metric);
 bool IsInMilliseconds(std::string_view metric);
 bool IsShare(std::string_view metric);  // from 0 to 1
 
-// "0.15" or "15%".
-std::optional<double> ParseShare(const std::string& text);
-
 // "1.56 GiB", "850 ms", "12.3%", "1,234"; "-" for nothing.
 std::string MetricText(std::string_view metric, std::optional<double> value);
 std::string MetricTextAt(const Json& summary, std::string_view metric);

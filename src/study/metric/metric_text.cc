@@ -1,4 +1,4 @@
-#include "study/batch/metric_text.h"
+#include "study/metric/metric_text.h"
 
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -33,10 +33,6 @@ bool IsInMilliseconds(std::string_view metric) {
 
 bool IsShare(std::string_view metric) {
   return metric.ends_with("fraction") || metric.ends_with("rate") || metric.ends_with("attainment");
-}
-
-std::optional<double> ParseShare(const std::string& text) {
-  return ParseReal(text.ends_with('%') ? text.substr(0, text.size() - 1) + "e-2" : text);
 }
 
 std::string MetricText(std::string_view metric, std::optional<double> value) {

@@ -4,10 +4,10 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "base/fail.h"
 #include "base/quantity.h"
-#include "study/batch/metric_text.h"
+#include "base/text.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim {
 namespace {
@@ -20,13 +20,7 @@ constexpr std::pair<std::string_view, Comparison> kComparisonSigns[] = {
     {"!=", Comparison::kUnequal}, {"<", Comparison::kBelow},    {">", Comparison::kAbove},
     {"=", Comparison::kEqual}};
 
-std::string Trimmed(std::string_view text) {
-  std::string trimmed(text);
-  absl::StripAsciiWhitespace(&trimmed);
-  return trimmed;
-}
-
-std::optional<double> ParseBound(const std::string& metric, const std::string& text) {
+std::optional<double> ParseBound(std::string_view metric, std::string_view text) {
   if (const std::optional<double> number = ParseReal(text)) return number;
   if (text == "true" || text == "false") return text == "true" ? 1 : 0;
   if (IsInBytes(metric)) return ParseSize(text);
@@ -60,7 +54,7 @@ Condition Condition::Parse(std::string_view text) {
   const std::size_t at = std::min(text.find_first_of("<>=!"), text.size());
   for (const auto& [sign, comparison] : kComparisonSigns) {
     if (!text.substr(at).starts_with(sign)) continue;
-    const std::string metric = Trimmed(text.substr(0, at));
+    const std::string metric(Trimmed(text.substr(0, at)));
     const std::string number(Trimmed(text.substr(at + sign.size())));
     if (metric.empty() || number.empty()) break;
     return {.text = std::string(Trimmed(text)),

@@ -1,4 +1,4 @@
-#include "study/run/defaults.h"
+#include "study/deployment/defaults.h"
 
 #include <algorithm>
 #include <string>
@@ -35,7 +35,7 @@ constexpr PresetValue kPresets[] = {
 
 void SetVllmServeDefaults(Settings& settings, std::string_view gpu, Bytes memory) {
   const bool huge = memory >= 160 * kGiB;
-  const bool large = huge || (memory >= 70 * kGiB && !gpu.starts_with("a100") && gpu != "gb10");
+  const bool large = huge || (memory >= 70 * kGiB && !gpu.starts_with("a100"));
   settings.SetDefault("max-num-batched-tokens", huge ? "16384" : large ? "8192" : "2048");
   settings.SetDefault("max-num-seqs", large ? "1024" : "256");
 }

@@ -1,5 +1,6 @@
+#include "study/curve/hits.h"
+
 #include "cache/block_store.h"
-#include "kvsim/curve.h"
 #include "policy/eviction/table.h"
 #include "trace/arrivals.h"
 

@@ -1,1 +1,0 @@
-kvsim_test(run kvsim_study)
