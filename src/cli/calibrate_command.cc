@@ -15,7 +15,7 @@ int CalibrateClock(Invocation& call) {
   if (!call.Has("trace")) Fail("calibrate needs --trace, the requests that were measured");
   const Json result =
       Calibrate(call.operands.front(), LoadTrace(call.Values("trace"), call.settings),
-                call.settings, {.policies = call.policies});
+                call.settings, call.Batch().replay);
   call.Finish(result, [&] { return CalibrationReport(result); });
   return 0;
 }

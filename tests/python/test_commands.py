@@ -198,14 +198,17 @@ ENDLESS = """
 import os, signal, threading, kvsim
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 trace = kvsim.Trace.from_arrays([16] * 1000, [50_000_000] * 1000, [0] * 1000)
+open("long.csv", "w").write("arrival_s,isl,osl\\n" + "0,16,50000000\\n" * 1000)
 threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-kvsim.{}(trace, layers=1, kv_heads=1, head_dim=1, max_num_seqs=1, fast_path=False)
+kvsim.{}, layers=1, kv_heads=1, head_dim=1, max_num_seqs=1, fast_path=False)
 """
 
 
-@pytest.mark.parametrize("function", ["run", "compare"])
-def test_ctrl_c_stops_the_work(function):
-    script = ENDLESS.format(function)
+@pytest.mark.parametrize(
+    "call", ["run(trace", "compare(trace", "calibrate('long.csv', trace='long.csv'"]
+)
+def test_ctrl_c_stops_the_work(call):
+    script = ENDLESS.format(call)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
 
     assert done.returncode == -signal.SIGINT
