@@ -35,7 +35,7 @@ TEST(LayoutFileTest, AFaultNamesItsLineAndKey) {
 TEST(LayoutFileTest, RefusesALaterVersionAndDeepNesting) {
   EXPECT_THAT([] { LayoutFromText(R"({"version": 2, "cache_layers": []})"); },
               ThrowsErrorWith("upgrade"));
-  EXPECT_THAT([] { LayoutFromText(std::string(100'000, '[')); }, ThrowsErrorWith("nest 64 deep"));
+  EXPECT_THAT([] { LayoutFromText(std::string(100'000, '{')); }, ThrowsErrorWith("nest 64 deep"));
 }
 
 TEST(BuiltInTest, EachHasItsNameALimitAndWeights) {
