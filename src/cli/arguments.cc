@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/fail.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "cli/flags.h"
 #include "kvsim/setting_sources.h"
 #include "settings/table.h"
@@ -125,6 +126,15 @@ void CheckOperands(const Command& command, const ParsedFlags& parsed) {
   }
 }
 
+// "--capacity 1GiB --capacity 2GiB" is "--capacity 1GiB,2GiB", and is recorded so.
+void JoinCommaLists(const std::vector<Option>& options, Invocation& call) {
+  for (const Option& option : options) {
+    const auto given = call.options.find(option.name);
+    if (given == call.options.end() || !Contains(option.placeholder, ',')) continue;
+    given->second = {absl::StrJoin(given->second, ",")};
+  }
+}
+
 // Of a model's folder only its JSON files are read, and results may well be kept beside them.
 void ProtectSettingPaths(const Sweep& sweep, Outputs& outputs) {
   const auto protect = [&](const std::string& name, const std::string& path) {
@@ -198,6 +208,7 @@ void ReadArguments(const Command& command, std::span<const std::string> words, I
   auto [sweep, files, stored_options] = ResolveSettings(
       {call.Values("config"), call.Value("serve"), std::move(flags), call.recorded});
   call.options.insert(stored_options.begin(), stored_options.end());  // where no flag gave one
+  JoinCommaLists(options, call);
   for (const std::string& file : files) call.outputs.Protect(file);
   if (!command.takes_lists && !sweep.axes.empty()) {
     Fail("kvsim %s takes one value of --%s; kvsim compare takes a list", command.name,
