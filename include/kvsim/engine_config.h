@@ -83,7 +83,8 @@ struct EngineConfig {
 inline HoldingLimits HoldingLimitsOf(const EngineConfig& config) {
   const SchedulerConfig& scheduler = config.scheduler;
   return {.max_model_len = scheduler.max_model_len,
-          .in_flight = (scheduler.async_scheduling ? 2 : 1) * scheduler.max_num_batched_tokens,
+          .in_flight =
+              HoldingLimits::InFlight(scheduler.max_num_batched_tokens, scheduler.async_scheduling),
           .prefix_caching = config.cache.prefix_caching};
 }
 

@@ -54,13 +54,9 @@ class Policies {
 };
 
 // The other seams' built-in choices. The first of each is vLLM's.
-struct PolicyName {
-  std::string_view name;
-  std::string_view help;
-};
-std::vector<PolicyName> QueueOrderNames();
-std::vector<PolicyName> VictimNames();
-std::vector<PolicyName> EvictionNames();
-std::vector<PolicyName> RouterNames();
+std::vector<std::string_view> QueueOrderNames();
+std::vector<std::string_view> VictimNames();
+std::vector<std::string_view> EvictionNames();
+std::vector<std::string_view> RouterNames();
 
 }  // namespace kvsim

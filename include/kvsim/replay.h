@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "kvsim/engine_config.h"
@@ -94,7 +93,6 @@ struct Replay {
   std::vector<Activity> replicas;  // empty if there is only one
   std::vector<Interval> timeline;  // of the whole fleet, from time 0
   Bytes duplicated_bytes = 0;      // copies beyond the first across replicas, at the last arrival
-  std::vector<std::string> warnings;
 };
 
 struct ReplayOptions {

@@ -59,13 +59,6 @@ Position Cover::HighestWindowEnd(Position limit, Blocks needed, Blocks stride) c
   return 0;
 }
 
-Blocks Cover::CountPresent(Range range) const {
-  Blocks present = 0;
-  for (const Piece& piece : pieces_)
-    present += std::max<Blocks>(piece.range.Within(range).size(), 0);
-  return present;
-}
-
 Blocks Cover::CountIdle(Range range) const {
   Blocks idle = 0;
   for (const Piece& piece : pieces_) {

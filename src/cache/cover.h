@@ -27,8 +27,7 @@ class Cover {
   // The highest multiple of `stride`, up to `limit`, whose last `needed` positions (all, if it has
   // fewer) are present.
   Position HighestWindowEnd(Position limit, Blocks needed, Blocks stride) const;
-  // The present blocks in `range`, and those of them that nobody holds.
-  Blocks CountPresent(Range range) const;
+  // The present blocks in `range` that nobody holds.
   Blocks CountIdle(Range range) const;
 
  private:

@@ -122,3 +122,8 @@ def test_the_roofline_follows_two_gpus_over_pcie(kvsim, shared):
     _, tpot, latency = means(result)
     assert tpot == pytest.approx(80.3, rel=0.2)
     assert latency == pytest.approx(90_408.1, rel=0.25)
+
+
+def test_a_scaled_clock_says_so(kvsim, trace):
+    result = kvsim.json("run", trace, *SMALL, "--gpu", "h100", "--step-time-scale", 1.5)
+    assert result["clock"]["description"] == "roofline for h100, times 1.5"

@@ -165,3 +165,9 @@ def test_the_csv_has_every_metric_of_every_run(kvsim, chat):
 def test_too_large_a_grid_is_refused(kvsim, chat):
     many = ",".join(map(str, range(1, 200)))
     assert "shorten" in kvsim.error("compare", chat, *MODEL, "--seed", many, "--block-size", many)
+
+
+def test_a_run_that_served_nothing_is_not_best(kvsim):
+    flags = ("--max-model-len", "50,100000", "--num-gpu-blocks-override", 100)
+    verdict = kvsim.json("compare", kvsim.trace((64, 1)), *MODEL, *flags)["verdict"]
+    assert (verdict["best"], verdict["text"]) == ([], "No run served any request.")

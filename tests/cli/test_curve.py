@@ -68,3 +68,9 @@ def test_the_mooncake_hour(kvsim, shared):
     trace = shared / "traces/mooncake/conversation_trace.jsonl"
     result = kvsim.json("curve", trace, "--eviction", "lru", "--capacity-blocks", "1k,10k,100k")
     assert hits(result, "lru") == [6_650_880, 31_746_560, 53_722_112]
+
+
+def test_coarse_timestamps_matter_to_a_run_and_not_to_a_curve(kvsim):
+    trace = kvsim.trace(*[(512, 1, i // 5 * 3000, [i % 3]) for i in range(200)])
+    assert "ticks of 3 s" in kvsim("run", trace, "--model", "llama-3.1-8b").stderr
+    assert kvsim.json("curve", trace, "--capacity-blocks", 2)["warnings"] == []

@@ -46,8 +46,8 @@ TEST(NaiveModelTest, AgreesOnVllmsRules) {
 TEST(NaiveModelTest, AgreesOnEveryEvictionPolicy) {
   ForSeeds(100, [](Dice& dice) {
     Case made = RandomVllmCase(dice);
-    for (const PolicyName& eviction : EvictionNames()) {
-      made.config.cache.eviction = eviction.name;
+    for (const std::string_view eviction : EvictionNames()) {
+      made.config.cache.eviction = eviction;
       ExpectSameAsNaive(made);
     }
   });
@@ -79,8 +79,8 @@ TEST(NaiveModelTest, AgreesOnReplicasBehindEveryRouter) {
     Case made = RandomVllmCase(dice);
     made.config.replicas = dice.Int(2, 4);
     made.config.cache.eviction = dice.NameOf(EvictionNames());
-    for (const PolicyName& router : RouterNames()) {
-      made.config.router = router.name;
+    for (const std::string_view router : RouterNames()) {
+      made.config.router = router;
       ExpectSameAsNaive(made);
     }
   });

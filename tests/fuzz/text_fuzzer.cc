@@ -50,7 +50,7 @@ void FuzzServeCommand(std::string_view text) {
     if (std::ranges::any_of(words, [](auto& word) { return Contains(word, "config"); })) return;
   }
   std::vector<std::string> files;
-  ReadServeCommand(text, /*go_on=*/true, files);
+  ReadServeCommand(text, /*ignore_unmodelled=*/true, files);
 }
 
 }  // namespace

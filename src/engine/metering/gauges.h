@@ -33,7 +33,7 @@ inline void RaiseTo(Gauges& peak, const Gauges& level) {
   }
 }
 
-// One step of a Stretch.
+// One step of a Stretch. A take is one request crossing a block boundary, and so taking blocks.
 struct Beat {
   Nanos end = 0;
   std::int64_t takes = 0;  // since the stretch began, this step's included

@@ -27,6 +27,6 @@ std::unique_ptr<EvictionPolicy> MakeEviction(const std::string& name, Future& fu
   return Choose(kEvictions, "eviction", name).make(future);
 }
 
-std::vector<PolicyName> EvictionNames() { return NamesOf(kEvictions); }
+std::vector<std::string_view> EvictionNames() { return NamesOf(kEvictions); }
 
 }  // namespace kvsim

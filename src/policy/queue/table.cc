@@ -36,6 +36,6 @@ const QueueOrder& Unarranged(const QueueOrder& order) {
   return order.arrange != nullptr ? kQueueOrders[0] : order;
 }
 
-std::vector<PolicyName> QueueOrderNames() { return NamesOf(kQueueOrders); }
+std::vector<std::string_view> QueueOrderNames() { return NamesOf(kQueueOrders); }
 
 }  // namespace kvsim

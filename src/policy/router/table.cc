@@ -27,6 +27,6 @@ std::unique_ptr<Router> MakeRouter(const EngineConfig& config) {
   return config.replicas > 1 ? row.make(config) : MakeRoundRobinRouter(config);
 }
 
-std::vector<PolicyName> RouterNames() { return NamesOf(kRouters); }
+std::vector<std::string_view> RouterNames() { return NamesOf(kRouters); }
 
 }  // namespace kvsim

@@ -48,6 +48,6 @@ const VictimChoice& VictimChoiceNamed(const std::string& name) {
   return Choose(kVictimChoices, "victim", name);
 }
 
-std::vector<PolicyName> VictimNames() { return NamesOf(kVictimChoices); }
+std::vector<std::string_view> VictimNames() { return NamesOf(kVictimChoices); }
 
 }  // namespace kvsim

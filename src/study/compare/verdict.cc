@@ -134,6 +134,11 @@ Json VerdictOn(const Json& runs) {
   for (std::size_t row = 0; row < runs.size(); ++row) {
     if (!runs[row].contains("error") && !HasMark(runs[row], "turned_away")) judged.push_back(row);
   }
+  if (std::ranges::all_of(judged, [&](auto row) { return runs[row]["tokens"]["output"] == 0; })) {
+    return {{"text", "No run served any request."},
+            {"best", Json::array()},
+            {"differences", Json::array()}};
+  }
   const std::vector<std::size_t> contenders = Contenders(runs, judged);
   std::vector<std::size_t> best = contenders;
   std::vector<std::string> measures;

@@ -19,6 +19,7 @@
 #include "study/metric/metric_text.h"
 #include "study/trace/stats.h"
 #include "study/trace/workload.h"
+#include "trace/arrivals.h"
 
 namespace kvsim {
 namespace {
@@ -158,6 +159,7 @@ Json PointsOf(const Trace& trace, const std::vector<CurveTask>& tasks,
 Json CurveWarnings(const Trace& trace, const Settings& settings, Tokens finest_block) {
   std::vector<std::string> warnings = settings.warnings();
   warnings.insert(warnings.end(), trace.warnings.begin(), trace.warnings.end());
+  if (trace.tick) std::erase(warnings, CoarseTickWarning(*trace.tick));  // a curve has no clock
   if (!trace.knows_sharing) {
     warnings.emplace_back(
         "the trace does not show which prompts share a prefix, so the hit rate is unknown; "

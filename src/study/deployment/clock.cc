@@ -27,16 +27,18 @@ StepTime ClockOf(const Deployment& deployment, const Settings& settings) {
 
 Json DescribeClock(const Deployment& deployment, const Settings& settings) {
   const std::string& text = settings.Text("step-time");
+  const double scale = settings.Real("step-time-scale");
+  const std::string scaled = scale == 1 ? "" : absl::StrFormat(", times %g", scale);
   Json clock = {{"kind", text.substr(0, text.find(':'))},
                 {"gpu", nullptr},
                 {"calibrated", text != "roofline"},
-                {"description", text}};
+                {"description", text + scaled}};
   if (text != "roofline") return clock;
   const std::string gpu(ClockGpu(settings).name);
   clock["gpu"] = gpu;
-  clock["description"] = "roofline for " + gpu +
-                         (settings.Has("gpu") ? "" : " (assumed; name yours with --gpu)") +
-                         (deployment.weights ? "" : ", 8B parameters (assumed; see --weights)");
+  clock["description"] =
+      "roofline for " + gpu + (settings.Has("gpu") ? "" : " (assumed; name yours with --gpu)") +
+      (deployment.weights ? "" : ", 8B parameters (assumed; see --weights)") + scaled;
   return clock;
 }
 

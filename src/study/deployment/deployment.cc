@@ -106,8 +106,8 @@ std::optional<Bytes> PoolBytes(const Settings& settings, const Deployment& deplo
 
 HoldingLimits LimitsAt(const Settings& settings, Tokens max_model_len) {
   return {.max_model_len = max_model_len,
-          .in_flight = (settings.Bool("async-scheduling") ? 2 : 1) *
-                       BatchedTokensFor(settings, max_model_len),
+          .in_flight = HoldingLimits::InFlight(BatchedTokensFor(settings, max_model_len),
+                                               settings.Bool("async-scheduling")),
           .prefix_caching = settings.Bool("enable-prefix-caching")};
 }
 

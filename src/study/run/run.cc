@@ -57,8 +57,8 @@ Json Summarize(const RunResult& run, const Settings& settings, const Deployment&
   summary["version"] = Version();
   summary["engine"] = EngineFollowed(settings);
   summary["alerts"] = alerts;
-  summary["warnings"] = Joined(alerts, settings.warnings(), trace.warnings, deployment.warnings,
-                               FleetWarnings(run), run.replay.warnings);
+  summary["warnings"] =
+      Joined(alerts, settings.warnings(), trace.warnings, deployment.warnings, FleetWarnings(run));
   summary["assumptions"] =
       Joined(trace.assumptions, model["notes"], PolicyAssumptions(run, deployment.admission));
   summary["trace"] = TraceOrigin(trace);
