@@ -28,17 +28,13 @@ void Meter::AddStretch(const Stretch& stretch) {
     by_takes += (beat.end - end) * beat.takes;
     end = beat.end;
   }
-  Gauges peak = stretch.before;
-  open_.AddArea(stretch.before, end - stretch.start);
-#pragma GCC unroll 16
+  const Nanos duration = end - stretch.start;
   for (std::size_t i = 0; i < kGauges; ++i) {
-    if (stretch.IsFlat(i)) continue;
-    open_.area[i] +=
-        Tally::Area{stretch.per_step[i]} * by_steps + Tally::Area{stretch.per_take[i]} * by_takes;
-    if (track_ == nullptr && stretch.Bound(i) <= open_.peak[i]) continue;
-    peak[i] = stretch.Peak(i);
-    open_.peak[i] = std::max(open_.peak[i], peak[i]);
+    open_.area[i] += Tally::Area{stretch.before[i]} * duration +
+                     Tally::Area{stretch.per_step[i]} * by_steps +
+                     Tally::Area{stretch.per_take[i]} * by_takes;
   }
+  RaisePeaks(stretch);
   measured_ = end;
 
   const Bytes allocated = stretch.At(stretch.beats.size() - 1, kAllocated);  // it never falls
@@ -47,7 +43,19 @@ void Meter::AddStretch(const Stretch& stretch) {
     while (stretch.At(step, kAllocated) < allocated) ++step;
     high_water_.Set(stretch.At(step), stretch.StartOf(step));
   }
-  if (track_ != nullptr) track_->Add(stretch, peak);
+}
+
+inline void Meter::RaisePeaks(const Stretch& stretch) {
+  if (track_ != nullptr) {
+    RaiseTo(open_.peak, track_->Add(stretch));
+    return;
+  }
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < kGauges; ++i) {
+    if (!stretch.IsFlat(i) && stretch.Bound(i) > open_.peak[i]) {
+      open_.peak[i] = std::max(open_.peak[i], stretch.Peak(i));
+    }
+  }
 }
 
 Nanos Meter::CrossBoundaries(Nanos duration, const Gauges& gauges) {

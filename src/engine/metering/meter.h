@@ -40,6 +40,7 @@ class Meter {
     measured_ += duration;
   }
   Nanos CrossBoundaries(Nanos duration, const Gauges& gauges);
+  void RaisePeaks(const Stretch& stretch);
   void Close();
   void Open();
 

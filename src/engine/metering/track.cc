@@ -9,11 +9,16 @@ Track::Entry& Track::Append(Nanos start, const Gauges& peak) {
   return entry;
 }
 
-void Track::Add(const Stretch& stretch, const Gauges& peak) {
-  Entry& entry = Append(stretch.start, peak);
+const Gauges& Track::Add(const Stretch& stretch) {
+  Entry& entry = Append(stretch.start, stretch.before);
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < kGauges; ++i) {
+    if (!stretch.IsFlat(i)) entry.peak[i] = stretch.Peak(i);
+  }
   entry.beats.assign(stretch.beats.begin(), stretch.beats.end());
   entry.stretch = stretch;
   entry.stretch.beats = entry.beats;
+  return entry.peak;
 }
 
 std::size_t Track::IndexAt(Nanos time) const {

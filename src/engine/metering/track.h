@@ -14,7 +14,8 @@ namespace kvsim {
 class Track {
  public:
   void Add(Nanos start, const Gauges& level) { Append(start, level).beats.clear(); }
-  void Add(const Stretch& stretch, const Gauges& peak);
+  // Returns its peaks.
+  const Gauges& Add(const Stretch& stretch);
   // Forgets all that had ended by `time`. Later questions must not be about earlier times.
   void Forget(Nanos time);
 

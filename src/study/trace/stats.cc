@@ -13,10 +13,7 @@
 namespace kvsim {
 namespace {
 
-template <typename ForEach>
-Json FiguresOf(const ForEach& for_each) {
-  std::vector<double> values;
-  for_each([&](double value) { values.push_back(value); });
+Json FiguresOf(std::vector<double> values) {
   Json figures;
   for (const auto& [name, value] : DistributionOf(values).value_or(Distribution()).Named()) {
     figures[name] = value;
@@ -25,9 +22,9 @@ Json FiguresOf(const ForEach& for_each) {
 }
 
 Json LengthsOf(const Trace& trace, std::int32_t Request::* length) {
-  return FiguresOf([&](const auto& see) {
-    for (const Request& request : trace.requests) see(request.*length);
-  });
+  std::vector<double> lengths(trace.requests.size());
+  std::ranges::transform(trace.requests, lengths.begin(), length);
+  return FiguresOf(std::move(lengths));
 }
 
 // Requests a second in each window, empty ones included. A window is a second, or as many whole
@@ -38,13 +35,12 @@ Json RatesOf(const Trace& trace, Nanos span) {
   const Nanos minute = 60 * kSecond;
   Nanos window = span >= 30 * minute ? minute : std::max(kSecond, trace.tick.value_or(0));
   window = RoundUp(std::max(window, span / kMostWindows), window);
-  std::vector<std::int32_t> counts(span / window + 1);
+  std::vector<double> counts(span / window + 1);
   for (const Request& request : trace.requests) ++counts[request.arrival / window];
   if (counts.size() > 1) counts.pop_back();  // it is not a whole window
   const double seconds = static_cast<double>(std::min(window, span)) / kSecond;
-  Json rates = FiguresOf([&](const auto& see) {
-    for (const std::int32_t count : counts) see(count / seconds);
-  });
+  for (double& count : counts) count /= seconds;
+  Json rates = FiguresOf(std::move(counts));
   rates["mean"] = static_cast<double>(trace.requests.size()) * kSecond / static_cast<double>(span);
   rates["window_s"] = seconds;
   return rates;

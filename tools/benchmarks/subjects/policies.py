@@ -10,6 +10,7 @@ ADMISSIONS = (
     *("orca-max", "orca-pow2", "orca-oracle"),
 )
 ENGINES = ("sglang", "trtllm", "lightllm")
+ORDERS = ("priority", "lpm", "lof", "dfs-weight")
 
 SCENARIO = """
 [[scenario]]
@@ -25,6 +26,7 @@ require = ["preemptions.total == 0"]
 
 def measure(bench: Bench) -> Iterator[Row]:
     choices = [f"--admission={name}" for name in ADMISSIONS] + [f"--engine={e}" for e in ENGINES]
+    choices += [f"--scheduling-policy={name}" for name in ORDERS]
     default, *times = bench.medians(bench.hour(), *map(bench.hour, choices))
     for choice, seconds in zip(choices, times, strict=True):
         yield ratio(f"`{choice}` / the default", seconds, default, at_most=4)
