@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/huge_pages.h"
 #include "kvsim/trace_builder.h"
 #include "trace/draft.h"
 
@@ -95,7 +96,8 @@ void TraceBuilder::Expect(double share) {
   const double growth = std::min(1 / share, kMostGrowth);
   if (rows * std::min(growth, 2.0) <= static_cast<double>(draft.times.capacity())) return;
   const auto reserve = [growth](auto& items) {
-    items.reserve(static_cast<std::size_t>(static_cast<double>(items.size()) * growth * 1.25));
+    ReserveLarge(items,
+                 static_cast<std::size_t>(static_cast<double>(items.size()) * growth * 1.25));
   };
   reserve(draft.trace.requests);
   reserve(draft.times);

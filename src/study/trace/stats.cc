@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "base/huge_pages.h"
 #include "kvsim/version.h"
 #include "study/metric/or_null.h"
 #include "study/run/distribution.h"
@@ -22,8 +23,9 @@ Json FiguresOf(std::vector<double> values) {
 }
 
 Json LengthsOf(const Trace& trace, std::int32_t Request::* length) {
-  std::vector<double> lengths(trace.requests.size());
-  std::ranges::transform(trace.requests, lengths.begin(), length);
+  std::vector<double> lengths;
+  ReserveLarge(lengths, trace.requests.size());
+  for (const Request& request : trace.requests) lengths.push_back(request.*length);
   return FiguresOf(std::move(lengths));
 }
 
