@@ -4,7 +4,6 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -54,9 +53,9 @@ class Policies {
 };
 
 // The other seams' built-in choices. The first of each is vLLM's.
-std::vector<std::string_view> QueueOrderNames();
-std::vector<std::string_view> VictimNames();
-std::vector<std::string_view> EvictionNames();
-std::vector<std::string_view> RouterNames();
+std::vector<std::string> QueueOrderNames();
+std::vector<std::string> VictimNames();
+std::vector<std::string> EvictionNames();
+std::vector<std::string> RouterNames();
 
 }  // namespace kvsim

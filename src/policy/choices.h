@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "base/fail.h"
@@ -21,14 +20,6 @@ const auto& Choose(const Table& table, std::string_view flag, const std::string&
     absl::StrAppendFormat(&choices, "\n  %-22s  %s", std::string(row.name), std::string(row.help));
   }
   Fail("--%s: unknown policy \"%s\"; choose one of:%s", std::string(flag), name, choices);
-}
-
-template <typename Table>
-std::vector<std::string_view> NamesOf(const Table& table) {
-  std::vector<std::string_view> names;
-  names.reserve(std::size(table));
-  for (const auto& row : table) names.push_back(row.name);
-  return names;
 }
 
 }  // namespace kvsim

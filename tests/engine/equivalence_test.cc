@@ -45,7 +45,7 @@ TEST(EquivalenceTest, OneReplicaUnderAnyRouterIsAPlainRun) {
     made.config.replicas = 1;
     SCOPED_TRACE(made);
     const Observed plain = Observe(made.trace, made.config, {.max_intervals = 4});
-    for (const std::string_view router : RouterNames()) {
+    for (const std::string& router : RouterNames()) {
       made.config.router = router;
       ExpectSame(plain, Observe(made.trace, made.config, {.max_intervals = 4}));
     }

@@ -46,7 +46,7 @@ TEST(NaiveModelTest, AgreesOnVllmsRules) {
 TEST(NaiveModelTest, AgreesOnEveryEvictionPolicy) {
   ForSeeds(100, [](Dice& dice) {
     Case made = RandomVllmCase(dice);
-    for (const std::string_view eviction : EvictionNames()) {
+    for (const std::string& eviction : EvictionNames()) {
       made.config.cache.eviction = eviction;
       ExpectSameAsNaive(made);
     }
@@ -79,7 +79,7 @@ TEST(NaiveModelTest, AgreesOnReplicasBehindEveryRouter) {
     Case made = RandomVllmCase(dice);
     made.config.replicas = dice.Int(2, 4);
     made.config.cache.eviction = dice.NameOf(EvictionNames());
-    for (const std::string_view router : RouterNames()) {
+    for (const std::string& router : RouterNames()) {
       made.config.router = router;
       ExpectSameAsNaive(made);
     }

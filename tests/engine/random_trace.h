@@ -27,8 +27,8 @@ class Dice : public Random {
   Value OneOf(std::initializer_list<Value> values) {
     return values.begin()[Between(0, std::ssize(values) - 1)];
   }
-  std::string NameOf(const std::vector<std::string_view>& names) {
-    return std::string(names[Between(0, std::ssize(names) - 1)]);
+  std::string NameOf(const std::vector<std::string>& names) {
+    return names[Between(0, std::ssize(names) - 1)];
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "base/names.h"
 #include "policy/choices.h"
 
 namespace kvsim {
@@ -27,6 +28,6 @@ std::unique_ptr<EvictionPolicy> MakeEviction(const std::string& name, Future& fu
   return Choose(kEvictions, "eviction", name).make(future);
 }
 
-std::vector<std::string_view> EvictionNames() { return NamesOf(kEvictions); }
+std::vector<std::string> EvictionNames() { return NamesIn(kEvictions); }
 
 }  // namespace kvsim

@@ -1,5 +1,6 @@
 #include "policy/queue/table.h"
 
+#include "base/names.h"
 #include "policy/choices.h"
 
 namespace kvsim {
@@ -36,6 +37,6 @@ const QueueOrder& Unarranged(const QueueOrder& order) {
   return order.arrange != nullptr ? kQueueOrders[0] : order;
 }
 
-std::vector<std::string_view> QueueOrderNames() { return NamesOf(kQueueOrders); }
+std::vector<std::string> QueueOrderNames() { return NamesIn(kQueueOrders); }
 
 }  // namespace kvsim

@@ -1,5 +1,6 @@
 #include <string_view>
 
+#include "base/names.h"
 #include "policy/choices.h"
 #include "policy/router/router.h"
 
@@ -27,6 +28,6 @@ std::unique_ptr<Router> MakeRouter(const EngineConfig& config) {
   return config.replicas > 1 ? row.make(config) : MakeRoundRobinRouter(config);
 }
 
-std::vector<std::string_view> RouterNames() { return NamesOf(kRouters); }
+std::vector<std::string> RouterNames() { return NamesIn(kRouters); }
 
 }  // namespace kvsim

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "base/names.h"
 #include "policy/choices.h"
 
 namespace kvsim {
@@ -48,6 +49,6 @@ const VictimChoice& VictimChoiceNamed(const std::string& name) {
   return Choose(kVictimChoices, "victim", name);
 }
 
-std::vector<std::string_view> VictimNames() { return NamesOf(kVictimChoices); }
+std::vector<std::string> VictimNames() { return NamesIn(kVictimChoices); }
 
 }  // namespace kvsim
