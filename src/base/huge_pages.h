@@ -1,3 +1,5 @@
+// Huge pages for the arrays of a long trace. Faulting small ones in, and missing the TLB, take up
+// to a quarter of the time to read it.
 #pragma once
 
 #include <sys/mman.h>
@@ -8,17 +10,29 @@
 
 namespace kvsim {
 
-// Like reserve(), and asks for huge pages where they fit. Faulting small ones in is a quarter of
-// the time that a long trace of short rows takes to read.
-template <typename T>
-void ReserveLarge(std::vector<T>& items, std::size_t count) {
+inline void AskForHugePages(void* start, std::size_t bytes) {
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  items.reserve(count);
-  void* start = items.data();
-  std::size_t bytes = items.capacity() * sizeof(T);
   if (std::align(kHugePage, kHugePage, start, bytes) != nullptr) {
     madvise(start, bytes - bytes % kHugePage, MADV_HUGEPAGE);  // only advice, so it may fail
   }
 }
+
+template <typename T>
+void ReserveLarge(std::vector<T>& items, std::size_t count) {
+  items.reserve(count);
+  AskForHugePages(items.data(), items.capacity() * sizeof(T));
+}
+
+// For containers that do not show their storage.
+template <typename T>
+struct LargeAllocator : std::allocator<T> {
+  using std::allocator<T>::allocator;
+
+  T* allocate(std::size_t count) {
+    T* const items = std::allocator<T>::allocate(count);
+    AskForHugePages(items, count * sizeof(T));
+    return items;
+  }
+};
 
 }  // namespace kvsim

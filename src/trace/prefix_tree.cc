@@ -77,8 +77,8 @@ ChainId PrefixTree::InsertSpans(std::span<const TokenSpan> spans, std::int32_t s
 void PrefixTree::Grow(double factor) {
   const auto count = static_cast<std::size_t>(static_cast<double>(chains_.size()) * factor);
   forks_.reserve(static_cast<std::size_t>(static_cast<double>(forks_.size()) * factor));
-  chains_.reserve(count);
-  runs_.reserve(count);
+  ReserveLarge(chains_, count);
+  ReserveLarge(runs_, count);
 }
 
 std::vector<Chain> PrefixTree::Finish(Tokens block_size) && {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/huge_pages.h"
 #include "kvsim/trace.h"
 #include "kvsim/trace_builder.h"
 
@@ -66,7 +68,9 @@ class PrefixTree {
   void Store(Run& run, std::span<const std::uint64_t> ids);
   std::size_t MatchLength(const Run& run, std::span<const std::uint64_t> ids) const;
 
-  absl::flat_hash_map<Fork, ChainId> forks_;
+  absl::flat_hash_map<Fork, ChainId, absl::Hash<Fork>, std::equal_to<>,
+                      LargeAllocator<std::pair<const Fork, ChainId>>>
+      forks_;
   std::vector<Chain> chains_;
   std::vector<Run> runs_;  // by chain
   std::vector<std::vector<std::uint64_t>> lists_;
