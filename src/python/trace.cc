@@ -11,6 +11,7 @@
 #include <type_traits>
 
 #include "base/fail.h"
+#include "base/names.h"
 #include "kvsim/run.h"
 #include "kvsim/version.h"
 #include "python/bindings.h"
@@ -105,11 +106,7 @@ void BindTraces(nb::module_& module) {
       return ParseTrace(text, options, "<rows>");
     });
   });
-  module.def("reading_settings", [] {
-    std::vector<std::string> names;
-    for (const Setting& row : ReadingSettings().rows) names.emplace_back(row.name);
-    return names;
-  });
+  module.def("reading_settings", [] { return NamesIn(ReadingSettings().rows); });
 }
 
 }  // namespace kvsim::python

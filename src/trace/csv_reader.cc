@@ -56,9 +56,7 @@ class CsvReader {
   // As where files have been joined end to end.
   bool RepeatsHeader() const {
     const std::size_t cell = wanted_.back().cell;
-    const std::vector<std::string_view>& cells = splitter_.cells();
-    return cell < cells.size() && cells[cell].size() == names_[cell].size() &&
-           cells[cell] == names_[cell];
+    return cell < splitter_.cells().size() && splitter_.cells()[cell] == names_[cell];
   }
 
   // Each line is searched once: while quotes are open, an odd count of them closes them.

@@ -50,7 +50,11 @@ std::optional<PeakFinder::Peak> FleetPeaks::PeakAbove(std::int64_t record, std::
   std::int64_t at_start = 0;
   for (const Track& track : tracks_) {
     track.ForEachChange(gauge, merged_, until, [&](Nanos time, std::int64_t difference) {
-      time == merged_ ? void(at_start += difference) : finder_.Add(time, difference);
+      if (time == merged_) {
+        at_start += difference;
+      } else {
+        finder_.Add(time, difference);
+      }
     });
   }
   finder_.Add(merged_, at_start);

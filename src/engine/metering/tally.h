@@ -15,12 +15,8 @@ struct Tally {
   std::array<Area, kGauges> area{};
   Gauges peak{};
 
-  void AddArea(const Gauges& gauges, Nanos duration) {
-    for (std::size_t i = 0; i < kGauges; ++i) area[i] += Area{gauges[i]} * duration;
-  }
-
   void Add(const Gauges& gauges, Nanos duration) {
-    AddArea(gauges, duration);
+    for (std::size_t i = 0; i < kGauges; ++i) area[i] += Area{gauges[i]} * duration;
     RaiseTo(peak, gauges);
   }
 

@@ -41,9 +41,7 @@ Gauges Track::At(Nanos time) const {
 Gauges Track::BoundBefore(Nanos time) const {
   Gauges bound = entries_.front()->peak;
   for (std::size_t i = 1; i < entries_.size() && entries_[i]->stretch.start < time; ++i) {
-    for (std::size_t gauge = 0; gauge < kGauges; ++gauge) {
-      bound[gauge] = std::max(bound[gauge], entries_[i]->peak[gauge]);
-    }
+    RaiseTo(bound, entries_[i]->peak);
   }
   return bound;
 }

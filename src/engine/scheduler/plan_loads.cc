@@ -132,13 +132,4 @@ void Scheduler::Unload(Sequence& sequence) {
   sequence.guest->loaded = 0;
 }
 
-// Ends a round at a request that can get no blocks: the sleepers behind it lose their turn.
-void Scheduler::HoldBackAfter(const Sequence& stalled) {
-  awake_.clear();
-  for (Sequence* sequence : running_) {
-    if (sequence->sleep.asleep && AdmittedBefore(&stalled, sequence)) Wake(*sequence);
-    if (!sequence->sleep.asleep) awake_.push_back(sequence);
-  }
-}
-
 }  // namespace kvsim

@@ -14,6 +14,16 @@ constexpr std::int64_t kMostFruitlessPreemptions = 1000;
 
 }  // namespace
 
+// Wakes the sleepers that are needed. `awake_` then holds all who are awake or due a visit.
+template <typename Predicate>
+void Scheduler::RouseIf(Predicate is_needed) {
+  awake_.clear();
+  for (Sequence* sequence : running_) {
+    if (sequence->sleep.asleep && is_needed(*sequence)) Wake(*sequence);
+    if (!sequence->sleep.asleep || sequence->sleep.link == nullptr) awake_.push_back(sequence);
+  }
+}
+
 // Gives every running request its turn, in order of admission.
 void Scheduler::PlanRound() {
   is_round_ = true;
@@ -25,7 +35,8 @@ void Scheduler::PlanRound() {
       Wake(*sequence);
     }
     if (sequence->running && (is_mixed || sequence->decoding()) && !PlanSequence(*sequence)) {
-      HoldBackAfter(*sequence);
+      // It can get no blocks, so the sleepers behind it lose their turn.
+      RouseIf([sequence](const Sequence& other) { return AdmittedBefore(sequence, &other); });
       return;
     }
   }
@@ -40,13 +51,6 @@ void Scheduler::PlanChunks() {
 
 // Adds to `awake_` the sleepers that this round must deal with one by one, and serves the rest.
 void Scheduler::RouseForRound() {
-  const auto rouse_if = [&](auto is_needed) {
-    awake_.clear();
-    for (Sequence* sequence : running_) {
-      if (sequence->sleep.asleep && is_needed(*sequence)) Wake(*sequence);
-      if (!sequence->sleep.asleep || sequence->sleep.link == nullptr) awake_.push_back(sequence);
-    }
-  };
   if (sleepers_.count() == 0) return;
   while (Sequence* sequence = sleepers_.PopDue()) {
     if (sleepers_.MustWake(*sequence)) Wake(*sequence);
@@ -67,7 +71,7 @@ void Scheduler::RouseForRound() {
     }
     const Tokens wanted = TokensWanted(*sequence);
     if (wanted > left && sequence->holding.admission < sleepers_.newest_admission()) {
-      rouse_if([](const Sequence&) { return true; });
+      RouseIf([](const Sequence&) { return true; });
       return;
     }
     const Tokens tokens = std::min(wanted, left);
@@ -75,7 +79,7 @@ void Scheduler::RouseForRound() {
     if (takes > 0) needed += cache_.Shortfall(sequence->holding, sequence->computed + tokens);
   }
   if (needed > available()) {
-    rouse_if([&](const Sequence& sequence) { return sleepers_.IsTaking(sequence); });
+    RouseIf([&](const Sequence& sequence) { return sleepers_.IsTaking(sequence); });
   } else if (takes > 0) {
     cache_.TakeSteady(takes);
   }

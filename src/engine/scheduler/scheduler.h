@@ -109,6 +109,8 @@ class Scheduler final : public EngineView {
   void PlanRound();
   void PlanChunks();
   void RouseForRound();
+  template <typename Predicate>
+  void RouseIf(Predicate is_needed);
   bool PlanSequence(Sequence& sequence);
   Tokens TokensWanted(const Sequence& sequence) const;
   void Preempt(Sequence& victim, const Sequence& needed_by);
@@ -137,7 +139,6 @@ class Scheduler final : public EngineView {
   Blocks BlocksOwedToPrefills();
   Tokens Resume(Sequence& sequence, Tokens hit);
   void Unload(Sequence& sequence);
-  void HoldBackAfter(const Sequence& stalled);
   static bool IsLoader(const Sequence& sequence) {
     return sequence.guest != nullptr && sequence.guest->loaded > 0;
   }

@@ -78,7 +78,11 @@ void LightllmAdmission::AddSlotsAtEnds(const GroupKind& kind, const EngineConfig
   };
   for (std::size_t i = 0; i < forecasts_.size(); ++i) {
     const auto [length, steps] = forecasts_[i];
-    length + steps < most&& grows ? count_in_full(length) : at_most.push(length);
+    if (grows && length + steps < most) {
+      count_in_full(length);
+    } else {
+      at_most.push(length);
+    }
     for (; grows && !at_most.empty() && at_most.top() + steps < most; at_most.pop()) {
       count_in_full(at_most.top());
     }
