@@ -7,7 +7,7 @@
 #include <fstream>
 #include <string>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A folder that is removed with all in it.
 class ScratchFolder {
@@ -32,4 +32,4 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_replace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 char* CsvWriter::Room(std::size_t bytes) {
   if (row_.size() < used_ + bytes) row_.resize(2 * (used_ + bytes));
@@ -43,4 +43,4 @@ void CsvWriter::EndRow() {
   used_ = 0;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

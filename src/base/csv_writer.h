@@ -6,7 +6,7 @@
 
 #include "base/output.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Writes cells from left to right:  csv.Text("block").Int(16).EndRow();
 class CsvWriter {
@@ -32,4 +32,4 @@ class CsvWriter {
   std::size_t used_ = 0;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A file compiled into the program by kvsim_embed, in tools/cmake/embed.cmake.
 struct EmbeddedFile {
@@ -10,4 +10,4 @@ struct EmbeddedFile {
   std::string_view text;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

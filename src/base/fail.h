@@ -3,7 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "kvsim/error.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Throws an Error with a printf-style message.
 template <typename... Args>
@@ -11,4 +11,4 @@ template <typename... Args>
   throw Error(absl::StrFormat(format, args...));
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

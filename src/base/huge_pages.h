@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline void AskForHugePages(void* start, std::size_t bytes) {
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
@@ -35,4 +35,4 @@ struct LargeAllocator : std::allocator<T> {
   }
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

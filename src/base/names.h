@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 template <typename Table>
 std::vector<std::string> NamesIn(const Table& table) {
@@ -15,4 +15,4 @@ std::vector<std::string> NamesIn(const Table& table) {
   return names;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,7 +11,7 @@
 
 #include "base/fail.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -136,4 +136,4 @@ void Print(std::string_view text) {
   output.Commit();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

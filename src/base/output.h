@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Takes its name at Commit, and leaves no trace without it. A pipe, a device and "-" (standard
 // output) are written directly.
@@ -62,4 +62,4 @@ class Outputs {
 // Writes to standard output at once.
 void Print(std::string_view text);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

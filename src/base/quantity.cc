@@ -11,7 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::string_view kPrefixes = "kmgtp";
@@ -126,4 +126,4 @@ std::string ExactReal(double value) {
 
 std::string ExactDuration(Nanos nanos) { return absl::FormatDuration(absl::Nanoseconds(nanos)); }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

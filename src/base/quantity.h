@@ -9,7 +9,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A finite number.
 std::optional<double> ParseReal(std::string_view text);
@@ -44,4 +44,4 @@ struct ByteUnit {
 };
 ByteUnit UnitFor(double bytes);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <random>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Seeded draws that are the same on every platform, which the standard distributions are not.
 class Random {
@@ -24,4 +24,4 @@ class Random {
   std::mt19937_64 bits_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::size_t EditDistance(std::string_view a, std::string_view b) {
@@ -54,4 +54,4 @@ std::string DidYouMean(std::string_view name, const std::vector<std::string>& ch
   return nearest ? absl::StrFormat("; did you mean %s%s?", prefix, *nearest) : "";
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

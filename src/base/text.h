@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline absl::string_view ToAbsl(std::string_view text) { return {text.data(), text.size()}; }
 
@@ -35,4 +35,4 @@ inline std::vector<std::string_view> SplitAt(char separator, std::string_view te
   return parts;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -9,7 +9,7 @@
 #include "base/fail.h"
 #include "base/quantity.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::string ReadTextFile(const std::string& path, Bytes limit) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
@@ -29,4 +29,4 @@ std::string ReadTextFile(const std::string& path, Bytes limit) {
   return text;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

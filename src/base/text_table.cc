@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // In code points of UTF-8.
@@ -60,4 +60,4 @@ std::string Printable(std::string_view text) {
   return shown;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

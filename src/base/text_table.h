@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Columns as wide as their widest cell, two spaces apart.
 class TextTable {
@@ -35,4 +35,4 @@ std::string Wrap(std::string_view lead, std::string_view text);
 // `text` with '?' for the control characters that a terminal would act on, but for newlines.
 std::string Printable(std::string_view text);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 BlockStore::BlockStore(Tokens block_size, std::unique_ptr<EvictionPolicy> eviction)
     : pool_({.capacity = kNever / 2, .block_sizes = {block_size}}, std::move(eviction)) {}
@@ -29,4 +29,4 @@ void BlockStore::Trim(Blocks capacity) {
   if (pool_.cached() > capacity) pool_.Evict(pool_.cached() - capacity);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

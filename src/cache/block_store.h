@@ -9,7 +9,7 @@
 #include "cache/path.h"
 #include "cache/pool.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A prefix cache with no clock and no duplicates: what hit-rate curves measure, and what routers
 // keep as their picture of a replica. It grows until it is trimmed.
@@ -35,4 +35,4 @@ class BlockStore {
   std::int64_t insertions_ = 0;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include "kvsim/ledger.h"
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Running sums over all block tables, from which the ledger is read without visiting any.
 struct Books {
@@ -50,4 +50,4 @@ inline void ReadLedger(Books books, Lengths lengths, PoolCounts pool, ByteRates 
   ledger[kFree] = pool.free * rates.per_block;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

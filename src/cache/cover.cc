@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 void Cover::Find(const Pool& pool, const Path& path, int group, Range range) {
   pieces_.clear();
@@ -67,4 +67,4 @@ Blocks Cover::CountIdle(Range range) const {
   return idle;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 #include "cache/path.h"
 #include "cache/pool.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The named blocks that one group has for a range of a path. Valid until the path's chains change.
 class Cover {
@@ -36,4 +36,4 @@ class Cover {
   std::vector<Piece> pieces_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

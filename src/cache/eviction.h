@@ -5,7 +5,7 @@
 
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Cached blocks that nobody holds. They end after tokens first_end, ..., last_end of their chain.
 struct CachedRun {
@@ -41,4 +41,4 @@ class EvictionPolicy {
   virtual bool HasExpired(std::int64_t /*rank*/) const { return false; }
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

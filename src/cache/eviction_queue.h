@@ -6,7 +6,7 @@
 
 #include "cache/extent.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Evictable extents by key, and within a key in the order in which they were added.
 class EvictionQueue {
@@ -65,4 +65,4 @@ class EvictionQueue {
   Lane* recent_ = nullptr;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

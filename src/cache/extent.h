@@ -7,7 +7,7 @@
 #include "kvsim/trace.h"
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A place in a block table: position i covers tokens [i B, (i + 1) B).
 using Position = std::int64_t;
@@ -66,4 +66,4 @@ struct Extent : QueueLink {
   Blocks size() const { return end - begin; }
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

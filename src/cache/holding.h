@@ -7,7 +7,7 @@
 #include "cache/named_blocks.h"
 #include "cache/path.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The shape of a request's block tables for one kind. All groups of a kind have the same.
 struct TableShape {
@@ -35,4 +35,4 @@ struct Holding {
   Tokens next_publish = 0;  // the nameable tokens at which it next names a block that others see
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 
 #include "cache/host_tier.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::optional<Tokens> HostTier::Lookup(const Path& path, Tokens hit, Tokens known) {
   const std::optional<Tokens> tokens = Agree({.path = path, .hit = hit, .waits = true}, known);
@@ -89,4 +89,4 @@ bool HostTier::IsBeingLoaded(const Path& path, Tokens hit, Tokens tokens) const 
   return is_pinned;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::size_t HostPool::CutAt(Runs& runs, Position at) {
   const std::size_t index = FirstAbove(runs, at);
@@ -104,4 +104,4 @@ void HostPool::Remove(const Span& span) {
   if (runs.empty()) shelves_.erase(shelf);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

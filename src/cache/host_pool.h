@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "cache/extent.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The blocks in host memory. They have the GPU's names, with no duplicates. Unlike in a Pool, a
 // block's place in the order of eviction is set by stamps, and not by when it was let go.
@@ -109,4 +109,4 @@ class HostPool {
   std::vector<Span> victims_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Host hits end at multiples of this. 0 if the full kinds differ in their block size.
@@ -212,4 +212,4 @@ HostPool::Stamp HostTier::StampOf(HostUse& use) {
   return use.stamp;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

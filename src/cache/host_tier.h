@@ -13,7 +13,7 @@
 #include "cache/range_set.h"
 #include "kvsim/engine_config.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The blocks that one replica's host tier holds. With none, there is no host tier.
 inline Blocks HostBlocks(const EngineConfig& config) {
@@ -133,4 +133,4 @@ class HostTier {
   Cover cover_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

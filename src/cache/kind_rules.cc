@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 KindRules::KindRules(const GroupKind& kind, int first_group, const CacheConfig& config,
                      const HoldingLimits& limits)
@@ -48,4 +48,4 @@ Range KindRules::NextNamed(Range range, const Boundaries& boundaries) const {
   return first;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

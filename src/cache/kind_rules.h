@@ -8,7 +8,7 @@
 #include "kvsim/engine_config.h"
 #include "kvsim/paging.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The token counts at which a later request is likely to branch off: the prompt's end and the
 // junction. Each is a multiple of the alignment, or 0.
@@ -81,4 +81,4 @@ class KindRules : public GroupKind {
   bool names_boundaries_ = false;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

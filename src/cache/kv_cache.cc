@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // A radix tree holds one group of full attention. Other layouts keep their own paging.
@@ -317,4 +317,4 @@ void KvCache::SetNextPublish(Holding& holding) const {
   holding.next_publish = caching_ && is_seen ? named + alignment_ : kNever;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -13,7 +13,7 @@
 #include "cache/prefix_match.h"
 #include "kvsim/engine_config.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // One replica's paged KV cache: the pool, and the rules by which requests take, name and drop its
 // blocks. Knows nothing of queues or time.
@@ -123,4 +123,4 @@ class KvCache {
   Cover scratch_cover_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

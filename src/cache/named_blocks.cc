@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 void NamedBlocks::Attach(Pool& pool, const Cover& cover, Range range, Use use) {
   for (const Cover::Piece& piece : cover.pieces()) {
@@ -61,4 +61,4 @@ Blocks NamedBlocks::ReleaseRuns(Pool& pool, Position end) {
   return released;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "cache/path.h"
 #include "cache/pool.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Whether holding a block counts as a use of it, for eviction policies that count.
 enum class Use : bool { kNo, kYes };
@@ -42,4 +42,4 @@ class NamedBlocks {
   std::vector<Run> runs_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 void Path::Assign(const Trace& trace, RequestId id, bool reuse_outputs) {
   const Request& request = trace.requests[id];
@@ -35,4 +35,4 @@ Tokens Path::CommonTokens(const Path& other) const {
   return common;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

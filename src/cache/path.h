@@ -6,7 +6,7 @@
 #include "cache/extent.h"
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Chains that the trace does not list: the tokens that belong to one request alone.
 constexpr bool IsPrivate(ChainId chain) { return chain < kNoChain; }
@@ -47,4 +47,4 @@ class Path {
   std::vector<Leg> legs_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

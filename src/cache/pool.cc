@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The last blocks of an extent, from `begin` on, which either all copy older blocks or all do not.
@@ -211,4 +211,4 @@ inline void Pool::Destroy(Extent* extent) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

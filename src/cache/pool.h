@@ -13,7 +13,7 @@
 #include "cache/path.h"
 #include "cache/recycler.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 struct PoolShape {
   Blocks capacity = 0;
@@ -118,4 +118,4 @@ class Pool {
   std::array<std::int64_t, kChangeSlots> changed_at_{};
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Asks `count` parties in turn, each with the last answer as its limit, until all agree.
@@ -72,4 +72,4 @@ Tokens PrefixMatch::AskGroup(const Query& query, const KindRules& kind, int grou
   return cover.HighestWindowEnd(wanted.end, kind.hit_blocks(), stride) * kind.block_size;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

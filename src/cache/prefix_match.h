@@ -9,7 +9,7 @@
 #include "cache/path.h"
 #include "cache/pool.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A look-up: the longest prefix of a path that every kind of group can serve.
 class PrefixMatch {
@@ -48,4 +48,4 @@ class PrefixMatch {
   std::vector<Cover> covers_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 
 #include "cache/extent.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A set of positions, kept as ranges that do not touch, in order.
 class RangeSet {
@@ -38,4 +38,4 @@ class RangeSet {
   std::vector<Range> ranges_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

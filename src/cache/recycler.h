@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Owns objects whose addresses never change, and hands returned ones out again as they were left.
 template <typename T>
@@ -35,4 +35,4 @@ class Recycler {
   std::vector<T*> idle_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

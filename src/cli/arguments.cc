@@ -14,7 +14,7 @@
 #include "kvsim/setting_sources.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // A way to write a flag.
@@ -221,4 +221,4 @@ void ReadArguments(const Command& command, std::span<const std::string> words, I
   call.axes = std::move(sweep.axes);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "cli/progress_bar.h"
 #include "kvsim/batch.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline constexpr Option kJobsOption = {
     "jobs", "N", "Runs at once; results do not depend on it. [one per core]", "-j"};
@@ -38,4 +38,4 @@ inline int RepeatsOption(const Invocation& call) {
   return static_cast<int>(call.Count("repeats", 0, kMaxRepeats).value_or(0));
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

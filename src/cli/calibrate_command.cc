@@ -4,7 +4,7 @@
 #include "kvsim/report.h"
 #include "kvsim/run.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Option kCalibrateOptions[] = {
@@ -33,4 +33,4 @@ Command CalibrateCommand() {
       .run = CalibrateClock};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 #include "cli/log.h"
 #include "kvsim/report.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Option kCheckOptions[] = {
@@ -48,4 +48,4 @@ Command CheckCommand() {
           .run = CheckScenarios};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -17,7 +17,7 @@
 #include "kvsim/policies.h"
 #include "kvsim/settings.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A flag of one command that is not in the table of settings, such as an output file.
 struct Option {
@@ -94,4 +94,4 @@ Command TraceGenerateCommand();
 // In the order of --help.
 std::vector<Command> AllCommands();
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,7 +1,7 @@
 // The table of subcommands.
 #include "cli/command.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::vector<Command> AllCommands() {
   return {
@@ -18,4 +18,4 @@ std::vector<Command> AllCommands() {
   };
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 #include "kvsim/report.h"
 #include "report/compare_csv.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Option kCompareOptions[] = {
@@ -45,4 +45,4 @@ Command CompareCommand() {
       .run = CompareRuns};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 #include "cli/batch_options.h"
 #include "kvsim/report.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Option kCurveOptions[] = {
@@ -68,4 +68,4 @@ Command CurveCommand() {
       .run = DrawCurve};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

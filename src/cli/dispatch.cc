@@ -11,6 +11,9 @@
 #include "kvsim/version.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 constexpr int kBadUsage = 2;
@@ -19,7 +22,7 @@ bool AsksForHelp(const std::string& word) { return word == "--help" || word == "
 
 }  // namespace
 
-Completed RunCommandLine(std::span<const std::string> words, const Host& host) {
+Completed internal::RunCommandLine(std::span<const std::string> words, const Host& host) {
   const bool help =
       std::ranges::any_of(words, AsksForHelp) || (!words.empty() && words[0] == "help");
   if (!words.empty() && words[0] == "help") words = words.subspan(1);
@@ -58,7 +61,7 @@ Completed RunCommandLine(std::span<const std::string> words, const Host& host) {
   return {};
 }
 
-int Main(std::span<const std::string> words, const Host& host) {
+int internal::Main(std::span<const std::string> words, const Host& host) {
   // A closed pipe or a file-size limit is then a failed write like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -2,7 +2,7 @@
 #include "cli/batch_options.h"
 #include "kvsim/report.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Option kFitOptions[] = {
@@ -57,4 +57,4 @@ Command FitCommand() {
           .run = FitSetting};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 
 #include "kvsim/error.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 ParsedFlags ParseFlags(std::vector<std::string> words, const std::vector<Flag>& known) {
   CLI::App app;
@@ -33,4 +33,4 @@ ParsedFlags ParseFlags(std::vector<std::string> words, const std::vector<Flag>& 
   return parsed;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 struct Flag {
   std::string name;  // without dashes
@@ -20,4 +20,4 @@ struct ParsedFlags {
 // Every flag takes a value. Throws Error.
 ParsedFlags ParseFlags(std::vector<std::string> words, const std::vector<Flag>& known);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

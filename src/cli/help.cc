@@ -5,7 +5,7 @@
 #include "cli/arguments.h"
 #include "settings/reference.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::string HelpEntry(const std::string& synopsis, std::string_view help) {
@@ -59,4 +59,4 @@ std::string Help(const Command& command) {
   return text;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

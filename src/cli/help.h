@@ -5,11 +5,11 @@
 
 #include "cli/command.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Lists the commands whose names start with `prefix`.
 std::string Overview(std::string_view prefix = "");
 
 std::string Help(const Command& command);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

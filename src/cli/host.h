@@ -10,7 +10,7 @@
 
 #include "kvsim/batch.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The plain command has only the policies.
 struct Host {
@@ -38,4 +38,4 @@ Completed RunCommandLine(std::span<const std::string> words, const Host& host);
 // The same as a whole program: it logs any exception, and returns the exit status.
 int Main(std::span<const std::string> words, const Host& host);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

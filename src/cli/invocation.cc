@@ -10,7 +10,7 @@
 #include "cli/command.h"
 #include "cli/log.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::string WithoutSpaces(std::string text) {
@@ -90,4 +90,4 @@ void Invocation::Finish(const Json& result, const std::function<std::string()>& 
   Print(Has("json") ? result.dump(2, ' ', false, Json::error_handler_t::replace) + '\n' : report);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

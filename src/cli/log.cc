@@ -8,7 +8,7 @@
 
 #include "base/text_table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Keeps no logger: a run with nothing to say pays nothing, and a host program's are left alone.
@@ -24,4 +24,4 @@ void LogWarning(std::string_view message) { Log(spdlog::level::warn, "%l: %v", m
 
 void LogError(std::string_view message) { Log(spdlog::level::err, "%v", message); }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,10 +3,10 @@
 
 #include <string_view>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 void LogWarning(std::string_view message);
 // Has no prefix, so that an editor can follow "FILE:LINE: cause".
 void LogError(std::string_view message);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

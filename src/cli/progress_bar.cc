@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_format.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 ProgressBar::ProgressBar()
     : next_(isatty(STDERR_FILENO)
@@ -30,4 +30,4 @@ void ProgressBar::Erase() {
   if (std::exchange(shown_, false)) absl::FPrintF(stderr, "\r\033[K");
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string_view>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A bar on standard error, if that is a terminal and the work has taken a moment. Erased at the
 // end.
@@ -22,4 +22,4 @@ class ProgressBar {
   bool shown_ = false;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

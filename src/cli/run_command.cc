@@ -6,7 +6,7 @@
 #include "kvsim/report.h"
 #include "report/table_csv.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Option kRunOptions[] = {
@@ -73,4 +73,4 @@ Command RunCommand() {
           .run = RunTrace};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include "kvsim/size.h"
 #include "study/deployment/deployment.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Option kSizeOptions[] = {
@@ -34,4 +34,4 @@ Command SizeCommand() {
           .run = SizeModel};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

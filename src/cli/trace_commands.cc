@@ -11,7 +11,7 @@
 #include "study/trace/stats.h"
 #include "study/trace/workload.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Option kTraceOutput = {"output", "FILE", "Write the trace here; - is standard output.",
@@ -112,4 +112,4 @@ Command TraceGenerateCommand() {
           .run = MakeUpTrace};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 
 #include "trace/arrivals.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Clients::Clients(const Trace& trace, const ClientConfig& config)
     : trace_(trace), config_(config), order_(ArrivalOrder(trace)), followers_(trace.dependencies) {
@@ -51,4 +51,4 @@ void Clients::FindNext() {
   if (next_is_released_) next_time_ = std::max(released_.top().first, now_);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -10,7 +10,7 @@
 #include "kvsim/engine_config.h"
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Decides when each request is sent: at its time, once those that it follows have ended, and once a
 // client is free.
@@ -52,4 +52,4 @@ class Clients {
   bool next_is_released_ = false;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 struct NameRange {
@@ -45,4 +45,4 @@ Blocks DuplicatedBlocks(std::span<const Pool* const> pools) {
   return total - CountDistinct(names);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

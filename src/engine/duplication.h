@@ -4,10 +4,10 @@
 
 #include "cache/pool.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The blocks that one pool could have served alone: for each name, the pools that have it beyond
 // the first.
 Blocks DuplicatedBlocks(std::span<const Pool* const> pools);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

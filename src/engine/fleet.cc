@@ -12,6 +12,9 @@
 #include "kvsim/replay.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // Replicas run ahead of each other by at most this, which bounds the logs that FleetPeaks merges.

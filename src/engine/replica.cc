@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // With two steps open, this many empty plans in a row mean that nothing more will change.
@@ -200,4 +200,4 @@ Activity Replica::Finish(Nanos end) {
   return activity;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "engine/run_context.h"
 #include "engine/scheduler/scheduler.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Orders a fleet's events. At one time, steps settle, then requests arrive, then steps are planned.
 using Moment = std::int64_t;
@@ -67,4 +67,4 @@ class Replica {
   std::vector<Beat> beats_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 Nanos LastArrival(const Trace& trace, const ClientConfig& clients) {
@@ -26,4 +26,4 @@ RunContext::RunContext(const Trace& trace, const EngineConfig& config, const Rep
       outcomes(trace.requests.size()),
       loads(config.replicas) {}
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

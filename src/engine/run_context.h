@@ -10,7 +10,7 @@
 #include "policy/eviction/future.h"
 #include "policy/router/router.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // What all replicas of one run share.
 struct RunContext {
@@ -48,4 +48,4 @@ struct RunContext {
   std::int64_t work_since_report = 0;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "engine/scheduler/scheduler.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr int kMostReplicas = 4096;
@@ -124,4 +124,4 @@ void Validate(const EngineConfig& config, const Trace& trace) {
   ValidateHostTier(config);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

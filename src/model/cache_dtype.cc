@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/names.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr auto kCacheDtypes = std::to_array<CacheDtype>({
@@ -84,4 +84,4 @@ CacheCost CostPerGpu(const LayerCache& cache, const CacheDtype& dtype, int gpus)
   return total;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 
 #include "kvsim/layout.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 struct CacheDtype {
   std::string_view name;
@@ -33,4 +33,4 @@ std::int64_t HeadsPerGpu(const LayerCache& cache, int gpus);
 
 CacheCost CostPerGpu(const LayerCache& cache, const CacheDtype& dtype, int gpus);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

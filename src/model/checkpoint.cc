@@ -8,7 +8,7 @@
 #include "base/quantity.h"
 #include "model/footprint.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::filesystem::path HubCacheFolder() {
@@ -104,4 +104,4 @@ void MeasureWeights(const std::filesystem::path& folder, const Fields& config, L
   layout.weights = measured;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

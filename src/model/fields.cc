@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Fields Fields::WithDefaults(const Json& defaults) const {
   Fields fields = *this;
@@ -137,4 +137,4 @@ const Json::array_t& Fields::List(std::string_view key) const {
   return value->get_ref<const Json::array_t&>();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -13,7 +13,7 @@
 #include "kvsim/layout.h"
 #include "model/json_file.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The keys of one object. A key that it lacks is looked up in its defaults; null counts as no value
 // and hides the default. The file and the defaults must outlive this.
@@ -72,4 +72,4 @@ class Fields {
   const Json* defaults_ = nullptr;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 
 #include "model/pipeline.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The layers' own weights.
@@ -70,4 +70,4 @@ Bytes EstimateOverhead(const Layout& layout, const PagingOptions& placement,
   return kRuntimeBytes + peak + (placement.tensor_parallel_size > 1 ? kAllReduceBytes : 0);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 
 #include "kvsim/layout.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The weights on each GPU of the heaviest pipeline stage. REQUIRES: layout.weights.
 Bytes WeightsPerGpu(const Layout& layout, const PagingOptions& placement);
@@ -31,4 +31,4 @@ inline std::int64_t VocabSize(const Layout& layout) {
   return layout.vocab_size > 0 ? layout.vocab_size : 128'256;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

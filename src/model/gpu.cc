@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/names.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr auto kGpus = std::to_array<Gpu>({
@@ -48,4 +48,4 @@ const Gpu& FindGpu(const std::string& name) {
        absl::StrJoin(NamesIn(kGpus), ", "), name);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

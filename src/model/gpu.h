@@ -6,7 +6,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // GPUs of one class reach about the same share of their data sheets' rates. GeForce cards are rated
 // at half of what their tensor cores can do, and so are not held back by power.
@@ -27,4 +27,4 @@ struct Gpu {
 // Ignores letter case and separators. Throws Error, listing the names.
 const Gpu& FindGpu(const std::string& name);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "base/fail.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr int kMaxJsonDepth = 64;
@@ -99,4 +99,4 @@ std::int64_t JsonFile::LineOf(const Json& object, std::string_view key) const {
   return LineAt(text_, offset);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 
 #include "kvsim/json.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A parsed config or layout, which can tell the line of each key. Fields reads its values.
 class JsonFile {
@@ -30,4 +30,4 @@ class JsonFile {
   mutable std::set<const Json*> looked_up_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

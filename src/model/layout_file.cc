@@ -9,6 +9,9 @@
 #include "model/cache_dtype.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 constexpr int kLayoutVersion = 1;
@@ -176,7 +179,7 @@ std::string RetentionName(Retention retention) {
   return kRetentionNames.at(static_cast<std::size_t>(retention));
 }
 
-Layout ReadLayoutFile(const Fields& file) {
+Layout internal::ReadLayoutFile(const Fields& file) {
   if (file.IntOr("version", kLayoutVersion) > kLayoutVersion) {
     file.Refuse("version", "is that of a later kvsim: upgrade to read this layout");
   }

@@ -4,8 +4,8 @@
 #include "kvsim/layout.h"
 #include "model/fields.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Layout ReadLayoutFile(const Fields& file);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

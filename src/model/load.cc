@@ -16,6 +16,9 @@
 #include "model/layout_file.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 JsonFile ReadModelJson(const std::filesystem::path& path) { return {path, ReadTextFile(path)}; }

@@ -9,6 +9,9 @@
 #include "model/pipeline.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 constexpr Bytes kMaxTokenBytes = kMaxPoolBytes / kMaxTokens / 2;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // How many layers each pipeline stage takes. As in vLLM, the remainder goes to the stages before
 // the last, which also holds the output head. REQUIRES: 1 <= stages <= layers.
@@ -13,4 +13,4 @@ inline std::vector<std::int64_t> LayersPerStage(std::int64_t layers, int stages)
   return counts;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 #include "model/cache_dtype.h"
 #include "model/footprint.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The share of the data sheet's rate that real kernels reach.
@@ -108,4 +108,4 @@ StepTime Roofline(const Layout& layout, const PagingOptions& placement, const Gp
   return time;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

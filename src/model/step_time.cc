@@ -9,6 +9,8 @@
 
 namespace kvsim {
 
+using namespace internal;
+
 StepTime ParseStepTime(std::string_view text) {
   constexpr double kLongestTerm = 3600.0 * kSecond;
   const std::vector<std::string> words = absl::StrSplit(std::string(text), absl::ByAnyChar(":,"));

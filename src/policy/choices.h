@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "kvsim/policies.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The row of `table` with this name. Throws Error, describing each row, if there is none.
 template <typename Table>
@@ -22,4 +22,4 @@ const auto& Choose(const Table& table, std::string_view flag, const std::string&
   Fail("--%s: unknown policy \"%s\"; choose one of:%s", std::string(flag), name, choices);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -13,6 +13,8 @@
 
 namespace kvsim::python {
 
+using namespace internal;
+
 namespace nb = nanobind;
 
 void BindPolicies(nb::module_& module);

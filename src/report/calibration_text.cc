@@ -7,6 +7,8 @@
 
 namespace kvsim {
 
+using namespace internal;
+
 std::string CalibrationReport(const Json& result) {
   const auto time = [](const Json& millis) {
     return FormatDuration(millis.get<double>() * kMillisecond);

@@ -9,6 +9,9 @@
 #include "study/metric/metric_text.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 std::string CheckEventText(const Json& event) {

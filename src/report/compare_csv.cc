@@ -8,7 +8,7 @@
 #include "kvsim/metric.h"
 #include "report/compare_rows.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 void WriteJsonCell(const Json& value, CsvWriter& csv) {
@@ -60,4 +60,4 @@ void WriteCsv(const CompareResult& result, OutputFile& file) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,6 +11,9 @@
 #include "study/metric/metric_text.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 constexpr std::size_t kMostRowsDrawn = 16;

@@ -13,7 +13,7 @@
 #include "study/batch/runs.h"
 #include "study/metric/metric_text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::size_t kMostRemarks = 10;
@@ -169,4 +169,4 @@ std::vector<std::string> CompareNotes(const Json& comparison) {
   return notes;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 #include "kvsim/json.h"
 #include "report/rows.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::string MarksText(const Json& run);
 
@@ -17,4 +17,4 @@ Rows CompareRows(const Json& comparison);
 // How to read the table, the comparison's notes, why any row could not start, and what was assumed.
 std::vector<std::string> CompareNotes(const Json& comparison);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

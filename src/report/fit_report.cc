@@ -9,6 +9,9 @@
 #include "study/metric/metric_text.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // "8,193 blocks (16.0 GiB)", "16.0 GiB (8,193 blocks)", "3 replicas", "1.25x the trace's rate"

@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::array<std::string_view, kLedgerColumns> kLedgerLabels = {"  logical payload",
@@ -112,4 +112,4 @@ std::vector<std::string> ChartLines(const RunResult& run) {
   return lines;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 
 #include "kvsim/run.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The mean, and the moment of peak allocation. The figures add up as they are shown.
 std::vector<std::string> LedgerLines(const RunResult& run);
@@ -14,4 +14,4 @@ std::vector<std::string> LedgerLines(const RunResult& run);
 // Logical against allocated bytes over time, as tall as the ledger.
 std::vector<std::string> ChartLines(const RunResult& run);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

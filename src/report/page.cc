@@ -7,7 +7,7 @@
 #include "embedded/kPageFiles.h"
 #include "kvsim/version.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::string PageFilesEndingIn(std::string_view extension) {
@@ -81,4 +81,4 @@ std::string_view SeriesColor(std::size_t index) {
   return kColors[index % std::size(kColors)];
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

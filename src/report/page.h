@@ -8,7 +8,7 @@
 #include "kvsim/json.h"
 #include "report/rows.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // All that it is given is shown as text, never as markup.
 class Page {
@@ -38,4 +38,4 @@ Json NewSeries(std::string_view name, std::string_view style, std::string_view c
 // The name of the `index`th of the colours that tell series apart.
 std::string_view SeriesColor(std::size_t index);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 using TimelineValues = std::map<std::string, double>;
@@ -88,4 +88,4 @@ void AddTimelines(Page& page, Json runs, std::size_t first) {
            {{"runs", std::move(runs)}, {"first", first}});
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 #include "kvsim/batch.h"
 #include "report/page.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Three times as many still make a page of under 2 MB.
 inline constexpr std::size_t kMostPagePoints = 2048;
@@ -22,4 +22,4 @@ Json TimelineData(const Job& job, ReplayOptions options, const std::string& labe
 // The reader can choose among `runs`, and sees `first` at first.
 void AddTimelines(Page& page, Json runs, std::size_t first = 0);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

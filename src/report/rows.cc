@@ -8,7 +8,7 @@
 #include "base/text_table.h"
 #include "study/metric/metric_text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::string RowsText(Rows rows) {
   std::string alignment;
@@ -78,4 +78,4 @@ Rows BreakdownRows(const std::string& title, const Json& parts) {
   return rows;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

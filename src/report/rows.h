@@ -7,7 +7,7 @@
 
 #include "kvsim/json.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The first is the header.
 using Rows = std::vector<std::vector<std::string>>;
@@ -27,4 +27,4 @@ std::string DeploymentText(const std::vector<const Json*>& runs);
 // A row for each of a run's replicas, or priorities.
 Rows BreakdownRows(const std::string& title, const Json& parts);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

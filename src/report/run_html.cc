@@ -5,6 +5,9 @@
 #include "study/metric/metric_text.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // Each is a name, a value and a detail.

@@ -12,6 +12,9 @@
 #include "study/metric/metric_text.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // A summary's metrics as text, by path. What is unknown reads "-".

@@ -6,6 +6,9 @@
 #include "kvsim/report.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 std::string SizeCell(const Json& bytes) {

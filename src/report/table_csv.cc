@@ -4,7 +4,7 @@
 
 #include "base/csv_writer.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 void WriteTableCell(CsvWriter& csv, std::int64_t n) { n == kNever ? csv.Empty() : csv.Int(n); }
@@ -35,4 +35,4 @@ std::function<void(const StepRecord&)> StepCsvWriter(OutputFile& file) {
   return TableRowWriter(StepColumns(), file);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

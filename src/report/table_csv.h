@@ -6,11 +6,11 @@
 #include "base/output.h"
 #include "kvsim/tables.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 void WriteCsv(const Table& table, OutputFile& file);
 
 // Writes the header, and returns a ReplayOptions::on_step that writes each step.
 std::function<void(const StepRecord&)> StepCsvWriter(OutputFile& file);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

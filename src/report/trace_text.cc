@@ -8,7 +8,7 @@
 #include "base/quantity.h"
 #include "base/text_table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::string TraceHeadline(const Json& stats) {
@@ -69,4 +69,4 @@ std::string TraceText(const Json& stats) {
   return text + "\n" + TraceSpreads(stats);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

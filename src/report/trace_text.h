@@ -4,9 +4,9 @@
 
 #include "kvsim/json.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // What DescribeTrace found, for a person.
 std::string TraceText(const Json& stats);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

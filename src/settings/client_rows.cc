@@ -1,7 +1,7 @@
 #include "kvsim/units.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Setting kClientRows[] = {
@@ -50,4 +50,4 @@ constexpr Setting kClientRows[] = {
 
 SettingArea ClientSettings() { return {"Clients and statistics", kClientRows}; }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

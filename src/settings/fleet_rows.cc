@@ -1,7 +1,7 @@
 #include "kvsim/units.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Setting kFleetRows[] = {
@@ -32,4 +32,4 @@ constexpr Setting kFleetRows[] = {
 
 SettingArea FleetSettings() { return {"Host tier and replicas", kFleetRows}; }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,7 +1,7 @@
 #include "kvsim/layout.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Commands kForModel = kForRun | kForSize | kForCurve;
@@ -166,4 +166,4 @@ SettingArea ModelSettings() { return {"Model", kModelRows}; }
 SettingArea PoolSettings() { return {"Pool and clock", kPoolRows}; }
 SettingArea SizeSettings() { return {"Sequences to size", kSizeRows}; }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::optional<std::string> MatchWord(const Setting& row, const std::string& text) {
@@ -97,4 +97,4 @@ std::vector<std::string> SplitList(const Setting& row, std::string_view text) {
   return values;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,6 +1,6 @@
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Setting kPolicyRows[] = {
@@ -56,4 +56,4 @@ constexpr Setting kPolicyRows[] = {
 
 SettingArea PolicySettings() { return {"Policies", kPolicyRows}; }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::string_view Placeholder(const Setting& row) {
@@ -69,4 +69,4 @@ std::string SettingsReference() {
   return page;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

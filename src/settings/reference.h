@@ -5,7 +5,7 @@
 
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // "--block-size N", "--[no-]async-scheduling"
 std::string Synopsis(const Setting& row);
@@ -16,4 +16,4 @@ std::string Description(const Setting& row);
 // The whole table in Markdown, as docs/settings.md holds it.
 std::string SettingsReference();
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

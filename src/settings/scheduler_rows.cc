@@ -1,7 +1,7 @@
 #include "kvsim/units.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Setting kSchedulerRows[] = {
@@ -76,4 +76,4 @@ constexpr Setting kSchedulerRows[] = {
 
 SettingArea SchedulerSettings() { return {"Scheduler", kSchedulerRows}; }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,7 +11,7 @@
 #include "settings/server_flags.h"
 #include "settings/shell_words.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 struct ServerCall {
@@ -135,4 +135,4 @@ Sweep ReadServeCommand(std::string_view text, bool ignore_unmodelled,
   return sweep;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 bool IsListed(std::string_view patterns, const std::string& name) {
@@ -115,4 +115,4 @@ Sweep TranslateFlags(const ServerDialect& dialect, const std::vector<ServerFlag>
   return std::move(translator).Finish();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

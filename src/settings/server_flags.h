@@ -8,7 +8,7 @@
 
 #include "kvsim/settings.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 struct ServerFlag {
   // With '-' for '_', and no leading dashes. A key within a JSON value follows a dot. An
@@ -58,4 +58,4 @@ std::vector<ServerFlag> ReadYamlFlags(const std::string& path);
 Sweep ReadServeCommand(std::string_view text, bool ignore_unmodelled,
                        std::vector<std::string>& files);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

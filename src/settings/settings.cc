@@ -10,6 +10,9 @@
 #include "settings/table.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 using Values = std::map<std::string, Settings::Value, std::less<>>;

@@ -4,7 +4,7 @@
 #include "base/quantity.h"
 #include "settings/server_flags.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr ServerDialect::Meaning kSglangMeanings[] = {
@@ -92,4 +92,4 @@ void AdaptSglangFlags(std::vector<ServerFlag>& flags) {
   if (has_fraction) flags.push_back({"overhead", {"0"}, "--serve"});
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -9,7 +9,7 @@
 #include "base/quantity.h"
 #include "settings/sources.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class ShellSplitter {
@@ -134,4 +134,4 @@ std::vector<ShellCommand> SplitShellWords(std::string_view text) {
   return ShellSplitter(text).Split();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

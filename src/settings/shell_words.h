@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 using ShellCommand = std::vector<std::string>;
 
@@ -13,4 +13,4 @@ using ShellCommand = std::vector<std::string>;
 // not read the environment. Throws Error.
 std::vector<ShellCommand> SplitShellWords(std::string_view text);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

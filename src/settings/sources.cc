@@ -8,7 +8,10 @@
 
 namespace kvsim {
 
-std::string PathBeside(const std::string& file, const Setting& row, const std::string& text) {
+using namespace internal;
+
+std::string internal::PathBeside(const std::string& file, const Setting& row,
+                                 const std::string& text) {
   if (!row.path || text.empty()) return text;
   const std::filesystem::path folder = std::filesystem::path(file).parent_path();
   std::error_code error;
@@ -17,7 +20,7 @@ std::string PathBeside(const std::string& file, const Setting& row, const std::s
   return there ? (folder / text).string() : text;
 }
 
-void Overlay(Sweep& base, const Sweep& over) {
+void internal::Overlay(Sweep& base, const Sweep& over) {
   if (over.fixed.IsGiven("layers")) base.fixed.Unset("model");
   if (over.fixed.IsGiven("model")) {
     for (const char* name : kUniformModelSettings) base.fixed.Unset(name);

@@ -8,7 +8,7 @@
 #include "kvsim/units.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline constexpr Bytes kMaxConfigBytes = Bytes{1} << 20;
 
@@ -22,4 +22,4 @@ void Overlay(Sweep& base, const Sweep& over);
 // `text` as a path from the folder of `file`, if the setting may be a path and one is there.
 std::string PathBeside(const std::string& file, const Setting& row, const std::string& text);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

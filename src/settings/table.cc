@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/suggest.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::span<const SettingArea> SettingAreas() {
   static const std::array areas = {
@@ -49,4 +49,4 @@ const Setting& SettingNamed(std::string_view name) {
   return *row;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -10,7 +10,7 @@
 
 #include "kvsim/settings.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 enum class SettingType : std::uint8_t {
   kBool,      // --x and --no-x
@@ -77,4 +77,4 @@ Settings::Value ParseSetting(const Setting& row, std::string_view text);
 // The values in a list, by the row's rule for commas.
 std::vector<std::string> SplitList(const Setting& row, std::string_view text);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

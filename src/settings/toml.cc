@@ -9,7 +9,7 @@
 #include "settings/sources.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::string TomlText(const Setting& row, const toml::node& node) {
@@ -110,4 +110,4 @@ Sweep ReadTomlConfig(const std::string& path, bool ignore_unmodelled,
   return sweep;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

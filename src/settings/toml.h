@@ -7,7 +7,7 @@
 
 #include "kvsim/settings.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Throws Error, as "FILE:LINE: cause".
 toml::table ReadToml(const std::string& path);
@@ -20,4 +20,4 @@ std::string Where(const toml::node& node);
 // settings that `sweep` lacks.
 void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,7 +1,7 @@
 #include "kvsim/units.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Commands kForTraces = kForRun | kForCurve | kForTraceStats | kForTraceConvert;
@@ -94,4 +94,4 @@ constexpr Setting kLoadRows[] = {
 SettingArea ReadingSettings() { return {"Reading the trace", kReadingRows}; }
 SettingArea LoadSettings() { return {"Load", kLoadRows}; }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,7 +1,7 @@
 // The flags of `vllm serve` 0.33, and common ones from earlier releases.
 #include "settings/server_flags.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr ServerDialect::Meaning kVllmMeanings[] = {
@@ -95,4 +95,4 @@ const ServerDialect& VllmDialect() {
   return kDialect;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "settings/server_flags.h"
 #include "settings/sources.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Reads no deeper than a flag's own keys, and only so much text, whatever its aliases repeat.
@@ -74,4 +74,4 @@ std::vector<ServerFlag> ReadYamlFlags(const std::string& path) {
   return std::move(reader).flags();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

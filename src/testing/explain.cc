@@ -6,6 +6,8 @@
 
 namespace kvsim::testing {
 
+using namespace internal;
+
 std::optional<double> ValueOf(const Json& summary, std::string_view metric) {
   return NumberAt(summary, metric);
 }

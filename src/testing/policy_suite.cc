@@ -11,6 +11,9 @@
 #include "kvsim/test_cases.h"
 
 namespace kvsim::testing {
+
+using namespace internal;
+
 namespace {
 
 // Served one at a time, the longest workload takes about 12,000 steps.

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_format.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Calls `see` with the time between each two neighbouring arrivals that differ.
@@ -71,4 +71,4 @@ std::string CoarseTickWarning(Nanos tick) {
       static_cast<double>(tick) / kSecond);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // All requests, by arrival and then by row.
 std::vector<RequestId> ArrivalOrder(const Trace& trace);
@@ -22,4 +22,4 @@ std::optional<Nanos> TickStep(const Trace& trace);
 std::optional<Nanos> CoarseTick(const Trace& trace);
 std::string CoarseTickWarning(Nanos tick);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The largest size at which the last id still covers a token.
@@ -53,4 +53,4 @@ std::optional<Tokens> ChooseBlockSize(BlockSizeRange range, std::optional<Tokens
   return std::nullopt;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

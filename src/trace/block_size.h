@@ -7,7 +7,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 struct IdCount {
   RequestId request = 0;
@@ -29,4 +29,4 @@ BlockSizeRange LikelyBlockSizes(std::span<const IdCount> counts);
 // The usual size if it is in range, else the only size, else the only power of two.
 std::optional<Tokens> ChooseBlockSize(BlockSizeRange range, std::optional<Tokens> usual);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

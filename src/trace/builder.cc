@@ -9,6 +9,9 @@
 #include "trace/draft.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 [[noreturn, gnu::noinline]] void FailRange(const char* what, std::int64_t value, std::int64_t low,

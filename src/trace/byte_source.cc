@@ -12,7 +12,7 @@
 
 #include "base/fail.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::string LastSystemError() { return std::generic_category().message(errno); }
@@ -175,4 +175,4 @@ std::unique_ptr<ByteSource> Decompressed(std::unique_ptr<ByteSource> source) {
   return source;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -9,7 +9,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 class ByteSource {
  public:
@@ -28,4 +28,4 @@ std::unique_ptr<ByteSource> OpenText(std::string_view text);
 // The bytes that `source` holds, if it is gzip or zstd; else the bytes of `source`.
 std::unique_ptr<ByteSource> Decompressed(std::unique_ptr<ByteSource> source);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

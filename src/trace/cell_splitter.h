@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline constexpr std::string_view kCellSeparators = ",;\t|";
 inline constexpr std::size_t kMaxCells = 10'000;
@@ -66,4 +66,4 @@ class CellSplitter {
   std::vector<std::string_view> cells_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 
 #include "trace/arrivals.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The requests whose paths enter a chain.
@@ -141,4 +141,4 @@ Tokens IdealHitTokens(const Trace& trace, Tokens block_size) {
   return hits;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The chain that holds the last of the first `tokens` tokens of the path to `chain`.
 ChainId ChainHolding(const std::vector<Chain>& chains, ChainId chain, std::int32_t tokens);
@@ -23,4 +23,4 @@ void SimplifyChains(Trace& trace);
 // The prompt tokens, in whole blocks, that were in the whole blocks of an earlier prompt.
 Tokens IdealHitTokens(const Trace& trace, Tokens block_size);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

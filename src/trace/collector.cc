@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "trace/draft.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::int64_t kNewestVersion = 1;
@@ -307,4 +307,4 @@ void Collector::Describe(Trace& trace) {
   trace.warnings.insert(trace.warnings.end(), warnings_.begin(), warnings_.end());
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -15,7 +15,7 @@
 #include "trace/record.h"
 #include "trace/time_reader.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // What the rows nested in a JSON document take from it.
 struct RowContext {
@@ -102,4 +102,4 @@ class Collector {
   std::vector<std::uint64_t> tokens_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr auto kUnitWords =
@@ -134,4 +134,4 @@ std::vector<std::string> Columns::Unmet() const {
   return names;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -9,7 +9,7 @@
 #include "trace/formats.h"
 #include "trace/record.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Finds the field that a column holds, by its name. The user's names for a field replace all
 // others, and the format's come before the common ones.
@@ -45,4 +45,4 @@ class Columns {
   std::array<bool, kFieldNames.size()> closed_{};      // to further names
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "trace/cell_splitter.h"
 #include "trace/readers.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class CsvReader {
@@ -122,4 +122,4 @@ bool ReadCsv(std::string_view header, Lines& lines, Collector& collector) {
   return false;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -10,7 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "base/fail.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr auto kDayPatterns = std::to_array<const char*>(
@@ -106,4 +106,4 @@ std::optional<Nanos> DateParser::ParseMinute(std::string_view before, std::strin
   return clock ? std::optional(day->start + *clock) : std::nullopt;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

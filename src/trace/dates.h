@@ -6,7 +6,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Reads the dates of one trace. A date without a zone is taken as UTC.
 class DateParser {
@@ -27,4 +27,4 @@ class DateParser {
   std::optional<Nanos> doubtful_day_;  // the first date, if it can be read in two ways
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

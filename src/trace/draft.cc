@@ -12,7 +12,7 @@
 #include "trace/chains.h"
 #include "trace/turns.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class Finisher {
@@ -227,4 +227,4 @@ std::string BadRowsWarning(std::int64_t count, const std::string& first_fault) {
   return absl::StrFormat("skipped %s; the first: %s", FormatCount(count, "bad row"), first_fault);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

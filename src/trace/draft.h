@@ -11,7 +11,7 @@
 #include "trace/block_size.h"
 #include "trace/prefix_tree.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A trace while rows are being added: all that must wait until every row has been seen.
 struct Draft {
@@ -54,4 +54,4 @@ Trace FinishDraft(Draft& draft, const BuildOptions& options);
 // The warning that rows were dropped under --skip-bad-rows.
 std::string BadRowsWarning(std::int64_t count, const std::string& first_fault);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The C library's log and exp may differ between platforms in their last bit. These two use only
@@ -92,4 +92,4 @@ std::int64_t CountDistribution::Draw(Random& random) const {
   return std::llround(std::clamp<double>(first_ * factor, 1, kMaxTokens));
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

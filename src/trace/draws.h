@@ -6,7 +6,7 @@
 
 #include "base/random.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // With a mean of 1. A gamma shape of 1 is exponential, and a lower one is burstier.
 double DrawExponential(Random& random);
@@ -29,4 +29,4 @@ class CountDistribution {
   double second_ = 0;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

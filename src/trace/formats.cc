@@ -11,7 +11,9 @@
 
 namespace kvsim {
 
-constexpr std::string_view kCommonColumns =
+using namespace internal;
+
+constexpr std::string_view internal::kCommonColumns =
     "prompt=input_length|input_tokens|prompt_tokens|prompt_length|prompt_len|input_len|input_toks|"
     "num_prompt_tokens|num_input_tokens|num_prefill_tokens|prefill_tokens|context_tokens|"
     "request_tokens|prompt_token_count|input_token_count|input_sequence_length|tokens_in|in_tokens|"
@@ -174,7 +176,7 @@ bool HasMarks(const Format& format, const std::vector<std::string>& present) {
 
 }  // namespace
 
-std::string PlainName(std::string_view name) {
+std::string internal::PlainName(std::string_view name) {
   std::string plain;
   for (const char c : name) {
     const bool beyond_ascii = !absl::ascii_isascii(c);
@@ -191,7 +193,8 @@ std::vector<std::string> TraceFormatNames() {
   return names;
 }
 
-const Format& RecogniseFormat(const std::vector<std::string>& keys, std::string_view name) {
+const Format& internal::RecogniseFormat(const std::vector<std::string>& keys,
+                                        std::string_view name) {
   std::vector<std::string> present(keys.size());
   std::ranges::transform(keys, present.begin(), MarkOf);
   const Format* named = nullptr;

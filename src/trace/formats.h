@@ -9,7 +9,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Where the requests are in a JSON value that is not itself one.
 enum class Nesting : std::uint8_t { kNone, kConversation, kArrays, kBenchmarks };
@@ -43,4 +43,4 @@ const Format& RecogniseFormat(const std::vector<std::string>& keys, std::string_
 // Lower-case letters and digits only: "Request tokens" and "request_tokens" are one name.
 std::string PlainName(std::string_view name);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -12,6 +12,9 @@
 #include "trace/draws.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // A kind of session.

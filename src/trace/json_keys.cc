@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "trace/lines.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 [[gnu::noinline]] JsonKey& JsonKey::Inner(std::string_view name) {
   constexpr std::size_t kMostRemembered = 128;
@@ -26,4 +26,4 @@ namespace kvsim {
   return inner_[next_++];
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 
 #include "trace/columns.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A JSON key, and the keys met inside it. Rows mostly repeat their keys in the same order, so
 // finding one usually costs one comparison.
@@ -43,4 +43,4 @@ class JsonKey {
   std::size_t next_ = 0;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

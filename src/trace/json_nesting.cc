@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "trace/json_rows.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::optional<double> NumberIn(JsonObject& object, std::string_view key) {
@@ -151,4 +151,4 @@ void JsonRows::ReadBenchmark(JsonObject benchmark) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

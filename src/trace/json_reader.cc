@@ -5,7 +5,7 @@
 #include "trace/json_rows.h"
 #include "trace/readers.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // How many more brackets `line` opens than it closes. A JSON string never spans lines.
@@ -73,4 +73,4 @@ void ReadJson(std::string_view first, Lines& lines, Collector& collector) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "trace/lines.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 static_assert(Lines::kPadding >= simdjson::SIMDJSON_PADDING);
@@ -120,4 +120,4 @@ void JsonRows::ReadRow(JsonObject& row) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -10,7 +10,7 @@
 #include "trace/json_values.h"
 #include "trace/record.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Finds the requests in the JSON values of one file, and hands them to a Collector.
 class JsonRows {
@@ -69,4 +69,4 @@ std::int64_t JsonRows::ForEachRow(JsonArray list, const Step& read) {
   return number;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

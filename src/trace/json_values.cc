@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 using JsonType = simdjson::ondemand::json_type;
@@ -157,4 +157,4 @@ std::vector<std::string> MarksOf(JsonObject& row) {
   return keys;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

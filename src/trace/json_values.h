@@ -12,7 +12,7 @@
 
 #include "trace/record.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 using JsonValue = simdjson::ondemand::value;
 using JsonObject = simdjson::ondemand::object;
@@ -38,4 +38,4 @@ void SetField(const Column& column, JsonValue value, Record& record);
 // The keys of `row` and of the objects directly in it, as Format::marks spells them. Rewinds `row`.
 std::vector<std::string> MarksOf(JsonObject& row);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Lines::Lines(std::unique_ptr<ByteSource> source) : source_(Decompressed(std::move(source))) {
   Fill();
@@ -50,4 +50,4 @@ std::size_t Lines::FillLine() {
   return length;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -10,7 +10,7 @@
 
 #include "trace/byte_source.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline constexpr std::size_t kMaxRowBytes = std::size_t{32} << 20;
 inline constexpr std::size_t kMaxDocumentBytes = std::size_t{512} << 20;
@@ -72,4 +72,4 @@ class Lines {
   std::int64_t first_line_ = 1;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // How many of `ids` count up from the first.
@@ -95,4 +95,4 @@ std::vector<Chain> PrefixTree::Finish(Tokens block_size) && {
   return std::move(chains_);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,7 +11,7 @@
 #include "kvsim/trace.h"
 #include "kvsim/trace_builder.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Turns sequences of ids into chains. A sequence costs one probe per fork, and only its new tail is
 // stored. Each Insert returns the chain on which the sequence ends.
@@ -76,4 +76,4 @@ class PrefixTree {
   std::vector<std::vector<std::uint64_t>> lists_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

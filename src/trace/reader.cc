@@ -11,6 +11,9 @@
 #include "trace/readers.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // A log's rotated parts end in a date, as in "host_0.log.2026-01-05_10".

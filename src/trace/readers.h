@@ -7,7 +7,7 @@
 #include "trace/collector.h"
 #include "trace/lines.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Reads JSON values, each on a line or on several, starting with `first`.
 void ReadJson(std::string_view first, Lines& lines, Collector& collector);
@@ -21,4 +21,4 @@ bool ReadCsv(std::string_view header, Lines& lines, Collector& collector);
 // Returns false, having read nothing, unless `first` is a line of SGLang's request log.
 bool ReadSglangLog(std::string_view first, Lines& lines, Collector& collector);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -10,7 +10,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // "1,200" or "1 200": groups of three digits, which in a count cannot be a fraction.
@@ -108,4 +108,4 @@ void Record::SetOtherCell(const Column& column, std::string_view text) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

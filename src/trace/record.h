@@ -14,7 +14,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Those that are read together stand together.
 enum class Field : std::uint8_t {
@@ -191,4 +191,4 @@ std::uint64_t LabelOf(std::string_view text);
 // A column for a value that a reader works out itself.
 const Column& OwnColumn(Field field);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -10,7 +10,7 @@
 #include "trace/json_rows.h"
 #include "trace/readers.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
@@ -80,4 +80,4 @@ bool ReadSglangLog(std::string_view first, Lines& lines, Collector& collector) {
   return true;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,6 +11,9 @@
 #include "trace/draws.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 Nanos ShapedTime(double nanos, const char* flag) {

@@ -8,6 +8,9 @@
 #include "trace/turns.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // The dependencies among the chosen requests, numbered by their places in `chosen`.

@@ -7,7 +7,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The unit in which `time` is a Unix time from 2014 to 2065, if there is one.
@@ -79,4 +79,4 @@ void TimeReader::Settle(const Value& value, Nanos unit, bool dates, double time)
   column_ = value.column;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

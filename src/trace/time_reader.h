@@ -8,7 +8,7 @@
 #include "trace/formats.h"
 #include "trace/record.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Reads the times of one trace, and settles their unit.
 class TimeReader {
@@ -50,4 +50,4 @@ class TimeReader {
   std::string warning_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "trace/arrivals.h"
 #include "trace/chains.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Whether two requests' paths agree on their first `tokens` tokens.
@@ -119,4 +119,4 @@ std::vector<RequestId> DependencyOrder(const Trace& trace) {
   return order;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

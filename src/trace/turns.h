@@ -7,7 +7,7 @@
 
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline constexpr RequestId kNoRequest = -1;
 
@@ -36,4 +36,4 @@ std::int64_t LinkOutputs(Trace& trace, const Turns& turns, Tokens block_size);
 // themselves, however indirectly, and those that wait for them, are left out.
 std::vector<RequestId> DependencyOrder(const Trace& trace);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

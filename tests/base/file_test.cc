@@ -9,7 +9,7 @@
 #include "kvsim/error.h"
 #include "scratch_folder.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -67,4 +67,4 @@ TEST_F(FileTest, ReadingDropsTheByteOrderMarkAndKeepsToItsLimit) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 #include "base/suggest.h"
 #include "base/text_table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 TEST(QuantityTest, LowerCaseSuffixesAreDecimalAndUpperCaseBinary) {
@@ -74,4 +74,4 @@ TEST(TextTableTest, EscapeCodesDoNotReachTheTerminal) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

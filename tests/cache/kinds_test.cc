@@ -1,7 +1,7 @@
 // Sliding, chunked and state groups, and their hybrids.
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class KindTest : public Scene {
@@ -128,4 +128,4 @@ TEST_F(KindTest, AStateCannotBeHitInThePlanThatNamesIt) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

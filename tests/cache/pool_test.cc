@@ -1,7 +1,7 @@
 // Rounding, sharing and eviction on full attention.
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 using PoolTest = Scene;
@@ -101,4 +101,4 @@ TEST_F(PoolTest, AHitSendsItsBlocksToTheBackOfTheQueue) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

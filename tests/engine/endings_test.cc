@@ -1,7 +1,7 @@
 // How requests are sent, turned away, cut short and given up, and how a stuck run ends.
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 using testing::HasSubstr;
@@ -154,4 +154,4 @@ TEST_F(EndingTest, ARequestThatPreemptsItselfForEverIsAnError) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "engine/observed.h"
 #include "engine/random_case.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 void ExpectSameWithoutFastPath(Case made, Dice& dice) {
@@ -100,4 +100,4 @@ TEST(EquivalenceTest, RoundRobinIsASeparateRunOfEachShare) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -9,7 +9,7 @@
 #include "engine/observed.h"
 #include "engine/random_case.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 template <typename Property>
@@ -202,4 +202,4 @@ TEST(InvariantTest, PoliciesThatReserveNeverPreemptOnFullAttention) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include "engine/observed.h"
 #include "engine/random_case.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 void ExpectSameAsNaive(const Case& made) {
@@ -114,4 +114,4 @@ TEST(NaiveModelTest, AgreesOnTimeoutsCapsAndUnboundedPools) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,7 +11,7 @@
 #include "kvsim/error.h"
 #include "kvsim/replay.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 struct Observed : Replay {
   std::vector<StepRecord> steps;  // replica by replica
@@ -135,4 +135,4 @@ inline void ExpectWhole(const Ledger& ledger, const CacheConfig& cache, int pool
   ASSERT_EQ(ledger[kAllocated] + ledger[kCached] + ledger[kFree], pools * UsablePool(cache));
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

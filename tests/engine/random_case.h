@@ -9,7 +9,7 @@
 #include "kvsim/error.h"
 #include "kvsim/layout.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 struct Case {
   Trace trace;
@@ -192,4 +192,4 @@ inline std::ostream& operator<<(std::ostream& out, const Case& made) {
              << " requests";
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -14,7 +14,7 @@
 #include "kvsim/policies.h"
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 class Dice : public Random {
  public:
@@ -93,4 +93,4 @@ inline Trace RandomTrace(Dice& dice) {
   return trace;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -14,7 +14,7 @@
 #include "kvsim/error.h"
 #include "kvsim/replay.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline constexpr Nanos kStep = 10 * kMillisecond;
 
@@ -143,4 +143,4 @@ class Scene : public testing::Test {
   ReplayOptions options = {.max_intervals = 1};
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,7 +1,7 @@
 // Planning, preemption and settling under vLLM's rules.
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class SchedulingTest : public Scene {
@@ -152,4 +152,4 @@ TEST_F(SchedulingTest, SettingsWithWhichVllmWouldNotStartSayWhatToChange) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

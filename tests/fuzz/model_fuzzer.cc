@@ -8,7 +8,7 @@
 #include "model/layout_file.h"
 #include "require.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 Layout ReadModel(std::string text) {
@@ -30,9 +30,9 @@ void FuzzModel(std::string_view text) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  kvsim::FuzzModel({reinterpret_cast<const char*>(data), size});
+  kvsim::internal::FuzzModel({reinterpret_cast<const char*>(data), size});
   return 0;
 }

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline void Require(bool holds, const char* rule) {
   if (holds) return;
@@ -11,4 +11,4 @@ inline void Require(bool holds, const char* rule) {
   std::abort();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

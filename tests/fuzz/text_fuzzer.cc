@@ -13,7 +13,7 @@
 #include "settings/shell_words.h"
 #include "trace/dates.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 void FuzzQuantities(std::string_view text) {
@@ -54,11 +54,11 @@ void FuzzServeCommand(std::string_view text) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  for (const auto fuzz :
-       {kvsim::FuzzQuantities, kvsim::FuzzDates, kvsim::FuzzCondition, kvsim::FuzzServeCommand}) {
+  for (const auto fuzz : {kvsim::internal::FuzzQuantities, kvsim::internal::FuzzDates,
+                          kvsim::internal::FuzzCondition, kvsim::internal::FuzzServeCommand}) {
     try {
       fuzz({reinterpret_cast<const char*>(data), size});
     } catch (const kvsim::Error&) {

@@ -12,7 +12,7 @@
 #include "trace/chains.h"
 #include "trace/turns.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 void CheckContract(const Trace& trace) {
@@ -75,9 +75,9 @@ void Fuzz(std::string_view input) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  if (size > 0) kvsim::Fuzz({reinterpret_cast<const char*>(data), size});
+  if (size > 0) kvsim::internal::Fuzz({reinterpret_cast<const char*>(data), size});
   return 0;
 }

@@ -1,7 +1,7 @@
 // The rules of docs/host-tier.md.
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 using testing::HasSubstr;
@@ -223,4 +223,4 @@ TEST_F(HostTierTest, RecurrentStateAndTheRadixCacheAreRefused) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

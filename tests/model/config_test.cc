@@ -3,7 +3,7 @@
 #include "absl/strings/str_split.h"
 #include "model/model_files.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // 8 layers of 8 heads, 25 wide: 100 bytes a token for each KV head. `keys` add to or replace those.
@@ -224,4 +224,4 @@ TEST(ConfigTest, SizesEveryPublicConfig) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

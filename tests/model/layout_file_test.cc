@@ -2,7 +2,7 @@
 
 #include "model/model_files.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 TEST(LayoutFileTest, RepeatsItsList) {
@@ -53,4 +53,4 @@ TEST(BuiltInTest, StandsInForAHubIdThatIsNotCached) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

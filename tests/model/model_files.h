@@ -11,7 +11,7 @@
 #include "kvsim/layout.h"
 #include "scratch_folder.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline std::filesystem::path SharedPath(const std::string& name) {
   return std::filesystem::path(KVSIM_SOURCE_DIR) / ".." / "shared" / name;
@@ -25,4 +25,4 @@ inline auto ThrowsErrorWith(const std::string& words) {
   return testing::ThrowsMessage<Error>(testing::HasSubstr(words));
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 
 #include "model/model_files.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 using testing::ElementsAre;
@@ -155,4 +155,4 @@ TEST(PagingTest, MatchesEveryRecordingOfVllm) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 #include "model/model_files.h"
 #include "model/roofline.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 TEST(StepTimeTest, LinearTermsAreNanoseconds) {
@@ -55,4 +55,4 @@ TEST(RooflineTest, UnknownWeightsAreEightBillionParameters) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 // 0.5.23's own code.
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class EvictionTest : public Scene {
@@ -71,4 +71,4 @@ TEST_F(EvictionTest, ALeafEndsWhereAnotherPromptLeavesIt) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 #include "engine/scene.h"
 #include "policy/staged_engine.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class LightllmTest : public Scene {
@@ -72,4 +72,4 @@ TEST_F(LightllmTest, APausedRequestResumesOnlyAtEveryHundredthStep) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,7 +1,7 @@
 // The contiguous baselines of the PagedAttention paper. The values were worked by hand.
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class OrcaTest : public Scene {
@@ -48,4 +48,4 @@ TEST_F(OrcaTest, ARequestThatNoRegionCanHoldIsRejectedOnArrival) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,7 +1,7 @@
 // The orders of the waiting queue. The values of Q1 came from SGLang 0.5.23's own code.
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class QueueTest : public Scene {
@@ -81,4 +81,4 @@ TEST_F(QueueTest, TheLookUpsOfAnOrderOrOfEvery32ndPassKeepAWaitingPrefixCached) 
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,6 +1,6 @@
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class RouterTest : public Scene {
@@ -59,4 +59,4 @@ TEST_F(RouterTest, AFleetsPeakIsThatOfOneInstantAndItsDuplicatesAreCounted) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 #include "engine/scene.h"
 #include "policy/staged_engine.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class SglangTest : public Scene {
@@ -179,4 +179,4 @@ TEST_F(SglangTest, WithoutChunkingAPromptMayUseABudgetThatIsNotWholeBlocks) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

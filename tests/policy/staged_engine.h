@@ -6,7 +6,7 @@
 
 #include "kvsim/admission.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Prompt p, cap and generated tokens g.
 inline RequestView Asking(Tokens p, Tokens cap, Tokens g = 0) {
@@ -79,4 +79,4 @@ class StagedEngine final : public EngineView {
   std::vector<RequestView> running_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,7 +1,7 @@
 // TensorRT-LLM's capacity schedulers. The values were worked by hand from its source.
 #include "engine/scene.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class TrtllmTest : public Scene {
@@ -76,4 +76,4 @@ TEST_F(TrtllmTest, OnOtherLayoutsDemandFollowsTheLayoutsOwnRule) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

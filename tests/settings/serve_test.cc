@@ -4,7 +4,7 @@
 #include "kvsim/error.h"
 #include "kvsim/setting_sources.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 using testing::AllOf;
@@ -107,4 +107,4 @@ TEST(ServeTest, BrokenTextIsAnError) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -12,7 +12,7 @@
 #include "settings/reference.h"
 #include "settings/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 using testing::ElementsAre;
@@ -91,4 +91,4 @@ TEST(SettingsPageTest, IsCurrent) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

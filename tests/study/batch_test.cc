@@ -12,7 +12,7 @@
 #include "study/compare/verdict.h"
 #include "study/curve/hits.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::shared_ptr<const Trace> SmallChat() {
@@ -131,4 +131,4 @@ TEST(PageTimelineTest, ThinningKeepsThePeaksTheCountsAndTheMeans) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

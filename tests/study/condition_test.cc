@@ -5,7 +5,7 @@
 #include "kvsim/check.h"
 #include "kvsim/error.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 TEST(ConditionTest, EachComparisonTreatsItsBoundAsItShould) {
@@ -56,4 +56,4 @@ TEST(ToleranceTest, TheSignGivesTheDirectionThatIsLimited) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

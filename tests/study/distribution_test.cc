@@ -8,7 +8,7 @@
 
 #include "base/random.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::optional<Distribution> Describe(std::vector<double> values) { return DistributionOf(values); }
@@ -43,4 +43,4 @@ TEST(DistributionTest, EqualsSorting) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 
 #include "kvsim/error.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 Json Summary() {
@@ -30,4 +30,4 @@ TEST(MetricTest, AnythingElseIsAnError) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

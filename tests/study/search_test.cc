@@ -5,7 +5,7 @@
 
 #include <set>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Dial kPoolDial = {.safest = 1e9, .boldest = 1, .start = 1000};
@@ -58,4 +58,4 @@ TEST(SearchTest, TheSafeSideStartsOneNotchAway) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,7 +1,7 @@
 // Files as people save them, and files that are wrong.
 #include "trace/helpers.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 TEST(OrdinaryFilesTest, EachGivesTheCleanFilesResult) {
@@ -151,4 +151,4 @@ TEST(BadFilesTest, SkippedRowsAreCountedAndTheRestKeepTheirMeaning) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

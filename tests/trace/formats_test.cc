@@ -1,6 +1,6 @@
 #include "trace/helpers.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Each holds a request of (40, 5), and 1.5 s later one of (50, 7).
@@ -209,4 +209,4 @@ TEST(FormatsTest, ArrivalsAreRoundedHalfToEvenAfterTheFirstIsTakenOff) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

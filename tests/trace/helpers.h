@@ -11,7 +11,7 @@
 #include "kvsim/trace_reader.h"
 #include "kvsim/trace_writer.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 using ::testing::AllOf;
 using ::testing::Contains;
@@ -86,4 +86,4 @@ inline int Shared(const Trace& trace, RequestId a, RequestId b) {
   return shared;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

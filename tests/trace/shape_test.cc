@@ -3,7 +3,7 @@
 #include "kvsim/trace_shape.h"
 #include "trace/helpers.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 Trace Shaped(const Trace& trace, const ShapeOptions& options) {
@@ -167,4 +167,4 @@ TEST(GeneratorTest, GapsHaveTheRateAndTheVarianceOfTheirGammaShape) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

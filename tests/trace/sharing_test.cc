@@ -5,7 +5,7 @@
 #include "trace/chains.h"
 #include "trace/helpers.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 TEST(SharingTest, AnIdAfterDifferentIdsSharesNothing) {
@@ -178,4 +178,4 @@ TEST(ChainsTest, RequestsShareWhatTheirIdsSayBeforeAndAfterConversion) {
 }
 
 }  // namespace
-}  // namespace kvsim
+}  // namespace kvsim::internal

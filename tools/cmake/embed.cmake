@@ -14,7 +14,7 @@ function(kvsim_embed target name)
   file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/embedded/${name}.h @ONLY CONTENT [[
 #pragma once
 #include "base/embedded_file.h"
-namespace kvsim {
+namespace kvsim::internal {
 inline constexpr EmbeddedFile @name@[] = {
 @rows@};
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 void AddTo(Gauges& sum, const Gauges& term) {
@@ -76,4 +76,4 @@ void FleetPeaks::Finish(Nanos end) {
   if (timeline_ != nullptr) RaiseTo(timeline_->At(end - 1).tally.peak, left);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

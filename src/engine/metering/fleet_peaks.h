@@ -11,7 +11,7 @@
 #include "engine/metering/timeline.h"
 #include "engine/metering/track.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Finds the peaks of the sum over replicas. Each replica logs its levels, and a gauge is followed
 // step by step only where the sum of their own peaks could beat its record.
@@ -42,4 +42,4 @@ class FleetPeaks {
   HighWater high_water_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 
 #include "kvsim/ledger.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // What is measured over time: the ledger's columns, then these.
 enum Gauge : std::uint8_t {
@@ -92,4 +92,4 @@ struct Stretch {
   }
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

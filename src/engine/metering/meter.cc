@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Meter::Meter(Timeline& timeline, Nanos warmup, Track* track)
     : timeline_(timeline),
@@ -88,4 +88,4 @@ void Meter::Finish(Nanos end) {
   Close();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

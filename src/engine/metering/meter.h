@@ -5,7 +5,7 @@
 #include "engine/metering/timeline.h"
 #include "engine/metering/track.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Measures one replica's gauges over time, for its own totals and for the timeline.
 class Meter {
@@ -58,4 +58,4 @@ class Meter {
   Gauges resting_{};
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

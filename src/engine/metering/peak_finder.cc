@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 void PeakFinder::Reset(Nanos from, Nanos until) {
   from_ = from;
@@ -38,4 +38,4 @@ void PeakFinder::Search(const Bin& bin, std::int64_t sum, Peak& best) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Finds the peak of a sum whose changes come in no order. They are binned by time, and only a bin
 // whose rises could reach the peak is sorted.
@@ -52,4 +52,4 @@ class PeakFinder {
   std::vector<Change> sorted_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "engine/metering/gauges.h"
 #include "kvsim/replay.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Gauges summed over time, exactly, and their peaks.
 struct Tally {
@@ -54,4 +54,4 @@ struct HighWater {
   void Set(const Gauges& gauges, Nanos when) { *this = {LedgerOf(gauges), when, true}; }
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/quantity.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::int64_t kMostFixedIntervals = 2'000'000;
@@ -72,4 +72,4 @@ std::vector<Interval> Timeline::Finish(Nanos end) {
   return intervals;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "engine/metering/tally.h"
 #include "kvsim/replay.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A run cut into equal intervals. Unless their length is given, it doubles whenever there would be
 // too many.
@@ -46,4 +46,4 @@ class Timeline {
   std::vector<Bucket> buckets_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

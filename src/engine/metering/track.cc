@@ -1,6 +1,6 @@
 #include "engine/metering/track.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Track::Entry& Track::Append(Nanos start, const Gauges& peak) {
   Entry& entry = *entries_.emplace_back(spare_.Get());
@@ -46,4 +46,4 @@ Gauges Track::BoundBefore(Nanos time) const {
   return bound;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "cache/recycler.h"
 #include "engine/metering/gauges.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The recent levels of one replica in a fleet, in time order. The first must begin at time 0.
 class Track {
@@ -61,4 +61,4 @@ class Track {
   std::vector<Entry*> entries_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

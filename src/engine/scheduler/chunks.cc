@@ -2,7 +2,7 @@
 
 #include "engine/scheduler/scheduler.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Tokens Scheduler::FitBudget(Tokens tokens) const {
   const Tokens left = std::max<Tokens>(BudgetLeft(), 0);
@@ -30,4 +30,4 @@ Tokens Scheduler::SplitAtStates(const Sequence& sequence, Tokens from, Tokens to
   return std::max<Tokens>(end - from, 0);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 
 #include "engine/scheduler/scheduler.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Ends a plan: books the tokens that were assigned, and lets steady decoders fall asleep.
 StepLoad Scheduler::Commit(OpenStep& step) {
@@ -64,4 +64,4 @@ inline bool Scheduler::Book(Sequence& sequence, StepLoad& load, OpenStep& step) 
   return !(delivers && may_sleep_ && sleepers_.TryAdd(sequence, tokens));
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

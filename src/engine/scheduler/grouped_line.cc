@@ -4,7 +4,7 @@
 #include <limits>
 #include <ranges>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Place kNowhere = {std::numeric_limits<std::int32_t>::max(), 0, 0};
@@ -135,4 +135,4 @@ void GroupedLine::SortGroups(const QueueOrder& order) {
   for (std::int32_t rank = 0; Group * group : order_) group->rank = rank++;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -15,7 +15,7 @@
 #include "engine/scheduler/place.h"
 #include "policy/queue/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A waiting line in which requests whose hits end at the same point stand together. It gives the
 // order that a stable sort of the whole line at each pass would, at the cost of its groups and of
@@ -73,4 +73,4 @@ class GroupedLine {
   Tickets tickets_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Offload::Offload(const EngineConfig& config, const HoldingLimits& limits, const Pool& gpu,
                  HostTraffic& traffic)
@@ -117,4 +117,4 @@ bool Offload::Settle() {
   return true;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,7 +11,7 @@
 #include "engine/scheduler/sequence.h"
 #include "kvsim/replay.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A request's dealings with the host tier.
 struct Guest : HostUse {
@@ -78,4 +78,4 @@ class Offload {
   std::int64_t version_ = 0;  // counts the changes after which a refused offer might fit
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

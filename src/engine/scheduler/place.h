@@ -4,7 +4,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Where a request stands in the waiting queue.
 struct Place {
@@ -30,4 +30,4 @@ class Tickets {
   std::int64_t last_ = 0;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

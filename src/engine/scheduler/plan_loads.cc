@@ -5,7 +5,7 @@
 #include "engine/scheduler/scheduler.h"
 #include "policy/admission/builtin.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The step time that computing the tokens from `from` to `known` takes: their own terms, and the
@@ -132,4 +132,4 @@ void Scheduler::Unload(Sequence& sequence) {
   sequence.guest->loaded = 0;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 #include "base/fail.h"
 #include "engine/scheduler/scheduler.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // A radix tree makes room for this many tokens of each survivor of a preemption.
@@ -163,4 +163,4 @@ void Scheduler::Preempt(Sequence& victim, const Sequence& needed_by) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

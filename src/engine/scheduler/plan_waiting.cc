@@ -4,7 +4,7 @@
 #include "base/fail.h"
 #include "engine/scheduler/scheduler.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Where the queue's order does not look them up anyway, a radix tree keeps the prefixes of this
@@ -186,4 +186,4 @@ void Scheduler::Admit(Sequence& sequence, const Candidate& candidate, Blocks res
   bucket.hit_tokens += candidate.hit;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

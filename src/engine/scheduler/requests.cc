@@ -2,7 +2,7 @@
 
 #include "engine/scheduler/scheduler.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 Reason LengthReason(const SchedulerConfig& settings) {
@@ -201,4 +201,4 @@ void Scheduler::TellPolicy() {
   finished_.clear();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "policy/eviction/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 inline void ReadGauges(Books books, Lengths lengths, PoolCounts pool, ByteRates rates,
@@ -179,4 +179,4 @@ bool Scheduler::SharePrefix(RequestId a, RequestId b, Tokens length) const {
   return path_of(a).CommonTokens(path_of(b)) >= length;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -18,7 +18,7 @@
 #include "kvsim/admission.h"
 #include "policy/victim/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // One replica's queues, and the rules by which it plans and settles steps (docs/rules.md). Policies
 // plug into it; there is no other scheduler. The caller keeps the clock.
@@ -198,4 +198,4 @@ class Scheduler final : public EngineView {
   Activity activity_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

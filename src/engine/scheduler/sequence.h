@@ -6,7 +6,7 @@
 #include "cache/holding.h"
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A request's progress, from when it is first considered for admission. docs/rules.md defines the
 // token counts.
@@ -68,4 +68,4 @@ struct OpenStep {
   Nanos end = 0;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

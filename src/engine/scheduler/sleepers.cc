@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 void LeaveWheel(Sleep& sleep) {
@@ -135,4 +135,4 @@ void Sleepers::Schedule(Sequence& sequence, std::int64_t earliest) {
   slot = &sequence;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

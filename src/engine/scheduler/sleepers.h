@@ -8,7 +8,7 @@
 #include "cache/kv_cache.h"
 #include "engine/scheduler/sequence.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Steady decoders. Each gains one token in every decode round, so it is left alone and counts only
 // in running sums. It is visited when it must take or drop a block, and is woken for any round in
@@ -106,4 +106,4 @@ class Sleepers {
   std::array<Sequence*, kWheelSize> wheel_{};
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -12,7 +12,7 @@
 #include "engine/scheduler/place.h"
 #include "policy/queue/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The requests that wait, in the order of a QueueOrder. Unless it groups them, each costs 16 bytes.
 class WaitingQueue {
@@ -88,4 +88,4 @@ class WaitingQueue {
   Tickets tickets_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 #include "absl/strings/numbers.h"
 #include "model/config/config.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::int64_t kMaxPasses = 8;
@@ -226,4 +226,4 @@ void AddAttention(const Fields& text, const std::vector<LayerType>& types,
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

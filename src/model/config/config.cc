@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Never a search, as the blocks of other towers and of draft layers use the same key names.
@@ -132,4 +132,4 @@ Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config)
   return layout;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -9,7 +9,7 @@
 #include "kvsim/layout.h"
 #include "model/fields.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Throws Error, naming the key, for a config that it cannot be sure of. `quant_config` is the
 // hf_quant_config.json beside it, if there is one.
@@ -87,4 +87,4 @@ inline std::int64_t QueryHeads(const Fields& text) {
   return text.Int({"num_attention_heads", "n_head", "n_heads", "num_heads"});
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 #include "embedded/kFamilyTable.h"
 #include "model/config/config.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Json FamilyDefaults(const std::string& model_type) {
   const Json table = Json::parse(kFamilyTable[0].text, nullptr, /*allow_exceptions=*/true,
@@ -19,4 +19,4 @@ Json FamilyDefaults(const std::string& model_type) {
   return defaults;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

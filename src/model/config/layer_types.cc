@@ -5,7 +5,7 @@
 
 #include "model/config/config.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 using LayerTypes = std::vector<LayerType>;
@@ -181,4 +181,4 @@ std::vector<LayerType> ReadLayerTypes(const Fields& text, std::int64_t layers) {
   return Mark(text, "cross_attention_layers", kCrossAttention, *types);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

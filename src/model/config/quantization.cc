@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "model/config/config.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Each group has a scale: one byte in the float formats, and else two and perhaps a zero point.
@@ -97,4 +97,4 @@ std::string ReadCacheScheme(const Fields& scheme) {
   return name;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 
 #include "model/config/config.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Counts are doubles, which are exact for any state within the limit and cannot overflow past it.
@@ -147,4 +147,4 @@ double StateParameters(const Fields& text) {
   return ReadMixer(text).projected * static_cast<double>(ModelWidth(text));
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "model/config/config.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // These are about the cache, unless the key is among the next list.
@@ -109,4 +109,4 @@ void RefuseUnknownWrapperKeys(const Fields& root) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

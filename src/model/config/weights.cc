@@ -4,7 +4,7 @@
 #include "kvsim/error.h"
 #include "model/config/config.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 struct Parameters {
@@ -234,4 +234,4 @@ std::optional<Weights> EstimateWeights(const Fields& root, const Fields& text,
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 BuddyAllocator::BuddyAllocator(Blocks capacity, Blocks largest)
     : largest_(largest),
@@ -43,4 +43,4 @@ void BuddyAllocator::Return(Region region) {
   FreeStarts(region.size).push_back(region.start);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

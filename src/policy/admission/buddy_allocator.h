@@ -5,7 +5,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Contiguous regions whose sizes are powers of two.
 class BuddyAllocator {
@@ -30,4 +30,4 @@ class BuddyAllocator {
   std::vector<std::vector<Blocks>> free_;  // by log2 of the size, the latest last
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 
 #include "kvsim/admission.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The available blocks that vLLM keeps from a new request while others run.
 inline Blocks WatermarkBlocks(const EngineConfig& config) {
@@ -23,4 +23,4 @@ std::unique_ptr<AdmissionPolicy> MakeOrcaMax();
 std::unique_ptr<AdmissionPolicy> MakeOrcaPow2();
 std::unique_ptr<AdmissionPolicy> MakeOrcaOracle();
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

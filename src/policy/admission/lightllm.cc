@@ -7,7 +7,7 @@
 #include "policy/admission/builtin.h"
 #include "policy/admission/token_slots.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Tokens kShortestExpected = 64;
@@ -121,4 +121,4 @@ std::unique_ptr<AdmissionPolicy> MakeLightllmAdmission() {
   return std::make_unique<LightllmAdmission>();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,7 +4,7 @@
 
 #include "kvsim/admission.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 class LightllmAdmission final : public AdmissionPolicy {
  public:
@@ -34,4 +34,4 @@ class LightllmAdmission final : public AdmissionPolicy {
   std::vector<double> slots_at_ends_;  // in use as each of those ends
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 #include "policy/admission/buddy_allocator.h"
 #include "policy/admission/builtin.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::int64_t UpToPowerOfTwo(std::int64_t count) {
@@ -71,4 +71,4 @@ std::unique_ptr<AdmissionPolicy> MakeOrcaOracle() {
       [](const RequestView& request) { return request.true_output.value_or(1); });
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include "policy/admission/builtin.h"
 #include "policy/admission/token_slots.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Tokens kMostOutputCounted = 4096;
@@ -109,4 +109,4 @@ std::unique_ptr<AdmissionPolicy> MakeSglangAdmission() {
   return std::make_unique<SglangAdmission>();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

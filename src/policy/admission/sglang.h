@@ -5,7 +5,7 @@
 
 #include "kvsim/admission.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 class SglangAdmission final : public AdmissionPolicy {
  public:
@@ -27,4 +27,4 @@ class SglangAdmission final : public AdmissionPolicy {
   std::int64_t ratio_set_at_ = 0;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,6 +7,8 @@
 
 namespace kvsim {
 
+using namespace internal;
+
 Policies::Policies() {
   using Defaults = decltype(AdmissionEntry::defaults);
   const Defaults sglang = {{"victim", "least-generated"},

@@ -2,7 +2,7 @@
 
 #include "kvsim/admission.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Memory as the engines that budget in tokens count it. Their rules are written for full attention;
 // on other layouts a request counts for the blocks that the layout's own rule gives it.
@@ -27,4 +27,4 @@ class TokenSlots {
   bool is_plain_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include "policy/admission/builtin.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Whether a request in prefill is about to compute the first block that this one misses.
@@ -77,4 +77,4 @@ std::unique_ptr<AdmissionPolicy> MakeTrtllmMaxUtilization() {
 }
 std::unique_ptr<AdmissionPolicy> MakeStaticBatch() { return std::make_unique<StaticBatch>(); }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -2,7 +2,7 @@
 
 #include "policy/admission/builtin.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class VllmAdmission final : public AdmissionPolicy {
@@ -20,4 +20,4 @@ class VllmAdmission final : public AdmissionPolicy {
 
 std::unique_ptr<AdmissionPolicy> MakeVllmAdmission() { return std::make_unique<VllmAdmission>(); }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

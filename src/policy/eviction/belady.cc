@@ -2,7 +2,7 @@
 
 #include "policy/eviction/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Evicts the block whose next use is farthest away. Its rank is minus the turn of that use.
@@ -34,4 +34,4 @@ std::unique_ptr<EvictionPolicy> MakeBelady(Future& future) {
   return std::make_unique<Belady>(future);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,6 +1,6 @@
 #include "policy/eviction/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // A hit does not make a block younger.
@@ -13,4 +13,4 @@ class Fifo final : public EvictionPolicy {
 
 std::unique_ptr<EvictionPolicy> MakeFifo() { return std::make_unique<Fifo>(); }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include "cache/path.h"
 #include "trace/arrivals.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 void Future::Prepare() {
   if (!turns_.empty()) return;
@@ -45,4 +45,4 @@ Future::Use Future::NextUse(ChainId chain, Tokens tokens, std::int64_t after) co
   return use;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

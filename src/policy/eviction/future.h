@@ -5,7 +5,7 @@
 
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Which prompts of a trace will use which tokens. A request's turn is its place in arrival order.
 class Future {
@@ -38,4 +38,4 @@ class Future {
   std::vector<std::vector<Visit>> visits_;  // by chain, in turn order
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,6 +1,6 @@
 #include "policy/eviction/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // A block's count starts again once it has been evicted.
@@ -13,4 +13,4 @@ class Lfu final : public EvictionPolicy {
 
 std::unique_ptr<EvictionPolicy> MakeLfu() { return std::make_unique<Lfu>(); }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

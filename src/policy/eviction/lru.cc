@@ -1,6 +1,6 @@
 #include "policy/eviction/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // With one rank for all, recency alone decides.
@@ -14,4 +14,4 @@ class Lru final : public EvictionPolicy {
 
 std::unique_ptr<EvictionPolicy> MakeLru() { return std::make_unique<Lru>(); }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,6 +1,6 @@
 #include "policy/eviction/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // A second use moves a block to the protected segment, which has no size limit, as in SGLang.
@@ -13,4 +13,4 @@ class Slru final : public EvictionPolicy {
 
 std::unique_ptr<EvictionPolicy> MakeSlru() { return std::make_unique<Slru>(); }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

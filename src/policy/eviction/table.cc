@@ -6,6 +6,9 @@
 #include "policy/choices.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 struct EvictionRow {
@@ -24,7 +27,7 @@ constexpr EvictionRow kEvictions[] = {
 
 }  // namespace
 
-std::unique_ptr<EvictionPolicy> MakeEviction(const std::string& name, Future& future) {
+std::unique_ptr<EvictionPolicy> internal::MakeEviction(const std::string& name, Future& future) {
   return Choose(kEvictions, "eviction", name).make(future);
 }
 

@@ -6,7 +6,7 @@
 #include "cache/eviction.h"
 #include "policy/eviction/future.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // `future` must outlive the policy. Throws Error for an unknown name.
 std::unique_ptr<EvictionPolicy> MakeEviction(const std::string& name, Future& future);
@@ -17,4 +17,4 @@ std::unique_ptr<EvictionPolicy> MakeLfu();
 std::unique_ptr<EvictionPolicy> MakeSlru();
 std::unique_ptr<EvictionPolicy> MakeBelady(Future& future);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include "absl/container/inlined_vector.h"
 #include "policy/queue/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::size_t kUsualBranches = 16;
@@ -70,4 +70,4 @@ void ArrangeByTreeWeight(std::span<Prospect> line) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

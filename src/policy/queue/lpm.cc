@@ -3,7 +3,7 @@
 
 #include "policy/queue/table.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 void ArrangeByLongestPrefix(std::span<Prospect> line) {
   // Of the requests that share this many uncached tokens, one goes ahead to cache them for the
@@ -25,4 +25,4 @@ void ArrangeByLongestPrefix(std::span<Prospect> line) {
   if (!std::ranges::is_sorted(line, longer)) std::ranges::stable_sort(line, longer);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,6 +4,9 @@
 #include "policy/choices.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 constexpr QueueOrder kQueueOrders[] = {
@@ -28,12 +31,12 @@ constexpr QueueOrder kQueueOrders[] = {
 
 }  // namespace
 
-const QueueOrder& QueueOrderOf(const EngineConfig& config) {
+const QueueOrder& internal::QueueOrderOf(const EngineConfig& config) {
   const QueueOrder& order = Choose(kQueueOrders, "scheduling-policy", config.scheduler.queue_order);
   return config.cache.prefix_caching ? order : Unarranged(order);
 }
 
-const QueueOrder& Unarranged(const QueueOrder& order) {
+const QueueOrder& internal::Unarranged(const QueueOrder& order) {
   return order.arrange != nullptr ? kQueueOrders[0] : order;
 }
 

@@ -9,7 +9,7 @@
 #include "cache/path.h"
 #include "kvsim/admission.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A waiting request, and how much of it is cached.
 struct Prospect {
@@ -42,4 +42,4 @@ const QueueOrder& Unarranged(const QueueOrder& order);
 void ArrangeByLongestPrefix(std::span<Prospect> line);
 void ArrangeByTreeWeight(std::span<Prospect> line);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

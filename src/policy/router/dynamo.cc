@@ -7,7 +7,7 @@
 #include "policy/eviction/table.h"
 #include "policy/router/router.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr double kHostCredit = 0.75;
@@ -71,4 +71,4 @@ std::unique_ptr<Router> MakeDynamoRouter(const EngineConfig& config) {
   return std::make_unique<DynamoRouter>(config);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

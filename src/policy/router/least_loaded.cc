@@ -1,6 +1,6 @@
 #include "policy/router/router.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class LeastLoadedRouter final : public Router {
@@ -19,4 +19,4 @@ std::unique_ptr<Router> MakeLeastLoadedRouter(const EngineConfig& /*config*/) {
   return std::make_unique<LeastLoadedRouter>();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -1,6 +1,6 @@
 #include "policy/router/router.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class RoundRobinRouter final : public Router {
@@ -23,4 +23,4 @@ std::unique_ptr<Router> MakeRoundRobinRouter(const EngineConfig& config) {
   return std::make_unique<RoundRobinRouter>(config.replicas);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -9,7 +9,7 @@
 #include "kvsim/engine_config.h"
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // What a router can learn of the replicas at this moment: from its own connections, and from the
 // events that engines publish as they store and evict blocks.
@@ -82,4 +82,4 @@ class Cheapest {
   int next_ = 0;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

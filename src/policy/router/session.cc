@@ -1,7 +1,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "policy/router/router.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 class SessionRouter final : public Router {
@@ -24,4 +24,4 @@ std::unique_ptr<Router> MakeSessionRouter(const EngineConfig& /*config*/) {
   return std::make_unique<SessionRouter>();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "policy/eviction/table.h"
 #include "policy/router/router.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::int64_t kImbalanceGap = 64;
@@ -62,4 +62,4 @@ std::unique_ptr<Router> MakeSglangRouter(const EngineConfig& config) {
   return std::make_unique<SglangRouter>(config.replicas);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

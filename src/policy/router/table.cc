@@ -5,6 +5,9 @@
 #include "policy/router/router.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 struct RouterRow {
@@ -23,7 +26,7 @@ constexpr RouterRow kRouters[] = {
 
 }  // namespace
 
-std::unique_ptr<Router> MakeRouter(const EngineConfig& config) {
+std::unique_ptr<Router> internal::MakeRouter(const EngineConfig& config) {
   const RouterRow& row = Choose(kRouters, "router", config.router);
   return config.replicas > 1 ? row.make(config) : MakeRoundRobinRouter(config);
 }

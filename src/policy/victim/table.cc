@@ -6,6 +6,9 @@
 #include "policy/choices.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // The running request with the largest key; of equals, the one admitted last.
@@ -45,7 +48,7 @@ constexpr VictimChoice kVictimChoices[] = {
 
 }  // namespace
 
-const VictimChoice& VictimChoiceNamed(const std::string& name) {
+const VictimChoice& internal::VictimChoiceNamed(const std::string& name) {
   return Choose(kVictimChoices, "victim", name);
 }
 

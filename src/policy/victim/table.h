@@ -6,7 +6,7 @@
 
 #include "kvsim/admission.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Who gives up its blocks when a running request cannot grow.
 struct VictimChoice {
@@ -19,4 +19,4 @@ struct VictimChoice {
 // Throws Error for an unknown name.
 const VictimChoice& VictimChoiceNamed(const std::string& name);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "study/deployment/defaults.h"
 #include "study/deployment/deployment.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The block size that a run would ask for: the user's, or its engine's. Throws Error.
 inline Tokens AskedBlockSize(Settings settings, const Policies& policies) {
@@ -21,4 +21,4 @@ inline Bytes BlockBytesAt(Tokens block_size, const Settings& settings) {
   return PageLayout(ModelOf(settings), placement).block_bytes;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

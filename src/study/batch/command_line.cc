@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::string ShellWord(const std::string& word) {
@@ -47,4 +47,4 @@ Json GivenFlags(const Settings& settings) {
   return flags;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "kvsim/json.h"
 #include "kvsim/settings.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // `flags` holds values by name. A list repeats its flag.
 std::string ShellCommand(std::string_view command, const std::vector<std::string>& files,
@@ -17,4 +17,4 @@ std::string ShellCommand(std::string_view command, const std::vector<std::string
 // The values that the user gave, as `flags`.
 Json GivenFlags(const Settings& settings);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,7 +11,7 @@
 #include "settings/table.h"
 #include "study/metric/metric_text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::vector<Settings> Combinations(const Sweep& sweep) {
   std::vector<Settings> cells = {sweep.fixed};
@@ -55,4 +55,4 @@ std::string VariedLabel(const Json& varied) {
   return absl::StrJoin(parts, " ");
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

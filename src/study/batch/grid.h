@@ -8,7 +8,7 @@
 #include "kvsim/json.h"
 #include "kvsim/settings.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Every combination of the sweep's values, the last axis changing fastest. Throws Error if there
 // are too many.
@@ -23,4 +23,4 @@ std::string VariedText(std::string_view name, const Json& value);
 // "block-size=16 admission=vllm", for what VariedIn returned.
 std::string VariedLabel(const Json& varied);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::size_t ThreadCount(int threads) {
   static const std::size_t kCores = std::max(1U, std::thread::hardware_concurrency());
@@ -38,4 +38,4 @@ void ParallelFor(std::size_t count, int threads, absl::FunctionRef<void(std::siz
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

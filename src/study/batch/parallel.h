@@ -4,7 +4,7 @@
 
 #include "absl/functional/function_ref.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // `threads` itself, or for 0 the number of cores.
 std::size_t ThreadCount(int threads);
@@ -13,4 +13,4 @@ std::size_t ThreadCount(int threads);
 // no new call starts, and the exception of the lowest index reaches the caller.
 void ParallelFor(std::size_t count, int threads, absl::FunctionRef<void(std::size_t)> work);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -13,14 +13,16 @@
 
 namespace kvsim {
 
-Job Repeat(Job job, int repeat) {
+using namespace internal;
+
+Job internal::Repeat(Job job, int repeat) {
   if (repeat == 0) return job;
   if (job.settings.Int("jitter") == 0) job.settings.Set("jitter", "1ms");
   job.settings.Set("seed", absl::StrCat(job.settings.Int("seed") ^ repeat));
   return job;
 }
 
-void AddWithRepeats(const Job& job, int repeats, std::vector<Job>& batch) {
+void internal::AddWithRepeats(const Job& job, int repeats, std::vector<Job>& batch) {
   constexpr std::size_t kMostRuns = 50'000;
   if (repeats < 0 || repeats > kMaxRepeats) Fail("repeats must be from 0 to %d", kMaxRepeats);
   for (int repeat = 0; repeat <= repeats; ++repeat) batch.push_back(Repeat(job, repeat));
@@ -38,7 +40,8 @@ JobResult RunJob(const Job& job, ReplayOptions options) {
   }
 }
 
-std::vector<JobResult> RunBatch(const std::vector<Job>& batch, const BatchOptions& options) {
+std::vector<JobResult> internal::RunBatch(const std::vector<Job>& batch,
+                                          const BatchOptions& options) {
   if (options.executor) {
     std::vector<JobResult> results = options.executor(batch);
     if (results.size() != batch.size()) {
@@ -57,7 +60,7 @@ std::vector<JobResult> RunBatch(const std::vector<Job>& batch, const BatchOption
   return results;
 }
 
-std::optional<Spread> SpreadOf(std::span<const JobResult> runs, std::string_view metric) {
+std::optional<Spread> internal::SpreadOf(std::span<const JobResult> runs, std::string_view metric) {
   std::vector<double> values;
   for (const JobResult& run : runs) {
     const auto value = run.summary.is_null() ? std::nullopt : NumberAt(run.summary, metric);
@@ -70,7 +73,7 @@ std::optional<Spread> SpreadOf(std::span<const JobResult> runs, std::string_view
   return Spread{.min = min, .mean = min + excess / static_cast<double>(values.size()), .max = max};
 }
 
-Json ToJson(const Spread& spread) {
+Json internal::ToJson(const Spread& spread) {
   return {{"min", spread.min}, {"mean", spread.mean}, {"max", spread.max}};
 }
 

@@ -9,7 +9,7 @@
 
 #include "kvsim/batch.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The repeats that give a spread where the user asked for none.
 inline constexpr int kUsualRepeats = 5;
@@ -33,4 +33,4 @@ std::optional<Spread> SpreadOf(std::span<const JobResult> runs, std::string_view
 
 Json ToJson(const Spread& spread);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

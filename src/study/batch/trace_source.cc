@@ -7,6 +7,8 @@
 
 namespace kvsim {
 
+using namespace internal;
+
 std::shared_ptr<const Trace> TraceSource::For(const Settings& settings) {
   std::string reading;
   for (const Setting& row : ReadingSettings().rows) {

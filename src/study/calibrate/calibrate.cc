@@ -11,6 +11,9 @@
 #include "study/calibrate/simplex.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 constexpr std::array kFittedMetrics = {"ttft_ms", "tpot_ms", "e2e_ms"};

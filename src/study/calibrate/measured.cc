@@ -11,7 +11,7 @@
 #include "trace/formats.h"
 #include "trace/lines.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr std::array kMeasuredColumns = {"request", "arrival_ns", "first_token_ns", "finish_ns"};
@@ -96,4 +96,4 @@ std::vector<Measured> ReadMeasured(const std::string& path, std::size_t requests
   return rows;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

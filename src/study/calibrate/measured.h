@@ -5,7 +5,7 @@
 
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // One request's times on a real engine, in nanoseconds.
 struct Measured {
@@ -18,4 +18,4 @@ struct Measured {
 // The rows that have all three times. `requests` is the trace's length. Throws Error.
 std::vector<Measured> ReadMeasured(const std::string& path, std::size_t requests);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr int kMaxSimplexMoves = 120;
@@ -62,4 +62,4 @@ Point Minimise(const std::function<double(const Point&)>& cost, const Point& sta
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 #include <array>
 #include <functional>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 using Point = std::array<double, 3>;
 
@@ -12,4 +12,4 @@ using Point = std::array<double, 3>;
 Point Minimise(const std::function<double(const Point&)>& cost, const Point& start, double reach,
                double close);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

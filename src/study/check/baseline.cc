@@ -7,7 +7,7 @@
 #include "base/text_file.h"
 #include "study/metric/metric_text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr const char* kBaselineFormat = "kvsim-baseline";
@@ -45,4 +45,4 @@ std::string BaselineText(const Baseline& baseline) {
   return file.dump(2) + "\n";
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

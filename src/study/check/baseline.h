@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // By scenario, then by metric.
 using Baseline = std::map<std::string, std::map<std::string, double>>;
@@ -18,4 +18,4 @@ Baseline ReadBaseline(const std::string& path);
 // One value a line, in the order of their names.
 std::string BaselineText(const Baseline& baseline);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -16,6 +16,9 @@
 #include "study/check/shrink.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 class Checker {

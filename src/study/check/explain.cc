@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_format.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 struct Incident {
@@ -154,4 +154,4 @@ Json ExplainFailure(const Job& job, const Condition& failed, const ReplayOptions
           {"ledger", ledger}};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

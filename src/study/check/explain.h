@@ -4,10 +4,10 @@
 #include "kvsim/batch.h"
 #include "kvsim/condition.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Replays `job`. Returns {what, time_ns, replica, step, requests[], ledger}, or null if no single
 // event bears on the condition.
 Json ExplainFailure(const Job& job, const Condition& failed, const ReplayOptions& options);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "study/check/baseline.h"
 #include "study/metric/metric_text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 Spread KnownSpread(std::span<const JobResult> runs, const std::string& metric) {
@@ -81,4 +81,4 @@ std::map<std::string, double> MeasureBaseline(const Scenario& scenario,
   return values;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 
 #include "kvsim/check.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // `message`, after the scenario's place and name.
 std::string About(const Scenario& scenario, const std::string& message);
@@ -26,4 +26,4 @@ Json JudgeDrift(const Scenario& scenario, const std::map<std::string, double>& s
 std::map<std::string, double> MeasureBaseline(const Scenario& scenario,
                                               std::span<const JobResult> runs, Json& warnings);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

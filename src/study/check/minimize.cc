@@ -7,7 +7,7 @@
 #include "kvsim/trace_shape.h"
 #include "study/batch/parallel.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // REQUIRES: some request is left.
@@ -49,4 +49,4 @@ std::shared_ptr<const Trace> Minimize(
   return trace;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

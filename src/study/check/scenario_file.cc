@@ -12,6 +12,9 @@
 #include "study/batch/grid.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 constexpr const char* kWaysToTurnAway[] = {"rejected", "truncated", "timed_out"};

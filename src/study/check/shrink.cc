@@ -14,7 +14,7 @@
 #include "study/metric/metric_text.h"
 #include "study/trace/workload.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Does to the trace what the file that is written must already show: the choice of a time range,
@@ -62,4 +62,4 @@ Json Shrinker::Shrink(const Scenario& scenario, Job job, const Condition& failed
           {"command", ShellCommand("run", {file.path()}, GivenFlags(job.settings))}};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

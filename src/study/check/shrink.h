@@ -7,7 +7,7 @@
 #include "base/output.h"
 #include "kvsim/check.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 class Shrinker {
  public:
@@ -28,4 +28,4 @@ class Shrinker {
   std::set<std::string> taken_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,6 +7,8 @@
 
 namespace kvsim {
 
+using namespace internal;
+
 Tolerance Tolerance::Parse(std::string_view text) {
   Tolerance tolerance{.text = std::string(text)};
   const std::string plain =

@@ -14,7 +14,7 @@
 #include "study/trace/workload.h"
 #include "trace/chains.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The requests not served whole, and of those the ones not served at all.
@@ -141,4 +141,4 @@ std::vector<std::string> CaveatsOn(const Json& runs) {
   return caveats;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 
 #include "kvsim/batch.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Gives each of `runs`, the results of `rows`, its `marks`, short texts by kind, and its
 // `unseen_hit_rate`.
@@ -15,4 +15,4 @@ void MarkRuns(Json& runs, const std::vector<Job>& rows);
 // Sentences on the rows as a whole. REQUIRES: MarkRuns has been called.
 std::vector<std::string> CaveatsOn(const Json& runs);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -18,6 +18,9 @@
 #include "study/compare/verdict.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // A size that the user gave comes first, as the one that the others are held against.

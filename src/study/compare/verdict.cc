@@ -10,7 +10,7 @@
 #include "study/batch/grid.h"
 #include "study/metric/metric_text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Measure kMeasures[] = {
@@ -167,4 +167,4 @@ Json VerdictOn(const Json& runs) {
           {"differences", differences}};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

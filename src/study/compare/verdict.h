@@ -8,7 +8,7 @@
 
 #include "kvsim/json.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A metric that rows are judged on. A gap is material if it exceeds both floors, and twice the
 // range of the jittered repeats.
@@ -30,4 +30,4 @@ Json VerdictOn(const Json& runs);
 // Whether a row of a comparison has a mark of this kind.
 bool HasMark(const Json& run, std::string_view kind);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

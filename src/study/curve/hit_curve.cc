@@ -22,6 +22,9 @@
 #include "trace/arrivals.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // The trace at one block size.

@@ -4,7 +4,7 @@
 #include "policy/eviction/table.h"
 #include "trace/arrivals.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::vector<Tokens> CurveHits(const Trace& trace, const CurveQuery& query) {
   const std::vector<RequestId> order = ArrivalOrder(trace);
@@ -25,4 +25,4 @@ std::vector<Tokens> CurveHits(const Trace& trace, const CurveQuery& query) {
   return hits;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -6,7 +6,7 @@
 #include "kvsim/trace.h"
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Prefix hits against cache size, with no clock, by the rules under "curve" in docs/studies.md.
 
@@ -41,4 +41,4 @@ class LruCurve {
   std::vector<Reuse> reuses_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

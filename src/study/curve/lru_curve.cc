@@ -6,7 +6,7 @@
 #include "study/curve/hits.h"
 #include "trace/arrivals.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // The LRU stack, as the blocks that each turn was the last to use. A later request can take only a
@@ -101,4 +101,4 @@ Blocks LruCurve::CapacityFor(Tokens hit_tokens) const {
   return low;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -3,7 +3,7 @@
 #include "model/roofline.h"
 #include "study/deployment/deployment.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 const Gpu& ClockGpu(const Settings& settings) {
@@ -42,4 +42,4 @@ Json DescribeClock(const Deployment& deployment, const Settings& settings) {
   return clock;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

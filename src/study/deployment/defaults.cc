@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 struct PresetValue {
@@ -83,4 +83,4 @@ void SetBatchDefaults(Settings& settings, Tokens max_model_len) {
                       std::to_string(std::min(settings.Int("max-num-seqs"), budget)));
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

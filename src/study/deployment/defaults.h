@@ -9,7 +9,7 @@
 #include "kvsim/settings.h"
 #include "kvsim/units.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Call first. `gpu` is a name from --gpu, or empty. Returns the admission policy.
 AdmissionEntry SetEngineDefaults(Settings& settings, std::string_view gpu,
@@ -22,4 +22,4 @@ Tokens BatchedTokensFor(const Settings& settings, Tokens max_model_len);
 // within it.
 void SetBatchDefaults(Settings& settings, Tokens max_model_len);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

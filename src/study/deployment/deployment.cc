@@ -11,7 +11,7 @@
 #include "settings/table.h"
 #include "study/deployment/defaults.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 constexpr Tokens kLongestSequence = 2 * kMaxTokens;
@@ -241,4 +241,4 @@ Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies) 
   return deployment;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

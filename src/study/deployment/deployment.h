@@ -12,7 +12,7 @@
 #include "kvsim/settings.h"
 #include "kvsim/step_time.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Bytes are per GPU.
 struct Deployment {
@@ -54,4 +54,4 @@ Json DescribeModel(const Deployment& deployment);
 Json DescribePool(const Deployment& deployment, const Settings& settings);
 Json DescribeClock(const Deployment& deployment, const Settings& settings);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -10,7 +10,7 @@
 #include "study/deployment/deployment.h"
 #include "study/metric/or_null.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // "sliding 128 (8 KV heads x 64)"
@@ -173,4 +173,4 @@ Json DescribePool(const Deployment& deployment, const Settings& settings) {
           {"description", description}};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -20,6 +20,9 @@
 #include "study/metric/metric_text.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 constexpr std::string_view kFindBlocks = "num-gpu-blocks-override";

@@ -8,7 +8,7 @@
 #include "study/batch/runs.h"
 #include "study/metric/metric_text.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Other metrics leave dropped requests out, and so improve as more are dropped.
@@ -81,4 +81,4 @@ const Probe& Prober::At(double point) {
   return probes_.at(point);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -8,7 +8,7 @@
 #include "kvsim/batch.h"
 #include "kvsim/condition.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 struct Probe {
   bool passed() const { return failure.empty(); }
@@ -48,4 +48,4 @@ class Prober {
   std::map<double, Probe> probes_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_format.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Twice as bold, or the end of the dial.
@@ -75,4 +75,4 @@ std::vector<double> SafeSide(const Dial& dial, double value) {
   return values;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

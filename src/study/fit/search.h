@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The values that a setting can take: whole numbers, or else those of three significant digits.
 struct Dial {
@@ -34,4 +34,4 @@ std::optional<Edge> FindEdge(const Dial& dial, const std::function<bool(double)>
 // Values from one notch to a quarter safer than `value`, the nearest first.
 std::vector<double> SafeSide(const Dial& dial, double value);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -10,6 +10,9 @@
 #include "study/metric/metric_text.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 using Comparison = Condition::Comparison;

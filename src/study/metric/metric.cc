@@ -9,6 +9,9 @@
 #include "base/suggest.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 bool IsMetric(const Json& value) { return value.is_primitive() && !value.is_string(); }

@@ -7,7 +7,7 @@
 #include "base/quantity.h"
 #include "kvsim/metric.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 std::optional<double> AsNumber(const Json& value) {
   if (value.is_null()) return std::nullopt;
@@ -60,4 +60,4 @@ Json NumberJson(double value) {
   return whole ? Json(std::llround(value)) : Json(value);
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

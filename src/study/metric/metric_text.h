@@ -7,7 +7,7 @@
 
 #include "kvsim/json.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // A metric as a number, with true as 1. Nothing if it is null. NumberAt throws as MetricAt does.
 std::optional<double> AsNumber(const Json& value);
@@ -30,4 +30,4 @@ std::string PreciseText(double value);
 // A whole number has no ".0".
 Json NumberJson(double value);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,11 +5,11 @@
 
 #include "kvsim/json.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 template <typename T>
 Json ValueOrNull(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

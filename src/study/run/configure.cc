@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 void ConfigureCache(const Settings& settings, CacheConfig& cache) {
@@ -82,4 +82,4 @@ EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deploym
   return config;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -4,9 +4,9 @@
 #include "kvsim/settings.h"
 #include "study/deployment/deployment.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // `settings` are as Deploy left them. Throws Error.
 EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deployment);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

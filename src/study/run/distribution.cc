@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstdint>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // Bucket 0 holds the zeros, which are common. The others are sixteenths of a power of two.
@@ -83,4 +83,4 @@ std::optional<Distribution> DistributionOf(std::span<double> values) {
   return found;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-namespace kvsim {
+namespace kvsim::internal {
 
 struct Distribution {
   double mean = 0;
@@ -25,4 +25,4 @@ struct Distribution {
 // Overwrites `values`, which are from 0 to 2^63. Nothing if there are none.
 std::optional<Distribution> DistributionOf(std::span<double> values);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

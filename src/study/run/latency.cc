@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/quantity.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 Slo::Slo(std::string_view text) {
   for (const auto item : absl::StrSplit(absl::AsciiStrToLower(std::string(text)), ',')) {
@@ -33,4 +33,4 @@ bool Slo::IsMetBy(const Outcome& outcome) const {
          });
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

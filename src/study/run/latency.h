@@ -10,7 +10,7 @@
 
 #include "kvsim/replay.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 enum class Latency : std::uint8_t { kQueue, kTtft, kTpot, kStall, kEndToEnd };
 
@@ -54,4 +54,4 @@ class Slo {
   std::vector<std::pair<Latency, double>> limits_;
 };
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

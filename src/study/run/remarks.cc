@@ -5,7 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 std::string CauseOf(const EngineConfig& config, Status status, Reason reason) {
@@ -102,4 +102,4 @@ std::vector<std::string> PolicyAssumptions(const RunResult& run, const Admission
   return notes;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -7,7 +7,7 @@
 #include "kvsim/run.h"
 #include "study/run/request_stats.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Findings that change what the other figures mean, such as rejected requests.
 std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats);
@@ -18,4 +18,4 @@ std::vector<std::string> PolicyAssumptions(const RunResult& run, const Admission
 // Routers that this trace gives nothing to go by.
 std::vector<std::string> FleetWarnings(const RunResult& run);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -5,7 +5,7 @@
 #include <ranges>
 #include <utility>
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 template <typename Ids>
@@ -123,4 +123,4 @@ RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo) {
   return stats;
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -11,7 +11,7 @@
 #include "study/run/distribution.h"
 #include "study/run/latency.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 inline constexpr std::array kStatuses = {Status::kFinished, Status::kTruncated, Status::kRejected,
                                          Status::kTimedOut};
@@ -54,4 +54,4 @@ inline constexpr std::size_t kMostPriorities = 256;
 
 RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

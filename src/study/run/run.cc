@@ -15,6 +15,9 @@
 #include "study/trace/workload.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 Tokens LongestRequest(const Trace& trace) {

@@ -5,7 +5,7 @@
 
 #include "study/metric/or_null.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 // An ordered object copies its members, deeply, whenever it outgrows its storage.
@@ -176,4 +176,4 @@ void AddMetrics(const RunResult& run, const RunStats& stats, Json& summary) {
   }
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

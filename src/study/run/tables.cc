@@ -6,6 +6,9 @@
 #include "study/run/latency.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 // A column that reads `field`, a member or a function, of `record_of(row)`.

@@ -13,6 +13,9 @@
 #include "study/deployment/deployment.h"
 
 namespace kvsim {
+
+using namespace internal;
+
 namespace {
 
 constexpr std::size_t kMaxSizeRows = 10'000;

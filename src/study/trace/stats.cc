@@ -11,7 +11,7 @@
 #include "trace/arrivals.h"
 #include "trace/chains.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 namespace {
 
 Json FiguresOf(std::vector<double> values) {
@@ -105,4 +105,4 @@ Json DescribeTrace(const Trace& trace, const Settings& settings, Commands comman
           {"settings", settings.ToJson(command)}};
 }
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

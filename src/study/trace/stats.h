@@ -4,7 +4,7 @@
 #include "kvsim/settings.h"
 #include "kvsim/trace.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // The `trace` of other commands' results.
 Json TraceOrigin(const Trace& trace);
@@ -12,4 +12,4 @@ Json TraceOrigin(const Trace& trace);
 // The document that the `kvsim trace` commands print. `command` picks the settings to list.
 Json DescribeTrace(const Trace& trace, const Settings& settings, Commands command);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

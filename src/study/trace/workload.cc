@@ -9,7 +9,9 @@
 
 namespace kvsim {
 
-ReadOptions ReadOptionsOf(const Settings& settings) {
+using namespace internal;
+
+ReadOptions internal::ReadOptionsOf(const Settings& settings) {
   const auto text = [&](std::string_view name) {
     return settings.Has(name) ? settings.Text(name) : "";
   };
@@ -25,7 +27,7 @@ ReadOptions ReadOptionsOf(const Settings& settings) {
   return options;
 }
 
-ShapeOptions ShapeOptionsOf(const Settings& settings) {
+ShapeOptions internal::ShapeOptionsOf(const Settings& settings) {
   ShapeOptions options{.start = settings.OptionalInt("start").value_or(0),
                        .end = settings.OptionalInt("end"),
                        .shared_prefix_tokens = settings.Int("shared-prefix-tokens"),
@@ -46,8 +48,8 @@ std::shared_ptr<const Trace> LoadTrace(const std::vector<std::string>& paths,
   return ReadTrace(paths, options);
 }
 
-std::shared_ptr<const Trace> ShapeForReplay(std::shared_ptr<const Trace> trace,
-                                            const Settings& settings) {
+std::shared_ptr<const Trace> internal::ShapeForReplay(std::shared_ptr<const Trace> trace,
+                                                      const Settings& settings) {
   if (!trace->has_times && !settings.Has("request-rate") && !settings.Has("max-concurrency")) {
     Fail(
         "%s: the trace has no times; give --request-rate or --max-concurrency, or name its time "

@@ -8,7 +8,7 @@
 #include "kvsim/trace_reader.h"
 #include "kvsim/trace_shape.h"
 
-namespace kvsim {
+namespace kvsim::internal {
 
 // Reads the rows of ReadingSettings(), and no others.
 ReadOptions ReadOptionsOf(const Settings& settings);
@@ -18,4 +18,4 @@ ShapeOptions ShapeOptionsOf(const Settings& settings);
 std::shared_ptr<const Trace> ShapeForReplay(std::shared_ptr<const Trace> trace,
                                             const Settings& settings);
 
-}  // namespace kvsim
+}  // namespace kvsim::internal

@@ -15,7 +15,7 @@
 
 #include "engine/naive/text.h"
 
-namespace kvsim::naive {
+namespace kvsim::internal::naive {
 
 struct BlockName {
   int group = 0;
@@ -136,4 +136,4 @@ class BlockPool {
   std::int64_t turn_ = -1;  // the latest of any request admitted
 };
 
-}  // namespace kvsim::naive
+}  // namespace kvsim::internal::naive

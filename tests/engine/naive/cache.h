@@ -10,7 +10,7 @@
 #include "kvsim/engine_config.h"
 #include "kvsim/ledger.h"
 
-namespace kvsim::naive {
+namespace kvsim::internal::naive {
 
 struct Table {
   std::vector<Block*> blocks;  // null is a hole
@@ -284,4 +284,4 @@ class Cache {
   std::set<Prefix> states_named_;
 };
 
-}  // namespace kvsim::naive
+}  // namespace kvsim::internal::naive

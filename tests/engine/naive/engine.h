@@ -11,7 +11,7 @@
 #include "engine/naive/host.h"
 #include "kvsim/replay.h"
 
-namespace kvsim::naive {
+namespace kvsim::internal::naive {
 
 struct Job : Holder {
   Request row;
@@ -407,4 +407,4 @@ class Engine {
   Tokens threshold_ = 0;
 };
 
-}  // namespace kvsim::naive
+}  // namespace kvsim::internal::naive

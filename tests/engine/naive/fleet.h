@@ -11,7 +11,7 @@
 
 #include "engine/naive/engine.h"
 
-namespace kvsim::naive {
+namespace kvsim::internal::naive {
 
 class Fleet {
  public:
@@ -153,4 +153,4 @@ class Fleet {
   Bytes duplicated_bytes_ = 0;
 };
 
-}  // namespace kvsim::naive
+}  // namespace kvsim::internal::naive

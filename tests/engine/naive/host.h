@@ -14,7 +14,7 @@
 #include "engine/naive/cache.h"
 #include "kvsim/replay.h"
 
-namespace kvsim::naive {
+namespace kvsim::internal::naive {
 
 class Host {
   using enum Retention;
@@ -297,4 +297,4 @@ class Host {
   HostTraffic traffic_;
 };
 
-}  // namespace kvsim::naive
+}  // namespace kvsim::internal::naive

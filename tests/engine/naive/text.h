@@ -10,7 +10,7 @@
 
 #include "kvsim/trace.h"
 
-namespace kvsim::naive {
+namespace kvsim::internal::naive {
 
 // Stands for a sequence of tokens: equal sequences, and only those, have equal numbers.
 using Prefix = std::int64_t;
@@ -58,4 +58,4 @@ class Text {
   std::vector<RequestId> order_;
 };
 
-}  // namespace kvsim::naive
+}  // namespace kvsim::internal::naive
