@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "kvsim/trace_log.h"
 #include "kvsim/units.h"
 
 namespace kvsim {
@@ -57,6 +58,7 @@ struct Trace {
   std::vector<Request> requests;  // in row order, not time order; the earliest arrives at 0
   std::vector<Chain> chains;
   std::vector<Dependency> dependencies;  // without cycles
+  TraceLog log;
 
   std::vector<std::string> files;
   std::string format;

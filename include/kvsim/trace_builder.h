@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "kvsim/trace.h"
 #include "kvsim/units.h"
@@ -46,12 +47,20 @@ struct TraceRow {
   std::span<const std::uint64_t> wait_for;  // ids
   Nanos delay = 0;
 
+  // For Trace::log. What is empty is unknown.
+  std::string_view name;  // the log's own id for the request
+  std::string_view tenant;
+  std::optional<Tokens> cached_tokens;
+  std::optional<Nanos> ttft;
+  std::optional<Nanos> latency;
+
   std::int64_t line = 0;  // for messages; by default the row's number, from 1
 };
 
 struct BuildOptions {
   Nanos time_unit = kMillisecond;
-  std::optional<Tokens> block_size;              // of a hash id; by default the id counts tell
+  std::optional<Nanos> time_origin;  // the date of a row's time of 0, if times are dates
+  std::optional<Tokens> block_size;  // of a hash id; by default the id counts tell
   std::optional<Tokens> usual_block_size = 512;  // taken if the id counts allow it
   bool link_turns = true;     // a turn that is long enough continues the one before
   bool reuse_outputs = true;  // and shares its output as well as its prompt

@@ -40,6 +40,7 @@ std::vector<RequestId> ArrivalOrder(const Trace& trace) {
 void StartAtZero(Trace& trace) {
   const Nanos first = std::ranges::min(trace.requests, {}, &Request::arrival).arrival;
   for (Request& request : trace.requests) request.arrival -= first;
+  if (trace.log.date) *trace.log.date += first;
 }
 
 std::optional<Nanos> TickStep(const Trace& trace) {

@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "kvsim/trace_reader.h"
-#include "trace/readers.h"
+#include "trace/syntax/readers.h"
 
 namespace kvsim {
 

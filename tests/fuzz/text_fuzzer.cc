@@ -11,7 +11,7 @@
 #include "require.h"
 #include "settings/server_flags.h"
 #include "settings/shell_words.h"
-#include "trace/dates.h"
+#include "trace/rows/dates.h"
 
 namespace kvsim::internal {
 namespace {

@@ -9,8 +9,8 @@
 #include "kvsim/trace_shape.h"
 #include "kvsim/trace_writer.h"
 #include "require.h"
+#include "trace/assemble/turns.h"
 #include "trace/chains.h"
-#include "trace/turns.h"
 
 namespace kvsim::internal {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "base/fail.h"
 #include "base/quantity.h"
-#include "trace/cell_splitter.h"
-#include "trace/formats.h"
-#include "trace/lines.h"
+#include "trace/input/cell_splitter.h"
+#include "trace/input/lines.h"
+#include "trace/rows/formats.h"
 
 namespace kvsim::internal {
 namespace {

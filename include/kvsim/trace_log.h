@@ -1,0 +1,100 @@
+// What a log tells of its requests beyond their work: who sent them, when, and what the real server
+// did. A trace pays nothing for what its source does not tell.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kvsim/units.h"
+
+namespace kvsim {
+
+using TenantId = std::int32_t;
+
+// A number for each request that has one.
+template <typename Number>
+class RequestValues {
+ public:
+  bool empty() const { return values_.empty(); }  // no request has one
+
+  std::optional<Number> operator[](RequestId id) const {
+    if (id >= std::ssize(values_) || values_[id] == kAbsent) return std::nullopt;
+    return values_[id];
+  }
+
+  // REQUIRES: `id` is above all that were set before.
+  void Set(RequestId id, Number value) {
+    values_.resize(id, kAbsent);
+    values_.push_back(value);
+  }
+
+  // The values of `chosen`, numbered by their places in it.
+  RequestValues Select(std::span<const RequestId> chosen) const {
+    RequestValues part;
+    for (RequestId place = 0; !empty() && place < std::ssize(chosen); ++place) {
+      if (const std::optional<Number> value = (*this)[chosen[place]]) part.Set(place, *value);
+    }
+    return part;
+  }
+
+ private:
+  static constexpr Number kAbsent = std::numeric_limits<Number>::min();
+
+  std::vector<Number> values_;
+};
+
+// The same for text, which is empty for a request that has none.
+class RequestNames {
+ public:
+  bool empty() const { return ends_.empty(); }
+
+  std::string_view operator[](RequestId id) const {
+    if (id >= std::ssize(ends_)) return {};
+    const std::size_t start = id == 0 ? 0 : ends_[id - 1];
+    return std::string_view(text_).substr(start, ends_[id] - start);
+  }
+
+  void Set(RequestId id, std::string_view name) {
+    ends_.resize(id, text_.size());
+    text_ += name;
+    ends_.push_back(text_.size());
+  }
+
+  RequestNames Select(std::span<const RequestId> chosen) const {
+    RequestNames part;
+    for (RequestId place = 0; !empty() && place < std::ssize(chosen); ++place) {
+      const std::string_view name = (*this)[chosen[place]];
+      if (!name.empty()) part.Set(place, name);
+    }
+    return part;
+  }
+
+ private:
+  std::string text_;
+  std::vector<std::size_t> ends_;
+};
+
+struct TraceLog {
+  // Of the trace's time 0, in nanoseconds since 1970. Absent if the log has no dates, or if its
+  // times have been scaled or replaced.
+  std::optional<Nanos> date;
+  // The zone that the log's dates are written in. A time of day is that of `date + utc_offset`.
+  Nanos utc_offset = 0;
+
+  RequestNames ids;                       // the log's own
+  RequestValues<TenantId> tenants;        // places in tenant_names
+  std::vector<std::string> tenant_names;  // in order of appearance
+
+  // As the real server or its client measured them.
+  RequestValues<std::int32_t> cached_tokens;  // of the prompt
+  RequestValues<Nanos> ttft;
+  RequestValues<Nanos> latency;  // from the arrival to the last token
+};
+
+}  // namespace kvsim

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "kvsim/trace.h"
+#include "kvsim/trace_builder.h"
+#include "trace/assemble/block_size.h"
+#include "trace/assemble/prefix_tree.h"
+
+namespace kvsim::internal {
+
+// A trace while rows are being added: all that must wait until every row has been seen.
+struct PendingTrace {
+  struct Reference {
+    RequestId request = 0;
+    std::uint64_t id = 0;
+    Nanos delay = 0;
+  };
+  // From this request on, its line is its id plus `offset`.
+  struct LineJump {
+    RequestId request = 0;
+    std::int64_t offset = 0;
+  };
+  struct Session {
+    std::int32_t number = 0;
+    RequestId last_row = 0;
+  };
+
+  Trace trace;  // without arrivals or chains
+  PrefixTree tree;
+  std::vector<double> times;           // by request; NaN if it has none
+  std::vector<RequestId> file_starts;  // by file
+  absl::flat_hash_map<std::uint64_t, Session> sessions;
+  absl::flat_hash_map<std::string, TenantId> tenants;
+  bool has_token_ids = false;
+  bool has_unused_hash_ids = false;  // beside spans
+
+  // Each of these has entries only for the rows concerned, in row order.
+  std::vector<LineJump> line_jumps;
+  std::vector<IdCount> id_counts;
+  std::vector<Reference> ids;
+  std::vector<Reference> parents;
+  std::vector<Reference> prerequisites;
+  std::vector<std::pair<RequestId, Nanos>> waiting_turns;
+  std::vector<std::pair<RequestId, std::int64_t>> samples;
+};
+
+// Throws Error.
+Trace FinishTrace(PendingTrace& pending, const BuildOptions& options);
+
+// The warning that rows were dropped under --skip-bad-rows.
+std::string BadRowsWarning(std::int64_t count, const std::string& first_fault);
+
+}  // namespace kvsim::internal

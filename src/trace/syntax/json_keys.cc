@@ -1,0 +1,29 @@
+#include "trace/syntax/json_keys.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "trace/input/lines.h"
+
+namespace kvsim::internal {
+
+[[gnu::noinline]] JsonKey& JsonKey::Inner(std::string_view name) {
+  constexpr std::size_t kMostRemembered = 128;
+  next_ = std::ranges::find(inner_, name, &JsonKey::name_) - inner_.begin();
+  if (next_ == kMostRemembered) {
+    inner_.clear();
+    next_ = 0;
+  }
+  if (next_ == inner_.size()) {
+    JsonKey& key = inner_.emplace_back(*columns_);
+    key.name_ = name;
+    key.path_ = path_.empty() ? key.name_ : absl::StrCat(path_, ".", key.name_);
+    key.is_plain_ = name.size() < Lines::kPadding &&
+                    std::ranges::all_of(name, [](char c) { return c != '"' && c != '\\'; });
+    key.column_ = columns_->Find(key.path_);
+    key.leads_on_ = !PlainName(name).empty() && columns_->LeadsOn(key.path_);
+  }
+  return inner_[next_++];
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trace/rows/columns.h"
+
+namespace kvsim::internal {
+
+// A JSON key, and the keys met inside it. Rows mostly repeat their keys in the same order, so
+// finding one usually costs one comparison.
+class JsonKey {
+ public:
+  explicit JsonKey(Columns& columns) : columns_(&columns) {}
+
+  // Valid until the next call on this object.
+  JsonKey& Inner(std::string_view name);
+
+  // The same, if `text` spells the key that is expected next and then a quote. Else null.
+  // REQUIRES: `text` is in text from Lines, which is padded.
+  JsonKey* InnerIfNext(const char* text) {
+    if (next_ >= inner_.size()) next_ = 0;
+    if (inner_.empty() || !inner_[next_].is_plain_) return nullptr;
+    const std::string& name = inner_[next_].name_;
+    const bool matches = std::string_view(text, name.size()) == name && text[name.size()] == '"';
+    return matches ? &inner_[next_++] : nullptr;
+  }
+
+  const Columns* columns() const { return columns_; }
+  const Column* column() const { return column_; }  // or null, if it holds no field
+  bool leads_on() const { return leads_on_; }       // to fields inside it
+
+ private:
+  Columns* columns_;
+  std::string name_;
+  std::string path_;
+  const Column* column_ = nullptr;
+  bool leads_on_ = false;
+  bool is_plain_ = false;  // short, and written in JSON as it is
+  std::vector<JsonKey> inner_;
+  std::size_t next_ = 0;
+};
+
+}  // namespace kvsim::internal

@@ -1,0 +1,160 @@
+#include "trace/syntax/json_values.h"
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace kvsim::internal {
+namespace {
+
+using JsonType = simdjson::ondemand::json_type;
+
+// A scalar as it is written, or a container's opening bracket.
+std::string_view TokenOf(JsonValue value) { return Trimmed(value.raw_json_token()); }
+
+bool Opens(JsonValue value, char mark) { return value.raw_json_token().front() == mark; }
+
+void RequireContainer(JsonValue value, char bracket, const char* name) {
+  if (!Opens(value, bracket)) Fail("expected a JSON %s, got %.60s", name, TokenOf(value));
+  CheckJsonDepth(value.current_depth());
+}
+
+std::string_view WrittenKey(const simdjson::ondemand::field& field) {
+  const char* const start = field.key().raw();
+  return {start, std::strchr(start, '"')};
+}
+
+// An item that is not a whole number from 0 to 2^64 - 1. None for "...", where SGLang has cut the
+// middle out of a list.
+[[gnu::noinline]] std::optional<std::uint64_t> LabelOfItem(const Column& column, JsonValue item) {
+  if (Opens(item, '"')) {
+    const std::string_view text = item.get_string();
+    return text == "..." ? std::nullopt : std::optional(LabelOf(text));
+  }
+  if (column.field == Field::kError) return 0;
+  if (item.type() != JsonType::number) Fail("%s may list only numbers and strings", column.name);
+  const std::string_view token = TokenOf(item);
+  const Value real{{.kind = Value::Kind::kReal, .real = item.get_double()}};
+  return token.find_first_of(".eE") == std::string_view::npos ? LabelOf(token) : real.ToLabel();
+}
+
+[[gnu::noinline, gnu::flatten]] void FillList(const Column& column, JsonArray items,
+                                              std::vector<std::uint64_t>& list) {
+  for (JsonValue item : items) {
+    std::uint64_t id = 0;
+    if (item.get_uint64().get(id) != simdjson::SUCCESS) [[unlikely]] {
+      const std::optional<std::uint64_t> label = LabelOfItem(column, item);
+      if (!label) return;
+      id = *label;
+    }
+    list.push_back(id);
+  }
+}
+
+// One that no int64_t holds.
+void SetNumber(const Column& column, JsonValue value, Record& record) {
+  const std::string_view token = TokenOf(value);
+  const double real = value.get_double();
+  // A label too large for 63 bits keeps all its digits.
+  if (!IsMeasure(column.field) && token.find_first_of(".eE") == std::string_view::npos) {
+    record.SetText(column, token);
+  } else {
+    record.SetReal(column, real);
+  }
+}
+
+[[gnu::noinline]] void SetOtherField(const Column& column, JsonValue value, Record& record) {
+  switch (value.type().value()) {
+    case JsonType::number:
+      SetNumber(column, value, record);
+      return;
+    case JsonType::string:
+      if (const std::string_view text = value.get_string(); !text.empty()) {
+        record.SetText(column, text);
+      }
+      return;
+    case JsonType::boolean:
+      record.SetText(column, value.get_bool() ? "true" : "false");
+      return;
+    case JsonType::array:
+      FillList(column, value.get_array(), record.SetList(column));
+      return;
+    case JsonType::object:
+      if (column.field == Field::kHashIds) Fail("%s must be a list", column.name);
+      if (JsonObject details = value.get_object();
+          column.field == Field::kError && !details.is_empty()) {
+        record.SetInteger(column, 1);
+      }
+      return;
+    case JsonType::null:
+      if (TokenOf(value) != "null") throw simdjson::simdjson_error(simdjson::N_ATOM_ERROR);
+  }
+}
+
+}  // namespace
+
+void CheckJsonDepth(std::int64_t depth) {
+  constexpr int kMaxDepth = 128;
+  if (depth > kMaxDepth) Fail("JSON is nested over %d deep", kMaxDepth);
+}
+
+std::optional<JsonValue> Member(JsonObject& object, std::string_view key) {
+  auto found = object.find_field_unordered(key);
+  if (found.error() == simdjson::NO_SUCH_FIELD) return std::nullopt;
+  const JsonValue value = found.value();
+  return TokenOf(value) == "null" ? std::nullopt : std::optional(value);
+}
+
+JsonObject AsObject(JsonValue value) {
+  RequireContainer(value, '{', "object");
+  return value.get_object();
+}
+
+JsonArray AsArray(JsonValue value) {
+  RequireContainer(value, '[', "list");
+  return value.get_array();
+}
+
+[[gnu::noinline]] void PassOver(JsonValue value) {
+  if (Opens(value, '[')) {
+    for (const JsonValue item : AsArray(value)) PassOver(item);
+  } else if (Opens(value, '{')) {
+    for (simdjson::ondemand::field field : AsObject(value)) PassOver(field.value());
+  }
+}
+
+void SetField(const Column& column, JsonValue value, Record& record) {
+  if (std::int64_t integer = 0; value.get_int64().get(integer) == simdjson::SUCCESS) {
+    record.SetInteger(column, integer);
+  } else {
+    SetOtherField(column, value, record);
+  }
+}
+
+std::vector<std::string> MarksOf(JsonObject& row) {
+  std::vector<std::string> keys;
+  std::vector<std::string> quoted_numbers;
+  for (simdjson::ondemand::field field : row) {
+    const std::string_view key = WrittenKey(field);
+    keys.emplace_back(key);
+    const std::string_view token = TokenOf(field.value());
+    if (token.starts_with('"') && RealNumber(token.substr(1, token.size() - 2))) {
+      quoted_numbers.push_back(absl::StrFormat("%s$", key));
+    }
+    if (token != "{") continue;
+    for (simdjson::ondemand::field inner : field.value().get_object()) {
+      keys.push_back(absl::StrFormat("%.64s.%s", key, WrittenKey(inner)));
+    }
+  }
+  row.reset().value();
+  // A row that quotes all its numbers says nothing by quoting its time.
+  if (std::ranges::count(quoted_numbers, "input_length$") == 0) {
+    keys.insert(keys.end(), quoted_numbers.begin(), quoted_numbers.end());
+  }
+  return keys;
+}
+
+}  // namespace kvsim::internal
