@@ -22,6 +22,7 @@ StepTime ClockOf(const Deployment& deployment, const Settings& settings) {
         &time.per_attention, &time.if_prefills, &time.if_decodes, &time.all_experts}) {
     *term *= settings.Real("step-time-scale");
   }
+  if (settings.Is("step-time", "roofline")) time.expected = {.low = 0.85, .high = 1.15};
   return time;
 }
 
