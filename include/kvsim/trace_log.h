@@ -19,19 +19,18 @@ using TenantId = std::int32_t;
 
 // A number for each request that has one.
 template <typename Number>
-class RequestValues {
- public:
-  bool empty() const { return values_.empty(); }  // no request has one
+struct RequestValues {
+  bool empty() const { return values.empty(); }  // no request has one
 
   std::optional<Number> operator[](RequestId id) const {
-    if (id >= std::ssize(values_) || values_[id] == kAbsent) return std::nullopt;
-    return values_[id];
+    if (id >= std::ssize(values) || values[id] == kAbsent) return std::nullopt;
+    return values[id];
   }
 
   // REQUIRES: `id` is above all that were set before.
   void Set(RequestId id, Number value) {
-    values_.resize(id, kAbsent);
-    values_.push_back(value);
+    values.resize(id, kAbsent);
+    values.push_back(value);
   }
 
   // The values of `chosen`, numbered by their places in it.
@@ -43,27 +42,25 @@ class RequestValues {
     return part;
   }
 
- private:
   static constexpr Number kAbsent = std::numeric_limits<Number>::min();
 
-  std::vector<Number> values_;
+  std::vector<Number> values;
 };
 
 // The same for text, which is empty for a request that has none.
-class RequestNames {
- public:
-  bool empty() const { return ends_.empty(); }
+struct RequestNames {
+  bool empty() const { return ends.empty(); }
 
   std::string_view operator[](RequestId id) const {
-    if (id >= std::ssize(ends_)) return {};
-    const std::size_t start = id == 0 ? 0 : ends_[id - 1];
-    return std::string_view(text_).substr(start, ends_[id] - start);
+    if (id >= std::ssize(ends)) return {};
+    const std::size_t start = id == 0 ? 0 : ends[id - 1];
+    return std::string_view(text).substr(start, ends[id] - start);
   }
 
   void Set(RequestId id, std::string_view name) {
-    ends_.resize(id, text_.size());
-    text_ += name;
-    ends_.push_back(text_.size());
+    ends.resize(id, text.size());
+    text += name;
+    ends.push_back(text.size());
   }
 
   RequestNames Select(std::span<const RequestId> chosen) const {
@@ -75,9 +72,8 @@ class RequestNames {
     return part;
   }
 
- private:
-  std::string text_;
-  std::vector<std::size_t> ends_;
+  std::string text;
+  std::vector<std::size_t> ends;
 };
 
 struct TraceLog {

@@ -24,10 +24,13 @@ namespace {
 
 // Every member, for pickling. One that is added to Trace and not here does not compile.
 auto Members(auto& trace) {
-  auto& [requests, chains, dependencies, files, format, block_size, has_times, knows_sharing,
+  auto& [requests, chains, dependencies, log, files, format, block_size, has_times, knows_sharing,
          skipped, tick, models, assumptions, warnings] = trace;
-  return std::tie(requests, chains, dependencies, files, format, block_size, has_times,
-                  knows_sharing, skipped, tick, models, assumptions, warnings);
+  auto& [date, utc_offset, ids, tenants, tenant_names, cached_tokens, ttft, latency] = log;
+  return std::tie(requests, chains, dependencies, date, utc_offset, ids.text, ids.ends,
+                  tenants.values, tenant_names, cached_tokens.values, ttft.values, latency.values,
+                  files, format, block_size, has_times, knows_sharing, skipped, tick, models,
+                  assumptions, warnings);
 }
 
 template <typename T>
