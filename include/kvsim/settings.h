@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -22,6 +23,10 @@ inline constexpr Commands kForCurve = 1U << 2;
 inline constexpr Commands kForTraceStats = 1U << 3;
 inline constexpr Commands kForTraceConvert = 1U << 4;
 inline constexpr Commands kForTraceGenerate = 1U << 5;
+
+// A number or a truth value that the setting of a typed key can hold without narrowing.
+template <typename Number, typename Key>
+concept NumberFor = std::is_arithmetic_v<Number> && requires(Number n) { typename Key::Type{n}; };
 
 // Values by flag name, such as "block-size". A setting holds the value that the user gave, else
 // one supplied by SetDefault, else the table's default, else none.
@@ -50,6 +55,26 @@ class Settings {
   // Int, or nothing if it has no value or holds a word.
   std::optional<std::int64_t> OptionalInt(std::string_view name) const;
 
+  // By a typed key, as kvsim's own code reads and writes them. Get throws Error if there is no
+  // value. Find gives nothing then, or if a word stands in for a number.
+  template <typename Key>
+  const typename Key::Type& Get(const Key& key) const {
+    return std::get<typename Key::Type>(ValueOf(key.name));
+  }
+  template <typename Key>
+  std::optional<typename Key::Type> Find(const Key& key) const {
+    const auto* value = std::get_if<typename Key::Type>(FindValue(key.name));
+    return value ? std::optional(*value) : std::nullopt;
+  }
+  template <typename Key, NumberFor<Key> Number>
+  Settings& Set(const Key& key, Number value) {
+    return Set(key.name, TextOf(key.name, typename Key::Type{value}));
+  }
+  template <typename Key, NumberFor<Key> Number>
+  Settings& SetDefault(const Key& key, Number value) {
+    return SetDefault(key.name, TextOf(key.name, typename Key::Type{value}));
+  }
+
   // Text that Set reads back as the same value. REQUIRES: Has(name).
   std::string ToText(std::string_view name) const;
   // The names that the user gave values for, in the table's order.
@@ -62,12 +87,18 @@ class Settings {
   void AddWarning(std::string warning);
   const std::vector<std::string>& warnings() const { return warnings_; }
 
+  // Whether a real server's command, manifest or log gave some of the values.
+  bool from_server() const { return from_server_; }
+  void set_from_server() { from_server_ = true; }
+
   using Value = std::variant<bool, std::int64_t, double, std::string>;
 
  private:
-  const Value* Find(std::string_view name) const;
-  const Value& Get(std::string_view name) const;
+  static std::string TextOf(std::string_view name, const Value& value);
+  const Value* FindValue(std::string_view name) const;
+  const Value& ValueOf(std::string_view name) const;
 
+  bool from_server_ = false;
   std::vector<std::string> warnings_;
   std::map<std::string, Value, std::less<>> given_;
   std::map<std::string, Value, std::less<>> defaults_;

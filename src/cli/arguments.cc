@@ -30,12 +30,10 @@ std::vector<Spelling> SpellingsOf(const Command& command) {
   for (const Option& option : OptionsOf(command)) {
     spellings.push_back({option.name, option.alias, option.placeholder});
   }
-  for (const SettingArea& area : SettingAreas()) {
-    for (const Setting& row : area.rows) {
-      if (!(row.commands & command.settings)) continue;
-      const bool is_switch = row.type == SettingType::kBool;
-      spellings.push_back({row.name, row.alias, is_switch ? "" : "VALUE", is_switch});
-    }
+  for (const Setting& row : SettingRows()) {
+    if (!(row.commands & command.settings)) continue;
+    const bool is_switch = row.type == SettingType::kBool;
+    spellings.push_back({row.name, row.alias, is_switch ? "" : "VALUE", is_switch});
   }
   return spellings;
 }
@@ -63,7 +61,8 @@ std::vector<Spelling> SpellingsOf(const Command& command) {
 bool IsTruthList(const std::string& word) {
   const std::vector<std::string> items = absl::StrSplit(absl::AsciiStrToLower(word), ',');
   return std::ranges::all_of(items, [](const std::string& item) {
-    return item == "true" || item == "false" || item == "on" || item == "off";
+    return item == "true" || item == "false" || item == "on" || item == "off" ||
+           item == kAsIfNotGiven;
   });
 }
 

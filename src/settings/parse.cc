@@ -62,6 +62,7 @@ Number InRange(const Setting& row, const std::string& text, std::optional<Number
 
 Settings::Value ParseSetting(const Setting& row, std::string_view text) {
   std::string value(Trimmed(text));
+  if (row.name.starts_with(kPrefillScope) && value == kAsIfNotGiven) return value;
   if (std::optional<std::string> word = MatchWord(row, value)) return *word;
   switch (row.type) {
     case SettingType::kBool:

@@ -132,6 +132,7 @@ Sweep ReadServeCommand(std::string_view text, bool ignore_unmodelled,
   Sweep sweep =
       TranslateFlags(call->is_sglang ? SglangDialect() : VllmDialect(), flags, ignore_unmodelled);
   if (call->is_sglang) sweep.fixed.Set("engine", "sglang");
+  sweep.fixed.set_from_server();
   return sweep;
 }
 

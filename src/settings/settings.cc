@@ -20,10 +20,8 @@ using Values = std::map<std::string, Settings::Value, std::less<>>;
 const Values& TableDefaults() {
   static const Values defaults = [] {
     Values values;
-    for (const SettingArea& area : SettingAreas()) {
-      for (const Setting& row : area.rows) {
-        if (!row.fallback.empty()) values.emplace(row.name, ParseSetting(row, row.fallback));
-      }
+    for (const Setting& row : SettingRows()) {
+      if (!row.fallback.empty()) values.emplace(row.name, ParseSetting(row, row.fallback));
     }
     return values;
   }();
@@ -61,6 +59,7 @@ Settings& Settings::Unset(std::string_view name) {
 Settings& Settings::Merge(const Settings& other) {
   for (const auto& [name, value] : other.given_) given_.insert_or_assign(name, value);
   for (const std::string& warning : other.warnings_) AddWarning(warning);
+  from_server_ = from_server_ || other.from_server_;
   return *this;
 }
 
@@ -68,7 +67,7 @@ void Settings::AddWarning(std::string warning) {
   if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(std::move(warning));
 }
 
-const Settings::Value* Settings::Find(std::string_view name) const {
+const Settings::Value* Settings::FindValue(std::string_view name) const {
   const std::string_view key = SettingNamed(name).name;
   for (const Values* values : {&given_, &defaults_, &TableDefaults()}) {
     if (const auto found = values->find(key); found != values->end()) return &found->second;
@@ -76,63 +75,68 @@ const Settings::Value* Settings::Find(std::string_view name) const {
   return nullptr;
 }
 
-const Settings::Value& Settings::Get(std::string_view name) const {
-  const Value* value = Find(name);
+const Settings::Value& Settings::ValueOf(std::string_view name) const {
+  const Value* value = FindValue(name);
   if (!value) Fail("--%s is needed", name);
   return *value;
 }
 
-bool Settings::Has(std::string_view name) const { return Find(name) != nullptr; }
+bool Settings::Has(std::string_view name) const { return FindValue(name) != nullptr; }
 
 bool Settings::IsGiven(std::string_view name) const {
   return given_.contains(SettingNamed(name).name);
 }
 
 bool Settings::Is(std::string_view name, std::string_view word) const {
-  const auto* text = std::get_if<std::string>(Find(name));
+  const auto* text = std::get_if<std::string>(FindValue(name));
   return text && *text == word;
 }
 
-bool Settings::Bool(std::string_view name) const { return std::get<bool>(Get(name)); }
+bool Settings::Bool(std::string_view name) const { return std::get<bool>(ValueOf(name)); }
 
 std::int64_t Settings::Int(std::string_view name) const {
-  return std::get<std::int64_t>(Get(name));
+  return std::get<std::int64_t>(ValueOf(name));
 }
 
 std::optional<std::int64_t> Settings::OptionalInt(std::string_view name) const {
-  const auto* number = std::get_if<std::int64_t>(Find(name));
+  const auto* number = std::get_if<std::int64_t>(FindValue(name));
   return number ? std::optional(*number) : std::nullopt;
 }
 
-double Settings::Real(std::string_view name) const { return std::get<double>(Get(name)); }
+double Settings::Real(std::string_view name) const { return std::get<double>(ValueOf(name)); }
 
 const std::string& Settings::Text(std::string_view name) const {
-  return std::get<std::string>(Get(name));
+  return std::get<std::string>(ValueOf(name));
 }
 
-std::string Settings::ToText(std::string_view name) const {
-  const Value& value = Get(name);
+std::string Settings::ToText(std::string_view name) const { return TextOf(name, ValueOf(name)); }
+
+std::string Settings::TextOf(std::string_view name, const Value& value) {
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
   if (const auto* real = std::get_if<double>(&value)) return ExactReal(*real);
   const bool duration = SettingNamed(name).type == SettingType::kDuration;
-  return duration ? ExactDuration(Int(name)) : std::to_string(Int(name));
+  const std::int64_t number = std::get<std::int64_t>(value);
+  return duration ? ExactDuration(number) : std::to_string(number);
 }
 
 std::vector<std::string> Settings::Given() const {
-  std::vector<std::string> names = SettingNames();
-  std::erase_if(names, [&](const std::string& name) { return !given_.contains(name); });
+  std::vector<std::string> names;
+  for (const Setting& row : SettingRows()) {
+    if (given_.contains(row.name)) names.emplace_back(row.name);
+  }
   return names;
 }
 
 Json Settings::ToJson(Commands commands) const {
   Json json = Json::object();
-  for (const std::string& name : SettingNames(commands)) {
-    const Value* value = Find(name);
+  for (const Setting& row : SettingRows()) {
+    const Value* value = row.commands & commands ? FindValue(row.name) : nullptr;
     if (!value) continue;
-    json[name] = SettingNamed(name).type == SettingType::kDuration
-                     ? Json(ToText(name))
-                     : std::visit([](const auto& held) { return Json(held); }, *value);
+    json[std::string(row.name)] =
+        row.type == SettingType::kDuration
+            ? Json(ToText(row.name))
+            : std::visit([](const auto& held) { return Json(held); }, *value);
   }
   return json;
 }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "kvsim/setting_sources.h"
+#include "settings/rows.h"
 #include "settings/server_flags.h"
 
 namespace kvsim {
@@ -23,7 +24,7 @@ std::string internal::PathBeside(const std::string& file, const Setting& row,
 void internal::Overlay(Sweep& base, const Sweep& over) {
   if (over.fixed.IsGiven("layers")) base.fixed.Unset("model");
   if (over.fixed.IsGiven("model")) {
-    for (const char* name : kUniformModelSettings) base.fixed.Unset(name);
+    for (const std::string_view name : kUniformModelSettings) base.fixed.Unset(name);
   }
   base.Merge(over);
 }

@@ -75,6 +75,12 @@ std::string Where(const toml::node& node) {
 }
 
 void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep) {
+  if (name == "prefill" && node.is_table()) {
+    for (const auto& [key, value] : *node.as_table()) {
+      SetFromToml(std::string(kPrefillScope).append(key.str()), value, sweep);
+    }
+    return;
+  }
   try {
     if (name == "serve") {
       SetFromServe(node.value_or(""), sweep);

@@ -96,7 +96,7 @@ void ReadScenarioKey(std::string_view key, const toml::node& node, ScenarioDraft
       Fail("%s: repeats must be a whole number from 0 to %d", Where(node), kMaxRepeats);
     }
     scenario.repeats = static_cast<int>(repeats);
-  } else if (FindSetting(key)) {
+  } else if (FindSetting(key) || key == "prefill") {
     SetFromToml(key, node, draft.sweep);
   } else {
     std::vector<std::string> keys = SettingNames(kForRun);

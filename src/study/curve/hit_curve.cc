@@ -11,7 +11,7 @@
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "kvsim/version.h"
-#include "settings/table.h"
+#include "settings/rows.h"
 #include "study/batch/command_line.h"
 #include "study/batch/parallel.h"
 #include "study/curve/hits.h"
@@ -119,7 +119,7 @@ std::vector<Tokens> CurveBlockSizes(const HitCurveQuery& query, const Settings& 
 }
 
 std::optional<Paging> PagingIfNamed(const Settings& settings) {
-  const auto has = [&](const char* name) { return settings.Has(name); };
+  const auto has = [&](std::string_view name) { return settings.Has(name); };
   if (std::ranges::none_of(kUniformModelSettings, has) && !has("model")) return {};
   Settings usual = settings;  // bytes per token do not depend on the block size
   return PageLayout(ModelOf(settings), PlacementOf(usual.Unset("block-size")));

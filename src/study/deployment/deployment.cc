@@ -8,7 +8,7 @@
 #include "base/quantity.h"
 #include "model/footprint.h"
 #include "model/gpu.h"
-#include "settings/table.h"
+#include "settings/rows.h"
 #include "study/deployment/defaults.h"
 
 namespace kvsim::internal {
@@ -195,7 +195,7 @@ void SetLength(Settings& settings, Deployment& deployment, Tokens longest) {
 }  // namespace
 
 Layout ModelOf(const Settings& settings) {
-  for (const char* name : kUniformModelSettings) {
+  for (const std::string_view name : kUniformModelSettings) {
     if (settings.Has("model") && settings.Has(name)) {
       Fail("--%s describes a uniform model, in place of --model: give one or the other", name);
     }

@@ -1,0 +1,62 @@
+// The settings of policies.
+#pragma once
+
+#include "settings/setting.h"
+
+namespace kvsim::internal {
+
+struct PolicyRows {
+  TextSetting engine{{.name = "engine",
+                      .fallback = "vllm",
+                      .help = "A preset of an engine's policies and defaults.",
+                      .commands = kForRun | kForSize,
+                      .words = "vllm|sglang|trtllm|lightllm",
+                      .one_for_both_sides = true}};
+  TextSetting admission{
+      {.name = "admission",
+       .fallback = "vllm",
+       .help =
+           "Which waiting requests start: vllm, sglang, trtllm-no-evict, trtllm-max-utilization, "
+           "static-batch, lightllm, orca-max, orca-pow2, orca-oracle, or your own. A policy "
+           "brings the defaults that it needs.",
+       .placeholder = "NAME",
+       .path = true}};
+  TextSetting scheduling_policy{
+      {.name = "scheduling-policy",
+       .fallback = "fcfs",
+       .help = "The order of the waiting queue: fcfs, priority, lpm, lof or dfs-weight.",
+       .placeholder = "NAME"}};
+  TextSetting victim{
+      {.name = "victim",
+       .fallback = "newest",
+       .help = "Which running request is preempted: newest, priority or least-generated. With "
+               "--scheduling-policy priority the default is priority.",
+       .placeholder = "NAME"}};
+  TextSetting batching{{.name = "batching",
+                        .fallback = "mixed",
+                        .help = "Whether prefill and decode share a step.",
+                        .words = "mixed|prefill-first"}};
+  TextSetting cache_style{
+      {.name = "cache-style",
+       .fallback = "planned",
+       .help = "When blocks enter the prefix cache: once planned (vLLM), once computed "
+               "(TensorRT-LLM), or as in SGLang's radix tree.",
+       .words = "planned|computed|radix"}};
+  TextSetting eviction{{.name = "eviction",
+                        .fallback = "lru",
+                        .help = "Which cached blocks go first: lru, fifo, lfu, slru or belady.",
+                        .commands = kForRun | kForCurve,
+                        .placeholder = "NAME"}};
+  RealSetting schedule_conservativeness{
+      {.name = "schedule-conservativeness",
+       .fallback = "1",
+       .help = "Scales the share of future output for which SGLang's admission leaves room.",
+       .max = 1000}};
+  RealSetting router_token_ratio{{.name = "router-token-ratio",
+                                  .fallback = "0.85",
+                                  .help = "LightLLM's admission counts outputs at their caps once "
+                                          "this share of the pool is in use.",
+                                  .max = 1}};
+};
+
+}  // namespace kvsim::internal
