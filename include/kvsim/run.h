@@ -9,17 +9,18 @@
 
 #include "kvsim/json.h"
 #include "kvsim/replay.h"
+#include "kvsim/run_summary.h"
 #include "kvsim/settings.h"
 #include "kvsim/trace.h"
 
 namespace kvsim {
 
 struct RunResult {
-  // The document that --json prints. Conditions, baselines, tables and Python read metrics from it.
-  Json summary;
+  Json summary;                        // `metrics`, as the document that --json prints
   std::shared_ptr<const Trace> trace;  // as replayed: after rate scaling, jitter and the like
   EngineConfig config;
   Replay replay;
+  RunSummary metrics;
 };
 
 // Reads files, folders, or "-" for standard input, under the settings that say how to read them.

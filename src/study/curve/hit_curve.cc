@@ -17,6 +17,7 @@
 #include "study/curve/hits.h"
 #include "study/deployment/deployment.h"
 #include "study/metric/metric_text.h"
+#include "study/metric/summary_json.h"
 #include "study/trace/stats.h"
 #include "study/trace/workload.h"
 #include "trace/arrivals.h"
@@ -230,7 +231,7 @@ HitCurveResult HitCurve(TraceSource source, const Settings& settings, const HitC
                     {"warnings", CurveWarnings(*trace, settings, std::ranges::min(block_sizes))},
                     {"assumptions", CurveAssumptions(*trace, paging)},
                     {"settings", effective},
-                    {"trace", TraceOrigin(*trace)},
+                    {"trace", ToJson(TraceOrigin(*trace))},
                     {"ideal_hit_tokens", summaries[0]["ideal_hit_tokens"]},
                     {"curves", summaries},
                     {"points", PointsOf(*trace, tasks, options)}};

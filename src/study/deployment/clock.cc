@@ -1,5 +1,4 @@
-#include <nlohmann/json.hpp>
-
+#include "absl/strings/str_format.h"
 #include "model/roofline.h"
 #include "study/deployment/deployment.h"
 
@@ -26,18 +25,17 @@ StepTime ClockOf(const Deployment& deployment, const Settings& settings) {
   return time;
 }
 
-Json DescribeClock(const Deployment& deployment, const Settings& settings) {
+ClockSummary DescribeClock(const Deployment& deployment, const Settings& settings) {
   const std::string& text = settings.Text("step-time");
   const double scale = settings.Real("step-time-scale");
   const std::string scaled = scale == 1 ? "" : absl::StrFormat(", times %g", scale);
-  Json clock = {{"kind", text.substr(0, text.find(':'))},
-                {"gpu", nullptr},
-                {"calibrated", text != "roofline"},
-                {"description", text + scaled}};
+  ClockSummary clock = {.kind = text.substr(0, text.find(':')),
+                        .calibrated = text != "roofline",
+                        .description = text + scaled};
   if (text != "roofline") return clock;
   const std::string gpu(ClockGpu(settings).name);
-  clock["gpu"] = gpu;
-  clock["description"] =
+  clock.gpu = gpu;
+  clock.description =
       "roofline for " + gpu + (settings.Has("gpu") ? "" : " (assumed; name yours with --gpu)") +
       (deployment.weights ? "" : ", 8B parameters (assumed; see --weights)") + scaled;
   return clock;

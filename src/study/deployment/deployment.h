@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "kvsim/json.h"
 #include "kvsim/layout.h"
 #include "kvsim/paging.h"
 #include "kvsim/policies.h"
+#include "kvsim/run_summary.h"
 #include "kvsim/settings.h"
 #include "kvsim/step_time.h"
 
@@ -44,14 +44,9 @@ Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies =
 // What --step-time means for this deployment. Throws Error.
 StepTime ClockOf(const Deployment& deployment, const Settings& settings);
 
-// Parts of a result. Each has a `description`, one line for a person.
-//   model  name, layers, kv_cache_dtype, tensor_parallel_size, pipeline_parallel_size,
-//          bytes_per_token, state_bytes, notes[] (what is left out or approximated)
-//   pool   blocks, block_bytes, groups, bytes (of whole blocks), block_size (as really used),
-//          unbounded, max_model_len, weights_bytes, weights_source, overhead_bytes
-//   clock  kind, gpu, calibrated (false for roofline)
-Json DescribeModel(const Deployment& deployment);
-Json DescribePool(const Deployment& deployment, const Settings& settings);
-Json DescribeClock(const Deployment& deployment, const Settings& settings);
+// Parts of a result.
+ModelSummary DescribeModel(const Deployment& deployment);
+PoolSummary DescribePool(const Deployment& deployment, const Settings& settings);
+ClockSummary DescribeClock(const Deployment& deployment, const Settings& settings);
 
 }  // namespace kvsim::internal

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -8,7 +7,6 @@
 #include "model/cache_dtype.h"
 #include "model/footprint.h"
 #include "study/deployment/deployment.h"
-#include "study/metric/or_null.h"
 
 namespace kvsim::internal {
 namespace {
@@ -84,8 +82,8 @@ std::vector<std::string> Approximations(const Deployment& deployment) {
 }
 
 // By value, so that a run repeated from its `settings` is described alike.
-Json WeightsSource(const Deployment& deployment) {
-  if (!deployment.weights) return nullptr;
+std::optional<std::string> WeightsSource(const Deployment& deployment) {
+  if (!deployment.weights) return std::nullopt;
   if (!deployment.layout.weights ||
       deployment.weights != WeightsPerGpu(deployment.layout, deployment.placement)) {
     return "given";
@@ -113,7 +111,7 @@ Tokens EffectiveBlockSize(const Paging& paging) {
 
 }  // namespace
 
-Json DescribeModel(const Deployment& deployment) {
+ModelSummary DescribeModel(const Deployment& deployment) {
   const Layout& layout = deployment.layout;
   const PagingOptions& placement = deployment.placement;
   const CacheDtype& dtype = FindCacheDtype(placement.kv_cache_dtype, layout);
@@ -135,18 +133,18 @@ Json DescribeModel(const Deployment& deployment) {
         "the checkpoint asks for a cache in %s, as vLLM reads it; --kv-cache-dtype overrides that",
         std::string(dtype.name)));
   }
-  return {{"name", layout.name},
-          {"layers", layout.layers.size()},
-          {"kv_cache_dtype", dtype.name},
-          {"tensor_parallel_size", placement.tensor_parallel_size},
-          {"pipeline_parallel_size", placement.pipeline_parallel_size},
-          {"bytes_per_token", deployment.paging.token_bytes},
-          {"state_bytes", deployment.paging.state_bytes},
-          {"description", description},
-          {"notes", notes}};
+  return {.name = layout.name,
+          .layers = std::ssize(layout.layers),
+          .kv_cache_dtype = std::string(dtype.name),
+          .tensor_parallel_size = placement.tensor_parallel_size,
+          .pipeline_parallel_size = placement.pipeline_parallel_size,
+          .bytes_per_token = deployment.paging.token_bytes,
+          .state_bytes = deployment.paging.state_bytes,
+          .description = description,
+          .notes = notes};
 }
 
-Json DescribePool(const Deployment& deployment, const Settings& settings) {
+PoolSummary DescribePool(const Deployment& deployment, const Settings& settings) {
   const Paging& paging = deployment.paging;
   const Tokens block_size = EffectiveBlockSize(paging);
   std::string blocks = absl::StrFormat("blocks of %s (%s)", FormatCount(block_size, "token"),
@@ -160,17 +158,17 @@ Json DescribePool(const Deployment& deployment, const Settings& settings) {
         absl::StrFormat("%s: %s %s%s", FormatBytes(*bytes), FormatCount(*deployment.blocks), blocks,
                         PoolOrigin(deployment, settings));
   }
-  return {{"blocks", ValueOrNull(deployment.blocks)},
-          {"block_bytes", paging.block_bytes},
-          {"groups", paging.groups()},
-          {"bytes", ValueOrNull(bytes)},
-          {"block_size", block_size},
-          {"unbounded", !deployment.blocks},
-          {"max_model_len", deployment.limits.max_model_len},
-          {"weights_bytes", ValueOrNull(deployment.weights)},
-          {"weights_source", WeightsSource(deployment)},
-          {"overhead_bytes", deployment.overhead},
-          {"description", description}};
+  return {.blocks = deployment.blocks,
+          .block_bytes = paging.block_bytes,
+          .groups = paging.groups(),
+          .bytes = bytes,
+          .block_size = block_size,
+          .unbounded = !deployment.blocks,
+          .max_model_len = deployment.limits.max_model_len,
+          .weights_bytes = deployment.weights,
+          .weights_source = WeightsSource(deployment),
+          .overhead_bytes = deployment.overhead,
+          .description = description};
 }
 
 }  // namespace kvsim::internal

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "kvsim/metric.h"
 
 namespace kvsim::internal {
@@ -20,19 +21,19 @@ std::optional<double> NumberAt(const Json& summary, std::string_view metric) {
 
 std::string WhyNull(std::string_view metric) {
   const char* why = "this trace and these settings give it no value";
-  if (metric.ends_with("attainment")) why = "set slo, as in ttft=2s,tpot=50ms";
+  if (metric.ends_with("attainment") || metric.ends_with("goodput_per_s"))
+    why = "set slo, as in ttft=2s,tpot=50ms";
   if (metric.ends_with("hit_rate")) why = "the trace does not tell which prompts share tokens";
   return absl::StrFormat("%s is null, so it cannot be judged: %s", metric, why);
 }
 
-bool IsInBytes(std::string_view metric) { return metric.find("bytes") != std::string_view::npos; }
+bool IsInBytes(std::string_view metric) { return Contains(metric, "bytes"); }
 
-bool IsInMilliseconds(std::string_view metric) {
-  return metric.find("_ms") != std::string_view::npos;
-}
+bool IsInMilliseconds(std::string_view metric) { return Contains(metric, "_ms"); }
 
 bool IsShare(std::string_view metric) {
-  return metric.ends_with("fraction") || metric.ends_with("rate") || metric.ends_with("attainment");
+  return metric.ends_with("fraction") || Contains(metric, "kv_cache_usage") ||
+         metric.ends_with("rate") || metric.ends_with("attainment");
 }
 
 std::string MetricText(std::string_view metric, std::optional<double> value) {

@@ -8,8 +8,10 @@
 #include "base/quantity.h"
 #include "kvsim/version.h"
 #include "study/deployment/deployment.h"
+#include "study/metric/summary_json.h"
 #include "study/run/configure.h"
 #include "study/run/remarks.h"
+#include "study/run/simulate.h"
 #include "study/run/summary.h"
 #include "study/trace/stats.h"
 #include "study/trace/workload.h"
@@ -44,39 +46,36 @@ std::string EngineFollowed(const Settings& settings) {
 }
 
 template <typename... Lists>
-Json Joined(const Lists&... lists) {
-  Json all = Json::array();
-  (std::ranges::copy(lists, std::back_inserter(all)), ...);
+std::vector<std::string> Joined(const Lists&... lists) {
+  std::vector<std::string> all;
+  (all.insert(all.end(), lists.begin(), lists.end()), ...);
   return all;
 }
 
-Json Summarize(const RunResult& run, const Settings& settings, const Deployment& deployment,
-               const RunStats& stats) {
+RunSummary Summarize(const RunResult& run, const Settings& settings, const Deployment& deployment,
+                     const RunStats& stats) {
   const Trace& trace = *run.trace;
-  const std::vector<std::string> alerts = AlertsOf(run, stats);
-  Json model = DescribeModel(deployment);
-  Json summary = Json::object();
-  summary.get_ref<Json::object_t&>().reserve(32);
-  summary["version"] = Version();
-  summary["engine"] = EngineFollowed(settings);
-  summary["alerts"] = alerts;
-  summary["warnings"] =
-      Joined(alerts, settings.warnings(), trace.warnings, deployment.warnings, FleetWarnings(run));
-  summary["assumptions"] =
-      Joined(trace.assumptions, model["notes"], PolicyAssumptions(run, deployment.admission));
-  summary["trace"] = TraceOrigin(trace);
-  summary["model"] = std::move(model);
-  summary["pool"] = DescribePool(deployment, settings);
-  summary["clock"] = DescribeClock(deployment, settings);
+  RunSummary summary;
+  summary.version = Version();
+  summary.engine = EngineFollowed(settings);
+  summary.trace = TraceOrigin(trace);
+  summary.model = DescribeModel(deployment);
+  summary.pool = DescribePool(deployment, settings);
+  summary.clock = DescribeClock(deployment, settings);
+  summary.alerts = AlertsOf(run, stats);
+  summary.warnings = Joined(summary.alerts, settings.warnings(), trace.warnings,
+                            deployment.warnings, FleetWarnings(run));
+  summary.assumptions =
+      Joined(trace.assumptions, summary.model.notes, PolicyAssumptions(run, deployment.admission));
   AddMetrics(run, stats, summary);
-  summary["settings"] = settings.ToJson();
+  summary.settings = settings;
   return summary;
 }
 
 }  // namespace
 
-RunResult Run(std::shared_ptr<const Trace> trace, const Settings& settings,
-              const ReplayOptions& options) {
+RunResult internal::Simulate(std::shared_ptr<const Trace> trace, const Settings& settings,
+                             const ReplayOptions& options) {
   const std::optional<Slo> slo =
       settings.Has("slo") ? std::optional(Slo(settings.Text("slo"))) : std::nullopt;
   RunResult run{.trace = ShapeForReplay(std::move(trace), settings)};
@@ -92,7 +91,14 @@ RunResult Run(std::shared_ptr<const Trace> trace, const Settings& settings,
          settings.ToText("warmup"),
          FormatDuration(std::ranges::max(run.replay.outcomes, {}, &Outcome::arrival).arrival));
   }
-  run.summary = Summarize(run, effective, deployment, stats);
+  run.metrics = Summarize(run, effective, deployment, stats);
+  return run;
+}
+
+RunResult Run(std::shared_ptr<const Trace> trace, const Settings& settings,
+              const ReplayOptions& options) {
+  RunResult run = Simulate(std::move(trace), settings, options);
+  run.summary = ToJson(run.metrics);
   return run;
 }
 

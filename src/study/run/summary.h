@@ -1,11 +1,12 @@
 #pragma once
 
 #include "kvsim/run.h"
+#include "kvsim/run_summary.h"
 #include "study/run/request_stats.h"
 
 namespace kvsim::internal {
 
-// Appends every metric of a run to `summary`, which has the `pool`. docs/results.md defines them.
-void AddMetrics(const RunResult& run, const RunStats& stats, Json& summary);
+// Fills in every metric of a run. REQUIRES: `summary` has its `pool`.
+void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary);
 
 }  // namespace kvsim::internal

@@ -11,6 +11,7 @@
 #include "base/quantity.h"
 #include "kvsim/version.h"
 #include "study/deployment/deployment.h"
+#include "study/metric/summary_json.h"
 
 namespace kvsim {
 
@@ -89,7 +90,7 @@ Json SizePool(const Deployment& deployment, const Settings& settings) {
   const Paging& paging = deployment.paging;
   const Blocks per_request =
       MostBlocksHeld(paging, deployment.limits.max_model_len, deployment.limits);
-  Json pool = DescribePool(deployment, settings);
+  Json pool = ToJson(DescribePool(deployment, settings));
   pool["blocks_per_request"] = per_request;
   pool["token_slots"] = nullptr;
   pool["max_concurrency"] = nullptr;
@@ -140,7 +141,7 @@ Json Size(const Settings& settings) {
     for (const std::int64_t batch : batches)
       rows.push_back(SizeRow(deployment, {&length, 1}, batch));
   }
-  const Json model = DescribeModel(deployment);
+  const Json model = ToJson(DescribeModel(deployment));
   const Json pool = SizePool(deployment, effective);
   return {{"version", Version()},
           {"warnings", SizeWarnings(deployment, settings, longest)},

@@ -54,8 +54,8 @@ Json SecondsOrNull(std::optional<Nanos> time) {
 
 }  // namespace
 
-Json TraceOrigin(const Trace& trace) {
-  return {{"files", trace.files}, {"format", trace.format}, {"skipped", trace.skipped}};
+TraceSummary TraceOrigin(const Trace& trace) {
+  return {.files = trace.files, .format = trace.format, .skipped = trace.skipped};
 }
 
 Json DescribeTrace(const Trace& trace, const Settings& settings, Commands command) {

@@ -1,0 +1,192 @@
+// What a run found, as plain structs. A member has the name of its key in the JSON document, which
+// docs/results.md defines. What cannot be known is absent here, and null there.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kvsim/ledger.h"
+#include "kvsim/replay.h"
+#include "kvsim/settings.h"
+#include "kvsim/units.h"
+
+namespace kvsim {
+
+struct TraceSummary {
+  std::vector<std::string> files;
+  std::string format;
+  std::int64_t skipped = 0;
+};
+
+// Here and below, `description` is one line for a person.
+struct ModelSummary {
+  std::string name;
+  std::int64_t layers = 0;
+  std::string kv_cache_dtype;
+  int tensor_parallel_size = 1;
+  int pipeline_parallel_size = 1;
+  Bytes bytes_per_token = 0;
+  Bytes state_bytes = 0;
+  std::string description;
+  std::vector<std::string> notes;  // what is left out or approximated
+};
+
+// Of one GPU.
+struct PoolSummary {
+  std::optional<Blocks> blocks;
+  Bytes block_bytes = 0;
+  std::int64_t groups = 0;
+  std::optional<Bytes> bytes;  // of whole blocks
+  Tokens block_size = 0;       // as really used
+  bool unbounded = false;
+  Tokens max_model_len = 0;
+  std::optional<Bytes> weights_bytes;
+  std::optional<std::string> weights_source;
+  Bytes overhead_bytes = 0;
+  std::string description;
+};
+
+struct ClockSummary {
+  std::string kind;
+  std::optional<std::string> gpu;
+  bool calibrated = false;
+  std::string description;
+};
+
+// In milliseconds. All are absent if no request has that time.
+struct LatencySummary {
+  std::optional<double> mean;
+  std::optional<double> p50;
+  std::optional<double> p90;
+  std::optional<double> p99;
+  std::optional<double> max;
+};
+
+// The metrics that any set of requests has: a run's, one replica's, or those of one priority.
+struct RequestMetrics {
+  struct {
+    std::int64_t total = 0;
+    std::int64_t finished = 0;
+    std::int64_t truncated = 0;
+    std::int64_t rejected = 0;
+    std::int64_t timed_out = 0;
+    struct {
+      std::int64_t max_model_len = 0;
+      std::int64_t pool = 0;
+      std::int64_t max_tokens = 0;
+    } truncated_by;
+    struct {
+      std::int64_t max_model_len = 0;
+      std::int64_t pool = 0;
+      std::int64_t policy = 0;
+    } rejected_by;
+  } requests;
+
+  struct {
+    Tokens prompt = 0;
+    Tokens output = 0;
+    Tokens hit = 0;
+  } tokens;
+
+  struct {
+    std::optional<double> hit_rate;
+  } prefix;
+
+  struct {
+    std::int64_t total = 0;
+    std::int64_t requests = 0;
+    std::int64_t max_per_request = 0;
+  } preemptions;
+
+  struct {
+    LatencySummary queue_ms;
+    LatencySummary ttft_ms;
+    LatencySummary tpot_ms;
+    LatencySummary stall_ms;
+    LatencySummary e2e_ms;
+  } latency;
+
+  struct {
+    std::optional<double> requests_per_s;
+    std::optional<double> output_tokens_per_s;
+    std::optional<double> goodput_per_s;
+  } throughput;
+
+  struct {
+    std::optional<double> attainment;
+  } slo;
+};
+
+// In an unbounded pool the column of free bytes reads kNever, or NaN among means.
+struct LedgerSummary {
+  std::optional<Bytes> usable_bytes;
+  MeanLedger mean{};
+  std::optional<double> waste_fraction;  // "mean.waste_fraction"
+  Ledger peak{};
+  Ledger at_peak{};
+  Nanos peak_time_ns = 0;
+  Ledger at_end{};
+};
+
+struct OffloadSummary {
+  Tokens hit_tokens = 0;
+  Bytes stored_bytes = 0;
+  Bytes loaded_bytes = 0;
+  Bytes evicted_bytes = 0;
+  Bytes capacity_bytes = 0;
+  Level resident_bytes;
+  double load_ms = 0;
+  double prefill_saved_ms = 0;
+};
+
+// The metrics of one replica, or of all of them.
+struct EngineMetrics : RequestMetrics {
+  PoolSummary pool;
+  std::int64_t steps = 0;
+  Nanos simulated_ns = 0;
+  LedgerSummary ledger;
+  // Allocated over usable bytes, as the engine's own gauge has it: 1 is 100%.
+  struct {
+    std::optional<double> mean;
+    std::optional<double> peak;
+  } kv_cache_usage;
+  Tokens computed_tokens = 0;                       // "tokens.computed"
+  Tokens recomputed_tokens = 0;                     // "tokens.recomputed"
+  std::optional<Tokens> resolution_tokens;          // "prefix.resolution_tokens"
+  std::optional<FirstPreemption> first_preemption;  // "preemptions.first"
+  Level concurrency;
+  Level queue;
+  Level block_table_entries;
+  OffloadSummary offload;
+};
+
+struct FleetSummary {
+  int replicas = 1;
+  Bytes duplicated_bytes = 0;
+  struct {
+    double requests = 1;
+    double computed_tokens = 1;
+    double allocated = 1;
+  } imbalance;
+};
+
+struct RunSummary : EngineMetrics {
+  std::string version;
+  std::string engine;
+  std::vector<std::string> alerts;
+  std::vector<std::string> warnings;
+  std::vector<std::string> assumptions;
+  TraceSummary trace;
+  ModelSummary model;
+  ClockSummary clock;
+  bool queue_growing = false;                                // "queue.growing"
+  std::optional<std::map<int, RequestMetrics>> by_priority;  // absent if there are too many
+  FleetSummary fleet;
+  std::vector<EngineMetrics> replicas;  // empty if there is only one
+  Settings settings;                    // the effective ones
+};
+
+}  // namespace kvsim
