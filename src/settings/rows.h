@@ -17,6 +17,7 @@
 #include "settings/rows/pool.h"
 #include "settings/rows/reading.h"
 #include "settings/rows/scheduler.h"
+#include "settings/rows/sglang.h"
 #include "settings/rows/size.h"
 
 namespace kvsim::internal {
@@ -26,6 +27,7 @@ struct AllRows : ModelRows,
                  PoolRows,
                  SchedulerRows,
                  PolicyRows,
+                 SglangRows,
                  ReadingRows,
                  LoadRows,
                  ClientRows,

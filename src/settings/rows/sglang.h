@@ -1,0 +1,72 @@
+// The settings that only SGLang's scheduler has, under SGLang's names.
+#pragma once
+
+#include "kvsim/units.h"
+#include "settings/setting.h"
+
+namespace kvsim::internal {
+
+struct SglangRows {
+  IntSetting max_prefill_tokens{
+      {.name = "max-prefill-tokens",
+       .fallback = "16384",
+       .help = "The most prompt tokens in a step when prompts are not chunked.",
+       .min = 1,
+       .max = 20 * kMaxTokens}};
+  IntSetting prefill_max_requests{{.name = "prefill-max-requests",
+                                   .help = "The most prompts in a step.",
+                                   .min = 1,
+                                   .max = kMaxTokens}};
+  IntSetting prefill_decode_interval{{.name = "prefill-decode-interval",
+                                      .fallback = "0",
+                                      .help = "The decode steps between two prefill steps.",
+                                      .max = kMaxTokens}};
+  IntSetting max_queued_requests{{.name = "max-queued-requests",
+                                  .help = "A request that finds this many waiting is rejected.",
+                                  .min = 1,
+                                  .max = kMaxTokens}};
+  BoolSetting enable_priority_scheduling{{.name = "enable-priority-scheduling",
+                                          .fallback = "false",
+                                          .help = "Serve the highest priority value first."}};
+  BoolSetting schedule_low_priority_values_first{{.name = "schedule-low-priority-values-first",
+                                                  .fallback = "false",
+                                                  .help = "Serve the lowest first instead."}};
+  IntSetting priority_scheduling_preemption_threshold{
+      {.name = "priority-scheduling-preemption-threshold",
+       .fallback = "10",
+       .help = "A request preempts those whose priority is worse by more than this.",
+       .max = kMaxTokens}};
+  BoolSetting disable_priority_preemption{{.name = "disable-priority-preemption",
+                                           .fallback = "false",
+                                           .help = "Priorities only order the queue."}};
+  BoolSetting enable_hierarchical_cache{
+      {.name = "enable-hierarchical-cache",
+       .fallback = "false",
+       .help = "HiCache: keep the radix tree in CPU memory too."}};
+  RealSetting hicache_ratio{{.name = "hicache-ratio",
+                             .fallback = "2",
+                             .help = "HiCache's size, as a multiple of the GPU's pools.",
+                             .max = 10000}};
+  IntSetting hicache_size{{.name = "hicache-size",
+                           .fallback = "0",
+                           .help = "Its size for each GPU in GB, in place of the ratio.",
+                           .max = 1'000'000}};
+  TextSetting hicache_write_policy{
+      {.name = "hicache-write-policy",
+       .fallback = "write_through",
+       .help = "Copy a node to the CPU when first used, when used twice, or when evicted.",
+       .words = "write_through|write_through_selective|write_back"}};
+  IntSetting mamba_track_interval{{.name = "mamba-track-interval",
+                                   .fallback = "256",
+                                   .help = "Decoding saves the state every this many tokens.",
+                                   .min = 1,
+                                   .max = kMaxTokens}};
+  IntSetting hybrid_cache_checkpoints_level{
+      {.name = "hybrid-cache-checkpoints-level",
+       .fallback = "2",
+       .help = "2 caches states where prompts fork and requests end; 3 at every chunk too.",
+       .min = 2,
+       .max = 3}};
+};
+
+}  // namespace kvsim::internal
