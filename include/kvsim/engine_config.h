@@ -5,7 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "kvsim/engine_rules.h"
 #include "kvsim/paging.h"
+#include "kvsim/sglang_config.h"
 #include "kvsim/step_time.h"
 #include "kvsim/units.h"
 
@@ -78,6 +80,8 @@ struct EngineConfig {
   Nanos warmup = 0;  // the ledger's means and peaks start here
   // Lets steady decoders sleep. Results are the same without it; tests check that.
   bool fast_path = true;
+  EngineRules rules;
+  SglangConfig sglang;
 };
 
 inline HoldingLimits HoldingLimitsOf(const EngineConfig& config) {

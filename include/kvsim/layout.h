@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "kvsim/engine_rules.h"
 #include "kvsim/json.h"
 #include "kvsim/paging.h"
 #include "kvsim/units.h"
@@ -28,7 +29,8 @@ struct LayerCache {
   std::int64_t index_dim = 0;  // of a sparse indexer's key, which every GPU holds whole
   Tokens tokens_per_index = 1;
 
-  Bytes state_bytes = 0;  // per sequence
+  Bytes state_bytes = 0;            // per sequence
+  Tokens checkpoint_alignment = 0;  // of a state, as in GroupKind
 
   bool operator==(const LayerCache&) const = default;
 };
@@ -66,6 +68,8 @@ struct Layout {
 
   std::vector<std::string> notes;  // what the layers above leave out or approximate
 
+  std::vector<Layer> draft_layers;  // that a draft model adds, when there is one
+
   bool operator==(const Layout&) const = default;
 };
 
@@ -99,6 +103,9 @@ struct PagingOptions {
   bool hybrid_manager = true;
   // The block size of state layers with prefix caching off, which is --max-model-len.
   std::optional<Tokens> state_block_size;
+  std::int64_t speculative_tokens = 0;
+  bool draft_model = false;  // the layout's draft layers are built
+  EngineRules rules;
 };
 
 // One GPU's paging for each pipeline stage. They differ only in bytes. Throws Error where vLLM

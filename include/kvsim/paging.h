@@ -40,6 +40,14 @@ struct GroupKind {
   Tokens block_size = 0;
   int groups = 1;
   Bytes payload = 0;  // of all its groups' layers: per token, or per sequence for state
+
+  // Of state groups.
+  Blocks spare_blocks = 0;  // that each holds for a request, one for each speculative token
+  // A prefill step can save the state at a multiple of this many tokens past its start, in one more
+  // block. 0 if it cannot, and with prefix caching off.
+  Tokens checkpoint_alignment = 0;
+
+  std::vector<Bytes> group_payloads;  // each group's part of `payload`; empty means equal parts
 };
 
 struct Paging {

@@ -9,6 +9,7 @@
 #include "cli/log.h"
 #include "kvsim/main.h"
 #include "kvsim/version.h"
+#include "policy/profile/profile.h"
 
 namespace kvsim {
 
@@ -29,7 +30,7 @@ Completed internal::RunCommandLine(std::span<const std::string> words, const Hos
   const std::string first = words.empty() ? "" : words[0];
   const std::string both = words.size() > 1 ? first + " " + words[1] : first;
   if (first == "--version") {
-    Print(absl::StrFormat("kvsim %s (follows vLLM %s)\n", Version(), kVllmVersion));
+    Print(absl::StrFormat("kvsim %s (follows %s)\n", Version(), FindEngineRelease().Followed()));
     return {};
   }
   std::vector<std::string> names;

@@ -34,7 +34,7 @@ void ValidateBudget(const SchedulerConfig& settings) {
   }
 }
 
-void ValidateCaching(const CacheConfig& cache) {
+void ValidateCaching(const CacheConfig& cache, const EngineRules& rules) {
   const Paging& paging = cache.paging;
   const Tokens interval = cache.retention_interval.value_or(0);
   const bool has_tails = std::ranges::any_of(paging.kinds, [](const GroupKind& kind) {
@@ -45,6 +45,11 @@ void ValidateCaching(const CacheConfig& cache) {
         "vLLM would not start: --prefix-cache-retention-interval needs sliding or state layers "
         "that "
         "are paged as such; set it to 0");
+  }
+  if (interval > 0 && rules.state_refuses_retention_interval && paging.state_bytes > 0) {
+    Fail(
+        "vLLM would not start: with state layers, --prefix-cache-retention-interval must be 0 or "
+        "None");
   }
   if (interval % paging.alignment != 0) {
     Fail("vLLM would not start: --prefix-cache-retention-interval (%d) must be a multiple of %d",
@@ -119,7 +124,7 @@ void Validate(const EngineConfig& config, const Trace& trace) {
   if (config.replicas < 1 || config.replicas > kMostReplicas)
     Fail("--replicas must be from 1 to %d", kMostReplicas);
   ValidateBudget(config.scheduler);
-  ValidateCaching(config.cache);
+  ValidateCaching(config.cache, config.rules);
   ValidatePool(config, trace);
   ValidateHostTier(config);
 }

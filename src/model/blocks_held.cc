@@ -18,7 +18,8 @@ Blocks MostBlocksHeld(const GroupKind& kind, Tokens length, const HoldingLimits&
     case Retention::kChunked:
       return blocks_for(kind.window + limits.in_flight);
     case Retention::kState:
-      return limits.prefix_caching ? 2 : 1;
+      return (limits.prefix_caching ? 2 : 1) + (kind.checkpoint_alignment > 0 ? 1 : 0) +
+             kind.spare_blocks;
     case Retention::kFull:
       break;
   }

@@ -36,6 +36,7 @@ constexpr auto kCacheKeys = std::to_array<IntKey<LayerCache>>({
     {"tokens_per_index", &LayerCache::tokens_per_index, kMaxWidth},
     {"window", &LayerCache::window, kMaxTokens},
     {"bytes", &LayerCache::state_bytes, kMaxStateBytes},
+    {"checkpoint_alignment", &LayerCache::checkpoint_alignment, kMaxTokens},
 });
 
 constexpr auto kWeightKeys = std::to_array<IntKey<Weights>>({
@@ -103,10 +104,10 @@ LayerCache ReadCache(const Fields& entry, const std::vector<std::string>& other_
 
 Layer ReadLayer(const Fields& entry) {
   if (entry.Text("kind") == "none") {
-    RefuseOtherKeys(entry, {"kind", "count"});
+    RefuseOtherKeys(entry, {"kind", "count", "draft"});
     return {};
   }
-  Layer layer = {ReadCache(entry, {"kind", "count", "also"})};
+  Layer layer = {ReadCache(entry, {"kind", "count", "also", "draft"})};
   for (const Fields& other : entry.Children("also")) layer.push_back(ReadCache(other, {"kind"}));
   if (layer.size() > kMaxCachesInLayer) {
     entry.Refuse("also", absl::StrFormat("may give a layer %d caches at most", kMaxCachesInLayer));
@@ -114,16 +115,18 @@ Layer ReadLayer(const Fields& entry) {
   return layer;
 }
 
-std::vector<Layer> ReadLayers(const Fields& file) {
+// The model's own layers, or those of its draft model.
+std::vector<Layer> ReadLayers(const Fields& file, bool draft) {
   const std::int64_t repeat = file.Has("repeat") ? file.Int("repeat", kMaxLayers) : 1;
   std::vector<Layer> period;
   for (const Fields& entry : file.Children("cache_layers")) {
+    if (entry.Flag("draft") != draft) continue;
     period.insert(period.end(), entry.IntOr("count", 1, kMaxLayers), ReadLayer(entry));
     if (std::ssize(period) * repeat > kMaxLayers) {
       entry.Refuse("count", absl::StrFormat("takes the model past %d layers", kMaxLayers));
     }
   }
-  if (period.empty()) file.Refuse("cache_layers", "lists no layers");
+  if (period.empty() && !draft) file.Refuse("cache_layers", "lists no layers");
   std::vector<Layer> layers;
   for (std::int64_t i = 0; i < repeat; ++i)
     layers.insert(layers.end(), period.begin(), period.end());
@@ -187,12 +190,13 @@ Layout internal::ReadLayoutFile(const Fields& file) {
                   {"version", "name", "repeat", "cache_layers", "max_model_len", "kv_cache_dtype",
                    "hidden_size", "attention_heads", "vocab_size", "weights", "notes"});
   Layout layout = {.name = file.Text("name"),
-                   .layers = ReadLayers(file),
+                   .layers = ReadLayers(file, /*draft=*/false),
                    .kv_cache_dtype = file.Text("kv_cache_dtype"),
                    .hidden_size = file.IntOr("hidden_size", 0),
                    .attention_heads = file.IntOr("attention_heads", 0),
                    .vocab_size = file.IntOr("vocab_size", 0, kMaxVocabulary),
-                   .notes = file.Texts("notes")};
+                   .notes = file.Texts("notes"),
+                   .draft_layers = ReadLayers(file, /*draft=*/true)};
   const std::vector<std::string> dtypes = CacheDtypeNames();
   if (file.Has("kv_cache_dtype") && std::ranges::count(dtypes, layout.kv_cache_dtype) == 0) {
     file.Refuse("kv_cache_dtype", "must be one of " + absl::StrJoin(dtypes, ", "));
@@ -215,9 +219,14 @@ Json LayoutToJson(const Layout& layout) {
               file["weights"]);
   }
   if (!layout.notes.empty()) file["notes"] = layout.notes;
-  const std::size_t period = ShortestPeriod(layout.layers);
+  const std::size_t period =
+      layout.draft_layers.empty() ? ShortestPeriod(layout.layers) : layout.layers.size();
   file["repeat"] = layout.layers.size() / period;
   file["cache_layers"] = LayersToJson(std::span(layout.layers).first(period));
+  for (Json& entry : LayersToJson(layout.draft_layers)) {
+    entry["draft"] = true;
+    file["cache_layers"].push_back(entry);
+  }
   return file;
 }
 

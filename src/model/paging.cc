@@ -21,6 +21,8 @@ struct PlacedCache {
   LayerCache shape;
   CacheCost cost;
   int stage = 0;
+  bool is_draft = false;
+  Tokens block_size = 0;  // once pages are equal
 };
 
 // Caches that are allocated alike, in layer order, and how.
@@ -61,6 +63,12 @@ std::vector<PlacedCache> PlaceCaches(const Layout& layout, const PagingOptions& 
     }
     ++stage;
   }
+  for (const Layer& draft : options.draft_model ? layout.draft_layers : std::vector<Layer>()) {
+    for (const LayerCache& cache : draft) {
+      caches.push_back(
+          {cache, CostPerGpu(cache, dtype, options.tensor_parallel_size), stage - 1, true});
+    }
+  }
   if (caches.empty()) Fail("the model %s has no layer with a cache", layout.name);
   if (token_bytes > kMaxTokenBytes) {
     Fail("the model takes %d bytes a token, and the limit is %d: check its dimensions", token_bytes,
@@ -76,12 +84,13 @@ std::vector<CacheKind> SortIntoKinds(const std::vector<PlacedCache>& caches, boo
     auto kind = std::ranges::find_if(kinds, [&](const CacheKind& other) {
       const PlacedCache& first = other.caches.front();
       return first.shape.retention == cache.shape.retention &&
-             first.shape.window == cache.shape.window &&
+             first.shape.window == cache.shape.window && first.block_size == cache.block_size &&
              (!by_shape || (first.cost.stored == cache.cost.stored &&
                             first.shape.head_dim == cache.shape.head_dim));
     });
     if (kind == kinds.end()) {
-      kind = kinds.insert(kind, {.paged = {cache.shape.retention, cache.shape.window}});
+      kind = kinds.insert(kind,
+                          {.paged = {cache.shape.retention, cache.shape.window, cache.block_size}});
     }
     kind->caches.push_back(cache);
   }
@@ -89,7 +98,7 @@ std::vector<CacheKind> SortIntoKinds(const std::vector<PlacedCache>& caches, boo
 }
 
 // Without the hybrid manager, layers with a window are allocated as if they were full.
-CacheKind MergeIntoFull(const std::vector<CacheKind>& kinds) {
+CacheKind MergeIntoFull(const std::vector<CacheKind>& kinds, const EngineRules& rules) {
   CacheKind merged;
   std::set<Retention> seen;
   for (const CacheKind& kind : kinds) {
@@ -97,7 +106,7 @@ CacheKind MergeIntoFull(const std::vector<CacheKind>& kinds) {
     merged.caches.insert(merged.caches.end(), kind.caches.begin(), kind.caches.end());
   }
   if (!seen.contains(Retention::kFull) || seen.contains(Retention::kState) ||
-      seen.size() < kinds.size()) {
+      (seen.size() < kinds.size() && !rules.promotes_any_windows)) {
     Fail(
         "vLLM cannot allocate this model's layers alike, as it has state layers, two window sizes "
         "or no full layer: leave out --disable-hybrid-kv-cache-manager");
@@ -123,36 +132,40 @@ void PackKinds(std::vector<CacheKind>& kinds, Tokens block_size) {
 }
 
 // Gives every layer the largest page, which grows until it holds the largest state.
-void EqualisePages(std::vector<CacheKind>& kinds, Tokens block_size) {
+Bytes EqualisePages(std::vector<PlacedCache>& caches, Tokens block_size) {
   Bytes token = 1;
   Bytes state = 1;
-  for (const CacheKind& kind : kinds) {
-    Bytes& largest = kind.is_state() ? state : token;
-    largest = std::max(largest, kind.caches.front().cost.stored);
+  for (const PlacedCache& cache : caches) {
+    Bytes& largest = cache.shape.retention == Retention::kState ? state : token;
+    largest = std::max(largest, cache.cost.stored);
   }
   const Tokens grown = CheckedBlockSize(RoundUp(CeilDiv(state, token), block_size));
-  for (CacheKind& kind : kinds) {
-    const Bytes own = kind.caches.front().cost.stored;
-    const bool divides = !kind.is_state() && token % own == 0;
-    kind.paged.block_size = CheckedBlockSize(divides ? grown * (token / own) : grown);
-    kind.padded_page = grown * token;
+  for (PlacedCache& cache : caches) {
+    const Bytes own = cache.cost.stored;
+    const bool divides = cache.shape.retention != Retention::kState && token % own == 0;
+    cache.block_size = CheckedBlockSize(divides ? grown * (token / own) : grown);
   }
+  return grown * token;
 }
 
-void SplitIntoGroups(std::vector<CacheKind>& kinds) {
+void SplitIntoGroups(std::vector<CacheKind>& kinds, const EngineRules& rules) {
   const auto layers = [](const CacheKind& kind) { return std::ssize(kind.caches); };
-  const std::int64_t fewest = layers(*std::ranges::min_element(kinds, {}, layers));
-  const std::int64_t most = layers(*std::ranges::max_element(kinds, {}, layers));
+  std::vector<std::int64_t> counts;
+  for (const CacheKind& kind : kinds) {
+    const bool is_draft_window =
+        kind.paged.retention == Retention::kSliding && kind.caches.front().is_draft;
+    if (!is_draft_window || !rules.groups_mix_shapes) counts.push_back(layers(kind));
+  }
+  const auto [fewest, most] = std::ranges::minmax(counts);
   const std::int64_t group_size = 2 * most < 3 * fewest ? most : fewest;
   for (CacheKind& kind : kinds) {
     kind.paged.groups = static_cast<int>(CeilDiv(layers(kind), group_size));
   }
 }
 
-std::vector<CacheKind> PlanKinds(const std::vector<PlacedCache>& caches,
-                                 const PagingOptions& options) {
+std::vector<CacheKind> PlanKinds(std::vector<PlacedCache> caches, const PagingOptions& options) {
   std::vector<CacheKind> kinds = SortIntoKinds(caches, /*by_shape=*/false);
-  if (kinds.size() > 1 && !options.hybrid_manager) kinds = {MergeIntoFull(kinds)};
+  if (kinds.size() > 1 && !options.hybrid_manager) kinds = {MergeIntoFull(kinds, options.rules)};
   // Compressed rows differ a hundredfold in size, so equal pages would be mostly padding.
   const bool compressed = std::ranges::any_of(
       caches, [](const PlacedCache& cache) { return cache.shape.tokens_per_row > 1; });
@@ -160,9 +173,10 @@ std::vector<CacheKind> PlanKinds(const std::vector<PlacedCache>& caches,
     PackKinds(kinds, options.block_size);
     return kinds;
   }
-  kinds = SortIntoKinds(caches, /*by_shape=*/true);
-  EqualisePages(kinds, options.block_size);
-  SplitIntoGroups(kinds);
+  const Bytes page = EqualisePages(caches, options.block_size);
+  kinds = SortIntoKinds(caches, /*by_shape=*/!options.rules.groups_mix_shapes);
+  for (CacheKind& kind : kinds) kind.padded_page = page;
+  SplitIntoGroups(kinds, options.rules);
   return kinds;
 }
 
@@ -180,10 +194,12 @@ void AddPayload(const PlacedCache& cache, std::vector<Payload>& payloads) {
 void AddKind(const CacheKind& kind, int stage, Paging& paging) {
   GroupKind& paged = paging.kinds.emplace_back(kind.paged);
   std::vector<Bytes> group_bytes(paged.groups);
+  paged.group_payloads.resize(paged.groups);
   for (std::size_t i = 0; i < kind.caches.size(); ++i) {
     const PlacedCache& cache = kind.caches[i];
     if (cache.stage != stage) continue;
     paged.payload += cache.cost.payload;
+    paged.group_payloads[i % group_bytes.size()] += cache.cost.payload;
     (kind.is_state() ? paging.state_bytes : paging.token_bytes) += cache.cost.stored;
     AddPayload(cache, paging.payloads);
     const Bytes stored = cache.cost.stored * (kind.is_state() ? 1 : paged.block_size);
@@ -203,7 +219,12 @@ std::vector<Paging> PageStages(const Layout& layout, const PagingOptions& option
     alignment = CheckedBlockSize(std::lcm(alignment, kind.paged.block_size));
   }
   for (CacheKind& kind : kinds) {
-    if (!kind.is_state() || !options.state_block_size) continue;
+    if (!kind.is_state()) continue;
+    kind.paged.spare_blocks = options.speculative_tokens;
+    if (!options.state_block_size) {
+      kind.paged.checkpoint_alignment = kind.caches.front().shape.checkpoint_alignment;
+      continue;
+    }
     kind.paged.block_size = *options.state_block_size;
     alignment = std::lcm(kinds.size() > 1 ? alignment : 1, kind.paged.block_size);
   }

@@ -8,6 +8,7 @@ import pytest
 
 DEFAULTS = """[defaults]
 model = "llama-3.1-8b"
+engine-version = "0.33"
 step-time = "fixed:10,10"
 trace = "trace.jsonl"
 num-gpu-blocks-override = 11

@@ -8,7 +8,10 @@ import pytest
 
 METRICS = ("ttft_ms", "tpot_ms", "e2e_ms")
 SMALL = ["--model", "llama-3.1-8b", "--num-gpu-blocks-override", 2000, "--max-model-len", 4096]
-RTX_4090 = "--gpu rtx-4090 --max-num-seqs 256 --max-model-len 32768 --num-gpu-blocks-override 2588"
+RTX_4090 = (
+    "--gpu rtx-4090 --engine-version 0.33 --max-num-seqs 256 --max-model-len 32768 "
+    "--num-gpu-blocks-override 2588"
+)
 
 
 def means(result):

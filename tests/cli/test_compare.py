@@ -57,8 +57,8 @@ def test_engines_with_other_block_sizes_get_the_same_bytes_too(kvsim, chat):
     flags = ("--num-gpu-blocks-override", 4096, "--engine", "vllm,sglang,trtllm")
     assert column(kvsim.json("compare", chat, *MODEL, *flags), "pool", "blocks") == [
         4096,
-        65536,
-        2048,
+        262144,
+        8192,
     ]
 
 

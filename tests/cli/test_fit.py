@@ -2,7 +2,7 @@
 
 import pytest
 
-MODEL = ("--model", "llama-3.1-8b")
+MODEL = ("--model", "llama-3.1-8b", "--block-size", 16)
 CLOCK = ("--step-time", "fixed:10,10")
 BLOCKS = "num-gpu-blocks-override"
 NO_PREEMPTION = ("--require", "preemptions.total == 0")

@@ -9,7 +9,7 @@ MIB = 2**20
 # A block of 16 tokens is 1 MiB. The pool holds 64 tokens, and the link loads a block in 1 ms.
 SMALL = [
     *("--layers", 16, "--kv-heads", 8, "--head-dim", 128, "--num-gpu-blocks-override", 5),
-    *("--step-time", "linear:10000000,1000000,0", "--trace-block-size", 16),
+    *("--step-time", "linear:10000000,1000000,0", "--trace-block-size", 16, "--block-size", 16),
     *("--kv-offloading-size", 1, "--kv-offloading-bandwidth", 1000 * MIB),
 ]
 EVICTED_AND_BACK = [(40, 1, 0, [1, 2, 3]), (60, 1, 1000, [4, 5, 6, 7]), (40, 1, 2000, [1, 2, 3])]
@@ -47,7 +47,9 @@ def test_the_hosts_ledger(kvsim):
 )
 def test_capacity_is_counted_as_vllm_does(kvsim, model, gpus, capacity):
     flags = ("--model", model, "--tensor-parallel-size", gpus, "--num-gpu-blocks-override", 100)
-    run = kvsim.json("run", kvsim.trace((8, 1)), *flags, "--kv-offloading-size", 1)
+    run = kvsim.json(
+        "run", kvsim.trace((8, 1)), *flags, "--kv-offloading-size", 1, "--block-size", 16
+    )
     assert run["offload"]["capacity_bytes"] == capacity
 
 

@@ -79,7 +79,7 @@ def test_the_default_length_limit_fits_a_contiguous_region(kvsim, trace):
     result = kvsim.json(
         "run", trace, *LLAMA, "--admission", "orca-max", "--num-gpu-blocks-override", 31
     )
-    assert result["settings"]["max-model-len"] == 16 * 16  # of 30 usable blocks
+    assert result["settings"]["max-model-len"] == 16 * 64  # of 30 usable blocks
     assert result["requests"]["finished"] == 2
 
 

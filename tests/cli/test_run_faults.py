@@ -5,6 +5,7 @@ import csv
 import pytest
 
 MODEL = ["--layers", 1, "--kv-heads", 1, "--head-dim", 1, "--trace-block-size", 16]
+MODEL += ["--block-size", 16]
 BLOCK_BYTES = 64
 
 

@@ -9,6 +9,7 @@ import pytest
 
 # 4 bytes a token, and 10 ms a step.
 TINY = ["--layers", 1, "--kv-heads", 1, "--head-dim", 1, "--step-time", "linear:10000000,0,0"]
+TINY += ["--block-size", 16]
 ONE_AT_A_TIME = [*TINY, "--max-num-seqs", 1, "--no-async-scheduling"]
 
 

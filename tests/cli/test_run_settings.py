@@ -133,7 +133,7 @@ def test_a_bad_clock_is_an_error(kvsim, clock):
 def test_help_and_mistaken_commands(kvsim):
     assert "run" in kvsim("--help").stdout
     assert "--max-num-seqs N" in kvsim("run", "--help").stdout
-    assert "vLLM 0.33" in kvsim("--version").stdout
+    assert "vLLM 0.36" in kvsim("--version").stdout
     assert "did you mean run?" in kvsim.error("rnu")
     assert "needs TRACE" in kvsim.error("run")
     assert "Usage" in kvsim.error()

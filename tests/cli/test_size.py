@@ -61,7 +61,7 @@ def test_the_unused_block_costs_a_sequence_that_would_just_fit(kvsim):
 
 
 def test_a_window_holds_the_blocks_that_it_touches(kvsim):
-    flags = [*uniform(1, 1), "--sliding-window", 32, "--tokens", "17,160,161"]
+    flags = [*uniform(1, 1), "--sliding-window", 32, "--tokens", "17,160,161", "--block-size", 16]
     assert [row["blocks"] for row in kvsim.json("size", *flags)["rows"]] == [2, 2, 3]
 
 
@@ -108,7 +108,9 @@ def test_payload(kvsim, flags, payload):
 
 def test_state_counts_against_concurrency(kvsim):
     flags = "--num-gpu-blocks-override 1487 --no-enable-prefix-caching --max-model-len 32768"
-    result = kvsim.json("size", "--model", "qwen3.5-27b", *flags.split())
+    result = kvsim.json(
+        "size", "--model", "qwen3.5-27b", "--engine-version", "0.33", *flags.split()
+    )
     assert result["pool"]["block_size"] == 784
     assert result["pool"]["token_slots"] is None
     assert (result["rows"][0]["blocks"], result["rows"][0]["paged_sequences"]) == (42 + 3, 33)
@@ -133,7 +135,7 @@ def test_no_pool_is_called_unbounded(kvsim):
 
 
 def test_the_length_limit_falls_to_what_the_pool_holds(kvsim):
-    flags = ["size", "--model", "llama-3.1-8b", "--num-gpu-blocks-override", 101]
+    flags = ["size", "--model", "llama-3.1-8b", "--num-gpu-blocks-override", 26]
     result = kvsim.json(*flags)
     assert result["settings"]["max-model-len"] == 1600
     assert "the most that the pool holds" in result["warnings"][0]
@@ -203,6 +205,7 @@ def logged(kvsim, shared):
             log = next(row for row in csv.DictReader(file) if row["id"] == name)
         flags = ["--model", shared / "models" / LOGGED_MODELS[name]]
         flags += ["-tp", log["tp"], "-pp", log["pp"], "--max-model-len", log["max_model_len"]]
+        flags += ["--engine-version", "0.33"]
         flags += ["--kv-cache-dtype", "fp8" if log["kv_dtype"] == "fp8" else "auto"]
         flags += ["--max-num-batched-tokens", log["max_batched_tokens"] or 8192]
         return log, lambda *more: kvsim.json("size", *flags, *more)

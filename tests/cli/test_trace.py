@@ -8,6 +8,7 @@ import re
 import pytest
 
 MODEL = ("--layers", 1, "--kv-heads", 1, "--head-dim", 8, "--step-time", "fixed:10,10")
+MODEL += ("--block-size", 16)
 KINDS = ("chat", "agent", "rag", "mixed", "burst")
 FIGURES = ("requests", "input_tokens", "output_tokens", "max_input", "span_s", "ideal_hit_tokens")
 CSV = b"time_s,isl,osl\n0,40,5\n2,50,7\n"

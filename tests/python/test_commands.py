@@ -14,8 +14,8 @@ import pytest
 
 import kvsim
 
-MODEL = {"model": "llama-3.1-8b", "num_gpu_blocks_override": 2048}
-FLAGS = "--model llama-3.1-8b --num-gpu-blocks-override 2048"
+MODEL = {"model": "llama-3.1-8b", "num_gpu_blocks_override": 512}
+FLAGS = "--model llama-3.1-8b --num-gpu-blocks-override 512"
 
 
 def without_chart(report):

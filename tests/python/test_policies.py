@@ -21,7 +21,7 @@ class WhenItFits(kvsim.AdmissionPolicy):
 
 
 def test_vllms_rule_in_python_gives_vllms_result():
-    deployment = {"model": "llama-3.1-8b", "num_gpu_blocks_override": 1024}
+    deployment = {"model": "llama-3.1-8b", "num_gpu_blocks_override": 256}
 
     rows = kvsim.compare("chat.jsonl", **deployment, admission=["vllm", WhenItFits]).summary["runs"]
 

@@ -23,7 +23,10 @@ CASES = [
 
 
 def run(case, *flags):
-    command = [KVSIM, "run", *shlex.split((case / "args").read_text()), "--json", *flags]
+    args = shlex.split((case / "args").read_text())
+    if "--engine-version" not in args:
+        args += ["--engine-version", "0.33"]
+    command = [KVSIM, "run", *args, "--json", *flags]
     return json.loads(subprocess.run(command, cwd=case, stdout=subprocess.PIPE, check=True).stdout)
 
 

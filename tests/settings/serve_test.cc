@@ -43,7 +43,7 @@ TEST(ServeTest, EveryWayToStartVllmGivesTheSameSettings) {
                 --model org/m -tp 2 --max-num-seqs 8)",
            R"(docker run --entrypoint sh vllm/vllm-openai \
                 -c 'vllm serve org/m -tp 2 --max-num-seqs 8')",
-           "vllm serve org/m -tp 2 --max-num-seqs 8 -O3 -cc.mode=3 -dp 1 --dtype half --seed 7",
+           "vllm serve org/m -tp 2 --max-num-seqs 8 -O3 -cc.mode=3 --seed 7",
            R"(vllm serve org/m -tp 2 --max-num-seqs 8 --hf-overrides '{"rope_scaling": {"a": 4}}')",
            "--model org/m -tp 2 --max-num-seqs 8 --no-enable-lora --served-model-name a b/c",
        }) {
@@ -68,9 +68,6 @@ TEST(ServeTest, WhatIsNotModelledIsRefusedByNameUnlessTheUserSaysToGoOn) {
       {"--speculative_config.method ngram", "--speculative-config (speculative"},
       {R"(--kv-transfer-config '{"kv_connector": "NixlConnector"}')", "--kv-transfer-config"},
       {"--enable-lora", "--enable-lora (LoRA)"},
-      {"--data-parallel-size 8", "--data-parallel-size"},
-      {"--dtype float32", "--dtype"},
-      {"--hf-overrides.num_hidden_layers 2", "--hf-overrides"},
       {"--max-num-seq 8", "did you mean --max-num-seqs?"},
   };
   for (const auto& row : cases) {

@@ -50,6 +50,61 @@ struct ModelRows {
        .commands = kForModel,
        .words = "auto|bfloat16|float16|fp8|fp8_e4m3|fp8_e5m2|fp8_inc|fp8_ds_mla|fp8_per_token_head|"
                 "int8|int8_per_token_head|int4|int4_per_token_head|nvfp4"}};
+  TextSetting kv_cache_dtype_skip_layers{
+      {.name = "kv-cache-dtype-skip-layers",
+       .help = "Layers that stay at 16 bits: their numbers, or sliding_window.",
+       .commands = kForModel,
+       .placeholder = "LAYER,...",
+       .commas = Commas::kJoined}};
+  TextSetting dtype{{.name = "dtype",
+                     .fallback = "auto",
+                     .help = "The model's number format, and so that of an auto cache.",
+                     .commands = kForModel,
+                     .words = "auto|half|float16|bfloat16|float|float32"}};
+  TextSetting mamba_cache_dtype{
+      {.name = "mamba-cache-dtype",
+       .fallback = "auto",
+       .help = "The format of a state layer's convolution and, by default, of its recurrent state.",
+       .commands = kForModel,
+       .words = "auto|float32|float16|bfloat16"}};
+  TextSetting mamba_ssm_cache_dtype{{.name = "mamba-ssm-cache-dtype",
+                                     .fallback = "auto",
+                                     .help = "The format of the recurrent state alone.",
+                                     .commands = kForModel,
+                                     .words = "auto|float32|float16|bfloat16|int8|fp8"}};
+  TextSetting hf_overrides{
+      {.name = "hf-overrides",
+       .help = "A JSON object of keys that replace those of the model's config.",
+       .commands = kForModel,
+       .placeholder = "JSON",
+       .commas = Commas::kLiteral,
+       .one_for_both_sides = true}};
+  BoolSetting language_model_only{{.name = "language-model-only",
+                                   .fallback = "false",
+                                   .help = "Leave out the model's vision and audio towers.",
+                                   .commands = kForModel}};
+  TextSetting attention_backend{
+      {.name = "attention-backend",
+       .help =
+           "The attention back end, by the engine's name for it. It has a say in the block size.",
+       .commands = kForModel,
+       .placeholder = "NAME"}};
+  TextSetting gdn_prefill_backend{
+      {.name = "gdn-prefill-backend",
+       .fallback = "auto",
+       .help = "The prefill kernel of gated delta nets. Not all can save a state inside a step.",
+       .commands = kForModel,
+       .words = "auto|flashinfer|triton|cutedsl"}};
+  TextSetting speculative_method{
+      {.name = "speculative-method",
+       .help = "How drafts are proposed. All but ngram add a draft model's layers and weights.",
+       .commands = kForModel,
+       .words = "mtp|eagle|eagle3|ngram"}};
+  IntSetting num_speculative_tokens{{.name = "num-speculative-tokens",
+                                     .fallback = "0",
+                                     .help = "The drafts proposed after every step.",
+                                     .commands = kForModel,
+                                     .max = 256}};
   IntSetting tensor_parallel_size{{.name = "tensor-parallel-size",
                                    .fallback = "1",
                                    .help = "The GPUs that share each layer.",
@@ -64,6 +119,28 @@ struct ModelRows {
                                      .min = 1,
                                      .max = 1024,
                                      .alias = "-pp"}};
+  IntSetting data_parallel_size{
+      {.name = "data-parallel-size",
+       .fallback = "1",
+       .help =
+           "Ranks that each have their own attention, pool and scheduler, and share the experts.",
+       .commands = kForModel,
+       .min = 1,
+       .max = 1024,
+       .alias = "-dp"}};
+  BoolSetting enable_expert_parallel{
+      {.name = "enable-expert-parallel",
+       .fallback = "false",
+       .help = "Deal whole experts to the GPUs, and not slices of each.",
+       .commands = kForModel}};
+  IntSetting decode_context_parallel_size{
+      {.name = "decode-context-parallel-size",
+       .fallback = "1",
+       .help = "The tensor-parallel GPUs among which a request's tokens are dealt.",
+       .commands = kForModel,
+       .min = 1,
+       .max = 1024,
+       .alias = "-dcp"}};
   IntSetting max_model_len{
       {.name = "max-model-len",
        .help =

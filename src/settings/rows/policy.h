@@ -12,6 +12,14 @@ struct PolicyRows {
                       .commands = kForRun | kForSize,
                       .words = "vllm|sglang|trtllm|lightllm",
                       .one_for_both_sides = true}};
+  TextSetting engine_version{
+      {.name = "engine-version",
+       .help =
+           "The engine's release: 0.36, the default, or 0.33 for vLLM, and 1.0 for SGLang. Another "
+           "gets the nearest rules, with its own defaults.",
+       .commands = kForRun | kForSize,
+       .placeholder = "VERSION",
+       .one_for_both_sides = true}};
   TextSetting admission{
       {.name = "admission",
        .fallback = "vllm",

@@ -9,8 +9,9 @@ namespace kvsim::internal {
 
 struct PoolRows {
   IntSetting block_size{{.name = "block-size",
-                         .fallback = "16",
-                         .help = "The tokens in a block. Some models force larger blocks.",
+                         .fallback = "64",
+                         .help = "The tokens in a block. Some models, back ends and engine "
+                                 "releases have another default.",
                          .commands = kForModel,
                          .min = 1,
                          .max = kMaxTokens}};
@@ -61,6 +62,11 @@ struct PoolRows {
        .help = "Activations and buffers on each GPU. Default: an estimate fitted to vLLM's logs.",
        .commands = kForRun | kForSize,
        .max = kMaxPoolBytes}};
+  BoolSetting enforce_eager{
+      {.name = "enforce-eager",
+       .fallback = "false",
+       .help = "Capture no CUDA graphs, which leaves their memory to the pool.",
+       .commands = kForRun | kForSize}};
   BoolSetting disable_hybrid_kv_cache_manager{
       {.name = "disable-hybrid-kv-cache-manager",
        .fallback = "false",

@@ -1,5 +1,5 @@
 // The defaults that depend on other settings. A value comes from the first that has one: the user,
-// the admission policy, the --engine preset, vLLM's choice for the GPU, the table.
+// the admission policy, the profile of the engine's release, the table.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,12 @@
 #include "kvsim/policies.h"
 #include "kvsim/settings.h"
 #include "kvsim/units.h"
+#include "policy/profile/profile.h"
 
 namespace kvsim::internal {
+
+// What --engine and --engine-version name. Throws Error.
+EngineRelease ReleaseOf(const Settings& settings);
 
 // Call first. `gpu` is a name from --gpu, or empty. Returns the admission policy.
 AdmissionEntry SetEngineDefaults(Settings& settings, std::string_view gpu,

@@ -35,19 +35,19 @@ std::string AndUnitHint(const Settings& settings, std::string_view name) {
 
 AdmissionEntry SetGpuAndEngineDefaults(Settings& settings, const Policies& policies) {
   std::string_view name;
-  if (settings.Has("gpu")) {
-    const Gpu& gpu = FindGpu(settings.Text("gpu"));
+  if (settings.Has(kSetting.gpu)) {
+    const Gpu& gpu = FindGpu(settings.Get(kSetting.gpu));
     name = gpu.name;
     DefaultTo(settings, "gpu-memory", gpu.memory());
   }
-  return SetEngineDefaults(settings, name, settings.OptionalInt("gpu-memory"), policies);
+  return SetEngineDefaults(settings, name, settings.Find(kSetting.gpu_memory), policies);
 }
 
 void ApplyQuantization(const Settings& settings, Weights& weights) {
-  const std::string& method = settings.Text("quantization");
+  const std::string& method = settings.Get(kSetting.quantization);
   if (const std::optional<Weights> loaded = QuantizeWeights(weights, method)) {
     weights = *loaded;
-  } else if (!settings.IsGiven("weights")) {
+  } else if (!settings.IsGiven(kSetting.weights)) {
     Fail(
         "this model's weights are 16-bit, and their size under --quantization %.40s is not known: "
         "give --weights, or the quantised checkpoint's config.json to --model",
@@ -57,14 +57,16 @@ void ApplyQuantization(const Settings& settings, Weights& weights) {
 
 void SetWeightsAndOverhead(Settings& settings, Deployment& deployment) {
   if (deployment.layout.weights) {
-    if (settings.Has("quantization")) ApplyQuantization(settings, *deployment.layout.weights);
+    if (settings.Has(kSetting.quantization))
+      ApplyQuantization(settings, *deployment.layout.weights);
     DefaultTo(settings, "weights", WeightsPerGpu(deployment.layout, deployment.placement));
   }
   DefaultTo(settings, "overhead",
             EstimateOverhead(deployment.layout, deployment.placement,
-                             settings.Int("max-num-batched-tokens"), settings.Int("max-num-seqs")));
-  deployment.weights = settings.OptionalInt("weights");
-  deployment.overhead = settings.Int("overhead");
+                             settings.Get(kSetting.max_num_batched_tokens),
+                             settings.Get(kSetting.max_num_seqs)));
+  deployment.weights = settings.Find(kSetting.weights);
+  deployment.overhead = settings.Get(kSetting.overhead);
   for (const char* name : {"weights", "overhead"}) {
     const std::string hint = UnitHint(settings, name);
     if (!hint.empty()) deployment.warnings.push_back(hint);
@@ -77,8 +79,8 @@ Bytes MemoryLeft(const Settings& settings, const Deployment& deployment) {
         "the pool is what the weights leave of the GPU, and this model's are not known: give "
         "--weights, or the pool itself with --kv-cache-memory-bytes");
   }
-  const double usable =
-      static_cast<double>(settings.Int("gpu-memory")) * settings.Real("gpu-memory-utilization");
+  const double usable = static_cast<double>(settings.Get(kSetting.gpu_memory)) *
+                        settings.Get(kSetting.gpu_memory_utilization);
   const Bytes left = static_cast<Bytes>(usable) - *deployment.weights - deployment.overhead;
   if (left <= 0) {
     Fail(
@@ -91,7 +93,7 @@ Bytes MemoryLeft(const Settings& settings, const Deployment& deployment) {
 }
 
 std::optional<Bytes> PoolBytes(const Settings& settings, const Deployment& deployment) {
-  if (const std::optional<Blocks> blocks = settings.OptionalInt("num-gpu-blocks-override")) {
+  if (const std::optional<Blocks> blocks = settings.Find(kSetting.num_gpu_blocks_override)) {
     const Blocks most = kMaxPoolBytes / deployment.paging.block_bytes;
     if (*blocks > most) {
       Fail("--num-gpu-blocks-override must be at most %s for this model, which is 64 PiB",
@@ -99,16 +101,17 @@ std::optional<Bytes> PoolBytes(const Settings& settings, const Deployment& deplo
     }
     return *blocks * deployment.paging.block_bytes;
   }
-  if (settings.Has("kv-cache-memory-bytes")) return settings.Int("kv-cache-memory-bytes");
-  if (settings.Has("gpu-memory")) return MemoryLeft(settings, deployment);
+  if (settings.Has(kSetting.kv_cache_memory_bytes))
+    return settings.Get(kSetting.kv_cache_memory_bytes);
+  if (settings.Has(kSetting.gpu_memory)) return MemoryLeft(settings, deployment);
   return std::nullopt;
 }
 
 HoldingLimits LimitsAt(const Settings& settings, Tokens max_model_len) {
   return {.max_model_len = max_model_len,
           .in_flight = HoldingLimits::InFlight(BatchedTokensFor(settings, max_model_len),
-                                               settings.Bool("async-scheduling")),
-          .prefix_caching = settings.Bool("enable-prefix-caching")};
+                                               settings.Get(kSetting.async_scheduling)),
+          .prefix_caching = settings.Get(kSetting.enable_prefix_caching)};
 }
 
 // With the block that is never used.
@@ -140,7 +143,7 @@ Tokens LengthHeld(const Settings& settings, const Paging& paging, std::optional<
 }
 
 Tokens CheckedLength(const Settings& settings, Deployment& deployment) {
-  const Tokens length = settings.Int("max-model-len");
+  const Tokens length = settings.Get(kSetting.max_model_len);
   const Tokens held = LengthHeld(settings, deployment.paging, deployment.blocks, length);
   if (held < length) RefuseSmallPool(settings, deployment, length, held);
   if (const auto limit = deployment.layout.max_model_len; limit && length > *limit) {
@@ -176,10 +179,10 @@ Tokens DefaultLength(const Settings& settings, Deployment& deployment, Tokens lo
 }
 
 void SetLength(Settings& settings, Deployment& deployment, Tokens longest) {
-  if (settings.Is("max-model-len", "auto") || settings.Is("max-model-len", "-1")) {
-    settings.Unset("max-model-len");
+  if (settings.Is(kSetting.max_model_len, "auto") || settings.Is(kSetting.max_model_len, "-1")) {
+    settings.Unset(kSetting.max_model_len);
   }
-  const Tokens length = settings.IsGiven("max-model-len")
+  const Tokens length = settings.IsGiven(kSetting.max_model_len)
                             ? CheckedLength(settings, deployment)
                             : DefaultLength(settings, deployment, longest);
   if (BlocksToStart(settings, deployment.paging, length) >
@@ -196,38 +199,45 @@ void SetLength(Settings& settings, Deployment& deployment, Tokens longest) {
 
 Layout ModelOf(const Settings& settings) {
   for (const std::string_view name : kUniformModelSettings) {
-    if (settings.Has("model") && settings.Has(name)) {
+    if (settings.Has(kSetting.model) && settings.Has(name)) {
       Fail("--%s describes a uniform model, in place of --model: give one or the other", name);
     }
   }
-  if (settings.Has("model")) return LoadLayout(settings.Text("model"));
-  if (!settings.Has("layers") || !settings.Has("kv-heads") || !settings.Has("head-dim")) {
+  if (settings.Has(kSetting.model)) return LoadLayout(settings.Get(kSetting.model));
+  if (!settings.Has(kSetting.layers) || !settings.Has(kSetting.kv_heads) ||
+      !settings.Has(kSetting.head_dim)) {
     Fail(
         "name a model: --model with a config.json or a name such as llama-3.1-8b, or all of "
         "--layers, --kv-heads and --head-dim");
   }
-  return UniformLayout(settings.Int("layers"), settings.Int("kv-heads"), settings.Int("head-dim"),
-                       settings.OptionalInt("sliding-window"));
+  return UniformLayout(settings.Get(kSetting.layers), settings.Get(kSetting.kv_heads),
+                       settings.Get(kSetting.head_dim), settings.Find(kSetting.sliding_window));
 }
 
 PagingOptions PlacementOf(const Settings& settings) {
-  return {.block_size = settings.Int("block-size"),
-          .kv_cache_dtype = settings.Text("kv-cache-dtype"),
-          .tensor_parallel_size = static_cast<int>(settings.Int("tensor-parallel-size")),
-          .pipeline_parallel_size = static_cast<int>(settings.Int("pipeline-parallel-size")),
-          .hybrid_manager = !settings.Bool("disable-hybrid-kv-cache-manager")};
+  return {.block_size = settings.Get(kSetting.block_size),
+          .kv_cache_dtype = settings.Get(kSetting.kv_cache_dtype),
+          .tensor_parallel_size = static_cast<int>(settings.Get(kSetting.tensor_parallel_size)),
+          .pipeline_parallel_size = static_cast<int>(settings.Get(kSetting.pipeline_parallel_size)),
+          .hybrid_manager = !settings.Get(kSetting.disable_hybrid_kv_cache_manager),
+          .speculative_tokens = settings.Get(kSetting.num_speculative_tokens),
+          .draft_model = settings.Has(kSetting.speculative_method) &&
+                         !settings.Is(kSetting.speculative_method, "ngram"),
+          .rules = ReleaseOf(settings).profile->rules};
 }
 
 Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies) {
-  Deployment deployment = {.layout = ModelOf(settings)};
+  Deployment deployment = {.layout = ModelOf(settings), .release = ReleaseOf(settings)};
+  if (!deployment.release.caveat.empty()) deployment.warnings.push_back(deployment.release.caveat);
   deployment.admission = SetGpuAndEngineDefaults(settings, policies);
-  deployment.placement = PlacementOf(settings);  // after the preset, which may set the block size
+  deployment.placement = PlacementOf(settings);  // after the profile, which may set the block size
   deployment.paging = PageLayout(deployment.layout, deployment.placement);
   SetWeightsAndOverhead(settings, deployment);
   deployment.pool_bytes = PoolBytes(settings, deployment);
   if (deployment.pool_bytes) {
     deployment.blocks = *deployment.pool_bytes / deployment.paging.block_bytes;
-  } else if (settings.Real("gpu-memory-utilization") != Settings().Real("gpu-memory-utilization")) {
+  } else if (settings.Get(kSetting.gpu_memory_utilization) !=
+             Settings().Get(kSetting.gpu_memory_utilization)) {
     deployment.warnings.emplace_back(
         "--gpu-memory-utilization has no effect, and the pool is unbounded: name the GPU with "
         "--gpu");

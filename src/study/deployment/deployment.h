@@ -11,12 +11,14 @@
 #include "kvsim/run_summary.h"
 #include "kvsim/settings.h"
 #include "kvsim/step_time.h"
+#include "policy/profile/profile.h"
 
 namespace kvsim::internal {
 
 // Bytes are per GPU.
 struct Deployment {
   Layout layout;
+  EngineRelease release;
   PagingOptions placement;
   Paging paging;
 

@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "model/cache_dtype.h"
 #include "model/footprint.h"
+#include "settings/rows.h"
 #include "study/deployment/deployment.h"
 
 namespace kvsim::internal {
@@ -92,12 +93,15 @@ std::optional<std::string> WeightsSource(const Deployment& deployment) {
 }
 
 std::string PoolOrigin(const Deployment& deployment, const Settings& settings) {
-  if (settings.Has("num-gpu-blocks-override") || settings.Has("kv-cache-memory-bytes")) return "";
-  return absl::StrFormat(
-      "; %s x %s less %s of %sweights and %s of overhead", FormatBytes(settings.Int("gpu-memory")),
-      settings.ToText("gpu-memory-utilization"), FormatBytes(deployment.weights.value_or(0)),
-      WeightsSource(deployment) == "estimate" ? "estimated " : "",
-      FormatBytes(deployment.overhead));
+  if (settings.Has(kSetting.num_gpu_blocks_override) ||
+      settings.Has(kSetting.kv_cache_memory_bytes))
+    return "";
+  return absl::StrFormat("; %s x %s less %s of %sweights and %s of overhead",
+                         FormatBytes(settings.Get(kSetting.gpu_memory)),
+                         settings.ToText(kSetting.gpu_memory_utilization),
+                         FormatBytes(deployment.weights.value_or(0)),
+                         WeightsSource(deployment) == "estimate" ? "estimated " : "",
+                         FormatBytes(deployment.overhead));
 }
 
 // The smallest that attention uses, which is what vLLM reports.

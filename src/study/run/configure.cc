@@ -66,6 +66,7 @@ HostTierConfig HostTierOf(const Settings& settings, const Deployment& deployment
 EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deployment) {
   // Not one nested initialiser: if a later member throws, GCC 12 destroys an inner one twice.
   EngineConfig config;
+  config.rules = deployment.placement.rules;
   config.cache.paging = deployment.paging;
   config.cache.blocks = deployment.blocks;
   config.scheduler.max_model_len = deployment.limits.max_model_len;

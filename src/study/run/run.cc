@@ -39,10 +39,13 @@ ReplayOptions WithUnknownFreeBytes(ReplayOptions options) {
 }
 
 // Of an engine that is not vLLM, only the rules in docs/policies.md are followed.
-std::string EngineFollowed(const Settings& settings) {
+std::string EngineFollowed(const Settings& settings, const Deployment& deployment) {
   const std::string& admission = settings.Text("admission");
-  return absl::StrFormat("vLLM %s%s", kVllmVersion,
-                         admission == "vllm" ? "" : " with " + admission + " admission");
+  return absl::StrFormat(
+      "%s%s", deployment.release.Followed(),
+      admission == deployment.release.profile->engine && !deployment.release.version.empty()
+          ? ""
+          : " with " + admission + " admission");
 }
 
 template <typename... Lists>
@@ -57,7 +60,7 @@ RunSummary Summarize(const RunResult& run, const Settings& settings, const Deplo
   const Trace& trace = *run.trace;
   RunSummary summary;
   summary.version = Version();
-  summary.engine = EngineFollowed(settings);
+  summary.engine = EngineFollowed(settings, deployment);
   summary.trace = TraceOrigin(trace);
   summary.model = DescribeModel(deployment);
   summary.pool = DescribePool(deployment, settings);

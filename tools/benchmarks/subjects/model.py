@@ -7,7 +7,7 @@ from benchmarks.table import Row, ratio
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    deployment = ("--model", "llama-3.1-8b", "--gpu", "h100")
+    deployment = ("--model", "llama-3.1-8b", "--gpu", "h100", "--block-size", 16)
     pool = ("--num-gpu-blocks-override", POOL_TOKENS // 16 + 1, "--max-num-seqs", 256)
     size, roofline, peer = bench.medians(
         kvsim("size", *deployment, "--tokens", "2048,8192", "--batch", "1,16"),

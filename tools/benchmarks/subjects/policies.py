@@ -19,6 +19,7 @@ trace = "{trace}"
 model = "llama-3.1-8b"
 step-time = "fixed:50,10"
 max-num-seqs = 256
+block-size = 16
 num-gpu-blocks-override = {blocks}
 require = ["preemptions.total == 0"]
 """

@@ -35,7 +35,7 @@ def by_layout(bench: Bench) -> Iterator[Row]:
         return kvsim(
             *("run", bench.mooncake, "--model", ROOT / f"tests/recordings/layouts/{layout}.json"),
             *("--step-time", "linear:5000000,10000,20", "--max-model-len", 131_072),
-            *("--max-num-seqs", 256, "--num-gpu-blocks-override", blocks),
+            *("--block-size", 16, "--max-num-seqs", 256, "--num-gpu-blocks-override", blocks),
         )
 
     full, gpt_oss, gemma = bench.medians(
