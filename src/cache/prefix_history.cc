@@ -1,0 +1,54 @@
+#include "cache/prefix_history.h"
+
+#include <algorithm>
+#include <ranges>
+#include <span>
+
+namespace kvsim::internal {
+
+void PrefixHistory::NoteKept(std::size_t tail, const Path& path, TokenCount begin, TokenCount end) {
+  const auto legs = PrefixMarks::LegsBelow(path, end);
+  for (std::size_t i = legs.size(); i-- > 0 && legs[i].end > begin;) {
+    const Range leg = {i == 0 ? 0 : Position{legs[i - 1].end}, legs[i].end};
+    kept_[tail][legs[i].chain].Add(leg.Within({begin, end}));
+  }
+}
+
+TokenCount PrefixHistory::AlignedHit(TokenCount tokens) const {
+  return std::max<TokenCount>(RoundDown(tokens - rules_.dropped, rules_.alignment), 0);
+}
+
+TokenCount PrefixHistory::KeptHit(const Path& path, TokenCount hit, TokenCount floor) const {
+  // Each tail is asked in turn, with the last answer as its limit, until all agree.
+  for (std::size_t tail = 0, agreed = 0; agreed < kept_.size() && hit > floor;
+       tail = (tail + 1) % kept_.size()) {
+    const TokenCount answer = KeptHit(tail, path, hit, floor);
+    agreed = answer == hit ? agreed + 1 : 1;
+    hit = answer;
+  }
+  return std::max(hit, floor);
+}
+
+TokenCount PrefixHistory::KeptHit(std::size_t tail, const Path& path, TokenCount hit,
+                                  TokenCount floor) const {
+  const auto [behind, ahead] = rules_.tails[tail];
+  Range run;  // the unbroken kept tokens that the walk down the path is in
+  for (const Path::Leg& leg : PrefixMarks::LegsBelow(path, hit + ahead) | std::views::reverse) {
+    if (leg.end + behind <= floor) break;
+    const auto kept = kept_[tail].find(leg.chain);
+    if (kept == kept_[tail].end()) continue;
+    const Position top = std::min<TokenCount>(leg.end, hit + ahead);
+    const auto ranges = kept->second.ranges();
+    const auto above = std::ranges::lower_bound(ranges, top, {}, &Range::begin);
+    for (const Range range : std::span(ranges.begin(), above) | std::views::reverse) {
+      const Position end = std::min(range.end, top);
+      run = {range.begin, end == run.begin ? run.end : end};
+      if (run.end - ahead <= floor) return floor;
+      const TokenCount candidate = RoundDown(run.end - ahead, rules_.alignment);
+      if (std::max<TokenCount>(candidate - behind, 0) >= run.begin) return candidate;
+    }
+  }
+  return floor;
+}
+
+}  // namespace kvsim::internal

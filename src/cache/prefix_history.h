@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/count.h"
+#include "cache/path.h"
+#include "cache/prefix_marks.h"
+#include "cache/range_set.h"
+
+namespace kvsim::internal {
+
+// All that one prefix cache has ever held, on any tier. It answers what a look-up would find if
+// nothing had been evicted, which is how the ledger of misses tells its last causes apart.
+class PrefixHistory {
+ public:
+  // What a hit that ends at token t needs of a window or a state: [t - behind, t + ahead).
+  struct Tail {
+    TokenCount behind;
+    TokenCount ahead;
+  };
+
+  struct HitRules {
+    TokenCount alignment = 1;  // a hit ends at a multiple of this
+    TokenCount dropped;        // from the end of a match, for a draft model to compute again
+    std::vector<Tail> tails;   // none if every layer keeps every token
+  };
+
+  explicit PrefixHistory(HitRules rules) : rules_(std::move(rules)), kept_(rules_.tails.size()) {}
+
+  // The first `tokens` of `path` have got as far as the cache wants before others may hit them.
+  void NoteComputed(const Path& path, TokenCount tokens) { computed_.Mark(path, tokens); }
+  // The tokens [begin, end) of `path` have been cached for rules.tails[tail].
+  void NoteKept(std::size_t tail, const Path& path, TokenCount begin, TokenCount end);
+
+  // Each of these is the longest hit within a prefix of `tokens`: if all of it were cached; given
+  // what has been computed; and given also what has been kept, though no less than `floor`.
+  TokenCount AlignedHit(TokenCount tokens) const;
+  TokenCount ComputedHit(const Path& path, TokenCount tokens) const {
+    return AlignedHit(computed_.Longest(path, tokens));
+  }
+  // REQUIRES: `hit` is a ComputedHit.
+  TokenCount KeptHit(const Path& path, TokenCount hit, TokenCount floor) const;
+
+ private:
+  TokenCount KeptHit(std::size_t tail, const Path& path, TokenCount hit, TokenCount floor) const;
+
+  HitRules rules_;
+  PrefixMarks computed_;
+  std::vector<absl::flat_hash_map<ChainId, RangeSet>> kept_;  // for each tail, in tokens
+};
+
+}  // namespace kvsim::internal
