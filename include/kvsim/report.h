@@ -1,6 +1,7 @@
 // The studies' results, as text for a person, as a page, and as JUnit XML.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "kvsim/check.h"
@@ -11,7 +12,10 @@
 
 namespace kvsim {
 
-std::string TextReport(const RunResult& run);
+// A run's report is one screen, or has all its tables too.
+enum class Detail : std::uint8_t { kOneScreen, kAll };
+
+std::string TextReport(const RunResult& run, Detail detail = Detail::kOneScreen);
 std::string TextReport(const CompareResult& result);
 std::string TextReport(const FitResult& result);
 std::string TextReport(const HitCurveResult& result);

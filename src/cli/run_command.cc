@@ -14,6 +14,7 @@ constexpr Option kRunOptions[] = {
     {"requests-out", "FILE", "Write a CSV row for each request."},
     {"timeline-out", "FILE", "Write a CSV row for each interval: the ledger's mean and true peak."},
     {"interval", "TIME", "The length of those intervals. [1s]"},
+    {"details", "", "Add the tables of misses, holders, tenants, priorities and replicas."},
     kHtmlOption,
 };
 
@@ -56,7 +57,8 @@ int RunTrace(Invocation& call) {
   if (requests) WriteCsv(RequestTable(run), *requests);
   if (timeline) WriteCsv(TimelineTable(run), *timeline);
   if (html) html->Write(HtmlReport(run));
-  call.Finish(run.summary, [&] { return TextReport(run); });
+  const Detail detail = call.Has("details") ? Detail::kAll : Detail::kOneScreen;
+  call.Finish(run.summary, [&] { return TextReport(run, detail); });
   call.result = std::move(run);
   return 0;
 }

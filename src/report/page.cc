@@ -36,18 +36,33 @@ void Page::Add(std::string_view kind, std::string_view title, std::string_view c
   data_["sections"].push_back(std::move(content));
 }
 
+void Page::NameDeployment(const RunSummary& run) {
+  data_["deployment"] = absl::StrFormat("%s on %s", run.model.name, GpusText(run));
+}
+
+void Page::AddDeployment(const std::vector<const RunSummary*>& runs) {
+  if (!runs.empty()) AddFacts("", DeploymentFacts(runs));
+}
+
+void Page::AddFacts(std::string_view title, const Facts& facts) {
+  Json pairs = Json::array();
+  for (const auto& [name, text] : facts) pairs.push_back(Json::array({name, text}));
+  Add("facts", title, "", {{"facts", pairs}});
+}
+
 void Page::AddNotes(std::string_view tone, const Json& lines) {
   if (!lines.empty()) Add("notes", "", "", {{"tone", tone}, {"lines", lines}});
 }
 
-void Page::AddTable(std::string_view title, std::string_view caption, Rows rows) {
+void Page::AddTable(std::string_view title, std::string_view caption, Rows rows,
+ const std::vector<std::size_t>& best) {
   constexpr std::size_t kMostRows = 1000;
   if (rows.size() > kMostRows + 1) {
     const std::string more = absl::StrFormat("%d more in --json", rows.size() - kMostRows - 1);
     rows.resize(kMostRows + 1);
     rows.push_back({more});
   }
-  Add("table", title, caption, {{"rows", rows}});
+  Add("table", title, caption, {{"rows", rows}, {"best", best}});
 }
 
 void Page::AddAssumptions(const Json& lines) {

@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "base/quantity.h"
 #include "base/text_table.h"
 #include "study/metric/metric_text.h"
 
@@ -57,25 +59,54 @@ std::string DeploymentText(const std::vector<const Json*>& runs) {
   return text.empty() ? text : text + "\n";
 }
 
-Rows BreakdownRows(const std::string& title, const Json& parts) {
-  std::vector<std::pair<const char*, const char*>> columns = {
-      {"requests", "requests.total"},         {"finished", "requests.finished"},
-      {"hit\nrate", "prefix.hit_rate"},       {"preemptions", "preemptions.total"},
-      {"queue\np99", "latency.queue_ms.p99"}, {"TTFT\np50", "latency.ttft_ms.p50"},
-      {"TTFT\np99", "latency.ttft_ms.p99"}};
-  if (parts.front().contains("ledger")) {
-    columns.insert(columns.end(), {{"tokens\ncomputed", "tokens.computed"},
-                                   {"peak\nallocated", "ledger.peak.allocated_bytes"}});
-  }
-  Rows rows = {{title}};
-  for (const auto& [name, metric] : columns) rows[0].emplace_back(name);
-  for (const auto& part : parts.items()) {
-    rows.push_back({part.key()});
-    for (const auto& [name, metric] : columns) {
-      rows.back().push_back(MetricTextAt(part.value(), metric));
+std::string FactsText(const Facts& facts) {
+  std::string lines;
+  for (const auto& [name, text] : facts) lines += Wrap(absl::StrFormat("%-11s ", name), text);
+  return lines;
+}
+
+Facts DeploymentFacts(const std::vector<const RunSummary*>& runs) {
+  const auto facts_of = [](const RunSummary& run) {
+    return Facts{{"Engine", run.engine},
+                 {"GPUs", GpusText(run)},
+                 {"Model", run.model.description},
+                 {run.replicas.empty() ? "Pool" : "Each pool", run.pool.description},
+                 {"Step time", run.clock.description}};
+  };
+  if (runs.empty()) return {};
+  const Facts first = facts_of(*runs[0]);
+  Facts facts = first;
+  for (const RunSummary* run : runs) {
+    const Facts other = facts_of(*run);
+    for (std::size_t i = 0; i < first.size(); ++i) {
+      if (other[i].text != first[i].text) facts[i].text = first[i].text + " (in the first run)";
     }
   }
-  return rows;
+  return facts;
+}
+
+std::string GpusText(const RunSummary& run) {
+  const int each = run.model.tensor_parallel_size * run.model.pipeline_parallel_size;
+  const int replicas = run.fleet.replicas;
+  const int gpus = each * replicas;
+  std::string text = run.clock.gpu ? absl::StrFormat("%d x %s", gpus, *run.clock.gpu)
+                                   : FormatCount(gpus, "GPU");
+  if (replicas == 1) return text + (each == 1 ? "" : "; bytes are those of each GPU");
+  return text + absl::StrFormat(" in %d replicas; bytes are %s", replicas,
+                                each == 1 ? "summed over them"
+                                          : "those of one GPU in each replica, summed over the replicas");
+}
+
+std::string ShareText(std::optional<double> share) { return MetricText("fraction", share); }
+
+std::string MillisecondsText(std::optional<double> milliseconds) {
+  return milliseconds ? FormatDuration(*milliseconds * kMillisecond) : "-";
+}
+
+std::string Capitalized(std::string_view text) {
+  std::string result(text);
+  if (!result.empty()) result[0] = absl::ascii_toupper(result[0]);
+  return result;
 }
 
 }  // namespace kvsim::internal

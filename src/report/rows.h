@@ -1,16 +1,19 @@
 // Tables and sentences that the text report and the page both show.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "kvsim/json.h"
+#include "kvsim/run_summary.h"
 
 namespace kvsim::internal {
 
+using Row = std::vector<std::string>;
 // The first is the header.
-using Rows = std::vector<std::vector<std::string>>;
+using Rows = std::vector<Row>;
 
 // Rows for a terminal. A header's cell may have two lines, and a column of "notes" is set left.
 std::string RowsText(Rows rows);
@@ -24,7 +27,26 @@ std::vector<std::string> DeploymentLines(std::vector<const Json*> runs);
 // The same for a terminal, and then a blank line.
 std::string DeploymentText(const std::vector<const Json*>& runs);
 
-// A row for each of a run's replicas, or priorities.
-Rows BreakdownRows(const std::string& title, const Json& parts);
+// A line of a list: "Model", and what the model is.
+struct Fact {
+  std::string name;
+  std::string text;
+};
+using Facts = std::vector<Fact>;
+
+std::string FactsText(const Facts& facts);
+
+// The engine, GPUs, model, pool and step time of the first of `runs`. A fact says so if it does not
+// hold for the others.
+Facts DeploymentFacts(const std::vector<const RunSummary*>& runs);
+
+// "8 x h100 in 4 replicas; bytes are those of one GPU in each replica, summed over the replicas"
+std::string GpusText(const RunSummary& run);
+
+// "12.3%" and "850 ms". What is unknown reads "-".
+std::string ShareText(std::optional<double> share);
+std::string MillisecondsText(std::optional<double> milliseconds);
+
+std::string Capitalized(std::string_view text);
 
 }  // namespace kvsim::internal

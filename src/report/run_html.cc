@@ -1,8 +1,12 @@
 #include "absl/strings/str_format.h"
+#include "base/quantity.h"
 #include "kvsim/report.h"
+#include "report/ledger_rows.h"
 #include "report/page_timeline.h"
+#include "report/run_tables.h"
+#include "report/run_words.h"
 #include "study/batch/command_line.h"
-#include "study/metric/metric_text.h"
+#include "study/run/time_text.h"
 
 namespace kvsim {
 
@@ -11,52 +15,54 @@ using namespace internal;
 namespace {
 
 // Each is a name, a value and a detail.
-Rows HeadlineFigures(const Json& run) {
-  const auto is = [&](std::string_view metric) { return MetricTextAt(run, metric); };
-  const bool bounded = !run["ledger"]["usable_bytes"].is_null();
+Rows HeadlineFigures(const RunResult& run) {
+  const RunSummary& is = run.metrics;
+  const auto latency = [](const char* name, const LatencySummary& ms) {
+    return Row{name, MillisecondsText(ms.p99), "median " + MillisecondsText(ms.p50)};
+  };
   Rows figures = {
-      {"Peak allocated", is("ledger.peak.allocated_bytes"),
-       bounded ? "of " + is("ledger.usable_bytes") : "of an unbounded pool"},
-      {"Waste", is("ledger.mean.waste_fraction"), "of what requests hold"},
-      {"Prefix hit rate", run["prefix"]["hit_rate"].is_null() ? "unknown" : is("prefix.hit_rate"),
+      {"Peak allocated", FormatBytes(is.ledger.peak[kAllocated]),
+       is.ledger.usable_bytes ? "of " + FormatBytes(*is.ledger.usable_bytes) : "of an unbounded pool"},
+      {"Waste", ShareText(is.ledger.physical_waste_fraction), "of the allocated bytes"},
+      {"Prefix hit rate", is.prefix.hit_rate ? ShareText(is.prefix.hit_rate) : "unknown",
        "of prompt tokens"},
-      {"Preemptions", is("preemptions.total"), "among " + is("requests.total") + " requests"},
-      {"First token, p99", is("latency.ttft_ms.p99"), "median " + is("latency.ttft_ms.p50")},
-      {"Per token, p99", is("latency.tpot_ms.p99"), "median " + is("latency.tpot_ms.p50")}};
-  if (!run["slo"]["attainment"].is_null()) {
-    figures.push_back({"Within the SLO", is("slo.attainment"), run["settings"]["slo"]});
+      {"Preemptions", FormatCount(is.preemptions.total),
+       "among " + FormatCount(is.requests.total, "request")},
+      latency("First token, p99", is.latency.ttft_ms),
+      latency("Per token, p99", is.latency.tpot_ms)};
+  if (is.slo.attainment) {
+    figures.push_back({"Within the SLO", ShareText(is.slo.attainment), is.settings.Text("slo")});
   }
-  if (run["offload"]["capacity_bytes"] > 0) {
-    figures.push_back({"Loaded from the host", is("offload.loaded_bytes"),
-                       absl::StrFormat("took %s, saved %s of prefill", is("offload.load_ms"),
-                                       is("offload.prefill_saved_ms"))});
+  if (!is.replicas.empty()) {
+    figures.push_back({"Busiest replica", std::to_string(BusiestReplica(is)),
+                       absl::StrFormat("%.2f x the mean work", is.fleet.imbalance.computed_tokens)});
   }
   return figures;
 }
 
 }  // namespace
 
-std::string HtmlReport(const RunResult& result) {
-  const Json& run = result.summary;
-  Page page("Where the KV cache's bytes went", run["trace"]["files"]);
-  page.AddNotes("caption", DeploymentLines({&run}));
-  page.AddNotes("warning", run["warnings"]);
+std::string HtmlReport(const RunResult& run) {
+  const RunSummary& is = run.metrics;
+  Page page("Where the KV cache's bytes went", is.trace.files);
+  page.NameDeployment(is);
+  page.AddNotes("answer lead", RunAnswer(run));
+  page.AddNotes("warning", is.warnings);
   page.Add("figures", "", "", {{"figures", HeadlineFigures(run)}});
-  AddTimelines(page, Json::array({TimelineData(result, "", kMostPagePoints)}));
-  if (run["replicas"].size() > 1) {
-    page.AddTable(
-        "Replicas",
-        absl::StrFormat("Behind the %s router, the busiest computes %s times the mean. At the last "
-                        "arrival, %s were copies of blocks that another replica had too.",
-                        result.config.router, MetricTextAt(run, "fleet.imbalance.computed_tokens"),
-                        MetricTextAt(run, "fleet.duplicated_bytes")),
-        BreakdownRows("replica", run["replicas"]));
+  AddTimelines(page, Json::array({TimelineData(run, "", kMostPagePoints)}));
+  page.AddTable("The ledger",
+                absl::StrFormat("Each byte is counted once. The peak is at %s.",
+                                TimeText(*run.trace, is.ledger.peak_time_ns)),
+                LedgerRows(is.ledger));
+  page.AddTable("Latency", "As a client sees it.", LatencyRows(is));
+  page.AddFacts("What else happened", RunFindings(run));
+  for (const Breakdown& table : Breakdowns(run)) {
+    page.AddTable(table.title, table.caption, table.rows);
   }
-  if (run["by_priority"].size() > 1) {
-    page.AddTable("Priorities", "", BreakdownRows("priority", run["by_priority"]));
-  }
-  page.AddAssumptions(run["assumptions"]);
-  page.AddSettings(ShellCommand("run", result.trace->files, run["settings"]), run["settings"]);
+  page.AddFacts("What was simulated", RunSetup(run));
+  page.AddAssumptions(is.assumptions);
+  page.AddSettings(ShellCommand("run", run.trace->files, GivenFlags(is.settings)),
+                   run.summary["settings"]);
   return page.Html();
 }
 

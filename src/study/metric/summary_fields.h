@@ -79,6 +79,7 @@ void Fields(auto& field, RecordOf<LedgerSummary> auto& ledger) {
   field("usable_bytes", ledger.usable_bytes);
   field("mean", ledger.mean);
   field("mean.waste_fraction", ledger.waste_fraction);
+  field("mean.physical_waste_fraction", ledger.physical_waste_fraction);
   field("peak", ledger.peak);
   field("at_peak", ledger.at_peak);
   field("peak_time_ns", ledger.peak_time_ns);

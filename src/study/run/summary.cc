@@ -79,6 +79,7 @@ void AddLedger(const CacheConfig& cache, const Activity& activity, int pools,
                         .at_peak = activity.at_peak,
                         .peak_time_ns = activity.peak_time,
                         .at_end = activity.at_end};
+  ledger.physical_waste_fraction = ledger.waste_fraction;
   metrics.first_preemption = activity.first_preemption;
   if (!cache.blocks) {
     ledger.mean[kFree] = NAN;

@@ -1,0 +1,141 @@
+#include "report/run_words.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "base/quantity.h"
+#include "report/ledger_rows.h"
+#include "report/run_tables.h"
+#include "study/run/time_text.h"
+
+namespace kvsim::internal {
+namespace {
+
+std::string PayloadSentence(const LedgerSummary& ledger) {
+  if (!ledger.physical_waste_fraction) return "No request held memory for any time.";
+  const double waste = *ledger.physical_waste_fraction;
+  const WastePart& largest = *std::ranges::max_element(
+      kWasteParts, {}, [&](const WastePart& part) { return ledger.mean[part.column]; });
+  if (ledger.mean[largest.column] == 0) return "All of the allocated bytes are payload.";
+  return absl::StrFormat("Payload is %s of the allocated bytes. The largest waste is %s, at %s.",
+                         ShareText(1 - waste), largest.name,
+                         ShareText(ledger.mean[largest.column] / ledger.mean[kAllocated]));
+}
+
+std::string PeakSentence(const RunResult& run) {
+  const RunSummary& is = run.metrics;
+  const std::string share =
+      is.kv_cache_usage.peak
+          ? absl::StrFormat(" (%s of the pool)", ShareText(is.kv_cache_usage.peak))
+          : "";
+  return absl::StrFormat(
+      "KV cache usage peaks at %s%s at %s. %s", FormatBytes(is.ledger.peak[kAllocated]), share,
+      TimeText(*run.trace, is.ledger.peak_time_ns),
+      is.preemptions.total == 0
+          ? "No request was preempted."
+          : "Memory ran out: " + FormatCount(is.preemptions.total, "preemption") + ".");
+}
+
+std::string HitSentence(const RunResult& run) {
+  if (!run.config.cache.prefix_caching) return "Prefix caching is off.";
+  if (!run.metrics.prefix.hit_rate) return "The prefix hit rate is unknown.";
+  return absl::StrFormat("%s of prompt tokens hit the prefix cache.",
+                         ShareText(run.metrics.prefix.hit_rate));
+}
+
+std::string PreemptionFinding(const RunResult& run, const FirstPreemption& first) {
+  const RunSummary& is = run.metrics;
+  return absl::StrFormat("%s (%s), first at %s; %s computed again",
+                         FormatCount(is.preemptions.total, "time"),
+                         FormatCount(is.preemptions.requests, "request"),
+                         TimeText(*run.trace, first.time), FormatCount(is.recomputed_tokens, "token"));
+}
+
+std::string LoadFinding(const RunSummary& is) {
+  return absl::StrFormat(
+      "%.1f running (peak %s), %.1f waiting (peak %s); %.2f requests/s, %s output tokens/s",
+      is.concurrency.mean, FormatCount(is.concurrency.peak), is.queue.mean,
+      FormatCount(is.queue.peak), is.throughput.requests_per_s.value_or(0),
+      FormatCount(std::llround(is.throughput.output_tokens_per_s.value_or(0))));
+}
+
+std::string OffloadFinding(const OffloadSummary& offload) {
+  return absl::StrFormat(
+      "%s hit; %s of %s held at the peak; %s stored and %s loaded; loading took %s and saved %s of "
+      "prefill",
+      FormatCount(offload.hit_tokens, "token"), FormatBytes(offload.resident_bytes.peak),
+      FormatBytes(offload.capacity_bytes), FormatBytes(offload.stored_bytes),
+      FormatBytes(offload.loaded_bytes), MillisecondsText(offload.load_ms),
+      MillisecondsText(offload.prefill_saved_ms));
+}
+
+std::string FleetFinding(const RunResult& run) {
+  const RunSummary& is = run.metrics;
+  const EngineMetrics& busiest = is.replicas[BusiestReplica(is)];
+  return absl::StrFormat(
+      "%d behind %s; the busiest is replica %d, with %.2f times the mean work and a peak of %s; "
+      "%s duplicated",
+      is.replicas.size(), run.config.router, BusiestReplica(is), is.fleet.imbalance.computed_tokens,
+      FormatBytes(busiest.ledger.peak[kAllocated]), FormatBytes(is.fleet.duplicated_bytes));
+}
+
+std::string TraceFact(const RunResult& run) {
+  const Trace& trace = *run.trace;
+  const RunSummary& is = run.metrics;
+  std::string text =
+      trace.files.size() == 1 ? trace.files[0].substr(trace.files[0].rfind('/') + 1) + ": " : "";
+  text += FormatCount(is.requests.total, "request");
+  if (trace.skipped > 0) text += " (" + FormatCount(trace.skipped, "row") + " skipped)";
+  if (trace.log.date) text += " from " + StartDateText(trace);
+  absl::StrAppendFormat(&text, ", served in %s and %s", FormatDuration(is.simulated_ns),
+                        FormatCount(is.steps, "step"));
+  if (run.config.warmup > 0) {
+    absl::StrAppendFormat(&text, "; means, peaks, rates and latencies leave out the first %s",
+                          FormatDuration(run.config.warmup));
+  }
+  if (is.prefix.hit_rate && is.resolution_tokens > is.pool.block_size) {
+    text += "; it shows no sharing finer than " + FormatCount(*is.resolution_tokens, "token");
+  }
+  return text;
+}
+
+std::string SchedulerFact(const SchedulerConfig& scheduler) {
+  return absl::StrFormat("%s admission, %s; up to %s and %s a step; length limit %s",
+                         scheduler.admission, scheduler.queue_order,
+                         FormatCount(scheduler.max_num_batched_tokens, "token"),
+                         FormatCount(scheduler.max_num_seqs, "sequence"),
+                         FormatCount(scheduler.max_model_len));
+}
+
+}  // namespace
+
+std::vector<std::string> RunAnswer(const RunResult& run) {
+  return {PayloadSentence(run.metrics.ledger), PeakSentence(run), HitSentence(run)};
+}
+
+Facts RunFindings(const RunResult& run) {
+  const RunSummary& is = run.metrics;
+  Facts facts;
+  if (is.first_preemption) {
+    facts.push_back({"Preempted", PreemptionFinding(run, *is.first_preemption)});
+  }
+  facts.push_back({"Load", LoadFinding(is)});
+  if (is.offload.capacity_bytes > 0) facts.push_back({"CPU offload", OffloadFinding(is.offload)});
+  if (!is.replicas.empty()) facts.push_back({"Replicas", FleetFinding(run)});
+  if (is.slo.attainment) {
+    facts.push_back({"SLO", absl::StrFormat("%s of requests within %s; goodput %.2f requests/s",
+                                            ShareText(is.slo.attainment), is.settings.Text("slo"),
+                                            is.throughput.goodput_per_s.value_or(0))});
+  }
+  return facts;
+}
+
+Facts RunSetup(const RunResult& run) {
+  Facts facts = DeploymentFacts({&run.metrics});
+  facts.insert(facts.begin(), {"Trace", TraceFact(run)});
+  facts.push_back({"Scheduler", SchedulerFact(run.config.scheduler)});
+  return facts;
+}
+
+}  // namespace kvsim::internal

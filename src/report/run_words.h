@@ -1,0 +1,21 @@
+// What a run's reports say in sentences, alike in the terminal and on the page.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kvsim/run.h"
+#include "report/rows.h"
+
+namespace kvsim::internal {
+
+// The payload's share and the largest waste; then the peak; then the hits.
+std::vector<std::string> RunAnswer(const RunResult& run);
+
+// What else happened: preemptions, load, and each feature that the run used.
+Facts RunFindings(const RunResult& run);
+
+// The trace and the scheduler's limits, around DeploymentFacts.
+Facts RunSetup(const RunResult& run);
+
+}  // namespace kvsim::internal

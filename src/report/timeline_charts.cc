@@ -1,0 +1,140 @@
+#include "report/timeline_charts.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "base/quantity.h"
+#include "report/ledger_rows.h"
+#include "study/run/time_text.h"
+
+namespace kvsim::internal {
+namespace {
+
+// `field` is a member of Interval, or a function of one.
+template <typename Field>
+TimeColumn ColumnOf(const RunResult& run, Merge merge, Field field) {
+  return {[&timeline = run.replay.timeline, field](std::size_t i) {
+            return static_cast<double>(std::invoke(field, timeline[i]));
+          },
+          merge};
+}
+
+TimeSeries WithLedgerColumn(const RunResult& run, LedgerColumn column, TimeSeries series) {
+  series.overall = run.metrics.ledger.mean[column];
+  series.column = ColumnOf(run, Merge::kMean,
+                           [column](const Interval& part) { return part.usage.mean[column]; });
+  return series;
+}
+
+TimeSeries WithMeanLevel(const RunResult& run, Level Usage::* level, TimeSeries series) {
+  series.overall = (run.replay.total.usage.*level).mean;
+  series.column = ColumnOf(run, Merge::kMean,
+                           [level](const Interval& part) { return (part.usage.*level).mean; });
+  return series;
+}
+
+TimeSeries WithPeakLevel(const RunResult& run, Level Usage::* level, TimeSeries series) {
+  series.overall = (run.replay.total.usage.*level).peak;
+  series.column = ColumnOf(run, Merge::kPeak,
+                           [level](const Interval& part) { return (part.usage.*level).peak; });
+  return series;
+}
+
+bool EverHolds(const RunResult& run, LedgerColumn column) {
+  return std::ranges::any_of(run.replay.timeline,
+                             [&](const Interval& part) { return part.usage.mean[column] > 0; });
+}
+
+std::vector<TimeSeries> WasteBands(const RunResult& run) {
+  std::vector<TimeSeries> bands;
+  for (const auto& [column, name, help, color] : kWasteParts) {
+    if (!EverHolds(run, column)) continue;
+    bands.push_back(WithLedgerColumn(run, column, {Capitalized(name), help, color, "band"}));
+  }
+  return bands;
+}
+
+TimeChart LedgerChart(const RunResult& run) {
+  const LedgerSummary& ledger = run.metrics.ledger;
+  const auto peak = static_cast<double>(ledger.peak[kAllocated]);
+  TimeChart chart = {.unit = "bytes", .height = 400};
+  std::vector<TimeSeries>& all = chart.series;
+  const auto add = [&](LedgerColumn column, TimeSeries series) {
+    all.push_back(WithLedgerColumn(run, column, std::move(series)));
+  };
+  if (EverHolds(run, kShared)) {
+    add(kShared, {"Saved by sharing", "takes no memory, so it hangs below zero", "blue", "hatch"});
+  }
+  add(kPhysicalPayload, {"Payload stored", "keys and values in use, each once", "payload", "band"});
+  std::ranges::copy(WasteBands(run), std::back_inserter(all));
+  add(kCached, {"Cached", "idle, kept for prefix hits until needed", "cached", "band"});
+  all.back().idle = true;
+  if (ledger.usable_bytes) {
+    add(kFree, {"Free", "", "free", "band"});
+    all.back().idle = true;
+  }
+  all.push_back({"Peak allocated", "the highest instant of each interval", "faint", "thin", peak,
+                 ColumnOf(run, Merge::kPeak,
+                          [](const Interval& part) { return part.usage.peak[kAllocated]; })});
+  add(kLogical, {"Logical payload", "what requests need, as if none shared", "blue", "line"});
+  add(kAllocated, {"Allocated", "held by requests: payload stored plus waste", "ink", "line"});
+  if (ledger.usable_bytes) {
+    all.push_back({"Capacity", "", "faint", "dashed", static_cast<double>(*ledger.usable_bytes)});
+    all.back().idle = true;
+  }
+  chart.marks = {{ledger.peak_time_ns, peak,
+                  absl::StrFormat("peak %s at %s", FormatBytes(peak),
+                                  TimeText(*run.trace, ledger.peak_time_ns))}};
+  return chart;
+}
+
+TimeChart HitChart(const RunResult& run, double hit_rate) {
+  return {.title = "Prompt tokens",
+          .unit = "%",
+          .series = {{"Hit", "found in the cache", "green", "band",
+                      100 * hit_rate, ColumnOf(run, Merge::kSum, &Interval::hit_tokens),
+                      ColumnOf(run, Merge::kSum, &Interval::prompt_tokens)}}};
+}
+
+TimeChart RequestChart(const RunResult& run) {
+  return {.title = "Requests",
+          .series = {WithPeakLevel(run, &Usage::waiting, {"Peak waiting", "", "red", "thin"}),
+                     WithMeanLevel(run, &Usage::waiting, {"Waiting", "", "red", "line"}),
+                     WithPeakLevel(run, &Usage::running, {"Peak running", "", "blue", "thin"}),
+                     WithMeanLevel(run, &Usage::running, {"Running", "", "blue", "line"})}};
+}
+
+TimeChart PreemptionChart(const RunResult& run) {
+  return {.title = "Preemptions",
+          .overall = "in all",
+          .height = 120,
+          .series = {{"Preemptions", "memory ran out, so a request lost its blocks", "red", "band",
+                      static_cast<double>(run.metrics.preemptions.total),
+                      ColumnOf(run, Merge::kSum, &Interval::preemptions)}}};
+}
+
+TimeChart OffloadChart(const RunResult& run) {
+  return {.title = "CPU offload",
+          .unit = "bytes",
+          .series = {WithMeanLevel(run, &Usage::host_bytes,
+                                   {"Resident", "blocks kept in CPU memory", "cached", "band"})}};
+}
+
+}  // namespace
+
+std::vector<TimeChart> TimelineCharts(const RunResult& run) {
+  const RunSummary& is = run.metrics;
+  std::vector<TimeChart> charts = {LedgerChart(run)};
+  if (std::vector<TimeSeries> waste = WasteBands(run); !waste.empty()) {
+    charts.push_back({.title = "The waste alone", .unit = "bytes", .series = std::move(waste)});
+  }
+  if (is.prefix.hit_rate) charts.push_back(HitChart(run, *is.prefix.hit_rate));
+  charts.push_back(RequestChart(run));
+  if (is.preemptions.total > 0) charts.push_back(PreemptionChart(run));
+  if (is.offload.capacity_bytes > 0) charts.push_back(OffloadChart(run));
+  return charts;
+}
+
+}  // namespace kvsim::internal
