@@ -75,7 +75,9 @@ class Browser:
         self.console.clear()
         size = {"width": width, "height": height}
         self._call("browsingContext.setViewport", context=self._tab, viewport=size)
-        self._call("browsingContext.navigate", context=self._tab, url=page.as_uri(), wait="complete")
+        self._call(
+            "browsingContext.navigate", context=self._tab, url=page.as_uri(), wait="complete"
+        )
 
     def read(self, expression):
         """The value of `expression`, once the page has drawn what it was about to."""
@@ -93,7 +95,9 @@ class Browser:
     @contextlib.contextmanager
     def dark_theme(self):
         def emulate(features):
-            self._call("emulation.setMediaFeaturesOverride", contexts=[self._tab], features=features)
+            self._call(
+                "emulation.setMediaFeaturesOverride", contexts=[self._tab], features=features
+            )
 
         emulate({"prefers-color-scheme": "dark"})
         yield
@@ -107,7 +111,12 @@ class Browser:
         self._call("input.performActions", context=self._tab, actions=sources)
 
     def _pointer(self, kind, name, actions):
-        return {"type": "pointer", "id": name, "parameters": {"pointerType": kind}, "actions": actions}
+        return {
+            "type": "pointer",
+            "id": name,
+            "parameters": {"pointerType": kind},
+            "actions": actions,
+        }
 
     def point(self, place):
         self._perform(self._pointer("mouse", "mouse", [_move(place)]))
@@ -149,7 +158,9 @@ def _started(command, announcement, folder):
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, env=environment, start_new_session=True, **output) as process:
         try:
-            yield next(found[1] for line in process.stdout if (found := re.search(announcement, line)))
+            yield next(
+                found[1] for line in process.stdout if (found := re.search(announcement, line))
+            )
         finally:
             os.killpg(process.pid, signal.SIGKILL)
 
@@ -162,7 +173,9 @@ def _installed(program):
 def chromium(folder):
     flags = CHROMIUM_FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else [])
     options = {"binary": _installed("chromium"), "args": flags}
-    wanted = {"capabilities": {"alwaysMatch": {"webSocketUrl": True, "goog:chromeOptions": options}}}
+    wanted = {
+        "capabilities": {"alwaysMatch": {"webSocketUrl": True, "goog:chromeOptions": options}}
+    }
     driver = [_installed("chromedriver"), "--port=0"]
     with _started(driver, r"successfully on port (\d+)", folder) as port:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -176,5 +189,7 @@ def firefox(folder):
     lines = (f"user_pref({json.dumps(pair)[1:-1]});\n" for pair in FIREFOX_PREFERENCES.items())
     (folder / "user.js").write_text("".join(lines))
     command = [_installed("firefox-esr"), "--headless", "--no-remote", "--profile", folder]
-    with _started([*command, "--remote-debugging-port=0"], r"listening on (ws://\S+)", folder) as host:
+    with _started(
+        [*command, "--remote-debugging-port=0"], r"listening on (ws://\S+)", folder
+    ) as host:
         yield Browser("firefox", f"{host}/session", new_session=True)

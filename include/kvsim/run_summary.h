@@ -124,7 +124,7 @@ struct RequestMetrics {
 struct LedgerSummary {
   std::optional<Bytes> usable_bytes;
   MeanLedger mean{};
-  std::optional<double> waste_fraction;  // "mean.waste_fraction"
+  std::optional<double> waste_fraction;           // "mean.waste_fraction"
   std::optional<double> physical_waste_fraction;  // "mean.physical_waste_fraction"
   Ledger peak{};
   Ledger at_peak{};

@@ -59,7 +59,8 @@ Rows LedgerRows(const LedgerSummary& ledger) {
     add(label, [&](const Ledger& shown) { return shown[column]; });
   };
   add_column("  logical payload", kLogical);
-  add("- shared in it", [](const Ledger& shown) { return shown[kLogical] - shown[kPhysicalPayload]; });
+  add("- shared in it",
+      [](const Ledger& shown) { return shown[kLogical] - shown[kPhysicalPayload]; });
   add_column("= payload stored", kPhysicalPayload);
   for (const WastePart& part : kWasteParts) add_column("+ " + std::string(part.name), part.column);
   add_column("= allocated", kAllocated);

@@ -55,7 +55,7 @@ void Page::AddNotes(std::string_view tone, const Json& lines) {
 }
 
 void Page::AddTable(std::string_view title, std::string_view caption, Rows rows,
- const std::vector<std::size_t>& best) {
+                    const std::vector<std::size_t>& best) {
   constexpr std::size_t kMostRows = 1000;
   if (rows.size() > kMostRows + 1) {
     const std::string more = absl::StrFormat("%d more in --json", rows.size() - kMostRows - 1);

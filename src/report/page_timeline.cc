@@ -22,8 +22,7 @@ Json TimelineData(const Job& job, ReplayOptions options, const std::string& labe
 }
 
 void AddTimelines(Page& page, Json runs, std::size_t first) {
-  page.Add("timeline", "Logical payload against allocated bytes",
-           "",
+  page.Add("timeline", "Logical payload against allocated bytes", "",
            {{"runs", std::move(runs)}, {"first", first}});
 }
 

@@ -89,12 +89,13 @@ std::string GpusText(const RunSummary& run) {
   const int each = run.model.tensor_parallel_size * run.model.pipeline_parallel_size;
   const int replicas = run.fleet.replicas;
   const int gpus = each * replicas;
-  std::string text = run.clock.gpu ? absl::StrFormat("%d x %s", gpus, *run.clock.gpu)
-                                   : FormatCount(gpus, "GPU");
+  std::string text =
+      run.clock.gpu ? absl::StrFormat("%d x %s", gpus, *run.clock.gpu) : FormatCount(gpus, "GPU");
   if (replicas == 1) return text + (each == 1 ? "" : "; bytes are those of each GPU");
   return text + absl::StrFormat(" in %d replicas; bytes are %s", replicas,
-                                each == 1 ? "summed over them"
-                                          : "those of one GPU in each replica, summed over the replicas");
+                                each == 1
+                                    ? "summed over them"
+                                    : "those of one GPU in each replica, summed over the replicas");
 }
 
 std::string ShareText(std::optional<double> share) { return MetricText("fraction", share); }

@@ -22,7 +22,8 @@ Rows HeadlineFigures(const RunResult& run) {
   };
   Rows figures = {
       {"Peak allocated", FormatBytes(is.ledger.peak[kAllocated]),
-       is.ledger.usable_bytes ? "of " + FormatBytes(*is.ledger.usable_bytes) : "of an unbounded pool"},
+       is.ledger.usable_bytes ? "of " + FormatBytes(*is.ledger.usable_bytes)
+                              : "of an unbounded pool"},
       {"Waste", ShareText(is.ledger.physical_waste_fraction), "of the allocated bytes"},
       {"Prefix hit rate", is.prefix.hit_rate ? ShareText(is.prefix.hit_rate) : "unknown",
        "of prompt tokens"},
@@ -34,8 +35,9 @@ Rows HeadlineFigures(const RunResult& run) {
     figures.push_back({"Within the SLO", ShareText(is.slo.attainment), is.settings.Text("slo")});
   }
   if (!is.replicas.empty()) {
-    figures.push_back({"Busiest replica", std::to_string(BusiestReplica(is)),
-                       absl::StrFormat("%.2f x the mean work", is.fleet.imbalance.computed_tokens)});
+    figures.push_back(
+        {"Busiest replica", std::to_string(BusiestReplica(is)),
+         absl::StrFormat("%.2f x the mean work", is.fleet.imbalance.computed_tokens)});
   }
   return figures;
 }

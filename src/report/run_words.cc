@@ -46,10 +46,10 @@ std::string HitSentence(const RunResult& run) {
 
 std::string PreemptionFinding(const RunResult& run, const FirstPreemption& first) {
   const RunSummary& is = run.metrics;
-  return absl::StrFormat("%s (%s), first at %s; %s computed again",
-                         FormatCount(is.preemptions.total, "time"),
-                         FormatCount(is.preemptions.requests, "request"),
-                         TimeText(*run.trace, first.time), FormatCount(is.recomputed_tokens, "token"));
+  return absl::StrFormat(
+      "%s (%s), first at %s; %s computed again", FormatCount(is.preemptions.total, "time"),
+      FormatCount(is.preemptions.requests, "request"), TimeText(*run.trace, first.time),
+      FormatCount(is.recomputed_tokens, "token"));
 }
 
 std::string LoadFinding(const RunSummary& is) {
@@ -101,11 +101,10 @@ std::string TraceFact(const RunResult& run) {
 }
 
 std::string SchedulerFact(const SchedulerConfig& scheduler) {
-  return absl::StrFormat("%s admission, %s; up to %s and %s a step; length limit %s",
-                         scheduler.admission, scheduler.queue_order,
-                         FormatCount(scheduler.max_num_batched_tokens, "token"),
-                         FormatCount(scheduler.max_num_seqs, "sequence"),
-                         FormatCount(scheduler.max_model_len));
+  return absl::StrFormat(
+      "%s admission, %s; up to %s and %s a step; length limit %s", scheduler.admission,
+      scheduler.queue_order, FormatCount(scheduler.max_num_batched_tokens, "token"),
+      FormatCount(scheduler.max_num_seqs, "sequence"), FormatCount(scheduler.max_model_len));
 }
 
 }  // namespace

@@ -93,8 +93,8 @@ TimeChart LedgerChart(const RunResult& run) {
 TimeChart HitChart(const RunResult& run, double hit_rate) {
   return {.title = "Prompt tokens",
           .unit = "%",
-          .series = {{"Hit", "found in the cache", "green", "band",
-                      100 * hit_rate, ColumnOf(run, Merge::kSum, &Interval::hit_tokens),
+          .series = {{"Hit", "found in the cache", "green", "band", 100 * hit_rate,
+                      ColumnOf(run, Merge::kSum, &Interval::hit_tokens),
                       ColumnOf(run, Merge::kSum, &Interval::prompt_tokens)}}};
 }
 

@@ -73,8 +73,11 @@ class MergedColumns {
 };
 
 Json DrawnChart(const TimeChart& chart, MergedColumns& columns) {
-  Json drawn = {{"title", chart.title},     {"caption", chart.caption}, {"unit", chart.unit},
-                {"height", chart.height},   {"series", Json::array()}};
+  Json drawn = {{"title", chart.title},
+                {"caption", chart.caption},
+                {"unit", chart.unit},
+                {"height", chart.height},
+                {"series", Json::array()}};
   for (const TimeSeries& series : chart.series) {
     drawn["series"].push_back({{"name", series.name},
                                {"help", series.help},
@@ -86,7 +89,8 @@ Json DrawnChart(const TimeChart& chart, MergedColumns& columns) {
                                {"idle", series.idle}});
   }
   for (const TimeMark& mark : chart.marks) {
-    drawn["marks"].push_back({{"x", InSeconds(mark.time)}, {"y", mark.value}, {"label", mark.label}});
+    drawn["marks"].push_back(
+        {{"x", InSeconds(mark.time)}, {"y", mark.value}, {"label", mark.label}});
   }
   return drawn;
 }

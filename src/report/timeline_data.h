@@ -27,8 +27,8 @@ struct TimeColumn {
 struct TimeSeries {
   std::string name;
   std::string_view help;
-  std::string_view color;         // a variable of page/page.css
-  std::string_view style;         // "band"s stack, a "hatch" hangs below zero; "line", "thin", "dashed"
+  std::string_view color;  // a variable of page/page.css
+  std::string_view style;  // "band"s stack, a "hatch" hangs below zero; "line", "thin", "dashed"
   std::optional<double> overall;  // the figure of the whole run, as the summary has it
   TimeColumn column;              // without one, the series stays at `overall`
   TimeColumn per;                 // if given, the series is `column` as a percentage of this

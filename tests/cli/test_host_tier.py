@@ -31,7 +31,7 @@ def test_the_hosts_ledger(kvsim):
     assert resident["peak"] == 5 * MIB
     assert run["tokens"]["hit"] == 0
     assert run["prefix"]["hit_rate"] == pytest.approx(32 / 140)
-    assert "Host tier" in kvsim("run", trace, *SMALL).stdout
+    assert "CPU offload" in kvsim("run", trace, *SMALL).stdout
 
     timeline = csv.DictReader(io.StringIO(kvsim("run", trace, *SMALL, "--timeline-out=-").stdout))
     assert [int(row["peak_host_bytes"]) // MIB for row in timeline] == [2, 5, 5]

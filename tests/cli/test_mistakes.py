@@ -115,7 +115,7 @@ def test_a_share_of_no_gpu_asks_for_one(kvsim):
 
 def test_a_run_that_serves_nothing_has_no_waste_to_show(kvsim, trace):
     report = kvsim("run", trace, *LLAMA, "--max-model-len", 16).stdout
-    assert "no request held memory" in report
+    assert "No request held memory" in report
 
 
 def test_a_long_name_is_cut_between_characters(kvsim, trace):

@@ -46,7 +46,7 @@ def test_what_cannot_be_known_is_null(kvsim):
 def test_a_run_that_rejects_everything_still_reports(kvsim):
     args = ["run", kvsim.trace((99, 1)), *TINY, "--max-model-len", 50]
     assert kvsim.json(*args)["throughput"]["requests_per_s"] is None
-    assert "1 of 1 request rejected" in kvsim(*args).stdout.splitlines()[1]
+    assert "1 of 1 request rejected" in kvsim(*args).stdout.splitlines()[0]
 
 
 def test_the_warm_up_is_left_out_of_statistics_but_not_of_counts(kvsim):
@@ -110,7 +110,7 @@ def test_the_timeline_has_the_mean_and_the_true_peak(kvsim):
 def test_the_printed_ledger_adds_up(kvsim, root, model):
     report = kvsim("run", root / "traces/chat.jsonl", "--model", model, "--gpu", "h100").stdout
     rows = re.findall(r"^([ +=-]) [a-z ]+ +([\d.]+) +([\d.]+)(?:  |$)", report, re.MULTILINE)
-    assert [row[0] for row in rows] == list(" ++++-=++=")
+    assert [row[0] for row in rows] == list(" -=++++=++=")
     for column in (1, 2):
         total = 0
         for row in rows:
