@@ -58,8 +58,13 @@ struct Paging {
   Bytes token_bytes = 0;  // what the first token takes in all layers, with scales and without state
   Bytes state_bytes = 0;  // per sequence
 
+  // Groups of one block for each request, in which a compressor gathers its next row. A request
+  // takes them when it is admitted and keeps them. They are never cached and have no say in a hit.
+  int rings = 0;
+  Tokens block_size = 0;  // as the engine reports it; a kind may have another
+
   int groups() const {
-    int total = 0;
+    int total = rings;
     for (const GroupKind& kind : kinds) total += kind.groups;
     return total;
   }

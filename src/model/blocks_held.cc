@@ -27,7 +27,7 @@ Blocks MostBlocksHeld(const GroupKind& kind, Tokens length, const HoldingLimits&
 }
 
 Blocks MostBlocksHeld(const Paging& paging, Tokens length, const HoldingLimits& limits) {
-  Blocks total = 0;
+  Blocks total = paging.rings;
   for (const GroupKind& kind : paging.kinds) {
     total += kind.groups * MostBlocksHeld(kind, length, limits);
   }

@@ -14,6 +14,7 @@ enum class GpuClass : std::uint8_t { kServer, kGeForce };
 
 struct Gpu {
   std::string_view name;
+  int capability = 0;     // CUDA's, as major x 10 + minor; 0 for AMD
   double memory_gib = 0;  // what a process sees, which is less than the number on the box
   double memory_gb_per_s = 0;
   double tflops = 0;  // dense, 16-bit inputs, 32-bit sums
