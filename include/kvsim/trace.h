@@ -53,6 +53,15 @@ struct ModelCount {
   std::int64_t requests = 0;
 };
 
+enum class TraceClock : std::uint8_t {
+  kLogged,  // times are as the source wrote them, which may be coarse
+  kExact,   // they are spread already, or are not to be
+  kPaced,   // they are a chosen rate, which closed-loop clients keep to as well
+};
+
+// What tells which requests share tokens, from the strongest evidence to the weakest.
+enum class SharingSource : std::uint8_t { kIds, kText, kCachedTokens, kSessions };
+
 // Immutable once made, so threads can share one.
 struct Trace {
   std::vector<Request> requests;  // in row order, not time order; the earliest arrives at 0
@@ -64,9 +73,11 @@ struct Trace {
   std::string format;
   std::optional<Tokens> block_size;  // the tokens that one hash id stands for
   bool has_times = true;
-  bool knows_sharing = false;      // if not, the hit rate is unknown rather than 0
+  TraceClock clock = TraceClock::kLogged;
+  bool knows_sharing = false;  // if not, the hit rate is unknown rather than 0
+  SharingSource sharing_source = SharingSource::kIds;
   std::int64_t skipped = 0;        // failed, empty and bad rows
-  std::optional<Nanos> tick;       // the step of a clock so coarse that it bunches arrivals
+  std::optional<Nanos> tick;       // the step of the source's clock, if it is coarse
   std::vector<ModelCount> models;  // that the rows name, in order of appearance
 
   std::vector<std::string> assumptions;  // how the file was read; always shown

@@ -76,6 +76,18 @@ struct RequestNames {
   std::vector<std::size_t> ends;
 };
 
+// A prompt differs from an earlier one here, and then goes on alike for so many tokens.
+struct PrefixBreak {
+  RequestId request = 0;
+  std::int32_t place = 0;  // in TraceLog::break_places
+  std::int32_t lost_tokens = 0;
+};
+
+struct BreakPlace {
+  std::string where;    // in kvsim's own words
+  std::string example;  // of the logged text; only if ReadOptions::show_text asks
+};
+
 struct TraceLog {
   // Of the trace's time 0, in nanoseconds since 1970. Absent if the log has no dates, or if its
   // times have been scaled or replaced.
@@ -91,6 +103,9 @@ struct TraceLog {
   RequestValues<std::int32_t> cached_tokens;  // of the prompt
   RequestValues<Nanos> ttft;
   RequestValues<Nanos> latency;  // from the arrival to the last token
+
+  std::vector<PrefixBreak> breaks;  // if the log has text; by request
+  std::vector<BreakPlace> break_places;
 };
 
 }  // namespace kvsim

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "kvsim/trace.h"
 #include "kvsim/units.h"
@@ -16,8 +17,12 @@ struct ShapeOptions {
   // Keeps the requests that arrive in [start, end), on the trace's own clock.
   Nanos start = 0;
   std::optional<Nanos> end;
-  Tokens shared_prefix_tokens = 0;     // every prompt opens with the same tokens
-  bool spread_arrivals = false;        // spreads the requests of each clock tick evenly over it
+  // In their place, where the trace has dates: "2026-03-14 14:05", or a time of day.
+  std::string start_date;
+  std::string end_date;
+  Tokens shared_prefix_tokens = 0;  // every prompt opens with the same tokens
+  // Spreads the requests of each clock tick evenly over it; by default, if Trace::tick is set.
+  std::optional<bool> spread_arrivals;
   std::optional<double> request_rate;  // Poisson arrivals per second, in the trace's order
   double rate_scale = 1;               // divides arrival times, and the delays between turns
   Nanos jitter = 0;                    // delays each arrival by a random time below this

@@ -33,7 +33,7 @@ constexpr Option kGenerateOptions[] = {
 
 std::shared_ptr<const Trace> ShapedOperands(const Invocation& call) {
   ProgressBar progress;
-  return ShapeTrace(call.ReadTrace(progress), ShapeOptionsOf(call.settings));
+  return ShapeForExport(call.ReadTrace(progress), call.settings);
 }
 
 OutputFile& OpenTraceOutput(Invocation& call) {

@@ -6,6 +6,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <concepts>
 #include <cstring>
 #include <tuple>
 #include <type_traits>
@@ -24,13 +25,14 @@ namespace {
 
 // Every member, for pickling. One that is added to Trace and not here does not compile.
 auto Members(auto& trace) {
-  auto& [requests, chains, dependencies, log, files, format, block_size, has_times, knows_sharing,
-         skipped, tick, models, assumptions, warnings] = trace;
-  auto& [date, utc_offset, ids, tenants, tenant_names, cached_tokens, ttft, latency] = log;
+  auto& [requests, chains, dependencies, log, files, format, block_size, has_times, clock,
+         knows_sharing, sharing_source, skipped, tick, models, assumptions, warnings] = trace;
+  auto& [date, utc_offset, ids, tenants, tenant_names, cached_tokens, ttft, latency, breaks,
+         break_places] = log;
   return std::tie(requests, chains, dependencies, date, utc_offset, ids.text, ids.ends,
                   tenants.values, tenant_names, cached_tokens.values, ttft.values, latency.values,
-                  files, format, block_size, has_times, knows_sharing, skipped, tick, models,
-                  assumptions, warnings);
+                  breaks, break_places, files, format, block_size, has_times, clock, knows_sharing,
+                  sharing_source, skipped, tick, models, assumptions, warnings);
 }
 
 template <typename T>
@@ -57,15 +59,34 @@ void Unpack(nb::handle packed, std::vector<Row>& rows) {
   if (!rows.empty()) std::memcpy(rows.data(), bytes.data(), rows.size() * sizeof(Row));
 }
 
-nb::object Pack(const std::vector<ModelCount>& models) {
+template <typename Choice>
+  requires std::is_enum_v<Choice>
+nb::object Pack(const Choice& choice) {
+  return nb::cast(static_cast<int>(choice));
+}
+
+template <typename Choice>
+  requires std::is_enum_v<Choice>
+void Unpack(nb::handle packed, Choice& choice) {
+  choice = static_cast<Choice>(nb::cast<int>(packed));
+}
+
+template <typename Row>
+concept TwoMembers = std::same_as<Row, ModelCount> || std::same_as<Row, BreakPlace>;
+
+template <TwoMembers Row>
+nb::object Pack(const std::vector<Row>& rows) {
   nb::list packed;
-  for (const auto& [name, requests] : models) packed.append(nb::make_tuple(name, requests));
+  for (const auto& [first, second] : rows) packed.append(nb::make_tuple(first, second));
   return packed;
 }
 
-void Unpack(nb::handle packed, std::vector<ModelCount>& models) {
-  for (const nb::handle model : packed) {
-    models.push_back({nb::cast<std::string>(model[0]), nb::cast<std::int64_t>(model[1])});
+template <TwoMembers Row>
+void Unpack(nb::handle packed, std::vector<Row>& rows) {
+  for (const nb::handle row : packed) {
+    auto& [first, second] = rows.emplace_back();
+    Unpack(row[0], first);
+    Unpack(row[1], second);
   }
 }
 

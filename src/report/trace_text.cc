@@ -14,6 +14,7 @@ namespace {
 std::string TraceHeadline(const Json& stats) {
   std::string text = FormatCount(stats["requests"], "request");
   if (!stats["sessions"].is_null()) text += " in " + FormatCount(stats["sessions"], "session");
+  if (!stats["tenants"].is_null()) text += " from " + FormatCount(stats["tenants"], "tenant");
   text += stats["span_s"].is_null()
               ? " with no times"
               : " over " + FormatDuration(stats["span_s"].get<double>() * kSecond);
@@ -22,19 +23,45 @@ std::string TraceHeadline(const Json& stats) {
 }
 
 std::string TraceReuse(const Json& stats) {
-  const auto share = [&](const Json& hits) {
-    return absl::StrFormat("an unlimited cache would hit %s of prompt tokens (%s)",
-                           FormatPercent(hits.get<double>() / stats["input_tokens"].get<double>()),
-                           FormatCount(hits));
-  };
-  if (!stats["ideal_hit_tokens"].is_null()) {
-    return absl::StrCat(share(stats["ideal_hit_tokens"]), ", in blocks of ",
-                        FormatCount(stats["trace_block_size"]));
+  if (stats["max_hit_rate"].is_null()) {
+    return "unknown: the trace does not show which prompts share a prefix";
   }
-  if (!stats["inferred_hit_tokens"].is_null()) {
-    return "inferred, not recorded: " + share(stats["inferred_hit_tokens"]);
+  const std::string most = FormatPercent(stats["max_hit_rate"]);
+  if (stats["sharing"] == "cached_tokens") {
+    return absl::StrCat("the log's cached_tokens show that ", most,
+                        " of prompt tokens can be hit; only its text or ids could show more");
   }
-  return "unknown: the trace does not show which prompts share a prefix";
+  std::string text =
+      absl::StrCat("an unlimited cache would hit at most ", most, " of prompt tokens");
+  if (stats["sharing"] == "sessions") text = "inferred, not recorded: " + text;
+  if (stats["trace_block_size"] > 1) {
+    absl::StrAppend(&text, "; ", FormatPercent(stats["ideal_hit_rate"]), " (",
+                    FormatCount(stats["ideal_hit_tokens"]),
+                    ") repeat an earlier prompt's blocks of ",
+                    FormatCount(stats["trace_block_size"]));
+  }
+  if (!stats["logged_hit_rate"].is_null()) {
+    absl::StrAppend(&text, "; the log's server hit ", FormatPercent(stats["logged_hit_rate"]));
+  }
+  return text;
+}
+
+std::string TraceBreaks(const Json& breaks) {
+  constexpr int kMostShown = 4;
+  constexpr double kLeastShown = 0.001;
+  std::string text;
+  int shown = 0;
+  for (const Json& found : breaks) {
+    if (++shown > kMostShown || found["lost_fraction"] < kLeastShown) break;
+    text += Wrap("Break    ",
+                 absl::StrFormat(
+                     "%s. Mending it would gain %s of prompt tokens (%s, in %s)",
+                     found["where"].get<std::string>(), FormatPercent(found["lost_fraction"]),
+                     FormatCount(found["lost_tokens"]), FormatCount(found["requests"], "request")));
+    // Quoted as JSON, so that the log's control characters do not reach the terminal.
+    if (found.contains("example")) text += Wrap("         ", found["example"].dump());
+  }
+  return text;
 }
 
 std::string TraceSpreads(const Json& stats) {
@@ -60,6 +87,7 @@ std::string TraceText(const Json& stats) {
   std::string text = Wrap("Format   ", stats["format"].get<std::string>());
   text += Wrap("Holds    ", TraceHeadline(stats));
   text += Wrap("Reuse    ", TraceReuse(stats));
+  text += TraceBreaks(stats["prefix_breaks"]);
   for (const Json& model : stats["models"]) {
     if (&model - &stats["models"].front() == 8) break;
     text += Wrap("Model    ", absl::StrFormat("%s: %s", model["name"].get<std::string>(),

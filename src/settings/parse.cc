@@ -75,6 +75,8 @@ Settings::Value ParseSetting(const Setting& row, std::string_view text) {
     case SettingType::kSize:
       return InRange(row, value, ParseSize(value), "a size such as 20GiB");
     case SettingType::kDuration:
+      if (row.or_date && (Contains(value, ':') || std::ranges::count(value, '-') == 2))
+        return value;
       return InRange(row, value, ParseDuration(value), "a time such as 30s or 50ms");
     case SettingType::kText:
       break;

@@ -42,7 +42,8 @@ struct Setting {
   std::string_view placeholder;  // in --help; by default it follows from the type
   std::string_view alias;        // a short flag, such as "-tp"
   Commas commas = Commas::kSeparate;
-  bool path = false;  // may name an input file; in a config file it is relative to that file
+  bool path = false;     // may name an input file; in a config file it is relative to that file
+  bool or_date = false;  // a date or a time of day, held as text, may stand in for a duration
   bool one_for_both_sides = false;  // it has no "prefill." form, though its area's others do
 
   // A row stands for its name wherever Settings takes one.

@@ -2,28 +2,35 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 
 namespace kvsim::internal {
 namespace {
 
-// Calls `see` with the time between each two neighbouring arrivals that differ.
+// Calls `see` for each distinct arrival, with the time since the one before and its requests.
 template <typename See>
-void ForEachGap(const Trace& trace, const See& see) {
-  Nanos last = 0;
+void ForEachTick(const Trace& trace, const See& see) {
+  Nanos before = 0;
+  Nanos tick = 0;
+  std::int64_t requests = 0;
   const auto step_to = [&](Nanos arrival) {
-    if (arrival > last) see(arrival - last);
-    last = arrival;
+    if (arrival > tick) {
+      see(tick - before, std::exchange(requests, 0));
+      before = std::exchange(tick, arrival);
+    }
+    ++requests;
   };
   if (std::ranges::is_sorted(trace.requests, {}, &Request::arrival)) {
     std::ranges::for_each(trace.requests, step_to, &Request::arrival);
-    return;
+  } else {
+    std::vector<Nanos> arrivals(trace.requests.size());
+    std::ranges::transform(trace.requests, arrivals.begin(), &Request::arrival);
+    std::ranges::sort(arrivals);
+    std::ranges::for_each(arrivals, step_to);
   }
-  std::vector<Nanos> arrivals(trace.requests.size());
-  std::ranges::transform(trace.requests, arrivals.begin(), &Request::arrival);
-  std::ranges::sort(arrivals);
-  std::ranges::for_each(arrivals, step_to);
+  see(tick - before, requests);
 }
 
 }  // namespace
@@ -45,7 +52,9 @@ void StartAtZero(Trace& trace) {
 
 std::optional<Nanos> TickStep(const Trace& trace) {
   std::vector<Nanos> gaps;
-  ForEachGap(trace, [&gaps](Nanos gap) { gaps.push_back(gap); });
+  ForEachTick(trace, [&gaps](Nanos gap, std::int64_t /*requests*/) {
+    if (gap > 0) gaps.push_back(gap);
+  });
   if (gaps.empty()) return std::nullopt;
   // A low quantile passes over idle ticks, and over the few times that are written a little off.
   const auto low = gaps.begin() + std::ssize(gaps) / 4;
@@ -55,20 +64,30 @@ std::optional<Nanos> TickStep(const Trace& trace) {
 
 std::optional<Nanos> CoarseTick(const Trace& trace) {
   constexpr Nanos kFinest = 100 * kMillisecond;
-  constexpr std::int64_t kFewestTicks = 5;
-  std::int64_t ticks = 1;
-  ForEachGap(trace, [&ticks](Nanos /*gap*/) { ++ticks; });
+  constexpr std::int64_t kFewestTicks = 20;
+  std::int64_t ticks = 0;
+  std::int64_t changes = 0;  // of the count, from one tick to the next
+  std::int64_t last = 0;
+  ForEachTick(trace, [&](Nanos /*gap*/, std::int64_t requests) {
+    ++ticks;
+    if (std::exchange(last, requests) != requests) ++changes;
+  });
   // A later turn that takes its session's time is not sent then, so it bunches nothing.
   const std::int64_t timed = std::ssize(trace.requests) - std::ssize(trace.dependencies);
-  if (ticks < kFewestTicks || 2 * timed < 3 * ticks) return std::nullopt;
-  const std::optional<Nanos> step = TickStep(trace);
-  return step >= kFinest ? step : std::nullopt;
+  if (ticks < kFewestTicks || 5 * timed < 6 * ticks || 5 * changes < ticks) return std::nullopt;
+  const Nanos step = TickStep(trace).value_or(0);
+  if (step < kFinest) return std::nullopt;
+  std::int64_t on_grid = 0;
+  ForEachTick(trace, [&](Nanos gap, std::int64_t /*requests*/) {
+    if ((gap + step / 20) % step <= step / 10) ++on_grid;
+  });
+  return 5 * on_grid >= 4 * ticks ? std::optional(step) : std::nullopt;
 }
 
-std::string CoarseTickWarning(Nanos tick) {
+std::string SpreadingNote(Nanos tick) {
   return absl::StrFormat(
-      "timestamps fall on ticks of %.3g s, which bunches arrivals and inflates queueing; "
-      "--spread-arrivals spreads each tick's requests over it",
+      "times fall on ticks of %.3g s, so each tick's requests are spread evenly over it (see "
+      "--no-spread-arrivals)",
       static_cast<double>(tick) / kSecond);
 }
 

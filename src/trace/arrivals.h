@@ -18,8 +18,9 @@ void StartAtZero(Trace& trace);
 // The step of the clock that gave the arrivals; absent if they are all the same.
 std::optional<Nanos> TickStep(const Trace& trace);
 
-// The step of the trace's clock, if it is so coarse that arrivals are bunched.
+// The step of the trace's clock, if it is plainly so coarse that it bunches arrivals: there are
+// many ticks, evenly spaced, and their counts vary. A few bursts, or equal ones, are deliberate.
 std::optional<Nanos> CoarseTick(const Trace& trace);
-std::string CoarseTickWarning(Nanos tick);
+std::string SpreadingNote(Nanos tick);
 
 }  // namespace kvsim::internal

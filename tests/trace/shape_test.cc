@@ -60,11 +60,32 @@ TEST(ShapeTest, ASharedPrefixAddsToWhatWasShared) {
   EXPECT_TRUE(Shaped(Bunched(), {.shared_prefix_tokens = 1}).knows_sharing);
 }
 
-TEST(ShapeTest, CoarseTicksAreReportedUntilTheyAreSpread) {
-  EXPECT_THAT(Bunched().warnings, Contains(HasSubstr("ticks of 2 s")));
-  EXPECT_THAT(ThreeTurns().warnings, IsEmpty());
+// `count(tick)` requests at `time(tick)` seconds.
+Trace Ticks(int ticks, const auto& count, const auto& time) {
+  std::string text = "time_s,isl,osl\n";
+  for (int tick = 0; tick < ticks; ++tick) {
+    for (int i = 0; i < count(tick); ++i) text += absl::StrFormat("%d,1,1\n", time(tick));
+  }
+  return Parsed(text);
+}
+int TwoOrFour(int tick) { return tick % 2 == 0 ? 2 : 4; }
+int EverySecond(int tick) { return tick; }
+
+TEST(ShapeTest, APlainlyCoarseClockIsSpreadUnlessTheUserSaysNot) {
+  const Trace coarse = Ticks(30, TwoOrFour, EverySecond);
+  const Trace spread = Shaped(coarse, {});
+  EXPECT_THAT(spread.assumptions, Contains(HasSubstr("ticks of 1 s")));
+  EXPECT_EQ(spread.requests[1].arrival, 500 * kMillisecond);
+  EXPECT_EQ(spread.requests[3].arrival, 1250 * kMillisecond);
+  EXPECT_EQ(RowsOf(Shaped(coarse, {.spread_arrivals = false})), RowsOf(coarse));
+}
+
+TEST(ShapeTest, FewEqualOrUnevenlySpacedBurstsStayBursts) {
+  EXPECT_EQ(Ticks(8, TwoOrFour, EverySecond).tick, std::nullopt);
+  EXPECT_EQ(Ticks(30, [](int) { return 4; }, EverySecond).tick, std::nullopt);
+  EXPECT_EQ(Ticks(30, TwoOrFour, [](int tick) { return 40 * tick + tick * tick; }).tick,
+            std::nullopt);
   const Trace spread = Shaped(Bunched(), {.spread_arrivals = true});
-  EXPECT_THAT(spread.warnings, IsEmpty());
   for (int id = 0; id < 40; ++id) EXPECT_EQ(spread.requests[id].arrival, id * (kSecond / 2));
 }
 

@@ -9,26 +9,28 @@ namespace kvsim::internal {
 struct LoadRows {
   DurationSetting start{
       {.name = "start",
-       .help = "Keep only the requests that arrive this long after the trace's first, or later.",
+       .help = "Keep only the requests that arrive this long after the trace's first, or later. "
+               "Where it has dates, also a date or a time of day, such as 14:05.",
        .commands = kForTraces,
-       .max = kMaxTime}};
-  DurationSetting end{
-      {.name = "end",
-       .help = "Keep only the requests that arrive less than this long after the trace's first.",
-       .commands = kForTraces,
-       .min = 1,
-       .max = kMaxTime}};
+       .max = kMaxTime,
+       .or_date = true}};
+  DurationSetting end{{.name = "end",
+                       .help = "Keep only the requests that arrive less than this long after the "
+                               "trace's first, or before this date or time of day.",
+                       .commands = kForTraces,
+                       .min = 1,
+                       .max = kMaxTime,
+                       .or_date = true}};
   IntSetting shared_prefix_tokens{
       {.name = "shared-prefix-tokens",
        .fallback = "0",
        .help = "Every prompt opens with this many tokens in common, as with one system prompt.",
        .commands = kForTraces,
        .max = kMaxTokens}};
-  BoolSetting spread_arrivals{
-      {.name = "spread-arrivals",
-       .fallback = "false",
-       .help = "Spread the requests that share a coarse timestamp evenly over its tick.",
-       .commands = kForTraces}};
+  BoolSetting spread_arrivals{{.name = "spread-arrivals",
+                               .help = "Spread the requests that share a timestamp evenly over its "
+                                       "tick. Default: if the clock is plainly coarse.",
+                               .commands = kForTraces}};
   RealSetting request_rate{
       {.name = "request-rate",
        .help = "Poisson arrivals at this many requests a second, in place of the trace's times.",

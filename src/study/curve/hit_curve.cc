@@ -163,7 +163,6 @@ Json PointsOf(const Trace& trace, const std::vector<CurveTask>& tasks,
 Json CurveWarnings(const Trace& trace, const Settings& settings, Tokens finest_block) {
   std::vector<std::string> warnings = settings.warnings();
   warnings.insert(warnings.end(), trace.warnings.begin(), trace.warnings.end());
-  if (trace.tick) std::erase(warnings, CoarseTickWarning(*trace.tick));  // a curve has no clock
   if (!trace.knows_sharing) {
     warnings.emplace_back(
         "the trace does not show which prompts share a prefix, so the hit rate is unknown; "

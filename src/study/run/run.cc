@@ -85,6 +85,7 @@ RunResult internal::Simulate(std::shared_ptr<const Trace> trace, const Settings&
   Settings effective = settings;
   const Deployment deployment = Deploy(effective, LongestRequest(*run.trace), options.policies);
   run.config = ConfigureEngine(effective, deployment);
+  if (run.trace->clock == TraceClock::kPaced) run.config.clients.ignore_arrival_times = false;
   run.replay = options.on_step && !deployment.blocks
                    ? ReplayTrace(*run.trace, run.config, WithUnknownFreeBytes(options))
                    : ReplayTrace(*run.trace, run.config, options);

@@ -9,7 +9,7 @@
 #include "study/metric/or_null.h"
 #include "study/run/distribution.h"
 #include "trace/arrivals.h"
-#include "trace/chains.h"
+#include "trace/reuse.h"
 
 namespace kvsim::internal {
 namespace {
@@ -48,6 +48,45 @@ Json RatesOf(const Trace& trace, Nanos span) {
   return rates;
 }
 
+Json TenantCount(const Trace& trace) {
+  if (trace.log.tenants.empty()) return nullptr;
+  std::vector<bool> present(trace.log.tenant_names.size());
+  for (RequestId id = 0; id < std::ssize(trace.requests); ++id) {
+    if (const std::optional<TenantId> tenant = trace.log.tenants[id]) present[*tenant] = true;
+  }
+  return std::count(present.begin(), present.end(), true);
+}
+
+// Worst first. Null if the trace has no text to look in.
+Json BreaksOf(const Trace& trace, Tokens prompt_tokens) {
+  const TraceLog& log = trace.log;
+  if (log.break_places.empty() && trace.sharing_source != SharingSource::kText) return nullptr;
+  struct Loss {
+    const BreakPlace* place = nullptr;
+    Tokens tokens = 0;
+    std::int64_t requests = 0;
+  };
+  std::vector<Loss> losses;
+  losses.reserve(log.break_places.size());
+  for (const BreakPlace& place : log.break_places) losses.push_back({&place});
+  for (const PrefixBreak& found : log.breaks) {
+    losses[found.place].tokens += found.lost_tokens;
+    ++losses[found.place].requests;
+  }
+  std::ranges::stable_sort(losses, std::ranges::greater(), &Loss::tokens);
+  Json breaks = Json::array();
+  for (const auto& [place, tokens, requests] : losses) {
+    if (tokens == 0) break;
+    breaks.push_back(
+        {{"where", place->where},
+         {"lost_tokens", tokens},
+         {"lost_fraction", static_cast<double>(tokens) / static_cast<double>(prompt_tokens)},
+         {"requests", requests}});
+    if (!place->example.empty()) breaks.back()["example"] = place->example;
+  }
+  return breaks;
+}
+
 Json SecondsOrNull(std::optional<Nanos> time) {
   return time ? Json(static_cast<double>(*time) / kSecond) : Json();
 }
@@ -69,27 +108,35 @@ Json DescribeTrace(const Trace& trace, const Settings& settings, Commands comman
     most.arrival = std::max(most.arrival, request.arrival);
     most.session = std::max(most.session, request.session);
   }
+  const auto share = [input](Tokens tokens) {
+    return static_cast<double>(tokens) / static_cast<double>(input);
+  };
   Json hits;
   Json hit_rate;
   if (trace.block_size) {
-    const Tokens tokens = IdealHitTokens(trace, *trace.block_size);
+    const Tokens tokens = RepeatedBlockTokens(trace);
     hits = tokens;
-    hit_rate = static_cast<double>(tokens) / static_cast<double>(input);
+    hit_rate = share(tokens);
   }
   const bool is_inferred = trace.knows_sharing && !trace.block_size;
+  std::vector<std::string> assumptions = trace.assumptions;
+  if (trace.tick && trace.clock == TraceClock::kLogged) {
+    assumptions.push_back("in a replay: " + SpreadingNote(*trace.tick));
+  }
   Json models = Json::array();
   for (const auto& [name, requests] : trace.models) {
     models.push_back({{"name", name}, {"requests", requests}});
   }
   return {{"version", Version()},
           {"warnings", trace.warnings},
-          {"assumptions", trace.assumptions},
+          {"assumptions", std::move(assumptions)},
           {"files", trace.files},
           {"format", trace.format},
           {"requests", trace.requests.size()},
           {"skipped", trace.skipped},
           {"sessions", most.session == kNoSession ? Json() : Json(most.session + 1)},
           {"models", std::move(models)},
+          {"tenants", TenantCount(trace)},
           {"input_tokens", input},
           {"output_tokens", output},
           {"max_input", most.prompt},
@@ -98,7 +145,11 @@ Json DescribeTrace(const Trace& trace, const Settings& settings, Commands comman
           {"trace_block_size", ValueOrNull(trace.block_size)},
           {"ideal_hit_tokens", std::move(hits)},
           {"ideal_hit_rate", std::move(hit_rate)},
-          {"inferred_hit_tokens", is_inferred ? Json(IdealHitTokens(trace, 1)) : Json()},
+          {"inferred_hit_tokens", is_inferred ? Json(RepeatedBlockTokens(trace)) : Json()},
+          {"max_hit_rate", trace.knows_sharing ? Json(share(MostHitTokens(trace))) : Json()},
+          {"logged_hit_rate", ValueOrNull(LoggedHitRate(trace))},
+          {"sharing", trace.knows_sharing ? Json(SharingName(trace.sharing_source)) : Json()},
+          {"prefix_breaks", BreaksOf(trace, input)},
           {"input_length", LengthsOf(trace, &Request::prompt)},
           {"output_length", LengthsOf(trace, &Request::output)},
           {"requests_per_s", RatesOf(trace, trace.has_times ? most.arrival : 0)},

@@ -2,41 +2,46 @@
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "kvsim/run.h"
+#include "settings/rows.h"
 
 namespace kvsim {
 
 using namespace internal;
 
 ReadOptions internal::ReadOptionsOf(const Settings& settings) {
-  const auto text = [&](std::string_view name) {
-    return settings.Has(name) ? settings.Text(name) : "";
-  };
-  ReadOptions options{.format = text("trace-format"),
-                      .block_size = settings.OptionalInt("trace-block-size"),
-                      .columns = text("columns"),
-                      .model = text("trace-model"),
-                      .reuse_outputs = settings.Bool("reuse-outputs"),
-                      .skip_bad_rows = settings.Bool("skip-bad-rows")};
-
-  if (settings.Has("time-unit"))
-    options.time_unit = ParseDuration(absl::StrCat(1, text("time-unit")));
+  ReadOptions options{.format = settings.Find(kSetting.trace_format).value_or(""),
+                      .block_size = settings.Find(kSetting.trace_block_size),
+                      .columns = settings.Find(kSetting.columns).value_or(""),
+                      .model = settings.Find(kSetting.trace_model).value_or(""),
+                      .reuse_outputs = settings.Get(kSetting.reuse_outputs),
+                      .skip_bad_rows = settings.Get(kSetting.skip_bad_rows)};
+  if (const std::optional<std::string> unit = settings.Find(kSetting.time_unit)) {
+    options.time_unit = ParseDuration("1" + *unit);
+  }
   return options;
 }
 
-ShapeOptions internal::ShapeOptionsOf(const Settings& settings) {
-  ShapeOptions options{.start = settings.OptionalInt("start").value_or(0),
-                       .end = settings.OptionalInt("end"),
-                       .shared_prefix_tokens = settings.Int("shared-prefix-tokens"),
-                       .spread_arrivals = settings.Bool("spread-arrivals"),
-                       .rate_scale = settings.Real("rate-scale"),
-                       .jitter = settings.Int("jitter"),
-                       .seed = static_cast<std::uint64_t>(settings.Int("seed"))};
+ShapeOptions internal::TimeRangeOf(const Settings& settings) {
+  const auto date = [&](const DurationSetting& row) {
+    return settings.Has(row) && !settings.Find(row) ? settings.ToText(row) : "";
+  };
+  return {.start = settings.Find(kSetting.start).value_or(0),
+          .end = settings.Find(kSetting.end),
+          .start_date = date(kSetting.start),
+          .end_date = date(kSetting.end),
+          .spread_arrivals = settings.Find(kSetting.spread_arrivals)};
+}
 
-  if (settings.Has("request-rate")) options.request_rate = settings.Real("request-rate");
+ShapeOptions internal::ShapeOptionsOf(const Settings& settings) {
+  ShapeOptions options = TimeRangeOf(settings);
+  options.shared_prefix_tokens = settings.Get(kSetting.shared_prefix_tokens);
+  options.request_rate = settings.Find(kSetting.request_rate);
+  options.rate_scale = settings.Get(kSetting.rate_scale);
+  options.jitter = settings.Get(kSetting.jitter);
+  options.seed = static_cast<std::uint64_t>(settings.Get(kSetting.seed));
   return options;
 }
 
@@ -50,13 +55,25 @@ std::shared_ptr<const Trace> LoadTrace(const std::vector<std::string>& paths,
 
 std::shared_ptr<const Trace> internal::ShapeForReplay(std::shared_ptr<const Trace> trace,
                                                       const Settings& settings) {
-  if (!trace->has_times && !settings.Has("request-rate") && !settings.Has("max-concurrency")) {
+  if (!trace->has_times && !settings.Has(kSetting.request_rate) &&
+      !settings.Has(kSetting.max_concurrency)) {
     Fail(
         "%s: the trace has no times; give --request-rate or --max-concurrency, or name its time "
         "column with --columns time=NAME",
         trace->files.empty() ? "<rows>" : trace->files.front());
   }
   return ShapeTrace(std::move(trace), ShapeOptionsOf(settings));
+}
+
+std::shared_ptr<const Trace> internal::ShapeForExport(std::shared_ptr<const Trace> trace,
+                                                      const Settings& settings) {
+  const ShapeOptions options = ShapeOptionsOf(settings);
+  if (options == ShapeOptions{.seed = options.seed}) return trace;
+  trace = ShapeTrace(std::move(trace), options);
+  if (trace->clock != TraceClock::kLogged) return trace;
+  auto settled = std::make_shared<Trace>(*trace);
+  settled->clock = TraceClock::kExact;
+  return settled;
 }
 
 }  // namespace kvsim

@@ -13,9 +13,16 @@ namespace kvsim::internal {
 // Reads the rows of ReadingSettings(), and no others.
 ReadOptions ReadOptionsOf(const Settings& settings);
 ShapeOptions ShapeOptionsOf(const Settings& settings);
+// The part of those that picks the requests and settles their own times.
+ShapeOptions TimeRangeOf(const Settings& settings);
 
 // `trace` under the load that the settings ask for. Throws Error if nothing says when to send.
 std::shared_ptr<const Trace> ShapeForReplay(std::shared_ptr<const Trace> trace,
+                                            const Settings& settings);
+
+// `trace` as `stats` shows it and `convert` writes it. If the settings ask for no load, a coarse
+// clock is left for a replay to spread.
+std::shared_ptr<const Trace> ShapeForExport(std::shared_ptr<const Trace> trace,
                                             const Settings& settings);
 
 }  // namespace kvsim::internal

@@ -28,7 +28,6 @@ class Finisher {
     if (!bad_.empty() || !pending_.samples.empty()) SetRequestCounts();
     SimplifyChains(trace_);
     if (!pending_.parents.empty()) RenumberSessions(trace_);
-    if (trace_.tick) trace_.warnings.push_back(CoarseTickWarning(*trace_.tick));
     return std::move(trace_);
   }
 
@@ -158,6 +157,7 @@ class Finisher {
       const std::int64_t count = InferContinuations(trace_, turns, options_.reuse_outputs);
       if (count == 0) return;
       trace_.knows_sharing = true;
+      trace_.sharing_source = SharingSource::kSessions;
       trace_.assumptions.push_back(absl::StrFormat(
           "reuse is inferred from sessions: %d turns are long enough to continue the one before",
           count));

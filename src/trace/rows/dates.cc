@@ -40,13 +40,21 @@ std::optional<Day> ParseDay(const std::string& text, const char* pattern) {
   return Day{chrono::nanoseconds(chrono::sys_days(date).time_since_epoch()).count(), rest};
 }
 
-std::optional<Nanos> ParseClock(const char* text) {
-  for (const char* pattern : kClockPatterns) {
+struct TimeOfDay {
+  Nanos written = 0;
+  std::optional<Nanos> utc_offset;
+};
+
+std::optional<TimeOfDay> ParseClock(const char* text) {
+  for (const std::string_view pattern : kClockPatterns) {
     std::tm parts{};
-    const char* const rest = strptime(text, pattern, &parts);
-    if (rest != nullptr && *rest == '\0') {
-      return ((parts.tm_hour * Nanos{60} + parts.tm_min) * 60 - parts.tm_gmtoff) * kSecond;
+    const char* const rest = strptime(text, pattern.data(), &parts);
+    if (rest == nullptr || *rest != '\0') continue;
+    TimeOfDay time{.written = (parts.tm_hour * Nanos{60} + parts.tm_min) * 60 * kSecond};
+    if (!pattern.ends_with("%M") && !pattern.ends_with("%p")) {
+      time.utc_offset = parts.tm_gmtoff * kSecond;
     }
+    return time;
   }
   return std::nullopt;
 }
@@ -102,8 +110,10 @@ std::optional<Nanos> DateParser::ParseMinute(std::string_view before, std::strin
   if (doubtful_day_ && day->start != *doubtful_day_) {
     Fail("cannot tell day from month in dates like \"%s\"; write them as YYYY-MM-DD", before);
   }
-  const std::optional<Nanos> clock = ParseClock(day->rest);
-  return clock ? std::optional(day->start + *clock) : std::nullopt;
+  const std::optional<TimeOfDay> clock = ParseClock(day->rest);
+  if (!clock) return std::nullopt;
+  utc_offset_ = clock->utc_offset;
+  return day->start + clock->written - utc_offset_.value_or(0);
 }
 
 }  // namespace kvsim::internal

@@ -15,6 +15,9 @@ class DateParser {
   // and month is in doubt and matters.
   std::optional<Nanos> Parse(std::string_view text);
 
+  // Of the date last read, if it names its zone.
+  std::optional<Nanos> utc_offset() const { return utc_offset_; }
+
  private:
   // The library reads all but the seconds, and only when that changes.
   std::optional<Nanos> ParseMinute(std::string_view before, std::string_view after);
@@ -22,6 +25,7 @@ class DateParser {
   std::string before_seconds_;
   std::string after_seconds_;
   std::optional<Nanos> minute_;
+  std::optional<Nanos> utc_offset_;
 
   const char* pattern_ = nullptr;      // of the last date
   std::optional<Nanos> doubtful_day_;  // the first date, if it can be read in two ways

@@ -9,6 +9,7 @@
 #include "trace/arrivals.h"
 #include "trace/chains.h"
 #include "trace/generate/draws.h"
+#include "trace/shape/time_range.h"
 
 namespace kvsim {
 
@@ -23,22 +24,6 @@ Nanos ShapedTime(double nanos, const char* flag) {
   return std::llrint(nanos);
 }
 
-Trace CutToRange(const Trace& trace, Nanos start, Nanos end) {
-  if (!trace.has_times) Fail("--start and --end need times, and the trace has none");
-  std::vector<RequestId> chosen;
-  Nanos last = 0;
-  for (RequestId id = 0; id < std::ssize(trace.requests); ++id) {
-    const Nanos arrival = trace.requests[id].arrival;
-    if (start <= arrival && arrival < end) chosen.push_back(id);
-    last = std::max(last, arrival);
-  }
-  if (chosen.empty()) {
-    Fail("no request arrives from --start to --end; the trace runs from 0 to %g s",
-         static_cast<double>(last) / kSecond);
-  }
-  return SubTrace(trace, chosen);
-}
-
 // Lays a new root over the first `tokens` tokens of every prompt.
 void SharePrefix(Trace& trace, std::int32_t tokens) {
   for (Chain& chain : trace.chains) chain = {chain.parent + 1, std::max(chain.start, tokens)};
@@ -50,11 +35,6 @@ void SharePrefix(Trace& trace, std::int32_t tokens) {
   SimplifyChains(trace);
   trace.knows_sharing = true;
   trace.assumptions.push_back(absl::StrFormat("all prompts open with the same %d tokens", tokens));
-}
-
-void ForgetTick(Trace& trace) {
-  if (trace.tick) std::erase(trace.warnings, CoarseTickWarning(*trace.tick));
-  trace.tick.reset();
 }
 
 void SpreadArrivals(Trace& trace) {
@@ -71,7 +51,8 @@ void SpreadArrivals(Trace& trace) {
       trace.requests[*first].arrival = arrival;
     }
   }
-  ForgetTick(trace);
+  trace.clock = TraceClock::kExact;
+  if (trace.tick) trace.assumptions.push_back(SpreadingNote(tick));
 }
 
 void DrawPoissonArrivals(Trace& trace, double rate, Random& random) {
@@ -82,7 +63,8 @@ void DrawPoissonArrivals(Trace& trace, double rate, Random& random) {
   }
   trace.has_times = true;
   trace.log.date.reset();
-  ForgetTick(trace);
+  trace.clock = TraceClock::kPaced;
+  trace.tick.reset();
 }
 
 void ScaleRate(Trace& trace, double scale) {
@@ -105,18 +87,22 @@ void JitterArrivals(Trace& trace, Nanos jitter, Random& random) {
 
 std::shared_ptr<const Trace> ShapeTrace(std::shared_ptr<const Trace> trace,
                                         const ShapeOptions& options) {
-  if (options == ShapeOptions{.seed = options.seed}) return trace;
+  const bool spread = options.spread_arrivals.value_or(trace->tick.has_value()) &&
+                      trace->clock == TraceClock::kLogged;
+  const ShapeOptions nothing{.spread_arrivals = options.spread_arrivals, .seed = options.seed};
+  if (!spread && options == nothing) return trace;
   if (!(options.rate_scale > 0)) Fail("--rate-scale must be above 0");
   if (!(options.request_rate.value_or(1) > 0)) Fail("--request-rate must be above 0");
 
-  const bool cut = options.start > 0 || options.end;
-  Trace shaped = cut ? CutToRange(*trace, options.start, options.end.value_or(kNever)) : *trace;
+  const bool cut =
+      options.start > 0 || options.end || !options.start_date.empty() || !options.end_date.empty();
+  Trace shaped = cut ? CutToRange(*trace, options) : *trace;
   if (options.shared_prefix_tokens > 0) {
     SharePrefix(shaped,
                 static_cast<std::int32_t>(std::min(options.shared_prefix_tokens, kMaxTokens)));
   }
   Random random(options.seed);
-  if (options.spread_arrivals) SpreadArrivals(shaped);
+  if (spread && !options.request_rate) SpreadArrivals(shaped);
   if (options.request_rate) DrawPoissonArrivals(shaped, *options.request_rate, random);
   if (options.rate_scale != 1) ScaleRate(shaped, options.rate_scale);
   if (options.jitter > 0) JitterArrivals(shaped, std::min(options.jitter, kMaxTime), random);

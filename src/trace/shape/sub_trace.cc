@@ -41,6 +41,19 @@ std::vector<Dependency> ChosenDependencies(const Trace& trace, std::span<const R
   return kept;
 }
 
+// A further sample of a prompt loses nothing: it hits what the first computes.
+std::vector<PrefixBreak> ChosenBreaks(const std::vector<PrefixBreak>& breaks,
+                                      std::span<const RequestId> chosen) {
+  std::vector<PrefixBreak> kept;
+  for (PrefixBreak found : breaks) {
+    const auto place = std::ranges::lower_bound(chosen, found.request);
+    if (place == chosen.end() || *place != found.request) continue;
+    found.request = static_cast<RequestId>(place - chosen.begin());
+    kept.push_back(found);
+  }
+  return kept;
+}
+
 }  // namespace
 
 Trace SubTrace(const Trace& trace, std::span<const RequestId> requests) {
@@ -56,6 +69,7 @@ Trace SubTrace(const Trace& trace, std::span<const RequestId> requests) {
   part.log.ids = trace.log.ids.Select(requests);
   part.log.tenants = trace.log.tenants.Select(requests);
   part.log.cached_tokens = trace.log.cached_tokens.Select(requests);
+  part.log.breaks = ChosenBreaks(trace.log.breaks, requests);
   part.log.ttft = trace.log.ttft.Select(requests);
   part.log.latency = trace.log.latency.Select(requests);
   if (!trace.dependencies.empty()) part.dependencies = ChosenDependencies(trace, requests);
