@@ -71,6 +71,6 @@ def test_the_mooncake_hour(kvsim, shared):
 
 
 def test_coarse_timestamps_matter_to_a_run_and_not_to_a_curve(kvsim):
-    trace = kvsim.trace(*[(512, 1, i // 5 * 3000, [i % 3]) for i in range(200)])
+    trace = kvsim.trace(*[(512, 1, i * 2 // 9 * 3000, [i % 3]) for i in range(200)])
     assert "ticks of 3 s" in str(kvsim.json("run", trace, "--model", "llama-3.1-8b")["assumptions"])
     assert kvsim.json("curve", trace, "--capacity-blocks", 2)["warnings"] == []
