@@ -20,6 +20,13 @@ enum class CacheStyle : std::uint8_t {
   kRadix,     // SGLang: prompts once computed, outputs at the end; evicted by whole leaves
 };
 
+// What speculative decoding asks of the cache. A state group's spare blocks are in its GroupKind.
+struct CacheSpeculation {
+  Tokens drafts = 0;               // proposed after each step; 0 is no speculation
+  Tokens lookahead = 0;            // the slots that a draft model writes past the computed tokens
+  bool hashes_next_token = false;  // a block's hash also covers the token after it
+};
+
 struct CacheConfig {
   Paging paging;
   std::optional<Blocks> blocks;  // one of which is never used; unbounded if absent
@@ -27,6 +34,7 @@ struct CacheConfig {
   std::optional<Tokens> retention_interval = 0;  // absent is vLLM's `None`
   CacheStyle style = CacheStyle::kPlanned;
   std::string eviction = "lru";
+  CacheSpeculation speculation;
 };
 
 struct HostTierConfig {

@@ -12,6 +12,17 @@ struct EngineRules {
   bool promotes_any_windows = true;
   // A model with state layers starts only with a retention interval of 0 or None.
   bool state_refuses_retention_interval = true;
+
+  // A prompt that ends on the alignment also caches the window and the state at its very end.
+  bool retains_prompt_end = true;
+  // A state that a plan is about to write can still be hit in that plan, in an older block.
+  bool hits_older_copy_of_state = true;
+  // With a retention interval of 0, a request keeps its last aligned state for the next turn.
+  bool keeps_resume_state = true;
+  // A state that two later turns have superseded is evicted first.
+  bool demotes_superseded_states = true;
+  // A state saved inside a prefill goes to a block outside the table, which is cached at once.
+  bool detaches_state_checkpoint = true;
 };
 
 }  // namespace kvsim

@@ -40,8 +40,9 @@ struct Usage {
   Ledger peak{};  // each column's own maximum
   Level running;
   Level waiting;
-  Level table_entries;  // block-table positions of the running requests, over all groups
-  Level host_bytes;     // resident in the host tier
+  Level table_entries;     // block-table positions of the running requests, over all groups
+  Level host_bytes;        // resident in the host tier
+  Level referenced_bytes;  // allocated + shared: a block counts once for each request that holds it
 };
 
 struct Interval {

@@ -15,7 +15,7 @@ Blocks BlockStore::Match(const Path& path, Blocks blocks) {
 Blocks BlockStore::Pin(const Path& path, Blocks blocks, NamedBlocks& pins) {
   const Blocks resident = Match(path, blocks);
   pool_.Take(blocks);
-  pins.Merge(pool_, path, 0, cover_, {0, blocks}, ++insertions_);
+  pins.Merge(pool_, path, 0, cover_, {0, blocks}, {.created = ++insertions_});
   return resident;
 }
 

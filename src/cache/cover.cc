@@ -1,69 +1,53 @@
 #include "cache/cover.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace kvsim::internal {
 
 void Cover::Find(const Pool& pool, const Path& path, int group, Range range) {
-  pieces_.clear();
-  path.ForEachChain(range, pool.shape().block_sizes[group], [&](ChainId chain, Range wanted) {
-    const Shelf* shelf = pool.Find(chain, group);
-    if (shelf == nullptr) return;
-    // Stopping once all is found keeps repeated prompts, which add duplicates, from being
-    // quadratic.
-    Blocks missing = wanted.size();
-    for (Extent* extent = shelf->first; extent != nullptr && missing > 0; extent = extent->next) {
-      const Range part = extent->range().Within(wanted);
-      if (!part.empty()) missing -= FillGaps(extent, part);
-    }
+  legs_.clear();
+  pool.ForEachChain(path, group, range, [&](ChainId chain, Range part) {
+    if (Shelf* shelf = pool.Find(chain, group)) legs_.push_back({shelf, part});
   });
 }
 
-// Adds those positions of `range` that no earlier extent has; returns how many.
-Blocks Cover::FillGaps(Extent* extent, Range range) {
-  if (pieces_.empty() || pieces_.back().range.end <= range.begin) {
-    pieces_.push_back({extent, range});
-    return range.size();
-  }
-  Blocks added = 0;
-  auto next = std::ranges::partition_point(
-      pieces_, [&](const Piece& piece) { return piece.range.end <= range.begin; });
-  while (!range.empty()) {
-    const Range gap = {range.begin,
-                       next == pieces_.end() ? range.end : std::min(range.end, next->range.begin)};
-    if (!gap.empty()) {
-      next = pieces_.insert(next, {extent, gap});
-      added += gap.size();
-    }
-    range.begin = next++->range.end;
-  }
-  return added;
-}
-
 Position Cover::RunEnd(Position from) const {
-  for (const Piece& piece : pieces_) {
-    if (piece.range.begin > from) break;
-    from = std::max(from, piece.range.end);
+  for (const Leg& leg : legs_) {
+    if (leg.range.end <= from) continue;
+    if (leg.range.begin > from) break;
+    const Range present = leg.shelf->FirstPresent({from, leg.range.end});
+    if (present.begin > from) break;
+    from = present.end;
   }
   return from;
 }
 
+// Searches from the top, and so costs no more than the blocks between the limit and the answer.
 Position Cover::HighestWindowEnd(Position limit, Blocks needed, Blocks stride) const {
-  for (auto piece = pieces_.rbegin(); piece != pieces_.rend();) {
-    Range run = piece++->range;
-    while (piece != pieces_.rend() && piece->range.end == run.begin)
-      run.begin = piece++->range.begin;
-    const Position end = RoundDown(std::min(run.end, limit), stride);
-    if (std::max<Position>(end - needed, 0) >= run.begin) return end;
+  Position run_begin = kNever;
+  Position end = 0;
+  for (const Leg& leg : std::views::reverse(legs_)) {
+    const Range wanted = leg.range.Within({0, limit});
+    if (wanted.empty()) continue;
+    const auto found = leg.shelf->found();
+    for (std::size_t i = std::min(leg.shelf->IndexAt(wanted.end) + 1, found.size()); i-- > 0;) {
+      if (found[i]->end <= wanted.begin) break;
+      const Range part = found[i]->range().Within(wanted);
+      if (part.empty()) continue;
+      if (part.end != run_begin) end = RoundDown(part.end, stride);
+      run_begin = part.begin;
+      if (std::max<Position>(end - needed, 0) >= run_begin) return end;
+    }
   }
   return 0;
 }
 
 Blocks Cover::CountIdle(Range range) const {
   Blocks idle = 0;
-  for (const Piece& piece : pieces_) {
-    if (piece.extent->holders == 0) idle += std::max<Blocks>(piece.range.Within(range).size(), 0);
-  }
+  ForEachExtent(range, [&](const Extent& extent, Range part) {
+    if (extent.holders == 0) idle += part.size();
+  });
   return idle;
 }
 

@@ -1,26 +1,45 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
 #include "cache/extent.h"
 #include "cache/path.h"
 #include "cache/pool.h"
+#include "cache/shelf.h"
 
 namespace kvsim::internal {
 
-// The named blocks that one group has for a range of a path. Valid until the path's chains change.
+// The blocks that a look-up finds in one group for a range of a path. Valid until the path's chains
+// change.
 class Cover {
  public:
-  struct Piece {
-    Extent* extent;
-    Range range;
-  };
-
   void Find(const Pool& pool, const Path& path, int group, Range range);
 
-  // In order of position, without overlap.
-  std::span<const Piece> pieces() const { return pieces_; }
+  // Calls visit(shelf, positions) for the present parts of `range`, in order.
+  template <typename Visit>
+  void ForEachPresent(Visit visit, Range range = {0, kNever}) const {
+    for (const Leg& leg : legs_) {
+      for (Range rest = leg.range.Within(range); !rest.empty();) {
+        const Range present = leg.shelf->FirstPresent(rest);
+        if (!present.empty()) visit(*leg.shelf, present);
+        rest.begin = present.end;
+      }
+    }
+  }
+  // Calls visit(extent, positions) for the same, extent by extent.
+  template <typename Visit>
+  void ForEachExtent(Range range, Visit visit) const {
+    for (const Leg& leg : legs_) {
+      const Range wanted = leg.range.Within(range);
+      if (wanted.empty()) continue;
+      for (Extent* extent : leg.shelf->found().subspan(leg.shelf->IndexAt(wanted.begin))) {
+        if (extent->begin >= wanted.end) break;
+        visit(*extent, extent->range().Within(wanted));
+      }
+    }
+  }
 
   // Where the present run that starts at `from` ends.
   Position RunEnd(Position from) const;
@@ -31,9 +50,12 @@ class Cover {
   Blocks CountIdle(Range range) const;
 
  private:
-  Blocks FillGaps(Extent* extent, Range range);
+  struct Leg {
+    Shelf* shelf;
+    Range range;
+  };
 
-  std::vector<Piece> pieces_;
+  std::vector<Leg> legs_;
 };
 
 }  // namespace kvsim::internal

@@ -26,15 +26,16 @@ class EvictionPolicy {
     Tokens above = 0;  // it holds only for the blocks that end after this token
   };
 
+  // The one thing that a rank may depend on of a block's past. It must not fall as that rises.
+  enum class History : std::uint8_t { kNone, kUses, kCreated };
+
   virtual ~EvictionPolicy() = default;
 
   // The rank of the run's last block.
   virtual Rank RankOf(const CachedRun& run) const = 0;
   // Whether all blocks have one rank, which spares the pool from asking.
   virtual bool IsUniform() const { return false; }
-
-  // Whether it reads CachedRun::is_copy, which takes a search.
-  virtual bool SeesCopies() const { return false; }
+  virtual History history() const { return History::kNone; }
 
   virtual void OnStart(RequestId /*request*/) {}
   // Whether blocks of this rank must be ranked again. Only the highest ranks may expire.

@@ -1,68 +1,62 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <utility>
+#include <tuple>
 
+#include "absl/container/btree_map.h"
 #include "cache/extent.h"
 
 namespace kvsim::internal {
 
-// Evictable extents by key, and within a key in the order in which they were added.
+// The extents that nobody holds, in order of eviction: first the demoted ones, then the others,
+// either as they were appended or by rank. Each is evicted from its last block.
 class EvictionQueue {
  public:
-  using Key = std::pair<std::int64_t, std::int64_t>;
+  EvictionQueue() {
+    demoted_ = {&demoted_, &demoted_};
+    appended_ = {&appended_, &appended_};
+  }
+  EvictionQueue(const EvictionQueue&) = delete;
+  EvictionQueue& operator=(const EvictionQueue&) = delete;
 
-  bool empty() const { return lanes_.empty(); }
-  // REQUIRES: !empty().
-  Extent* first() const { return static_cast<Extent*>(lanes_.begin()->second.newer); }
-  Extent* first_of_last_key() const { return static_cast<Extent*>(lanes_.rbegin()->second.newer); }
-  Key last_key() const { return lanes_.rbegin()->first; }
+  // Null if it is empty.
+  Extent* first() const {
+    if (demoted_.newer != &demoted_) return static_cast<Extent*>(demoted_.newer);
+    if (appended_.newer != &appended_) return static_cast<Extent*>(appended_.newer);
+    return ranked_.empty() ? nullptr : ranked_.begin()->second;
+  }
+  bool has_ranked() const { return !ranked_.empty(); }
+  // REQUIRES: has_ranked().
+  std::int64_t highest_rank() const { return ranked_.rbegin()->second->rank; }
+  Extent* FirstOfRank(std::int64_t rank) const { return ranked_.lower_bound({rank, 0, 0})->second; }
 
-  void Add(Extent* extent, Key key) {
-    if (recent_ == nullptr || recent_->key != key) OpenLane(key);
-    AddAfter(recent_->older, extent);
+  void Append(Extent* extent) { extent->InsertAfter(appended_.older); }
+  void Demote(Extent* extent) { extent->InsertAfter(demoted_.older); }
+  // By its rank, and within that by when it was released. REQUIRES: extent->released > 0.
+  void AddRanked(Extent* extent) {
+    extent->is_ranked = true;
+    ranked_.emplace(KeyOf(*extent), extent);
   }
 
-  static void AddAfter(QueueLink* queued, Extent* added) {
-    added->older = queued;
-    added->newer = queued->newer;
-    queued->newer->older = added;
-    queued->newer = added;
-  }
-
+  // Does nothing to an extent that is not queued.
   void Remove(Extent* extent) {
-    extent->older->newer = extent->newer;
-    extent->newer->older = extent->older;
-    if (extent->older == extent->newer) CloseLane(static_cast<Lane*>(extent->older));
-    extent->older = extent->newer = nullptr;
+    if (extent->is_linked()) {
+      extent->Unlink();
+    } else if (extent->is_ranked) {
+      extent->is_ranked = false;
+      ranked_.erase(KeyOf(*extent));
+    }
   }
-
-  // Errs only towards false.
-  bool IsNewest(const Extent& extent, Key key) const {
-    return recent_ != nullptr && recent_->older == &extent && recent_->key == key;
-  }
-  static bool Contains(const Extent& extent) { return extent.older != nullptr; }
 
  private:
-  // The head of a ring of extents, which is never left empty.
-  struct Lane : QueueLink {
-    Key key;
-  };
+  using Key = std::tuple<std::int64_t, std::int64_t, std::int32_t>;
 
-  [[gnu::noinline]] void OpenLane(Key key) {
-    auto [place, is_new] = lanes_.try_emplace(key);
-    recent_ = &place->second;
-    if (is_new) *recent_ = {{recent_, recent_}, key};
-  }
+  // The parts of an extent that was split go from the top, as it would have.
+  static Key KeyOf(const Extent& extent) { return {extent.rank, extent.released, -extent.begin}; }
 
-  [[gnu::noinline]] void CloseLane(Lane* lane) {
-    if (recent_ == lane) recent_ = nullptr;
-    lanes_.erase(Key(lane->key));
-  }
-
-  std::map<Key, Lane> lanes_;
-  Lane* recent_ = nullptr;
+  QueueLink demoted_;
+  QueueLink appended_;
+  absl::btree_map<Key, Extent*> ranked_;
 };
 
 }  // namespace kvsim::internal

@@ -1,4 +1,4 @@
-// Named blocks are kept as ranges, so that cost follows events and not the number of blocks.
+// Cached blocks are kept as ranges, so that cost follows events and not the number of blocks.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +11,7 @@ namespace kvsim::internal {
 
 // A place in a block table: position i covers tokens [i B, (i + 1) B).
 using Position = std::int64_t;
+inline constexpr Position kNoPosition = -1;
 
 struct Range {
   Position begin = 0;
@@ -29,36 +30,53 @@ struct Renaming {
   Tokens above = 0;
 };
 
-struct Extent;
-
-// The extents of one chain in one group, in the order in which they were named. They may overlap:
-// the first that covers a position is the one that a look-up finds.
-struct Shelf {
-  Extent* first = nullptr;
-  Extent* last = nullptr;
-  ChainId chain = kNoChain;
-  int group = 0;
-};
-
+// A node of an intrusive list that starts at a bare link.
 struct QueueLink {
   QueueLink* older = nullptr;
   QueueLink* newer = nullptr;
+
+  void InsertAfter(QueueLink* place) {
+    older = place;
+    newer = place->newer;
+    if (newer != nullptr) newer->older = this;
+    place->newer = this;
+  }
+  void Unlink() {
+    older->newer = newer;
+    if (newer != nullptr) newer->older = older;
+    older = newer = nullptr;
+  }
+  bool is_linked() const { return older != nullptr; }
 };
 
-// Named blocks at consecutive positions, with the same holders and the same history.
+class Shelf;
+
+// Hashed blocks at consecutive positions with the same number of holders. Its link places it in the
+// eviction queue if nobody holds it, and in its holder's list if it is a held duplicate.
 struct Extent : QueueLink {
   Shelf* shelf = nullptr;
-  Extent* prev = nullptr;  // on the shelf
-  Extent* next = nullptr;
   std::int32_t begin = 0;
   std::int32_t end = 0;
   std::int32_t holders = 0;
-  std::int32_t uses = 0;     // how often it has been attached to, naming included
-  std::int64_t created = 0;  // the admission that computed it
+  std::int32_t parked = 0;  // the holders that do not run, since their blocks are in transfer
+
+  // Older blocks have the same hashes, and look-ups find those.
+  bool is_duplicate = false;
+  bool is_ranked = false;  // it is in the eviction queue under `rank` and `released`
+  Extent* prev_duplicate = nullptr;
+  Extent* next_duplicate = nullptr;
+
+  std::int64_t owner = 0;  // see SharedWindows; 0 in a group without windows
+  std::int64_t plan = 0;   // of a state: the plan in which it was cached
+
+  // What the eviction policy reads of a block's past: see EvictionPolicy::History.
+  std::int64_t score = 0;   // of the last block
+  std::int64_t spread = 0;  // the first block's, less `score`
+  std::int64_t rank = 0;
+  std::int64_t released = 0;
 
   // Only in a pool that evicts whole leaves.
   Extent* parent = nullptr;
-  std::int64_t last_access = 0;
   std::int32_t children = 0;
   bool fused = false;  // it and its only child are one node of the tree
 

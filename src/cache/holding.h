@@ -11,26 +11,47 @@ namespace kvsim::internal {
 
 // The shape of a request's block tables for one kind. All groups of a kind have the same.
 struct TableShape {
-  Position first = 0;  // the lowest position that is not a hole
+  Position first = 0;  // the positions below it are holes, but for `resume`
   Position length = 0;
-  Position cursor = 0;           // naming has passed the positions below it
-  std::vector<Position> states;  // of a state kind, whose table is sparse: the positions held
+  Position cursor = 0;  // caching has passed the positions below it
+  // Held for drafts: an attention table's positions past the last computed token, or a state
+  // table's spare blocks, which `length` leaves out.
+  Blocks for_drafts = 0;
+
+  // Of a state kind, whose table is sparse.
+  std::vector<Position> states;   // the positions held, in order
+  Position resume = kNoPosition;  // kept when it is left behind, for the next turn to resume from
+  Position source = kNoPosition;  // where its hit ended
+  Position tip = kNoPosition;     // the furthest that it has cached since
+  Position checkpoint = kNoPosition;  // held outside the table until the plan ends
 };
 
-// All that one request holds in a KvCache.
+// All that one request holds in a KvCache. It must not move while it holds blocks.
 struct Holding {
   Path path;
   std::vector<TableShape> shapes;  // by kind
   std::vector<NamedBlocks> named;  // by group
   Blocks reserved = 0;             // taken ahead; its tables grow from these first
+  Blocks rings = 0;                // see Paging::rings
 
+  Tokens prompt = 0;
+  Tokens known = 0;  // when it started
   Boundaries boundaries{};
   std::int64_t admission = 0;  // counts admissions to its cache
   std::int64_t started = 0;    // the count when it first took blocks; earlier if it had to load
-  Tokens nameable = 0;         // the blocks below have names, or get them when they are let go
+  // The blocks below both have hashes, or get them when they are let go.
+  Tokens nameable = 0;
+  Tokens hashable = 0;  // the last token that a block may end at, by the tokens that are known
+
+  // Its computed tokens as of the cache's round `computed_in`. It gains one in each later round.
+  Tokens computed = 0;
+  std::int64_t computed_in = 0;
+  Bytes unstored = 0;  // its part of Books::unstored
+  bool is_parked = false;
+  bool shares_window = false;  // errs only towards true
 
   // Until one of these is reached, the request need not call the cache at all.
-  Tokens room = 0;          // the tokens that its tables cover
+  Tokens room = 0;          // the computed tokens that its tables are long enough for
   Tokens next_drop = 0;     // the settled tokens at which it next drops a block
   Tokens next_publish = 0;  // the nameable tokens at which it next names a block that others see
 };

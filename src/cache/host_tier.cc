@@ -69,7 +69,8 @@ void HostTier::Restart(HostUse& use, const Holding& holding) const {
   std::ranges::transform(holding.shapes, use.stored.begin(), &TableShape::first);
   if (alignment_ == 0) return;
   use.boundaries = {RoundDown(use.prompt - 1, alignment_),
-                    RoundDown(holding.boundaries[1], alignment_)};
+                    RoundDown(holding.boundaries[1], alignment_),
+                    RoundDown(holding.boundaries[2], alignment_)};
 }
 
 Transfer HostTier::BeginLoad(HostUse& use, const Holding& holding, Tokens hit) {
@@ -109,7 +110,7 @@ std::optional<Transfer> HostTier::BeginStore(HostUse& use, std::span<const Table
       for (const Range range : offer_.ranges()) {
         // What a window has left behind can be copied for as long as the GPU has it cached.
         cover_.Find(gpu_, use.path, group, range.Within({0, held_from}));
-        for (const Cover::Piece& piece : cover_.pieces()) Sort(use, group, piece.range, store);
+        cover_.ForEachPresent([&](Shelf& /*shelf*/, Range part) { Sort(use, group, part, store); });
         Sort(use, group, range.Within({held_from, kNever}), store);
       }
     }

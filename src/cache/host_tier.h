@@ -95,7 +95,7 @@ class HostTier {
 
   template <typename Visit>
   void ForEachSpan(const Path& path, int group, Range range, Visit visit) const {
-    path.ForEachChain(range, gpu_.shape().block_sizes[group],
+    gpu_.ForEachChain(path, group, range,
                       [&](ChainId chain, Range part) { visit(Span{chain, group, part}); });
   }
 

@@ -5,12 +5,21 @@
 namespace kvsim::internal {
 
 KindRules::KindRules(const GroupKind& kind, int first_group, const CacheConfig& config,
-                     const HoldingLimits& limits)
+                     const HoldingLimits& limits, const EngineRules& rules)
     : GroupKind(kind),
       first_group_(first_group),
+      alignment_(config.paging.alignment),
+      lookahead_(is_state() ? 0 : config.speculation.lookahead),
+      max_model_len_(limits.max_model_len),
+      keeps_resume_state_(rules.keeps_resume_state && is_state() && config.prefix_caching &&
+                          config.retention_interval == 0),
+      detaches_checkpoint_(rules.detaches_state_checkpoint),
       drops_(is_state() ? config.prefix_caching : retention != Retention::kFull),
       reach_(is_state() ? 2 : window),
       hit_blocks_(hits_by_tail() ? CeilDiv(reach_ - 1, block_size) : 0) {
+  if (group_payloads.empty()) {
+    for (int i = 0; i < groups; ++i) group_payloads.push_back((payload + groups - 1 - i) / groups);
+  }
   if (drops_ && !is_state()) cap_ = MostBlocksHeld(kind, limits.max_model_len, limits);
   if (!hits_by_tail()) return;
   const Tokens dense_period = is_state() ? block_size : config.paging.alignment;
@@ -19,11 +28,12 @@ KindRules::KindRules(const GroupKind& kind, int first_group, const CacheConfig& 
   names_boundaries_ = config.retention_interval.has_value();
 }
 
-std::vector<KindRules> KindRules::OfAll(const CacheConfig& config, const HoldingLimits& limits) {
+std::vector<KindRules> KindRules::OfAll(const CacheConfig& config, const HoldingLimits& limits,
+                                        const EngineRules& rules) {
   std::vector<KindRules> all;
   all.reserve(config.paging.kinds.size());
   for (const GroupKind& kind : config.paging.kinds) {
-    all.emplace_back(kind, all.empty() ? 0 : all.back().end_group(), config, limits);
+    all.emplace_back(kind, all.empty() ? 0 : all.back().end_group(), config, limits, rules);
   }
   return all;
 }
@@ -46,6 +56,37 @@ Range KindRules::NextNamed(Range range, const Boundaries& boundaries) const {
     if (names_boundaries_ && boundary > range.begin * block_size) consider(boundary / block_size);
   }
   return first;
+}
+
+// Mirrors is_mamba_prefill_checkpoint_valid.
+bool KindRules::CanSaveAt(Tokens tokens, const Chunk& chunk) const {
+  return checkpoint_alignment > 0 && chunk.from % block_size == 0 &&
+         chunk.from + block_size <= tokens && tokens < chunk.to &&
+         (tokens - chunk.from) % checkpoint_alignment == 0;
+}
+
+// A checkpoint in the table is the last state of a prefill that can be hit. A detached one is that
+// of the prompt, in whichever chunk; or where all states are cached, the last of each chunk.
+// Mirrors MambaManager._needs_internal_checkpoint and _select_prefill_checkpoint.
+Position KindRules::FindCheckpoint(const Chunk& chunk) const {
+  Tokens tokens = RoundDown(chunk.prompt - 1, alignment_);
+  if (!detaches_checkpoint_) {
+    tokens = chunk.to >= chunk.prefill_end() ? RoundDown(chunk.to - 1, alignment_) : 0;
+  } else if (const Tokens last = RoundDown(chunk.to - 1, block_size);
+             !names_boundaries_ && CanSaveAt(last, chunk)) {
+    tokens = last;
+  }
+  return CanSaveAt(tokens, chunk) ? tokens / block_size - 1 : kNoPosition;
+}
+
+// Mirrors use_internal_checkpoint in Scheduler._mamba_block_aligned_split.
+bool KindRules::SavesStateWithin(const Chunk& chunk) const {
+  Tokens tokens = RoundDown(chunk.prefill_end() - 1, alignment_);
+  if (detaches_checkpoint_) {
+    tokens = RoundDown(chunk.prompt - 1, alignment_);
+    if (tokens <= chunk.from) tokens = RoundDown(chunk.known - 1, block_size);
+  }
+  return chunk.to >= chunk.prefill_end() && CanSaveAt(tokens, chunk);
 }
 
 }  // namespace kvsim::internal

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <vector>
@@ -10,26 +11,44 @@
 
 namespace kvsim::internal {
 
-// The token counts at which a later request is likely to branch off: the prompt's end and the
-// junction. Each is a multiple of the alignment, or 0.
-using Boundaries = std::array<Tokens, 2>;
+// The token counts at which a later request is likely to branch off: where a resend of the prompt
+// would hit, the junction, and the prompt's very end. Each is a multiple of the alignment, or 0.
+using Boundaries = std::array<Tokens, 3>;
+
+// The tokens [from, to) that one step computes for a request that was admitted with `known`.
+struct Chunk {
+  Tokens from = 0;
+  Tokens to = 0;
+  Tokens prompt = 0;
+  Tokens known = 0;
+
+  Tokens prefill_end() const { return std::max(prompt, known - 1); }
+};
 
 // What sets full, sliding, chunked and state groups apart. docs/rules.md has the table.
 class KindRules : public GroupKind {
  public:
   KindRules(const GroupKind& kind, int first_group, const CacheConfig& config,
-            const HoldingLimits& limits);
+            const HoldingLimits& limits, const EngineRules& rules);
 
-  static std::vector<KindRules> OfAll(const CacheConfig& config, const HoldingLimits& limits);
+  static std::vector<KindRules> OfAll(const CacheConfig& config, const HoldingLimits& limits,
+                                      const EngineRules& rules = {});
 
   int first_group() const { return first_group_; }
   int end_group() const { return first_group_ + groups; }
+  Bytes PayloadOf(int group) const { return group_payloads[group - first_group_]; }
   bool is_state() const { return retention == Retention::kState; }
   // Whether a hit needs only its last `hit_blocks` positions.
   bool hits_by_tail() const { return is_state() || retention == Retention::kSliding; }
   Blocks hit_blocks() const { return hit_blocks_; }
   // Whether it gives up blocks while the request runs.
   bool drops() const { return drops_; }
+  // Whether it keeps the last aligned state past the prompt, for the next turn to resume from.
+  bool keeps_resume_state() const { return keeps_resume_state_; }
+  // The position of the block that ends where a hit of at most `tokens` can; -1 if none does.
+  Position LastAlignedPosition(Tokens tokens) const {
+    return RoundDown(tokens, alignment_) / block_size - 1;
+  }
 
   // The positions that a hit of `tokens` attaches to. Those before them are holes.
   Range Attached(Tokens tokens) const;
@@ -53,11 +72,18 @@ class KindRules : public GroupKind {
     return retention == Retention::kChunked ? RoundUp(end, window) : end + reach_ - 1;
   }
 
-  // The length to which a table must grow to cover `tokens`. Decoding needs no division.
+  // The length to which a table must grow for `tokens` and the lookahead. Decoding needs no
+  // division.
   Position LengthFor(Position length, Tokens tokens) const {
-    const Tokens beyond = tokens - length * block_size;
+    const Tokens slots = lookahead_ == 0 ? tokens : std::min(tokens + lookahead_, max_model_len_);
+    const Tokens beyond = slots - length * block_size;
     if (beyond <= 0) return length;
     return length + (beyond <= block_size ? 1 : CeilDiv(beyond, block_size));
+  }
+  // The most tokens for which a table of this length need not grow.
+  Tokens Room(Position length) const {
+    const Tokens slots = length * block_size;
+    return slots < max_model_len_ ? slots - lookahead_ : slots;
   }
   // The blocks that one group takes to grow its table from one length to another.
   Blocks NewBlocks(Position from, Position to) const {
@@ -70,8 +96,27 @@ class KindRules : public GroupKind {
   // The first positions within `range` that get names; empty if none does.
   Range NextNamed(Range range, const Boundaries& boundaries) const;
 
+  // The position of the state that a step saves inside `chunk`, in a block of its own, if any.
+  Position CheckpointIn(const Chunk& chunk) const {
+    const bool may_have = checkpoint_alignment > 0 && chunk.from < chunk.prefill_end();
+    return may_have ? FindCheckpoint(chunk) : kNoPosition;
+  }
+  Blocks CheckpointBlocks(const Chunk& chunk) const {
+    return CheckpointIn(chunk) == kNoPosition ? 0 : 1;
+  }
+  // Whether the scheduler counts on such a checkpoint, in place of ending the chunk there.
+  bool SavesStateWithin(const Chunk& chunk) const;
+
  private:
+  Position FindCheckpoint(const Chunk& chunk) const;
+  bool CanSaveAt(Tokens tokens, const Chunk& chunk) const;
+
   int first_group_;
+  Tokens alignment_;
+  Tokens lookahead_;
+  Tokens max_model_len_;
+  bool keeps_resume_state_;
+  bool detaches_checkpoint_;
   bool drops_;
   Tokens reach_;  // a state is read like a window of 2
   Blocks hit_blocks_;

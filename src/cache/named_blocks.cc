@@ -1,63 +1,79 @@
 #include "cache/named_blocks.h"
 
 #include <algorithm>
+#include <cstddef>
 
 namespace kvsim::internal {
 
-void NamedBlocks::Attach(Pool& pool, const Cover& cover, Range range, Use use) {
-  for (const Cover::Piece& piece : cover.pieces()) {
-    const Range part = piece.range.Within(range);
-    if (part.empty()) continue;
-    Extent* extent = pool.Hold(piece.extent, part);
-    extent->uses += use == Use::kYes ? 1 : 0;
-    runs_.push_back({extent, part.begin});
-  }
-  if (!runs_.empty()) runs_.back().top->fused = false;  // a node ends where a match does
+void NamedBlocks::Attach(Pool& pool, const Cover& cover, Range range, std::int64_t owner, Use use) {
+  cover.ForEachPresent(
+      [&](Shelf& shelf, Range part) {
+        pool.Hold(shelf, part, owner, use);
+        Add(shelf, part);
+      },
+      range);
+  // A node ends where a match does.
+  if (pool.shape().whole_leaves && !runs_.empty()) Top()->fused = false;
 }
 
-void NamedBlocks::Name(Pool& pool, const Path& path, int group, Range range, std::int64_t created) {
-  path.ForEachChain(range, pool.shape().block_sizes[group], [&](ChainId chain, Range part) {
-    Extent* below = runs_.empty() ? nullptr : runs_.back().top;
-    Extent* extent = pool.Name(chain, group, part, created, below);
-    if (extent == below) return;
-    if (pool.shape().whole_leaves && part.begin > range.begin) extent->parent->fused = true;
-    runs_.push_back({extent, part.begin});
+void NamedBlocks::Name(Pool& pool, const Path& path, int group, Range range, const Origin& origin) {
+  pool.ForEachChain(path, group, range, [&](ChainId chain, Range part) {
+    Extent* parent = pool.shape().whole_leaves && !runs_.empty() ? Top() : nullptr;
+    Add(pool.Name(chain, group, part, origin, duplicates_), part);
+    if (parent == nullptr) return;
+    Top()->parent = parent;
+    ++parent->children;
+    if (part.begin > range.begin) parent->fused = true;
   });
 }
 
 void NamedBlocks::Merge(Pool& pool, const Path& path, int group, const Cover& cover, Range range,
-                        std::int64_t created) {
-  for (const Cover::Piece& piece : cover.pieces()) {
-    if (piece.range.begin > range.begin)
-      Name(pool, path, group, {range.begin, piece.range.begin}, created);
-    runs_.push_back({pool.Hold(piece.extent, piece.range), piece.range.begin});
-    ++runs_.back().top->uses;
-    pool.Free(piece.range.size());
-    range.begin = piece.range.end;
-  }
-  if (!runs_.empty()) runs_.back().top->fused = false;
-  Name(pool, path, group, range, created);
+                        const Origin& origin) {
+  cover.ForEachPresent([&](Shelf& shelf, Range part) {
+    Name(pool, path, group, {range.begin, part.begin}, origin);
+    pool.Hold(shelf, part, origin.owner, Use::kYes);
+    Add(shelf, part);
+    pool.Free(part.size());
+    range.begin = part.end;
+  });
+  if (pool.shape().whole_leaves && !runs_.empty()) Top()->fused = false;
+  Name(pool, path, group, range, origin);
 }
 
-Blocks NamedBlocks::ReleaseRuns(Pool& pool, Position end) {
-  std::size_t count = 1;
-  while (count < runs_.size() && runs_[count].begin < end) ++count;
-  const bool keeps_top = runs_[count - 1].top->end > end;
-
-  Blocks released = 0;
-  for (std::size_t i = count; i-- > 0;) {
-    Extent* extent = runs_[i].top;
-    while (extent->begin >= end) extent = extent->prev;
-    if (extent->end > end) extent = pool.Split(extent, end);
-    released += extent->end - runs_[i].begin;
-    while (extent != nullptr) {
-      Extent* lower = extent->begin > runs_[i].begin ? extent->prev : nullptr;
-      pool.Release(extent);
-      extent = lower;
-    }
+inline void NamedBlocks::Add(Shelf& shelf, Range range) {
+  if (!runs_.empty() && runs_.back().shelf == &shelf && runs_.back().range.end == range.begin) {
+    runs_.back().range.end = range.end;
+    return;
   }
-  if (keeps_top) runs_[--count].begin = end;
-  runs_.erase(runs_.begin(), runs_.begin() + static_cast<std::ptrdiff_t>(count));
+  auto place = runs_.end();
+  while (place != runs_.begin() && (place - 1)->range.begin > range.begin) --place;
+  runs_.insert(place, {&shelf, range});
+}
+
+bool NamedBlocks::Contains(Position position) const {
+  return std::ranges::any_of(runs_, [&](const Run& run) {
+    return run.range.begin <= position && position < run.range.end;
+  });
+}
+
+void NamedBlocks::Park(Pool& pool, int change) const {
+  for (const Run& run : runs_) pool.Park(*run.shelf, run.range, duplicates_, change);
+}
+
+Blocks NamedBlocks::Remove(Pool& pool, Range range, LetGo let_go) {
+  auto run = std::ranges::partition_point(
+      runs_, [&](const Run& held) { return held.range.begin < range.end; });
+  Blocks released = 0;
+  while (run != runs_.begin() && (--run)->range.end > range.begin) {
+    const Run whole = *run;
+    const Range part = whole.range.Within(range);
+    (pool.*let_go)(*whole.shelf, part, duplicates_);
+    released += part.size();
+    run->range.begin = part.end;
+    if (run->range.empty()) run = runs_.erase(run);
+    if (whole.range.begin < part.begin)
+      run = runs_.insert(run, {whole.shelf, {whole.range.begin, part.begin}});
+  }
   return released;
 }
 

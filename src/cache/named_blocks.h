@@ -10,36 +10,45 @@
 
 namespace kvsim::internal {
 
-// Whether holding a block counts as a use of it, for eviction policies that count.
-enum class Use : bool { kNo, kYes };
-
-// The named blocks in one request's table for one group. Blocks are added in order of position.
+// The hashed blocks in one request's table for one group. It must not move while it holds any that
+// were added by Name.
 class NamedBlocks {
  public:
-  // Holds what `cover` found in `range`.
-  void Attach(Pool& pool, const Cover& cover, Range range, Use use = Use::kYes);
-  // Names the unnamed blocks that the request holds at `range`, even if that makes duplicates.
-  void Name(Pool& pool, const Path& path, int group, Range range, std::int64_t created);
-  // The same without duplicates: where `cover` found the name in use, the request holds that block
+  // Holds what `cover` found in `range`. REQUIRES: that lies above all that it holds.
+  void Attach(Pool& pool, const Cover& cover, Range range, std::int64_t owner, Use use = Use::kYes);
+  // Hashes the blocks that the request holds at `range`, even if that makes duplicates.
+  void Name(Pool& pool, const Path& path, int group, Range range, const Origin& origin);
+  // The same without duplicates: where `cover` found the hash in use, the request holds that block
   // instead and frees its own.
   void Merge(Pool& pool, const Path& path, int group, const Cover& cover, Range range,
-             std::int64_t created);
-  // Releases those below `end`, last position first. Returns how many.
-  Blocks ReleaseBelow(Pool& pool, Position end) {
-    return runs_.empty() || runs_.front().begin >= end ? 0 : ReleaseRuns(pool, end);
+             const Origin& origin);
+
+  bool Contains(Position position) const;
+  // Counts its holder as parked (+1), or as running again (-1).
+  void Park(Pool& pool, int change) const;
+  // Releases those in `range`, last position first. Returns how many.
+  Blocks Release(Pool& pool, Range range) {
+    const bool has_none = runs_.empty() || runs_.front().range.begin >= range.end;
+    return has_none ? 0 : Remove(pool, range, &Pool::Release);
   }
+  // See Pool::Discard.
+  void Discard(Pool& pool, Range range) { Remove(pool, range, &Pool::Discard); }
+  Blocks ReleaseBelow(Pool& pool, Position end) { return Release(pool, {0, end}); }
 
  private:
-  // Positions [begin, top->end). Splits may have cut it into several extents, which then lie just
-  // before `top` on its shelf.
   struct Run {
-    Extent* top;
-    Position begin;
+    Shelf* shelf;
+    Range range;
   };
 
-  Blocks ReleaseRuns(Pool& pool, Position end);
+  using LetGo = void (Pool::*)(Shelf&, Range, const QueueLink&);
 
-  std::vector<Run> runs_;
+  void Add(Shelf& shelf, Range range);
+  Blocks Remove(Pool& pool, Range range, LetGo let_go);
+  Extent* Top() const { return runs_.back().shelf->At(runs_.back().range.end - 1); }
+
+  std::vector<Run> runs_;  // in order of position
+  QueueLink duplicates_;
 };
 
 }  // namespace kvsim::internal

@@ -31,16 +31,22 @@ class Path {
   // How many leading tokens the two have in common.
   Tokens CommonTokens(const Path& other) const;
 
-  // Calls visit(chain, positions) for each chain that names some of `range`, in order.
+  // Calls visit(chain, positions) for each chain that names some of `range`, in order. With a
+  // `lookahead`, a block's hash also covers that many tokens after it.
   template <typename Visit>
-  void ForEachChain(Range range, Tokens block_size, Visit visit) const {
+  void ForEachChain(Range range, Tokens block_size, Tokens lookahead, Visit visit) const {
     for (const Leg& leg : legs_) {
       if (range.empty()) return;
-      if (leg.end < (range.begin + 1) * block_size) continue;
-      const Position end = leg.end >= range.end * block_size ? range.end : leg.end / block_size;
+      const Tokens reach = leg.end - lookahead;
+      if (reach < (range.begin + 1) * block_size) continue;
+      const Position end = reach >= range.end * block_size ? range.end : reach / block_size;
       visit(leg.chain, Range{range.begin, end});
       range.begin = end;
     }
+  }
+  template <typename Visit>
+  void ForEachChain(Range range, Tokens block_size, Visit visit) const {
+    ForEachChain(range, block_size, 0, visit);
   }
 
  private:

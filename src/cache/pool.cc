@@ -1,6 +1,7 @@
 #include "cache/pool.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "base/fail.h"
@@ -8,22 +9,16 @@
 namespace kvsim::internal {
 namespace {
 
-// The last blocks of an extent, from `begin` on, which either all copy older blocks or all do not.
-struct TopPart {
-  Position begin = 0;
-  bool is_copy = false;
-};
+using History = EvictionPolicy::History;
 
-TopPart TopPartOf(const Extent& extent) {
-  TopPart part;
-  for (const Extent* older = extent.shelf->first; older != &extent; older = older->next) {
-    if (older->end < extent.end) {
-      part.begin = std::max<Position>(part.begin, older->end);
-    } else if (older->begin < extent.end) {
-      return {older->begin, true};
-    }
+// Calls visit(gap) for each part of `range` that a look-up does not find. It may fill the gap.
+template <typename Visit>
+void ForEachGap(const Shelf& shelf, Range range, Visit visit) {
+  while (!range.empty()) {
+    const Range present = shelf.FirstPresent(range);
+    if (present.begin > range.begin) visit(Range{range.begin, present.begin});
+    range.begin = present.end;
   }
-  return part;
 }
 
 }  // namespace
@@ -32,183 +27,323 @@ Pool::Pool(PoolShape shape, std::unique_ptr<EvictionPolicy> policy)
     : shape_(std::move(shape)),
       policy_(std::move(policy)),
       ranked_(shape_.whole_leaves || !policy_->IsUniform()),
-      free_(shape_.capacity) {}
+      history_(policy_->history()),
+      free_(shape_.capacity),
+      repeated_(shape_.block_sizes.size()) {}
 
-const Extent* Pool::NextEvicted() const {
-  return queue_.empty() || HasExpiredRanks() ? nullptr : queue_.first();
-}
+// --- Caching and holding
 
-void Pool::Evict(Blocks count) {
-  if (shape_.unbounded) Fail("the unbounded pool passed 64 PiB; give the pool a size");
-  while (HasExpiredRanks()) {
-    Extent* expired = queue_.first_of_last_key();
-    queue_.Remove(expired);
-    EnqueueRanked(expired);
-  }
-  Blocks evicted = 0;
-  while (evicted < count) {
-    Extent* oldest = queue_.first();
-    NoteNames(*oldest);
-    if (shape_.whole_leaves) {
-      evicted += EvictLeaf(oldest);
-    } else if (oldest->size() > count - evicted) {
-      oldest->end -= static_cast<std::int32_t>(count - evicted);
-      evicted = count;
-    } else {
-      evicted += oldest->size();
-      queue_.Remove(oldest);
-      Destroy(oldest);
+Shelf& Pool::Name(ChainId chain, int group, Range range, const Origin& origin,
+                  QueueLink& duplicates) {
+  Shelf& shelf = OpenShelf(chain, group);
+  while (!range.empty()) {
+    const Range present = shelf.FirstPresent(range);
+    if (const Range gap = {range.begin, present.begin}; !gap.empty()) {
+      Announce(&CacheObserver::OnStored, shelf, gap);
+      NewExtent(shelf, gap, origin, /*is_duplicate=*/false);
+      TryMergeDown(shelf, shelf.IndexAt(gap.begin));
     }
+    if (present.empty()) break;
+    auto* own = static_cast<Extent*>(duplicates.newer);
+    if (own == shelf.newest_duplicate() && own != nullptr && own->end == present.begin &&
+        own->plan == origin.plan) {
+      own->end = static_cast<std::int32_t>(present.end);
+    } else {
+      // A state can be cached out of order, at a checkpoint or when its request ends.
+      QueueLink* above = &duplicates;
+      while (above->newer != nullptr && static_cast<Extent*>(above->newer)->begin > present.begin)
+        above = above->newer;
+      NewExtent(shelf, present, origin, /*is_duplicate=*/true)->InsertAfter(above);
+    }
+    range.begin = present.end;
   }
-  cached_ -= evicted;
-  free_ += evicted;
+  return shelf;
 }
 
-Blocks Pool::EvictLeaf(Extent* leaf) {
-  queue_.Remove(leaf);
-  Blocks evicted = 0;
-  do {
-    Extent* parent = leaf->parent;
-    evicted += leaf->size();
-    NoteNames(*leaf);
-    Destroy(leaf);
-    leaf = parent;
-  } while (leaf != nullptr && leaf->fused);
-  if (leaf != nullptr && --leaf->children == 0 && leaf->holders == 0) Enqueue(leaf);
-  return evicted;
+void Pool::Hold(Shelf& shelf, Range range, std::int64_t owner, Use use) {
+  while (!range.empty()) {
+    assert(shelf.At(range.begin) != nullptr);
+    Extent* extent = Cut(shelf.At(range.begin), range);
+    if (extent->holders == 0) {
+      cached_ -= extent->size();
+      queue_.Remove(extent);
+      NoteChange(shelf);
+    }
+    if (extent->holders == 0 || extent->owner == 0) extent->owner = owner;
+    ChangeHolders(*extent, 1, 0);
+    if (use == Use::kYes && history_ == History::kUses) ++extent->score;
+    if (shape_.whole_leaves) extent->released = ++version_;
+    TryMergeDown(shelf, shelf.IndexAt(range.begin));
+    range.begin = extent->end;
+  }
 }
 
-Extent* Pool::Name(ChainId chain, int group, Range range, std::int64_t created, Extent* below) {
-  const bool same_chain = below != nullptr && below->shelf->chain == chain;
-  // Growing any other extent would give its new blocks a false history or place in the order.
-  if (same_chain && !shape_.whole_leaves && below->end == range.begin && below->next == nullptr &&
-      below->uses == 1) {
-    below->end = static_cast<std::int32_t>(range.end);
-    NoteNames(*below);
-    return below;
+// Cuts out the extents that one holder has in `range`, and visits them from the top. The last visit
+// may close the shelf.
+template <typename Visit>
+void Pool::ForEachHeld(Shelf& shelf, Range range, const QueueLink& duplicates, Visit visit) {
+  while (!range.empty()) {
+    auto* own = static_cast<Extent*>(duplicates.newer);
+    while (own != nullptr && own->begin >= range.end) own = static_cast<Extent*>(own->newer);
+    const Position own_end = own != nullptr ? own->end : 0;
+    Extent* extent = own_end >= range.end
+                         ? Cut(own, range)
+                         : Cut(shelf.At(range.end - 1), range.Within({own_end, kNever}));
+    assert(extent->holders > 0);
+    range.end = extent->begin;
+    visit(extent);
   }
-  Shelf* shelf = same_chain ? below->shelf : OpenShelf(chain, group);
+}
+
+void Pool::Release(Shelf& shelf, Range range, const QueueLink& duplicates) {
+  ForEachHeld(shelf, range, duplicates, [&](Extent* extent) {
+    ChangeHolders(*extent, -1, 0);
+    if (extent->holders > 0) return;
+    if (extent->is_duplicate) extent->Unlink();
+    cached_ += extent->size();
+    NoteChange(shelf);
+    if (extent->children == 0) Enqueue(extent);
+  });
+}
+
+void Pool::Discard(Shelf& shelf, Range range, const QueueLink& duplicates) {
+  ForEachHeld(shelf, range, duplicates, [&](Extent* extent) {
+    assert(extent->holders == 1);
+    free_ += extent->size();
+    EvictTop(extent, extent->size());
+  });
+}
+
+void Pool::Park(Shelf& shelf, Range range, const QueueLink& duplicates, int change) {
+  ForEachHeld(shelf, range, duplicates, [&](Extent* extent) { ChangeHolders(*extent, 0, change); });
+}
+
+inline void Pool::ChangeHolders(Extent& extent, int holders, int parked) {
+  const int before = std::max(extent.holders - extent.parked, 1);
+  extent.holders += holders;
+  extent.parked += parked;
+  assert(0 <= extent.parked && extent.parked <= extent.holders);
+  const int after = std::max(extent.holders - extent.parked, 1);
+  repeated_[extent.shelf->group] += (after - before) * extent.size();
+}
+
+// --- Extents
+
+Shelf& Pool::OpenShelf(ChainId chain, int group) {
+  Shelf*& shelf = shelves_[ShelfKey(chain, group)];
+  if (shelf == nullptr) {
+    shelf = spare_shelves_.Get();
+    shelf->chain = chain;
+    shelf->group = group;
+  }
+  return *shelf;
+}
+
+Extent* Pool::NewExtent(Shelf& shelf, Range range, const Origin& origin, bool is_duplicate) {
   Extent* extent = extents_.Get();
-  *extent = {.shelf = shelf,
-             .prev = shelf->last,
+  *extent = {.shelf = &shelf,
              .begin = static_cast<std::int32_t>(range.begin),
              .end = static_cast<std::int32_t>(range.end),
              .holders = 1,
-             .uses = 1,
-             .created = created};
-  (shelf->last != nullptr ? shelf->last->next : shelf->first) = extent;
-  shelf->last = extent;
-  NoteNames(*extent);
-  if (shape_.whole_leaves) {
-    extent->last_access = version_;
-    extent->parent = below;
-    if (below != nullptr) ++below->children;
-  }
+             .is_duplicate = is_duplicate,
+             .owner = origin.owner,
+             .plan = origin.plan,
+             .score = history_ == History::kCreated ? origin.created : 1,
+             .released = version_};
+  shelf.Add(extent);
   return extent;
 }
 
-Extent* Pool::Hold(Extent* extent, Range range) {
-  if (extent->begin < range.begin) Split(extent, range.begin);
-  if (range.end < extent->end) extent = Split(extent, range.end);
-  if (extent->holders++ == 0) {
-    cached_ -= extent->size();
-    if (EvictionQueue::Contains(*extent)) queue_.Remove(extent);
-    NoteChange(*extent);
-  }
-  if (shape_.whole_leaves) extent->last_access = ++version_;
-  return extent;
-}
-
-void Pool::Enqueue(Extent* extent) {
-  if (shape_.unbounded && !shape_.whole_leaves && IsPrivate(extent->shelf->chain)) {
-    Destroy(extent);  // with no preemption to come nobody can hit it, so its count is enough
-  } else if (ranked_) {
-    EnqueueRanked(extent);
-  } else {
-    EnqueueAt(extent, {});
-  }
-}
-
-// Neighbours that are released together become one again. Otherwise windows that slide over a
-// popular prefix would leave it in single blocks.
-inline void Pool::EnqueueAt(Extent* extent, EvictionQueue::Key key) {
-  Extent* upper = extent->next;
-  if (upper != nullptr && queue_.IsNewest(*upper, key) && upper->begin == extent->end &&
-      (!ranked_ || (!shape_.whole_leaves && upper->uses == extent->uses &&
-                    upper->created == extent->created))) {
-    upper->begin = extent->begin;
-    Destroy(extent);
-  } else {
-    queue_.Add(extent, key);
-  }
-}
-
-void Pool::EnqueueRanked(Extent* extent) {
-  const Tokens block_size = shape_.block_sizes[extent->shelf->group];
-  while (extent != nullptr) {
-    // A leaf goes whole, so it is worth as much as its first block.
-    const Position last = shape_.whole_leaves ? extent->begin + 1 : extent->end;
-    const TopPart top = policy_->SeesCopies() ? TopPartOf(*extent) : TopPart{};
-    const EvictionPolicy::Rank rank =
-        policy_->RankOf({.chain = extent->shelf->chain,
-                         .first_end = (extent->begin + 1) * block_size,
-                         .last_end = last * block_size,
-                         .uses = extent->uses,
-                         .created = extent->created,
-                         .is_copy = top.is_copy});
-    const Position from = std::max(rank.above / block_size, top.begin);
-    Extent* rest = from > extent->begin ? Split(extent, from) : nullptr;
-    EnqueueAt(extent, {rank.value, extent->last_access});
-    extent = rest;
-  }
-}
-
+// Returns the part under `at` as a new extent, which is evicted after the rest.
 Extent* Pool::Split(Extent* extent, Position at) {
+  const bool was_ranked = extent->is_ranked;
+  if (was_ranked) queue_.Remove(extent);
   Extent* lower = extents_.Get();
   *lower = *extent;
-  lower->end = extent->begin = static_cast<std::int32_t>(at);
-  lower->next = extent;
-  (lower->prev != nullptr ? lower->prev->next : lower->shelf->first) = lower;
-  extent->prev = lower;
+  extent->shelf->Split(extent, lower, at);
+  if (extent->is_linked()) lower->InsertAfter(extent);
   if (shape_.whole_leaves) {
-    lower->older = lower->newer = nullptr;
     lower->children = 1;
     lower->fused = false;
     extent->parent = lower;
-  } else if (EvictionQueue::Contains(*extent)) {
-    EvictionQueue::AddAfter(extent, lower);  // a table is released from the top
+    if (was_ranked) queue_.AddRanked(extent);
+  } else if (was_ranked) {
+    for (Extent* part : {extent, lower}) {
+      if (history_ != History::kNone) part->rank = RankOf(*part).value;
+      queue_.AddRanked(part);
+    }
   }
-  NoteChange(*extent);
   return lower;
 }
 
-void Pool::Journal(const Extent& extent) {
-  const Shelf& shelf = *extent.shelf;
-  const Tokens above = extent.begin * shape_.block_sizes[shelf.group];
+// Returns the part of `extent` that lies in `range`, as an extent of its own.
+inline Extent* Pool::Cut(Extent* extent, Range range) {
+  if (extent->begin < range.begin) Split(extent, range.begin);
+  return range.end < extent->end ? Split(extent, range.end) : extent;
+}
+
+// Merges the found extent at `index` with the one under it, unless something tells them apart. This
+// keeps a session's prefix in one piece, however many turns have written it.
+inline void Pool::TryMergeDown(Shelf& shelf, std::size_t index) {
+  if (index == 0 || index == shelf.found().size() || shape_.whole_leaves) return;
+  const Extent& upper = *shelf.found()[index];
+  Extent& lower = *shelf.found()[index - 1];
+  if (lower.end != upper.begin || lower.holders != upper.holders || lower.parked != upper.parked ||
+      lower.owner != upper.owner || lower.plan != upper.plan) {
+    return;
+  }
+  // Uses can only fall along an extent, and admissions only rise.
+  const std::int64_t rise = lower.score - upper.score - upper.spread;
+  if (history_ == History::kCreated ? rise > 0 : rise < 0) return;
+  if (upper.holders == 0) {
+    if (upper.newer != &lower || rise != 0) return;
+    lower.Unlink();
+  }
+  extents_.Put(shelf.MergeDown(index));
+}
+
+inline void Pool::Announce(Event event, const Shelf& shelf, Range range) {
+  NoteChange(shelf);
+  for (CacheObserver* observer : observers_) (observer->*event)(shelf.chain, shelf.group, range);
+  if (journal_ == nullptr) return;
+  const Tokens above = range.begin * shape_.block_sizes[shelf.group];
   if (journal_->empty() || journal_->back().chain != shelf.chain ||
       journal_->back().above > above) {
     journal_->push_back({shelf.chain, above});
   }
 }
 
-Shelf* Pool::OpenShelf(ChainId chain, int group) {
-  Shelf*& shelf = shelves_[ShelfKey(chain, group)];
-  if (shelf == nullptr) {
-    shelf = spare_shelves_.Get();
-    *shelf = {.chain = chain, .group = group};
+// --- Eviction
+
+inline void Pool::Enqueue(Extent* extent) {
+  if (shape_.unbounded && !shape_.whole_leaves && IsPrivate(extent->shelf->chain)) {
+    // With no preemption to come nobody can hit it, so its count is enough.
+    EvictTop(extent, extent->size());
+  } else if (ranked_) {
+    EnqueueRanked(extent);
+  } else {
+    queue_.Append(extent);
   }
-  return shelf;
 }
 
-inline void Pool::Destroy(Extent* extent) {
-  Shelf* shelf = extent->shelf;
-  (extent->prev != nullptr ? extent->prev->next : shelf->first) = extent->next;
-  (extent->next != nullptr ? extent->next->prev : shelf->last) = extent->prev;
-  extents_.Put(extent);
-  if (shelf->first == nullptr) {
-    shelves_.erase(ShelfKey(shelf->chain, shelf->group));
-    spare_shelves_.Put(shelf);
+// An extent whose scores differ is queued by its lowest, and is split only when that is evicted.
+void Pool::EnqueueRanked(Extent* extent) {
+  const Tokens block_size = shape_.block_sizes[extent->shelf->group];
+  while (extent != nullptr) {
+    const EvictionPolicy::Rank rank = RankOf(*extent);
+    const Position from = (rank.above - shape_.hash_lookahead) / block_size;
+    Extent* rest = from > extent->begin ? Split(extent, from) : nullptr;
+    extent->rank = rank.value;
+    if (!shape_.whole_leaves) extent->released = ++version_;
+    queue_.AddRanked(extent);
+    extent = rest;
   }
+}
+
+EvictionPolicy::Rank Pool::RankOf(const Extent& extent) const {
+  const Tokens block_size = shape_.block_sizes[extent.shelf->group];
+  // A leaf goes whole, so it is worth as much as its first block.
+  const Position last = shape_.whole_leaves ? extent.begin + 1 : extent.end;
+  CachedRun run = {.chain = extent.shelf->chain,
+                   .first_end = (extent.begin + 1) * block_size + shape_.hash_lookahead,
+                   .last_end = last * block_size + shape_.hash_lookahead,
+                   .is_copy = extent.is_duplicate};
+  (history_ == History::kCreated ? run.created : run.uses) =
+      extent.score + std::min<std::int64_t>(extent.spread, 0);
+  return policy_->RankOf(run);
+}
+
+void Pool::Demote(Shelf& shelf, Position position) {
+  Extent* extent = shelf.At(position);
+  if (extent == nullptr || extent->holders > 0) return;
+  extent = Cut(extent, {position, position + 1});
+  queue_.Remove(extent);
+  queue_.Demote(extent);
+}
+
+const Extent* Pool::NextEvicted() const {
+  const Extent* first = queue_.first();
+  return first == nullptr || first->spread != 0 || HasExpiredRanks() ? nullptr : first;
+}
+
+void Pool::Evict(Blocks count) {
+  if (shape_.unbounded) Fail("the unbounded pool passed 64 PiB; give the pool a size");
+  assert(0 < count && count <= cached_);
+  while (HasExpiredRanks()) {
+    Extent* expired = queue_.FirstOfRank(queue_.highest_rank());
+    queue_.Remove(expired);
+    EnqueueRanked(expired);
+  }
+  Blocks evicted = 0;
+  while (evicted < count) {
+    Extent* first = queue_.first();
+    if (shape_.whole_leaves) {
+      evicted += EvictLeaf(first);
+    } else if (first->spread != 0) {
+      Split(first, first->shelf->EdgeOfLowestScore(*first));
+    } else {
+      const Blocks part = std::min(first->size(), count - evicted);
+      EvictTop(first, part);
+      evicted += part;
+    }
+  }
+  cached_ -= evicted;
+  free_ += evicted;
+}
+
+// Takes the hashes from the last `count` blocks of an extent that is no longer held.
+void Pool::EvictTop(Extent* extent, Blocks count) {
+  Shelf& shelf = *extent->shelf;
+  const Range lost = {extent->end - count, extent->end};
+  const bool was_found = !extent->is_duplicate;
+  if (count < extent->size()) {
+    extent->end = static_cast<std::int32_t>(lost.begin);
+  } else {
+    queue_.Remove(extent);
+    shelf.Remove(extent);
+    extents_.Put(extent);
+  }
+  if (was_found && shelf.oldest_duplicate() != nullptr) {
+    ReplaceByDuplicates(shelf, lost);
+    ForEachGap(shelf, lost, [&](Range gap) { Announce(&CacheObserver::OnEvicted, shelf, gap); });
+  } else if (was_found) {
+    Announce(&CacheObserver::OnEvicted, shelf, lost);
+  }
+  if (!shelf.empty()) return;
+  shelves_.erase(ShelfKey(shelf.chain, shelf.group));
+  spare_shelves_.Put(&shelf);
+}
+
+// Look-ups now find the oldest duplicate at each position of `lost`.
+void Pool::ReplaceByDuplicates(Shelf& shelf, Range lost) {
+  NoteChange(shelf);
+  Blocks missing = lost.size();
+  for (Extent* duplicate = shelf.oldest_duplicate(); duplicate != nullptr && missing > 0;) {
+    Extent* next = duplicate->next_duplicate;
+    // Gaps come in order of position, and the part of `duplicate` above each keeps its identity.
+    ForEachGap(shelf, duplicate->range().Within(lost), [&](Range gap) {
+      Extent* heir = Cut(duplicate, gap);
+      if (heir->holders > 0) heir->Unlink();
+      shelf.Remove(heir);
+      heir->is_duplicate = false;
+      shelf.Add(heir);
+      TryMergeDown(shelf, shelf.IndexAt(gap.end));
+      missing -= gap.size();
+    });
+    duplicate = next;
+  }
+}
+
+Blocks Pool::EvictLeaf(Extent* leaf) {
+  Blocks evicted = 0;
+  do {
+    Extent* parent = leaf->parent;
+    evicted += leaf->size();
+    EvictTop(leaf, leaf->size());
+    leaf = parent;
+  } while (leaf != nullptr && leaf->fused);
+  if (leaf != nullptr && --leaf->children == 0 && leaf->holders == 0) Enqueue(leaf);
+  return evicted;
 }
 
 }  // namespace kvsim::internal

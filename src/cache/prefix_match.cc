@@ -39,11 +39,33 @@ void PrefixMatch::Find(const Pool& pool, std::span<const KindRules> kinds, Token
     return kinds[index].retention == Retention::kFull ? at_most : ask(kinds[index], at_most);
   });
   junction_ = longest > tokens_ ? longest : 0;
+  by_kind_.clear();
+  CountBlocks(kinds);
+}
 
+bool PrefixMatch::FindForEachKind(const Pool& pool, std::span<const KindRules> kinds,
+                                  Tokens alignment, const Path& path, Tokens limit) {
+  const auto full = std::ranges::find(kinds, Retention::kFull, &KindRules::retention);
+  if (full == kinds.end()) return false;
+  covers_.resize(kinds.back().end_group());
+  version_ = pool.version();
+  by_kind_.clear();
+  for (const KindRules& kind : kinds)
+    by_kind_.push_back(AskKind({pool, path, alignment}, kind, RoundDown(limit, alignment)));
+  tokens_ = by_kind_[full - kinds.begin()];
+  junction_ = 0;
+  const auto [shortest, longest] = std::ranges::minmax(by_kind_);
+  if (shortest == longest) by_kind_.clear();
+  CountBlocks(kinds);
+  return longest == tokens_;
+}
+
+void PrefixMatch::CountBlocks(std::span<const KindRules> kinds) {
   blocks_ = idle_blocks_ = 0;
   if (tokens_ == 0) return;
   for (const KindRules& kind : kinds) {
-    const Range attached = kind.Attached(tokens_);
+    const Range attached = kind.Attached(tokens_of(&kind - kinds.data()));
+    if (attached.empty()) continue;
     blocks_ += attached.size() * kind.groups;
     for (int group = kind.first_group(); group < kind.end_group(); ++group) {
       idle_blocks_ += covers_[group].CountIdle(attached);

@@ -36,7 +36,7 @@ Blocks DuplicatedBlocks(std::span<const Pool* const> pools) {
     const std::size_t first = names.size();
     pool->ForEachShelf([&](const Shelf& shelf) {
       if (IsPrivate(shelf.chain)) return;
-      for (const Extent* extent = shelf.first; extent != nullptr; extent = extent->next) {
+      for (const Extent* extent : shelf.found()) {
         names.push_back({shelf.chain, shelf.group, extent->range()});
       }
     });

@@ -100,6 +100,7 @@ TEST_F(KindTest, WithoutTheHybridManagerAWindowIsHeldLikeFullAttention) {
 }
 
 TEST_F(KindTest, AStateIsCopiedAtABlockBoundaryAndTheOldCopyDroppedAStepLater) {
+  config.rules.keeps_resume_state = false;
   SetLayers({kState});
   const Played run = Play({{15, 4}});
   EXPECT_EQ(run.Each(kLogical), (Numbers{16, 16, 16, 16}));

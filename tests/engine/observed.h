@@ -131,6 +131,9 @@ inline void ExpectWhole(const Ledger& ledger, const CacheConfig& cache, int pool
   ASSERT_GE(std::ranges::min(ledger), 0) << testing::PrintToString(ledger);
   ASSERT_EQ(ledger[kAllocated], ledger[kLogical] + ledger[kRounding] + ledger[kOutOfWindow] +
                                     ledger[kReserved] + ledger[kPadding] - ledger[kShared]);
+  ASSERT_EQ(ledger[kAllocated], ledger[kPhysicalPayload] + ledger[kRounding] +
+                                    ledger[kPhysicalOutOfWindow] + ledger[kPhysicalReserved] +
+                                    ledger[kPhysicalPadding]);
   if (!cache.blocks) return;
   ASSERT_EQ(ledger[kAllocated] + ledger[kCached] + ledger[kFree], pools * UsablePool(cache));
 }

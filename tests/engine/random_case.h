@@ -49,7 +49,9 @@ inline CacheConfig RandomCache(Dice& dice, Tokens max_model_len) {
     return RandomCache(dice, max_model_len);
   }
   const Tokens alignment = cache.paging.alignment;
-  for (const GroupKind& kind : cache.paging.kinds) {
+  const Tokens checkpoint_alignment = cache.prefix_caching ? dice.OneOf({0, 1, 2}) : 0;
+  for (GroupKind& kind : cache.paging.kinds) {
+    if (kind.retention == Retention::kState) kind.checkpoint_alignment = checkpoint_alignment;
     if (kind.retention == Retention::kChunked && cache.prefix_caching &&
         (kind.block_size != alignment || kind.window % alignment != 0)) {
       return RandomCache(dice, max_model_len);
@@ -86,6 +88,13 @@ inline Case RandomVllmCase(Dice& dice, int stretch = 1) {
   EngineConfig& config = made.config;
   const SchedulerConfig& scheduler = config.scheduler;
   config.cache = RandomCache(dice, scheduler.max_model_len);
+  config.rules.state_refuses_retention_interval = false;
+  for (bool EngineRules::* rule :
+       {&EngineRules::retains_prompt_end, &EngineRules::hits_older_copy_of_state,
+        &EngineRules::keeps_resume_state, &EngineRules::demotes_superseded_states,
+        &EngineRules::detaches_state_checkpoint}) {
+    config.rules.*rule = dice.Chance(0.7);
+  }
   const Blocks least = MostBlocksHeld(
       config.cache.paging, scheduler.max_model_len,
       {.max_model_len = scheduler.max_model_len,

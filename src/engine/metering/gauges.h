@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "cache/books.h"
 #include "kvsim/ledger.h"
 
 namespace kvsim::internal {
@@ -16,9 +17,18 @@ enum Gauge : std::uint8_t {
   kWaiting,
   kTableEntries,
   kHostBytes,
+  kReferencedBytes,
   kGauges
 };
 using Gauges = std::array<std::int64_t, kGauges>;
+
+// Sets the gauges that come from a cache. Linear, as ReadLedger is.
+inline void ReadCacheGauges(const Books& books, Lengths lengths, PoolCounts pool, ByteRates rates,
+                            Gauges& gauges) {
+  ReadLedger(books, lengths, pool, rates, std::span(gauges).first<kLedgerColumns>());
+  gauges[kTableEntries] = books.entries;
+  gauges[kReferencedBytes] = gauges[kAllocated] + gauges[kShared];
+}
 
 inline Ledger LedgerOf(const Gauges& gauges) {
   Ledger ledger;

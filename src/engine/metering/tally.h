@@ -38,7 +38,8 @@ struct Tally {
                    .running = level(kRunning),
                    .waiting = level(kWaiting),
                    .table_entries = level(kTableEntries),
-                   .host_bytes = level(kHostBytes)};
+                   .host_bytes = level(kHostBytes),
+                   .referenced_bytes = level(kReferencedBytes)};
     for (std::size_t i = 0; i < kLedgerColumns; ++i) usage.mean[i] = level(i).mean;
     return usage;
   }

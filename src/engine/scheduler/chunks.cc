@@ -16,6 +16,9 @@ Tokens Scheduler::SplitAtStates(const Sequence& sequence, Tokens from, Tokens to
   if (state_block_ == 0 || from >= prefill_end) return tokens;
 
   Tokens end = from + tokens;
+  const Tokens last_cached = cache_.SavesStateWithin({from, end, sequence.prompt, sequence.known})
+                                 ? 0
+                                 : RoundDown(sequence.known - 1, state_block_);
   if (end < prefill_end) {
     const Tokens threshold = settings_.long_prefill_token_threshold;
     const Tokens largest_chunk =
@@ -23,8 +26,7 @@ Tokens Scheduler::SplitAtStates(const Sequence& sequence, Tokens from, Tokens to
     const Tokens aligned = RoundDown(end, state_block_);
     if (aligned > from || state_block_ <= largest_chunk) end = aligned;
   }
-  for (const Tokens cut :
-       {RoundUp(from, state_block_), RoundDown(sequence.known - 1, state_block_), junction}) {
+  for (const Tokens cut : {RoundUp(from, state_block_), last_cached, junction}) {
     if (from < cut && cut < end) end = cut;
   }
   return std::max<Tokens>(end - from, 0);

@@ -11,7 +11,10 @@ StepLoad Scheduler::Commit(OpenStep& step) {
   const std::int64_t sleepers_in_step = was_round ? sleepers_.count() : 0;
   step.has_work =
       sleepers_in_step > 0 || std::ranges::any_of(awake_, [](auto* s) { return s->planned > 0; });
-  if (was_round && step.has_work) sleepers_.EndRounds(1);
+  if (was_round && step.has_work) {
+    sleepers_.EndRounds(1);
+    cache_.AdvanceSteady(1);
+  }
   lengths_ = sleepers_.lengths();
   StepLoad load;
   if (sleepers_in_step > 0) {
@@ -40,6 +43,7 @@ inline bool Scheduler::Book(Sequence& sequence, StepLoad& load, OpenStep& step) 
   const Tokens before = sequence.computed;
   const bool was_decoding = sequence.decoding();
   sequence.computed += tokens;
+  cache_.SetComputed(sequence.holding, sequence.computed);
   const Bytes logical = paging.LogicalBytes(sequence.computed);
   lengths_.computed += sequence.computed;
   lengths_.logical += logical;

@@ -86,7 +86,7 @@ std::optional<Verdict> Scheduler::TryLoad(Sequence& sequence) {
   if (!loaded) return Verdict::Skip();
   if (*loaded == hit) return std::nullopt;
 
-  const KvCache::LoadNeed load = cache_.NeedToLoad(match_, *loaded, sequence.known);
+  const KvCache::Need load = cache_.NeedToLoad(match_, *loaded, sequence.known);
   Blocks need = load.blocks + BlocksOwedToPrefills();
   if (settings_.reserve_full_isl) need = std::max(need, load.prompt_blocks);
   if (!running_.empty()) need += WatermarkBlocks(run_.config);

@@ -130,15 +130,18 @@ Verdict Scheduler::Consider(Sequence& sequence, Candidate& candidate) {
   const Tokens wanted = std::min(sequence.known - hit, share_);
   if (!settings_.chunked_prefill && FitBudget(wanted) < wanted) return Verdict::Defer();
   const Tokens chunk = SplitAtStates(sequence, hit, FitBudget(wanted), match_.junction());
-  if (chunk == 0 || cache_.HitsUnwrittenState(sequence.holding.path, hit)) return Verdict::Defer();
+  if (chunk == 0 || cache_.HitsUnwrittenState(sequence.holding.path, match_))
+    return Verdict::Defer();
 
   static_cast<RequestView&>(candidate) = ViewOf(sequence);
   candidate.hit = hit;
   candidate.chunk = chunk;
   candidate.hit_blocks = match_.blocks();
   candidate.idle_hit_blocks = match_.idle_blocks();
-  candidate.chunk_need = match_.idle_blocks() + cache_.NewBlocks(hit, hit + chunk);
-  candidate.prompt_need = match_.idle_blocks() + cache_.NewBlocksCapped(hit, sequence.known);
+  const KvCache::Need need =
+      cache_.NeedToStart(match_, {hit, hit + chunk, sequence.prompt, sequence.known});
+  candidate.chunk_need = need.blocks;
+  candidate.prompt_need = need.prompt_blocks;
   const Verdict verdict = admission_->Admit(candidate, *this);
   if (verdict.action != Verdict::Action::kAdmit && cache_.style() == CacheStyle::kRadix)
     cache_.Refresh(match_);
@@ -159,7 +162,7 @@ void Scheduler::Admit(Sequence& sequence, const Candidate& candidate, Blocks res
   if (IsLoader(sequence)) {
     from_host = Resume(sequence, candidate.hit);
   } else {
-    cache_.Start(sequence.holding, match_, sequence.prompt);
+    cache_.Start(sequence.holding, match_, sequence.prompt, sequence.known);
   }
   if (offload_) offload_->OnAdmit(sequence);
   matched_ = nullptr;

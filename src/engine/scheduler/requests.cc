@@ -171,6 +171,8 @@ void Scheduler::Retire(RequestId id, Nanos now) {
 
 void Scheduler::StopRunning(Sequence& sequence) {
   running_.erase(std::ranges::lower_bound(running_, &sequence, AdmittedBefore));
+  cache_.Retire(sequence.holding, sequence.settled(), sequence.known,
+                sequence.known == sequence.final_length);
   cache_.Release(sequence.holding);
   sequence.running = false;
 }

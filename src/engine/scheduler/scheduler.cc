@@ -6,15 +6,6 @@
 #include "policy/eviction/table.h"
 
 namespace kvsim::internal {
-namespace {
-
-inline void ReadGauges(Books books, Lengths lengths, PoolCounts pool, ByteRates rates,
-                       Gauges& gauges) {
-  ReadLedger(books, lengths, pool, rates, std::span(gauges).first<kLedgerColumns>());
-  gauges[kTableEntries] = books.entries;
-}
-
-}  // namespace
 
 Scheduler::Scheduler(RunContext& run, int replica)
     : run_(run),
@@ -22,7 +13,7 @@ Scheduler::Scheduler(RunContext& run, int replica)
       replica_(replica),
       depth_(settings_.async_scheduling ? 2 : 1),
       limits_(HoldingLimitsOf(run.config)),
-      cache_(run.config.cache, limits_, MakeEviction(run.config.cache.eviction, run.future)),
+      cache_(run.config, MakeEviction(run.config.cache.eviction, run.future)),
       admission_(run.admission.make()),
       victim_(VictimChoiceNamed(settings_.victim)),
       // A sleeper is assumed to be in every open step.
@@ -67,37 +58,39 @@ StepLoad Scheduler::Plan(Nanos now, Nanos start, OpenStep& step, OpenStep* open)
       PlanRound();
     }
   }
+  cache_.EndPlan();
   if (has_preempted_) TellPolicy();
   if (offload_ && offload_->EndPlan(is_round_, open != nullptr ? 1 : 0)) deferral_.holds = false;
   return Commit(step);
 }
 
 void Scheduler::Read(Gauges& gauges) const {
-  ReadGauges(cache_.books(), running_.empty() ? Lengths{} : lengths_, cache_.counts(),
-             cache_.rates(), gauges);
+  ReadCacheGauges(cache_.books(), running_.empty() ? Lengths{} : lengths_, cache_.counts(),
+                  cache_.rates(), gauges);
   gauges[kRunning] = std::ssize(running_);
   gauges[kWaiting] = static_cast<std::int64_t>(waiting());
   if (offload_) gauges[kHostBytes] = offload_->resident_bytes();
 }
 
 void Scheduler::ReadSlopes(Stretch& stretch) const {
-  ReadGauges({}, sleepers_.growth(), {}, cache_.rates(), stretch.per_step);
+  ReadCacheGauges(cache_.Trend().per_round, sleepers_.growth(), {}, cache_.rates(),
+                  stretch.per_step);
   if (cache_.steady_kind() == nullptr) return;
   const Blocks blocks = cache_.steady_kind()->groups;
   PoolCounts change = {.held = blocks};
   if (!cache_.pool().shape().unbounded)
     (cache_.pool().free() > 0 ? change.free : change.cached) = -blocks;
-  ReadGauges(cache_.SteadyGrowth(1), {}, change, cache_.rates(), stretch.per_take);
+  ReadCacheGauges(cache_.SteadyGrowth(1), {}, change, cache_.rates(), stretch.per_take);
 }
 
 Scheduler::Lull Scheduler::FindLull() {
   if (!awake_.empty() || sleepers_.count() == 0 || sleepers_.HasDue()) return {};
   if (offload_ && !offload_->IsQuiet()) return {};
-  Lull lull = {.steps = kNever, .until = NextAlarm()};
+  Lull lull = {.steps = cache_.Trend().rounds, .until = NextAlarm()};
   const bool would_ask = waiting() > 0 && std::ssize(running_) < settings_.max_num_seqs;
   if (would_ask) {
     if (!IsDeferred()) return {};
-    lull.steps = deferral_.until_step - activity_.steps;
+    lull.steps = std::min(lull.steps, deferral_.until_step - activity_.steps);
   }
   if (cache_.steady_kind() == nullptr) return lull;
 
@@ -117,6 +110,7 @@ Scheduler::Lull Scheduler::FindLull() {
 void Scheduler::EndLull(std::int64_t steps, Position takes) {
   if (takes > 0) cache_.TakeSteady(takes);
   sleepers_.EndRounds(steps);
+  cache_.AdvanceSteady(steps);
   lengths_ = sleepers_.lengths();
   activity_.steps += steps;
   activity_.computed_tokens += steps * sleepers_.count();

@@ -16,8 +16,6 @@ class Belady final : public EvictionPolicy {
     return {.value = -use.turn, .above = use.sooner_reach};
   }
 
-  bool SeesCopies() const override { return true; }
-
   void OnStart(RequestId request) override { turn_ = std::max(turn_, future_.TurnOf(request)); }
 
   // The request passed the block by: it missed earlier in its prompt, or went to another replica.

@@ -7,6 +7,7 @@ namespace {
 class Fifo final : public EvictionPolicy {
  public:
   Rank RankOf(const CachedRun& run) const override { return {run.created}; }
+  History history() const override { return History::kCreated; }
 };
 
 }  // namespace

@@ -26,7 +26,15 @@ void Future::Prepare() {
       std::int32_t next = i + 1;
       while (next != kNoVisit && visits[next].reach <= visits[i].reach)
         next = visits[next].next_farther;
-      visits[i].next_farther = next;
+      if (next == kNoVisit) continue;
+      Visit& visit = visits[i];
+      visit.next_farther = visit.jump = next;
+      visit.jump_length = 1;
+      const Visit& above = visits[next];
+      if (above.jump != kNoVisit && visits[above.jump].jump_length == above.jump_length) {
+        visit.jump = visits[above.jump].jump;
+        visit.jump_length += 2 * above.jump_length;
+      }
     }
   }
 }
@@ -38,9 +46,12 @@ Future::Use Future::NextUse(ChainId chain, Tokens tokens, std::int64_t after) co
   const auto first =
       std::ranges::partition_point(visits, [&](const Visit& visit) { return visit.turn <= after; });
   if (first == visits.end()) return use;
-  for (auto i = first - visits.begin(); i != kNoVisit; i = visits[i].next_farther) {
-    if (visits[i].reach >= tokens) return {visits[i].turn, use.sooner_reach};
-    use.sooner_reach = visits[i].reach;
+  for (auto i = first - visits.begin(); i != kNoVisit;) {
+    const Visit& visit = visits[i];
+    if (visit.reach >= tokens) return {visit.turn, use.sooner_reach};
+    use.sooner_reach = visit.reach;
+    i = visit.jump != kNoVisit && visits[visit.jump].reach < tokens ? visit.jump
+                                                                    : visit.next_farther;
   }
   return use;
 }

@@ -31,6 +31,10 @@ class Future {
     std::int32_t turn;
     std::int32_t reach;
     std::int32_t next_farther = kNoVisit;  // the first later visit with a longer reach
+    // A visit further along those links, chosen so that a search takes O(log n) steps, and how many
+    // links lead there. See Myers, "An applicative random-access stack" (1983).
+    std::int32_t jump = kNoVisit;
+    std::int32_t jump_length = 0;
   };
 
   const Trace& trace_;

@@ -7,6 +7,7 @@ namespace {
 class Lfu final : public EvictionPolicy {
  public:
   Rank RankOf(const CachedRun& run) const override { return {run.uses}; }
+  History history() const override { return History::kUses; }
 };
 
 }  // namespace

@@ -7,6 +7,7 @@ namespace {
 class Slru final : public EvictionPolicy {
  public:
   Rank RankOf(const CachedRun& run) const override { return {run.uses >= 2 ? 1 : 0}; }
+  History history() const override { return History::kUses; }
 };
 
 }  // namespace

@@ -31,6 +31,11 @@ constexpr EngineProfile kVllm033 = {.engine = "vllm",
                                         .groups_mix_shapes = false,
                                         .promotes_any_windows = false,
                                         .state_refuses_retention_interval = false,
+                                        .retains_prompt_end = false,
+                                        .hits_older_copy_of_state = false,
+                                        .keeps_resume_state = false,
+                                        .demotes_superseded_states = false,
+                                        .detaches_state_checkpoint = false,
                                     }};
 
 // Releases that have the rules of `later`, and some defaults of their own.

@@ -31,6 +31,7 @@ struct Block {
   std::int64_t uses = 0;     // the requests that have held it under this name
   std::int64_t created = 0;  // the admission that computed it
   std::int64_t rank = 0;     // while cached: the lowest rank goes first,
+  std::int64_t plan = 0;     // in which it was named
   std::int64_t queued = 0;   // and within a rank the longest unreferenced
 };
 
@@ -60,7 +61,8 @@ class BlockPool {
     return block;
   }
 
-  void Name(Block* block, const BlockName& name, std::int64_t admission) {
+  void Name(Block* block, const BlockName& name, std::int64_t admission, std::int64_t plan) {
+    block->plan = plan;
     block->name = name;
     block->uses = 1;
     block->created = admission;
@@ -77,9 +79,23 @@ class BlockPool {
     block->name ? Enqueue(block) : free_.push_back(block);
   }
 
+  void Demote(Block* block) {
+    if (block == nullptr || cached_.erase(block) == 0) return;
+    block->rank = kDemoted;
+    block->queued = ++clock_;
+    cached_.insert(block);
+  }
+
+  void Unname(Block* block) {
+    std::erase(named_[*block->name], block);
+    block->name.reset();
+  }
+
   void OnAdmit(RequestId id) { turn_ = std::max(turn_, text_.TurnOf(id)); }
 
  private:
+  static constexpr std::int64_t kDemoted = -kNever - 1;  // below every policy's ranks
+
   struct EvictedBefore {
     bool operator()(const Block* a, const Block* b) const {
       return std::tie(a->rank, a->queued) < std::tie(b->rank, b->queued);
@@ -108,7 +124,7 @@ class BlockPool {
   void RankPassedBlocksAgain() {
     std::vector<Block*> passed;
     for (Block* block : cached_) {
-      if (-block->rank <= turn_) passed.push_back(block);
+      if (block->rank >= -turn_) passed.push_back(block);
     }
     std::ranges::stable_sort(passed, std::greater(), &Block::rank);
     for (Block* block : passed) {
@@ -121,8 +137,7 @@ class BlockPool {
     if (cached_.empty()) throw std::logic_error("a block was taken from an exhausted pool");
     if (eviction_ == "belady") RankPassedBlocksAgain();
     Block* block = cached_.extract(cached_.begin()).value();
-    std::erase(named_[*block->name], block);
-    block->name.reset();
+    Unname(block);
     free_.push_back(block);
   }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 #include <optional>
 #include <set>
 #include <vector>
@@ -15,12 +17,19 @@ namespace kvsim::internal::naive {
 struct Table {
   std::vector<Block*> blocks;  // null is a hole
   Blocks cursor = 0;
+
+  // Of a state group.
+  Blocks resume = -1;
+  std::optional<BlockName> source;
+  std::optional<BlockName> tip;
+  Block* checkpoint = nullptr;  // outside the table, until the plan ends
 };
 
 // A request, as the cache knows it.
 struct Holder {
   RequestId id = 0;
   Tokens prompt = 0;
+  Tokens known = 0;
   Tokens computed = 0;
   Tokens junction = 0;
   std::int64_t admission = 0;
@@ -41,6 +50,7 @@ class Cache {
   Cache(const EngineConfig& config, const Text& text, Blocks plenty)
       : config_(config.cache),
         limits_(config.scheduler),
+        rules_(config.rules),
         alignment_(config_.paging.alignment),
         text_(text),
         pool_(config_.blocks ? *config_.blocks - 1 : plenty, config_.eviction, text) {
@@ -78,6 +88,7 @@ class Cache {
       table.blocks.resize(FirstAttached(*groups_[group], hit.tokens));
       for (Blocks at = std::ssize(table.blocks); at < table.cursor; ++at) {
         table.blocks.push_back(pool_.Find(NameOf(id, group, at)));
+        table.source = NameOf(id, group, at);
       }
     }
     return hit;
@@ -93,9 +104,74 @@ class Cache {
     }
   }
 
-  void BeginPlan() { states_named_.clear(); }
-  bool EndsInStateNamedInThisPlan(RequestId id, Tokens hit) const {
-    return states_named_.contains(text_.PrefixOf(id, hit));
+  void BeginPlan() {
+    ++plan_;
+    states_named_.clear();
+  }
+
+  void EndPlan() {
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      for (Holder* holder : checkpointing_) {
+        if (Block* block = std::exchange(holder->tables[group].checkpoint, nullptr))
+          pool_.Release(block);
+      }
+    }
+    checkpointing_.clear();
+  }
+
+  bool EndsInStateNamedInThisPlan(RequestId id, const Hit& hit) const {
+    if (!rules_.hits_older_copy_of_state)
+      return states_named_.contains(text_.PrefixOf(id, hit.tokens));
+    for (std::size_t group = 0; hit.tokens > 0 && group < groups_.size(); ++group) {
+      if (groups_[group]->retention == kState && hit.tables[group].blocks.back()->plan == plan_)
+        return true;
+    }
+    return false;
+  }
+
+  // Whether a step from s to e can save the state after `at` tokens.
+  bool CanSave(Tokens s, Tokens at, Tokens e) const {
+    const auto state = std::ranges::find(groups_, kState, &GroupKind::retention);
+    if (state == groups_.end() || (*state)->checkpoint_alignment == 0) return false;
+    return s % StateBlock() == 0 && s < at && at < e &&
+           (at - s) % (*state)->checkpoint_alignment == 0;
+  }
+
+  // The tokens after which a step from s to e saves the state, or 0.
+  Tokens Checkpoint(const Holder& holder, Tokens s, Tokens e) const {
+    const Tokens prefill_end = std::max(holder.prompt, holder.known - 1);
+    if (StateBlock() == 0 || s >= prefill_end) return 0;
+    std::vector<Tokens> wanted;
+    if (rules_.detaches_state_checkpoint) {
+      if (!config_.retention_interval) wanted.push_back(RoundDown(e - 1, StateBlock()));
+      wanted.push_back(RoundDown(holder.prompt - 1, alignment_));
+    } else if (e >= prefill_end) {
+      wanted.push_back(RoundDown(e - 1, alignment_));
+    }
+    const auto first = std::ranges::find_if(wanted, [&](Tokens at) { return CanSave(s, at, e); });
+    return first != wanted.end() ? *first : 0;
+  }
+
+  Blocks CheckpointBlocks(const Holder& holder, Tokens s, Tokens e) const {
+    return Checkpoint(holder, s, e) > 0 ? std::ranges::count(groups_, kState, &GroupKind::retention)
+                                        : 0;
+  }
+
+  // REQUIRES: the tables have just grown from the holder's computed tokens to `tokens`.
+  void SaveCheckpoint(Holder& holder, Tokens tokens) {
+    const Tokens at = Checkpoint(holder, holder.computed, tokens);
+    if (at == 0) return;
+    if (rules_.detaches_state_checkpoint) checkpointing_.push_back(&holder);
+    for (int group = 0; group < std::ssize(groups_); ++group) {
+      if (groups_[group]->retention != kState) continue;
+      Table& table = holder.tables[group];
+      const Blocks position = at / StateBlock() - 1;
+      if (rules_.detaches_state_checkpoint) {
+        Name(holder, group, position, table.checkpoint = pool_.Take());
+      } else {
+        table.blocks.at(position) = pool_.Take();
+      }
+    }
   }
 
   // need(T): the new blocks, and the hit blocks that nobody references.
@@ -149,49 +225,77 @@ class Cache {
       Table& table = holder.tables[group];
       for (; table.cursor < RoundDown(tokens, alignment_) / kind.block_size; ++table.cursor) {
         Block* block = table.blocks.at(table.cursor);
-        if (block == nullptr || !GetsName(holder, kind, table.cursor)) continue;
-        pool_.Name(block, NameOf(holder.id, group, table.cursor), holder.admission);
-        if (kind.retention == kState) states_named_.insert(block->name->prefix);
+        if (block != nullptr && GetsName(holder, kind, table.cursor))
+          Name(holder, group, table.cursor, block);
       }
     }
   }
 
   void DropLeftBehind(Holder& holder, Tokens settled) {
-    for (std::size_t group = 0; group < groups_.size(); ++group) {
+    for (int group = 0; group < std::ssize(groups_); ++group) {
       const GroupKind& kind = *groups_[group];
-      ReleaseBelow(holder.tables[group], LeftBehind(kind, settled) / kind.block_size);
+      Table& table = holder.tables[group];
+      table.resume = ResumePosition(holder, group, settled).value_or(table.resume);
+      ReleaseBelow(table, LeftBehind(kind, settled) / kind.block_size);
     }
   }
 
-  void Release(Holder& holder) {
-    for (Table& table : holder.tables) ReleaseBelow(table, std::ssize(table.blocks));
+  void Release(Holder& holder, Tokens settled = 0, bool finished = false) {
+    std::erase(checkpointing_, &holder);
+    for (int group = 0; group < std::ssize(holder.tables); ++group) {
+      Table& table = holder.tables[group];
+      const std::optional<Blocks> resume = ResumePosition(holder, group, settled);
+      if (resume && !table.blocks[*resume]->name)
+        Name(holder, group, *resume, table.blocks[*resume]);
+      if (finished && rules_.demotes_superseded_states && groups_[group]->retention == kState)
+        DemoteSuperseded(holder, group);
+      if (table.checkpoint != nullptr) {
+        pool_.Unname(table.checkpoint);
+        pool_.Release(table.checkpoint);
+      }
+      table.resume = -1;
+      ReleaseBelow(table, std::ssize(table.blocks));
+    }
     holder.tables.clear();
   }
 
-  // The columns that a running request adds to.
-  void AddToLedger(const Holder& holder, Ledger& ledger) const {
-    const Tokens c = holder.computed;
-    for (const Payload& layers : config_.paging.payloads) {
-      Tokens readable = layers.retention == kState ? 1 : c;
-      if (layers.retention == kSliding) readable = std::min(c, layers.window);
-      if (layers.retention == kChunked) readable = (c - 1) % layers.window + 1;
-      ledger[kLogical] += readable * layers.bytes;
-      ledger[kOutOfWindow] -= readable * layers.bytes;
-    }
-    for (std::size_t group = 0; group < groups_.size(); ++group) {
-      const GroupKind& kind = *groups_[group];
-      // The groups of a kind hold the same positions, so the first stands for all its layers.
-      const Bytes bytes = group == 0 || groups_[group - 1] != &kind ? kind.payload : 0;
-      const Tokens slots = kind.retention == kState ? 1 : kind.block_size;
-      const std::vector<Block*>& blocks = holder.tables[group].blocks;
-      for (Blocks at = 0; at < std::ssize(blocks); ++at) {
-        if (blocks[at] == nullptr) continue;
-        const Tokens stored = std::min(slots, c - at * kind.block_size);
-        ledger[kOutOfWindow] += stored * bytes;
-        ledger[kRounding] += (slots - stored) * bytes;
-        ledger[kPadding] += config_.paging.block_bytes - slots * bytes;
+  // Recounts the ledger from the block tables, slot by slot.
+  Ledger Recount(const std::vector<const Holder*>& running,
+                 const std::vector<const Holder*>& parked) const {
+    Ledger ledger = PoolLedger();
+    std::map<const Block*, Contents> seen;
+    for (const Holder* holder : running) {
+      for (int group = 0; group < std::ssize(groups_); ++group) {
+        const std::vector<Block*>& blocks = holder->tables[group].blocks;
+        for (Blocks at = 0; at < std::ssize(blocks); ++at) {
+          if (blocks[at] == nullptr) continue;
+          const Contents contents = ContentsOf(*holder, group, at);
+          ledger[kLogical] += contents.readable();
+          ledger[kOutOfWindow] += contents.filled - contents.readable();
+          ledger[kRounding] += contents.empty;
+          ledger[kPadding] += contents.padding;
+          const auto [once, is_new] = seen.try_emplace(blocks[at], contents);
+          for (std::size_t i = 0; i < contents.read.size(); ++i)
+            once->second.read[i] = std::max(once->second.read[i], contents.read[i]);
+        }
       }
     }
+    for (const auto& [block, contents] : seen) {
+      ledger[kPhysicalPayload] += contents.readable();
+      ledger[kPhysicalOutOfWindow] += contents.filled - contents.readable();
+      ledger[kPhysicalPadding] += contents.padding;
+    }
+    for (const Holder* holder : parked) {
+      for (const Table& table : holder->tables) {
+        for (const Block* block : table.blocks) {
+          if (block == nullptr) continue;
+          ledger[kReserved] += config_.paging.block_bytes;
+          if (seen.try_emplace(block).second)
+            ledger[kPhysicalReserved] += config_.paging.block_bytes;
+        }
+      }
+    }
+    return ledger;
   }
 
   // The columns that come from the blocks' own records.
@@ -218,6 +322,86 @@ class Cache {
   }
 
  private:
+  // The bytes of one block, as one holder sees them.
+  struct Contents {
+    Bytes filled = 0;
+    Bytes empty = 0;
+    Bytes padding = 0;
+    std::vector<Bytes> read;  // by payload. Every holder reads up to the last filled slot
+
+    Bytes readable() const { return std::accumulate(read.begin(), read.end(), Bytes{0}); }
+  };
+
+  Contents ContentsOf(const Holder& holder, int group, Blocks at) const {
+    const GroupKind& kind = *groups_[group];
+    const auto index = group - (std::ranges::find(groups_, &kind) - groups_.begin());
+    const Bytes bytes = kind.group_payloads.empty()
+                            ? (kind.payload + kind.groups - 1 - index) / kind.groups
+                            : kind.group_payloads[index];
+    if (kind.retention == kState) {
+      const bool is_current = at + 1 == std::ssize(holder.tables[group].blocks);
+      return {bytes, 0, config_.paging.block_bytes - bytes, {is_current ? bytes : 0}};
+    }
+    const Tokens c = holder.computed;
+    const Tokens begin = at * kind.block_size;
+    const Tokens end = std::min(c, begin + kind.block_size);
+    Contents contents = {(end - begin) * bytes, (begin + kind.block_size - end) * bytes,
+                         config_.paging.block_bytes - kind.block_size * bytes};
+    // One group of full attention may stand for layers of every retention.
+    const std::vector<Payload> own = {{kind.retention, kind.window, bytes}};
+    for (const Payload& layers : groups_.size() == 1 ? config_.paging.payloads : own) {
+      Tokens readable = c;
+      if (layers.retention == kSliding) readable = std::min(c, layers.window);
+      if (layers.retention == kChunked) readable = (c - 1) % layers.window + 1;
+      contents.read.push_back(std::max<Tokens>(end - std::max(begin, c - readable), 0) *
+                              layers.bytes);
+    }
+    return contents;
+  }
+
+  void Name(Holder& holder, int group, Blocks position, Block* block) {
+    const BlockName name = NameOf(holder.id, group, position);
+    pool_.Name(block, name, holder.admission, plan_);
+    if (groups_[group]->retention != kState) return;
+    states_named_.insert(name.prefix);
+    std::optional<BlockName>& tip = holder.tables[group].tip;
+    if (!tip || tip->end < name.end) tip = name;
+  }
+
+  std::optional<Blocks> ResumePosition(const Holder& holder, int group, Tokens settled) const {
+    const GroupKind& kind = *groups_[group];
+    if (!rules_.keeps_resume_state || kind.retention != kState || !config_.prefix_caching ||
+        config_.retention_interval != 0) {
+      return std::nullopt;
+    }
+    const Blocks at = RoundDown(settled, alignment_) / kind.block_size - 1;
+    if (at < holder.prompt / kind.block_size || holder.tables[group].blocks.at(at) == nullptr)
+      return std::nullopt;
+    return at;
+  }
+
+  void DemoteSuperseded(const Holder& holder, int group) {
+    const BlockName root = {.group = -1};
+    const BlockName spent = {.group = -2};
+    std::map<BlockName, BlockName>& links = links_[group];
+    const Table& table = holder.tables[group];
+    const Blocks junction = holder.junction / groups_[group]->block_size - 1;
+    const BlockName at_junction = NameOf(holder.id, group, junction);
+    links.erase(at_junction);
+    if (!table.tip || table.tip == at_junction || table.tip == table.source) return;
+    if (!table.source || !links.contains(*table.source) || links[*table.source] == spent) {
+      if (table.source) links.erase(*table.source);
+      links[*table.tip] = root;
+    } else {
+      const BlockName earlier = std::exchange(links[*table.source], spent);
+      links[*table.tip] = *table.source;
+      const auto entry = links.extract(earlier);
+      if (entry && entry.mapped() != root) pool_.Demote(pool_.Find(earlier));
+    }
+    if (std::ssize(links) > config_.blocks.value_or(kNever))
+      std::erase_if(links, [&](const auto& link) { return pool_.Find(link.first) == nullptr; });
+  }
+
   // k: the blocks that a hit of a sliding or state kind needs.
   static Blocks HitBlocks(const GroupKind& kind) {
     return kind.retention == kState ? 1 : CeilDiv(kind.window - 1, kind.block_size);
@@ -256,7 +440,8 @@ class Cache {
     const std::optional<Tokens>& interval = config_.retention_interval;
     if (!interval) return kind.retention == kState || is_in_tail_of(RoundUp(block_end, alignment_));
     return (*interval > 0 && is_in_tail_of(RoundUp(block_end, *interval))) ||
-           is_in_tail_of(holder.prompt - 1) || is_in_tail_of(holder.junction);
+           is_in_tail_of(holder.prompt - 1) || is_in_tail_of(holder.junction) ||
+           (rules_.retains_prompt_end && is_in_tail_of(holder.prompt));
   }
 
   Blocks Cap(const GroupKind& kind) const {
@@ -270,18 +455,23 @@ class Cache {
 
   void ReleaseBelow(Table& table, Blocks end) {
     for (Blocks at = end - 1; at >= 0; --at) {
+      if (at == table.resume) continue;
       if (Block* block = std::exchange(table.blocks.at(at), nullptr)) pool_.Release(block);
     }
   }
 
   const CacheConfig& config_;
   const SchedulerConfig& limits_;
+  const EngineRules& rules_;
   const Tokens alignment_;
   const Text& text_;
   BlockPool pool_;
   std::vector<const GroupKind*> groups_;
   std::int64_t admissions_ = 0;
+  std::int64_t plan_ = 0;
   std::set<Prefix> states_named_;
+  std::vector<Holder*> checkpointing_;
+  std::map<int, std::map<BlockName, BlockName>> links_;  // by group: what each state continues
 };
 
 }  // namespace kvsim::internal::naive

@@ -19,7 +19,6 @@ struct Job : Holder {
   std::int64_t turn = 0;
   Tokens output_limit = 0;
   Reason limit_reason = Reason::kNone;
-  Tokens known = 0;
   Tokens in_flight = 0;
   Tokens promised = 0;
   Nanos preempted_at = 0;
@@ -129,6 +128,7 @@ class Engine {
       if (!job->tables.empty() && !PlanRunning(*job)) break;
     }
     if (preemptions_ == preemptions && PlanLoaded()) PlanWaiting();
+    cache_.EndPlan();
 
     for (const Share& share : open_.back().shares) {
       if (host_.exists()) host_.Offer(*share.job, share.job->computed + share.tokens);
@@ -149,7 +149,9 @@ class Engine {
     n = SplitAtStates(job, job.computed, n, job.junction);
     if (n == 0) return true;
     cache_.DropLeftBehind(job, job.settled());
-    while (cache_.NewBlocks(job.tables, job.computed + n) > cache_.pool().available()) {
+    const Tokens end = job.computed + n;
+    while (cache_.NewBlocks(job.tables, end) + cache_.CheckpointBlocks(job, job.computed, end) >
+           cache_.pool().available()) {
       Job* victim = by_priority_ ? std::ranges::max(running_, {}, &Job::urgency) : running_.back();
       if (host_.exists() && victim->in_flight > 0) return false;
       Preempt(*victim);
@@ -227,13 +229,14 @@ class Engine {
     Tokens n = std::min(job.known - hit.tokens, threshold_);
     if (!limits_.chunked_prefill && n > budget_) return false;
     n = SplitAtStates(job, hit.tokens, std::min(n, budget_), hit.junction);
-    if (n == 0 || cache_.EndsInStateNamedInThisPlan(job.id, hit.tokens)) return false;
+    if (n == 0 || cache_.EndsInStateNamedInThisPlan(job.id, hit)) return false;
 
-    const Blocks spare = Spare();
-    if (limits_.reserve_full_isl && cache_.Need(hit, job.known, /*capped=*/true) > spare) {
-      return false;
-    }
-    if (cache_.Need(hit, hit.tokens + n, /*capped=*/false) > spare) return false;
+    const auto fits = [&](Tokens end, bool capped) {
+      return cache_.Need(hit, end, capped) + cache_.CheckpointBlocks(job, hit.tokens, end) <=
+             Spare();
+    };
+    if (limits_.reserve_full_isl && !fits(job.known, /*capped=*/true)) return false;
+    if (!fits(hit.tokens + n, /*capped=*/false)) return false;
 
     if (job.tables.empty()) {
       cache_.Attach(job, hit);
@@ -262,10 +265,16 @@ class Engine {
     const bool block_is_too_large =
         block > limits_.max_num_batched_tokens || (flag > 0 && block > flag);
     Tokens e = s + n;
+    const Tokens alignment = config_.cache.paging.alignment;
+    const Tokens last = RoundDown(job.known - 1, block);
+    const Tokens of_prompt = RoundDown(job.prompt - 1, alignment);
+    Tokens saved = RoundDown(prefill_end - 1, alignment);
+    if (config_.rules.detaches_state_checkpoint) saved = of_prompt > s ? of_prompt : last;
+    const bool saves = e >= prefill_end && cache_.CanSave(s, saved, e);
     if (e < prefill_end && (RoundDown(e, block) > s || !block_is_too_large)) {
       e = RoundDown(e, block);
     }
-    for (const Tokens cut : {RoundUp(s, block), RoundDown(job.known - 1, block), junction}) {
+    for (const Tokens cut : {RoundUp(s, block), saves ? 0 : last, junction}) {
       if (cut > s) e = std::min(e, cut);
     }
     return std::max<Tokens>(e - s, 0);
@@ -273,6 +282,7 @@ class Engine {
 
   void Schedule(Job& job, Tokens n) {
     cache_.Grow(job, job.computed + n);
+    cache_.SaveCheckpoint(job, job.computed + n);
     cache_.NameUpTo(job, std::min(job.computed + n, job.known));
     open_.back().shares.push_back({&job, n, job.outcome.preemptions});
     budget_ -= n;
@@ -284,7 +294,7 @@ class Engine {
       budget_ += own->tokens;
       shares.erase(own);
     }
-    cache_.Release(victim);
+    cache_.Release(victim, victim.settled());
     victim.computed = victim.promised = 0;
     victim.preempted_at = start_;
     ++victim.outcome.preemptions;
@@ -299,8 +309,7 @@ class Engine {
                          .start = start_,
                          .running = std::ssize(running_),
                          .waiting = std::ssize(waiting_) + std::ssize(loading_),
-                         .preemptions = preemptions_,
-                         .ledger = cache_.PoolLedger()};
+                         .preemptions = preemptions_};
     Tokens context = 0;
     for (Share& share : step.shares) {
       Job& job = *share.job;
@@ -311,13 +320,8 @@ class Engine {
       record.scheduled_tokens += share.tokens;
       context += job.computed;
     }
-    for (const Job* job : running_) cache_.AddToLedger(*job, record.ledger);
-    for (const Job* job : loading_) {
-      for (const Table& table : job->tables) {
-        const Blocks held = std::ssize(table.blocks) - std::ranges::count(table.blocks, nullptr);
-        record.ledger[kReserved] += held * config_.cache.paging.block_bytes;
-      }
-    }
+    record.ledger =
+        cache_.Recount({running_.begin(), running_.end()}, {loading_.begin(), loading_.end()});
     const StepTime& clock = config_.step_time;
     record.duration = static_cast<Nanos>(clock.base + clock.per_token * record.scheduled_tokens +
                                          clock.per_context_token * context);
@@ -368,7 +372,7 @@ class Engine {
   }
 
   void End(Job& job, Status status, Reason reason) {
-    cache_.Release(job);
+    cache_.Release(job, job.settled(), job.outcome.output_tokens == job.output_limit);
     const bool was_running = std::erase(running_, &job) > 0;
     if (host_.exists()) host_.Depart(job, was_running);
     std::erase(loading_, &job);

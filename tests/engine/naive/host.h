@@ -238,7 +238,8 @@ class Host {
     if (!interval) return is_in_window_at(std::min(RoundUp(block_end, unit), holder.prompt));
     return (*interval > 0 && is_in_window_at(RoundUp(block_end, *interval))) ||
            is_in_window_at(RoundDown(holder.prompt - 1, unit)) ||
-           is_in_window_at(RoundDown(holder.junction, unit));
+           is_in_window_at(RoundDown(holder.junction, unit)) ||
+           (config_.rules.retains_prompt_end && is_in_window_at(RoundDown(holder.prompt, unit)));
   }
 
   static Rank RankFor(const Guest& guest, const BlockName& name) {

@@ -1,0 +1,250 @@
+#include "cache/shared_windows.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace kvsim::internal {
+namespace {
+
+bool IsWindowed(Retention retention) {
+  return retention == Retention::kSliding || retention == Retention::kChunked;
+}
+
+// The first token that these layers read of a sequence. Negative until a sliding window is full.
+Tokens WindowStart(const Payload& layers, Tokens length) {
+  if (layers.retention == Retention::kSliding) return length - layers.window;
+  return RoundDown(std::max<Tokens>(length - 1, 0), layers.window);
+}
+
+}  // namespace
+
+SharedWindows::SharedWindows(std::span<const KindRules> kinds, const Paging& paging, Tokens setback)
+    : has_window_(paging.groups()), full_bytes_(paging.groups()), setback_(setback) {
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    const KindRules& kind = kinds[i];
+    for (int group = kind.first_group(); group < kind.end_group(); ++group)
+      full_bytes_[group] = kind.is_state() ? 0 : kind.PayloadOf(group);
+    if (IsWindowed(kind.retention))
+      AddWindow(kinds, i, {kind.retention, kind.window, kind.payload});
+  }
+  // Layers whose window has no kind of its own are paged as full attention.
+  const auto full = std::ranges::find(kinds, Retention::kFull, &KindRules::retention);
+  for (const Payload& layers : paging.payloads) {
+    const bool has_kind = std::ranges::any_of(kinds, [&](const KindRules& kind) {
+      return kind.retention == layers.retention && kind.window == layers.window;
+    });
+    if (IsWindowed(layers.retention) && !has_kind && full != kinds.end())
+      AddWindow(kinds, full - kinds.begin(), layers);
+  }
+}
+
+// The layers are spread over the kind's groups as its whole payload is.
+void SharedWindows::AddWindow(std::span<const KindRules> kinds, std::size_t kind,
+                              const Payload& layers) {
+  const KindRules& rules = kinds[kind];
+  Window window = {layers, kind, rules.block_size, rules.first_group(), {0}};
+  Bytes passed = 0;
+  for (int group = rules.first_group(); group < rules.end_group(); ++group) {
+    passed += rules.PayloadOf(group);
+    const Bytes up_to =
+        layers.bytes == rules.payload ? passed : layers.bytes * passed / rules.payload;
+    full_bytes_[group] -= up_to - window.below.back();
+    has_window_[group] = 1;
+    window.below.push_back(up_to);
+  }
+  windows_.push_back(std::move(window));
+}
+
+void SharedWindows::OnStart(Holding& holding) {
+  if (windows_.empty()) return;
+  Line* line = spare_lines_.Get();
+  line->id = holding.started;
+  line->owner = &holding;
+  lines_[holding.started] = line;
+}
+
+void SharedWindows::OnAttach(Holding& holding, int group, const Cover& cover, Range range) {
+  if (!HasWindow(group)) return;
+  cover.ForEachExtent(range, [&](Extent& extent, Range part) {
+    if (extent.holders == 0) return;
+    const auto line = lines_.find(extent.owner);
+    if (line == lines_.end()) {
+      extent.owner = 0;  // no holder can read it any more, so it is free for a new owner
+      return;
+    }
+    for (const Window& window : windows_) {
+      const Tokens end = part.end * window.block_size;
+      if (group < window.first_group || group >= window.end_group() ||
+          end <= WindowStart(window.layers, holding.computed - setback_)) {
+        continue;
+      }
+      AddReader(*line->second,
+                {&holding, &window, group, group + 1, part.begin * window.block_size, end});
+    }
+  });
+}
+
+void SharedWindows::AddReader(Line& line, const Reader& reader) {
+  is_stale_ = reader.holding->shares_window = true;
+  std::vector<Reader>& readers = line.readers;
+  if (readers.empty()) {
+    shared_.push_back(&line);
+    for (const Window& window : windows_) {
+      if (line.owner == nullptr) break;
+      line.owner->shares_window = true;
+      readers.push_back({line.owner, &window, window.first_group, window.end_group(), 0, kNever});
+    }
+  }
+  // Extents that touch make one reader, and so do groups that agree, as they nearly always do.
+  const auto continues = [&](const Reader& a, const Reader& b) {
+    return a.holding == b.holding && a.window == b.window;
+  };
+  if (!readers.empty() && continues(readers.back(), reader) &&
+      readers.back().first_group == reader.first_group && readers.back().end == reader.begin &&
+      readers.back().end_group == reader.end_group) {
+    readers.back().end = reader.end;
+  } else {
+    readers.push_back(reader);
+  }
+  if (readers.size() < 2) return;
+  const Reader& last = readers.back();
+  Reader& before = readers[readers.size() - 2];
+  if (continues(before, last) && before.end_group == last.first_group &&
+      before.begin == last.begin && before.end == last.end) {
+    before.end_group = last.end_group;
+    readers.pop_back();
+  }
+}
+
+void SharedWindows::OnRelease(Holding& holding) {
+  if (windows_.empty()) return;
+  OnChange(holding);
+  Line* own = lines_.at(holding.started);
+  own->owner = nullptr;
+  if (own->readers.empty()) CloseIfUnshared(*own);
+  if (!std::exchange(holding.shares_window, false)) return;
+  std::erase_if(shared_, [&](Line* line) {
+    std::erase_if(line->readers, [&](const Reader& reader) { return reader.holding == &holding; });
+    return CloseIfUnshared(*line);
+  });
+}
+
+// Returns whether nobody but its owner reads the line.
+bool SharedWindows::CloseIfUnshared(Line& line) {
+  if (std::ranges::any_of(line.readers, [](const Reader& reader) { return reader.end != kNever; }))
+    return false;
+  line.readers.clear();
+  if (line.owner == nullptr) {
+    lines_.erase(line.id);
+    spare_lines_.Put(&line);
+  }
+  return true;
+}
+
+void SharedWindows::Advance(std::int64_t rounds) {
+  round_ += rounds;
+  if (shared_.empty()) return;
+  is_stale_ = is_stale_ || rounds >= overlap_.rounds;
+  overlap_.bytes += rounds * overlap_.per_round;
+  overlap_.rounds -= rounds;
+}
+
+Bytes SharedWindows::Unstored(const Holding& holding) const {
+  Bytes total = 0;
+  for (const Window& window : windows_) {
+    const Tokens stored_from = holding.shapes[window.kind].first * window.block_size;
+    const Tokens start = std::max<Tokens>(WindowStart(window.layers, holding.computed), 0);
+    total += std::max<Tokens>(stored_from - start, 0) * window.layers.bytes;
+  }
+  return total;
+}
+
+void SharedWindows::Measure() {
+  is_stale_ = false;
+  overlap_ = {};
+  std::erase_if(shared_, [&](Line* line) {
+    // Windows move in step, so the order seldom changes: an insertion sort takes one pass.
+    std::vector<Reader>& readers = line->readers;
+    std::size_t kept = 0;
+    for (Reader reader : readers) {
+      if (!Locate(reader)) continue;
+      std::size_t place = kept++;
+      for (; place > 0 && std::tie(reader.from, reader.slides) <
+                              std::tie(readers[place - 1].from, readers[place - 1].slides);
+           --place) {
+        readers[place] = readers[place - 1];
+      }
+      readers[place] = reader;
+    }
+    readers.resize(kept);
+    if (CloseIfUnshared(*line)) return true;
+    for (const Window& window : windows_) MeasureLine(*line, window);
+    return false;
+  });
+}
+
+// Finds where the reader's window starts now. Returns false once that has passed its end for good.
+bool SharedWindows::Locate(Reader& reader) {
+  const Holding& holding = *reader.holding;
+  const Window& window = *reader.window;
+  if (holding.is_parked) {
+    reader.from = reader.end;
+    reader.slides = false;
+    return true;
+  }
+  const Tokens computed = holding.computed + round_ - holding.computed_in;
+  if (WindowStart(window.layers, computed - setback_) >= reader.end) return false;
+
+  const Tokens start = WindowStart(window.layers, computed);
+  const Tokens held = std::max(reader.begin, holding.shapes[window.kind].first * window.block_size);
+  const bool is_sliding = window.layers.retention == Retention::kSliding;
+  reader.from = std::max(start, held);
+  reader.slides = is_sliding && start >= held;
+  if (!reader.slides) {
+    const Tokens still = is_sliding ? held - start : start + window.layers.window - computed;
+    overlap_.rounds = std::min(overlap_.rounds, still);
+  }
+  return true;
+}
+
+void SharedWindows::MeasureLine(const Line& line, const Window& window) {
+  const bool groups_agree = std::ranges::all_of(line.readers, [&](const Reader& reader) {
+    return reader.window != &window ||
+           (reader.first_group == window.first_group && reader.end_group == window.end_group());
+  });
+  if (groups_agree) {
+    MeasureGroup(line, window, window.first_group, window.below.back());
+    return;
+  }
+  for (std::size_t i = 0; i + 1 < window.below.size(); ++i) {
+    MeasureGroup(line, window, window.first_group + static_cast<int>(i),
+                 window.below[i + 1] - window.below[i]);
+  }
+}
+
+// Sweeps the readers from the lowest up. Each repeats what those before it have covered.
+void SharedWindows::MeasureGroup(const Line& line, const Window& window, int group,
+                                 Bytes per_token) {
+  Tokens covered = 0;
+  Tokens last_sliding = -kNever / 2;
+  for (const Reader& reader : line.readers) {
+    if (reader.window != &window || group < reader.first_group || group >= reader.end_group ||
+        reader.from >= reader.end) {
+      continue;
+    }
+    const Tokens repeated = std::min(covered, reader.end) - reader.from;
+    covered = std::max(covered, reader.end);
+    if (repeated > 0) overlap_.bytes += repeated * per_token;
+    if (!reader.slides) {
+      overlap_.rounds = std::min(overlap_.rounds, reader.from - last_sliding);  // until overtaken
+      continue;
+    }
+    last_sliding = reader.from;
+    if (repeated <= 0) continue;
+    overlap_.per_round -= per_token;
+    overlap_.rounds = std::min(overlap_.rounds, repeated);
+  }
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,92 @@
+#include "cache/shelf.h"
+
+#include <algorithm>
+#include <cassert>
+#include <numeric>
+
+namespace kvsim::internal {
+
+Range Shelf::FirstPresent(Range range) const {
+  std::size_t index = IndexAt(range.begin);
+  if (index == found_.size() || found_[index]->begin >= range.end) return {range.end, range.end};
+  Range present = found_[index]->range();
+  while (present.end < range.end && ++index < found_.size() && found_[index]->begin == present.end)
+    present.end = found_[index]->end;
+  return present.Within(range);
+}
+
+void Shelf::Add(Extent* extent) {
+  if (extent->is_duplicate) {
+    InsertDuplicate(extent, nullptr);
+  } else if (found_.empty() || found_.back()->end <= extent->begin) {
+    found_.push_back(extent);
+  } else {
+    found_.insert(found_.begin() + static_cast<std::ptrdiff_t>(IndexAt(extent->begin)), extent);
+  }
+}
+
+void Shelf::InsertDuplicate(Extent* extent, Extent* before) {
+  Extent*& prev = before != nullptr ? before->prev_duplicate : newest_duplicate_;
+  (prev != nullptr ? prev->next_duplicate : oldest_duplicate_) = extent;
+  extent->prev_duplicate = prev;
+  extent->next_duplicate = before;
+  prev = extent;
+}
+
+void Shelf::Remove(Extent* extent) {
+  if (extent->is_duplicate) {
+    Extent* prev = extent->prev_duplicate;
+    Extent* next = extent->next_duplicate;
+    (prev != nullptr ? prev->next_duplicate : oldest_duplicate_) = next;
+    (next != nullptr ? next->prev_duplicate : newest_duplicate_) = prev;
+    return;
+  }
+  if (extent->spread != 0) steps_.erase(StepFrom(extent->begin), StepFrom(extent->end));
+  found_.erase(found_.begin() + static_cast<std::ptrdiff_t>(IndexAt(extent->begin)));
+}
+
+void Shelf::Split(Extent* extent, Extent* lower, Position at) {
+  assert(extent->begin < at && at < extent->end);
+  if (extent->spread != 0) SplitScores(*extent, *lower, at);
+  lower->end = extent->begin = static_cast<std::int32_t>(at);
+  extent->is_duplicate ? InsertDuplicate(lower, extent) : Add(lower);
+}
+
+void Shelf::SplitScores(Extent& extent, Extent& lower, Position at) {
+  const auto sum = [](auto first, auto last) {
+    return std::accumulate(first, last, std::int64_t{0},
+                           [](std::int64_t total, const Step& step) { return total + step.rise; });
+  };
+  const auto first = StepFrom(extent.begin);
+  const auto cut = StepFrom(at);
+  const auto last = StepFrom(extent.end);
+  lower.spread = cut - first <= last - cut ? sum(first, cut) : extent.spread - sum(cut, last);
+  extent.spread -= lower.spread;
+  lower.score += extent.spread;
+  if (cut == last || cut->at != at) return;
+  extent.spread -= cut->rise;
+  steps_.erase(cut);
+}
+
+Extent* Shelf::MergeDown(std::size_t index) {
+  Extent* upper = found_[index];
+  Extent* lower = found_[index - 1];
+  assert(lower->end == upper->begin);
+  const std::int64_t rise = lower->score - upper->score - upper->spread;
+  if (rise != 0) steps_.insert(StepFrom(upper->begin), {upper->begin, rise});
+  upper->spread += rise + lower->spread;
+  upper->begin = lower->begin;
+  found_.erase(found_.begin() + static_cast<std::ptrdiff_t>(index - 1));
+  return lower;
+}
+
+Position Shelf::EdgeOfLowestScore(const Extent& extent) const {
+  assert(extent.spread != 0);
+  return (extent.spread > 0 ? StepFrom(extent.end) - 1 : StepFrom(extent.begin))->at;
+}
+
+std::vector<Shelf::Step>::const_iterator Shelf::StepFrom(Position position) const {
+  return std::ranges::lower_bound(steps_, position, {}, &Step::at);
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cache/extent.h"
+
+namespace kvsim::internal {
+
+// The extents of one chain in one group. Of the blocks with one hash, a look-up finds the oldest:
+// those extents are kept by position. The others are duplicates, and are kept by age.
+//
+// A session's turns each leave blocks with another score. So that they still merge into one extent,
+// scores may change within it, always in the same direction, at steps that are kept here.
+class Shelf {
+ public:
+  ChainId chain = kNoChain;
+  int group = 0;
+
+  bool empty() const { return found_.empty() && oldest_duplicate_ == nullptr; }
+  // In order of position, without overlap.
+  std::span<Extent* const> found() const { return found_; }
+  Extent* oldest_duplicate() const { return oldest_duplicate_; }
+  const Extent* newest_duplicate() const { return newest_duplicate_; }
+
+  // The index in found() of the first extent that ends after `position`.
+  std::size_t IndexAt(Position position) const {
+    std::size_t low = 0;
+    for (std::size_t high = found_.size(); low < high;) {
+      const std::size_t middle = (low + high) / 2;
+      found_[middle]->end > position ? high = middle : low = middle + 1;
+    }
+    return low;
+  }
+  // The extent that a look-up finds at `position`, or null.
+  Extent* At(Position position) const {
+    const std::size_t index = IndexAt(position);
+    return index < found_.size() && found_[index]->begin <= position ? found_[index] : nullptr;
+  }
+  // The first positions of `range` that are present without a gap; empty at its end if none is.
+  Range FirstPresent(Range range) const;
+
+  // Adds an extent as found, or as the newest duplicate, by its flag.
+  void Add(Extent* extent);
+  void Remove(Extent* extent);
+  // Makes `lower`, a copy of `extent`, the part of it under `at`.
+  void Split(Extent* extent, Extent* lower, Position at);
+  // Makes the found extent at `index` take in the one under it, which is returned.
+  // REQUIRES: they touch.
+  Extent* MergeDown(std::size_t index);
+
+  // Where the blocks of the lowest score border on the rest. REQUIRES: extent.spread != 0.
+  Position EdgeOfLowestScore(const Extent& extent) const;
+
+ private:
+  // The block under `at` scores `rise` more than the block at it.
+  struct Step {
+    Position at;
+    std::int64_t rise;
+  };
+
+  std::vector<Step>::const_iterator StepFrom(Position position) const;
+  void SplitScores(Extent& extent, Extent& lower, Position at);
+  void InsertDuplicate(Extent* extent, Extent* before);
+
+  std::vector<Extent*> found_;
+  std::vector<Step> steps_;  // in order of position, each inside a found extent
+  Extent* oldest_duplicate_ = nullptr;
+  Extent* newest_duplicate_ = nullptr;
+};
+
+}  // namespace kvsim::internal
