@@ -1,0 +1,416 @@
+#include "cache/radix/radix_cache.h"
+
+#include <algorithm>
+#include <cassert>
+#include <numeric>
+#include <ranges>
+#include <utility>
+
+namespace kvsim::internal {
+namespace {
+
+constexpr TokenCount kFewestTokensLoaded = 10;
+
+std::optional<HiCache> HiCacheOf(RadixTree& tree, const EngineConfig& config) {
+  if (!config.sglang.hicache || !config.cache.prefix_caching) return std::nullopt;
+  return std::optional<HiCache>(std::in_place, tree, config.sglang.pools, *config.sglang.hicache);
+}
+
+TokenCount StateGrid(const SlotPools& pools) {
+  if (!pools.state.exists() || pools.tracking_slots == 0) return 0;
+  return std::lcm(std::max(pools.state_chunk, pools.page_size), pools.page_size);
+}
+
+}  // namespace
+
+RadixCache::RadixCache(const Trace& trace, const EngineConfig& config,
+                       const EvictionPolicy& eviction)
+    : shares_prefixes_(config.cache.prefix_caching),
+      counts_hits_(!eviction.IsUniform()),
+      checkpoints_every_chunk_(config.sglang.checkpoints_every_chunk),
+      only_prefills_(false),
+      tracking_slots_(config.sglang.pools.tracking_slots),
+      model_state_chunk_(config.sglang.pools.state_chunk),
+      state_grid_(StateGrid(config.sglang.pools)),
+      decode_state_grid_(std::lcm(state_grid_.value(), config.sglang.state_track_interval)),
+      tree_(trace, config.clients.reuse_outputs, config.sglang.pools, eviction),
+      hicache_(HiCacheOf(tree_, config)),
+      evictor_(tree_, hicache()) {}
+
+// --- Admission
+
+// A hit can end at a node that has a state, and window slots for all that its next token reads.
+RadixNode* RadixCache::DeepestHit(RadixNode* node, bool host_counts) const {
+  RadixNode* hit = nullptr;
+  for (; !node->is_root(); node = node->parent) {
+    if (tree_.Uses(kWindowPool) && !node->Has(kWindowPool, host_counts)) {
+      hit = nullptr;
+      continue;
+    }
+    if (hit == nullptr && node->Has(kFullPool, host_counts) &&
+        (!tree_.Uses(kStatePool) || node->Has(kStatePool, host_counts))) {
+      hit = node;
+    }
+    if (hit != nullptr && hit->end - node->begin >= tree_.window()) break;
+  }
+  return hit != nullptr ? hit : node;
+}
+
+// UnifiedTreeCore.match_prefix.
+RadixMatch RadixCache::Match(const TokenPath& path, TokenCount limit) {
+  if (!shares_prefixes_) return {.gpu_node = tree_.root(), .best_node = tree_.root()};
+  auto [node, tokens] = tree_.Find(path, WholePages(limit, page_size()));
+  if (tokens < node->end) node = tree_.Split(node, tokens);
+  RadixMatch match = {.gpu_node = DeepestHit(node, false), .known_tokens = tokens};
+  RadixNode* best = match.best_node = hicache_ ? DeepestHit(node, true) : match.gpu_node;
+  tree_.Touch(best);
+  const RadixNode::Part& state = best->parts[kStatePool];
+  if (state.on_gpu) tree_.gpu_lru(kStatePool).Place(best);
+  if (!hicache_) return match;
+
+  for (node = best; node != match.gpu_node; node = node->parent) {
+    if (node->on_host()) match.host_tokens += node->size();
+  }
+  for (const RadixNode* in : WindowOnHost(best)) match.host_window_tokens += in->size();
+  match.state_on_host = state.on_host && !state.on_gpu;
+  return match;
+}
+
+TokenCount RadixCache::Peek(const Path& prompt, TokenCount limit) {
+  const auto [node, tokens] = tree_.Find(prompt, WholePages(limit, page_size()));
+  const bool could_split = tokens < node->end && !tree_.Uses(kStatePool);
+  const RadixNode* hit = DeepestHit(tokens == node->end || could_split ? node : node->parent, false);
+  return std::min(hit->end, tokens);
+}
+
+// The nodes in the window before the end of a hit whose window slots are on the host only.
+std::vector<RadixNode*> RadixCache::WindowOnHost(RadixNode* node) const {
+  std::vector<RadixNode*> found;
+  for (const TokenCount end = node->end; !node->is_root() && end - node->end < tree_.window();
+       node = node->parent) {
+    if (!node->parts[kWindowPool].on_gpu) found.push_back(node);
+  }
+  return found;
+}
+
+bool RadixCache::TakeState() {
+  if (!MakeRoomForStates(1)) return false;
+  --tree_.slots(kStatePool).free;
+  return true;
+}
+
+void RadixCache::CopyState(const RadixMatch& match, RadixHolding& holding) {
+  if (!match.best_node->parts[kStatePool].on_gpu) return;
+  const RadixLock lock = tree_.Lock(match.best_node);
+  if (TakeState()) ++holding.state_slots;
+  tree_.Unlock(lock);
+}
+
+void RadixCache::DropState(RadixHolding& holding) {
+  tree_.slots(kStatePool).free += std::exchange(holding.state_slots, 0);
+}
+
+// UnifiedRadixCache.load_back.
+void RadixCache::LoadBack(RadixMatch& match, RadixHolding& holding) {
+  RadixNode* const best = match.best_node;
+  const HostLock host_lock = tree_.LockOnHost(best);
+  const RadixLock lock = tree_.Lock(best);
+  const bool takes_state = match.state_on_host && holding.state_slots == 0 && TakeState();
+  if (takes_state) ++holding.state_slots;
+
+  const std::vector<RadixNode*> windows = WindowOnHost(best);
+  const TokenCount begin = lock.gpu_node->end;
+  ByPool<std::int64_t> slots = {best->end - begin, 0, match.state_on_host ? 1 : 0};
+  for (const RadixNode* node : windows) slots[kWindowPool] += node->size();
+  const auto is_claimed = [&](const RadixNode* node) {
+    return node->being_loaded_for != nullptr && node->being_loaded_for != best;
+  };
+  const bool has_parts = !windows.empty() || match.state_on_host;
+  const bool loads = (has_parts || slots[kFullPool] >= kFewestTokensLoaded) &&
+                     std::ranges::none_of(windows, is_claimed) &&
+                     !(match.state_on_host && is_claimed(best)) && TakeSlotsForLoad(slots);
+  tree_.Unlock(lock);
+  if (!loads) {
+    tree_.UnlockOnHost(host_lock);
+    if (takes_state && !match.gpu_node->parts[kStatePool].on_gpu) DropState(holding);
+    return;
+  }
+
+  walked_.clear();
+  for (RadixNode* node = best; !node->on_gpu(); node = node->parent) walked_.push_back(node);
+  for (RadixNode* node : std::views::reverse(walked_)) tree_.PlaceOnGpu(node, kFullPool);
+  for (RadixNode* node : std::views::reverse(windows)) tree_.PlaceOnGpu(node, kWindowPool);
+  if (match.state_on_host) tree_.PlaceOnGpu(best, kStatePool);
+  hicache_->AddLoad(host_lock, begin, slots);
+  match.gpu_node = best;
+}
+
+bool RadixCache::TakeSlotsForLoad(const ByPool<std::int64_t>& slots) {
+  for (const PoolKind pool : kPoolKinds) {
+    if (!evictor_.MakeRoom(pool, slots[pool])) return false;
+  }
+  for (const PoolKind pool : kPoolKinds) tree_.slots(pool).free -= slots[pool];
+  return true;
+}
+
+void RadixCache::Attach(const RadixMatch& looked_up, RadixNode* hit, RadixHolding& holding) {
+  const auto fork_at = [&](TokenCount fork) { return fork > looked_up.tokens() ? fork : TokenCount(); };
+  const TokenCount state_chunk = std::max(model_state_chunk_, page_size());
+  const TokenCount grid = std::lcm(state_chunk.value(), page_size().value());
+  holding = {.lock = tree_.Lock(hit),
+             .in_tree = hit->end,
+             .allocated = hit->end,
+             .state_slots = holding.state_slots};
+  if (tree_.Uses(kStatePool)) {
+    holding.state_fork = fork_at(WholePages(looked_up.known_tokens, grid));
+  } else if (tree_.Uses(kWindowPool)) {
+    holding.window_fork = fork_at(looked_up.known_tokens);
+  }
+  Count(holding, 1);
+}
+
+// --- Growing
+
+void RadixCache::Count(const RadixHolding& holding, int sign) {
+  references_.requests += sign;
+  references_.slots[kFullPool] += sign * holding.allocated;
+  if (tree_.Uses(kWindowPool)) {
+    references_.slots[kWindowPool] +=
+        sign * (holding.own_window_slots() + holding.lock.window_tokens);
+  }
+  if (tree_.Uses(kStatePool)) {
+    const bool locks_state = holding.lock.node != nullptr;
+    references_.slots[kStatePool] += locks_state ? 2 * sign : sign;
+    references_.tracking_slots += std::int64_t{sign} * tracking_slots_;
+  }
+}
+
+TokenCount RadixCache::free_tokens() const {
+  const std::int64_t full = slots(kFullPool).free;
+  return tree_.Uses(kWindowPool) ? std::min(full, slots(kWindowPool).free) : full;
+}
+
+TokenCount RadixCache::SlotsToGrow(const RadixHolding& holding, TokenCount length) const {
+  if (length <= holding.allocated) return 0;
+  return PagedSlots(length, page_size()) - holding.allocated;
+}
+
+void RadixCache::TakeTokens(TokenCount slots) {
+  assert(slots <= free_tokens());
+  for (const PoolKind pool : {kFullPool, kWindowPool}) {
+    if (!tree_.Uses(pool)) continue;
+    tree_.slots(pool).free -= slots;
+    references_.slots[pool] += slots;
+  }
+}
+
+void RadixCache::TakeStates(RadixHolding& holding) {
+  const int wanted = state_slots_per_request();
+  tree_.slots(kStatePool).free -= wanted - std::exchange(holding.state_slots, wanted);
+  assert(slots(kStatePool).free >= 0);
+}
+
+// ScheduleBatch._mamba_radix_cache_v2_req_prepare_for_extend: the last point of the grid, or the
+// fork if the step passes it and more is to follow.
+void RadixCache::TrackPrefill(RadixHolding& holding, TokenCount begin, TokenCount end,
+                              TokenCount length) const {
+  if (state_grid_ == 0 || end - begin < state_grid_) return;
+  const TokenCount last = begin + WholePages(end - begin, state_grid_);
+  const bool is_last_chunk_edge = last == begin + WholePages(end - begin, model_state_chunk_);
+  const TokenCount fork = holding.state_fork;
+  const bool saves_fork = length - end >= state_grid_ && begin < fork &&
+                          fork < (is_last_chunk_edge ? end : last + 1) &&
+                          (fork - begin) % std::max(model_state_chunk_, page_size()) == 0;
+  holding.tracked_state = saves_fork ? fork : last;
+}
+
+void RadixCache::TrackDecode(RadixHolding& holding, TokenCount begin, TokenCount end) const {
+  if (state_grid_ == 0) return;
+  const TokenCount last = WholePages(end, decode_state_grid_);
+  if (last <= begin) return;
+  const TokenCount before = last - decode_state_grid_;
+  holding.earlier_tracked_state = before > begin ? before : holding.tracked_state;
+  holding.tracked_state = last;
+}
+
+// retire_window_rows. With the tree, whole pages are kept, and the window of a tracked state.
+void RadixCache::RetireWindow(RadixHolding& holding, TokenCount position, TokenCount least) {
+  const TokenCount window = tree_.window();
+  if (window == 0 || position - window < holding.window_freed + least) return;
+  TokenCount first_kept = position - (shares_prefixes_ ? PagedSlots(window, page_size()) : window);
+  if (holding.tracked_state > 0) first_kept = std::min(first_kept, holding.tracked_state - window);
+  const TokenCount from = std::max(holding.window_freed, holding.in_tree);
+  holding.window_freed = WholePages(std::max(from, first_kept), page_size());
+  tree_.slots(kWindowPool).free += holding.window_freed - from;
+  references_.slots[kWindowPool] -= holding.window_freed - from;
+}
+
+// --- Caching
+
+void RadixCache::Finish(const Sequence& sequence, TokenCount length) {
+  Save(sequence, length, true);
+  Release(sequence.holding);
+}
+
+void RadixCache::Release(RadixHolding& holding) {
+  Count(holding, -1);
+  tree_.slots(kFullPool).free += holding.allocated - holding.in_tree;
+  if (tree_.Uses(kWindowPool)) tree_.slots(kWindowPool).free += holding.own_window_slots();
+  tree_.slots(kStatePool).free += holding.state_slots;
+  tree_.Unlock(holding.lock);
+  holding = {};
+}
+
+// MambaComponent.prepare_for_caching_req: the length whose state can go into the tree, which may be
+// 0. Nothing if that state is to wait for the request's end.
+std::optional<TokenCount> RadixCache::StateToSave(const RadixHolding& holding, TokenCount length,
+                                                  bool is_finished) const {
+  const TokenCount saved = tracking_slots_ > 0 ? holding.tracked_state : length;
+  if (is_finished) {
+    if (saved == 0) return holding.in_tree;
+    if (saved <= length) return saved;
+    const bool has_earlier = tracking_slots_ > 1 && holding.earlier_tracked_state <= length;
+    return has_earlier ? holding.earlier_tracked_state : TokenCount();
+  }
+  if (saved == 0 || saved == holding.state_fork || checkpoints_every_chunk_ ||
+      tree_.Uses(kWindowPool)) {
+    return saved;
+  }
+  return std::nullopt;
+}
+
+// UnifiedRadixCache._checkpoint_into_tree.
+void RadixCache::Save(const Sequence& sequence, TokenCount length, bool is_finished) {
+  if (!shares_prefixes_) return;
+  RadixHolding& holding = sequence.holding;
+  const bool saves_fork = holding.window_fork > holding.in_tree && holding.window_fork <= length;
+  TokenCount saved = saves_fork ? holding.window_fork : length;
+  TokenCount window_end = saved;
+  if (tree_.Uses(kStatePool)) {
+    const std::optional<TokenCount> state = StateToSave(holding, length, is_finished);
+    if (!state) return;
+    saved = window_end = *state;
+    // A running request needs a new slot for the one that it gives away.
+    if (saved > 0 && !is_finished && !TakeState()) {
+      saved = 0;
+      window_end = length;
+    }
+  }
+  if (!is_finished) RetireWindow(holding, window_end - 1);
+  if (!is_finished) holding.tracked_state = holding.earlier_tracked_state = 0;
+  if (saved == 0) return;
+
+  bool took_state = false;
+  RadixNode* node = Insert(sequence, WholePages(saved, page_size()), took_state);
+  if (is_finished && took_state) --holding.state_slots;
+  if (!is_finished && !took_state && tree_.Uses(kStatePool)) ++tree_.slots(kStatePool).free;
+  Count(holding, -1);
+  tree_.Unlock(std::exchange(holding.lock, tree_.Lock(node)));
+  holding.in_tree = node->end;
+  holding.inserted = std::max(holding.inserted, node->end);
+  Count(holding, 1);
+
+  if (!saves_fork) return;
+  holding.window_fork = 0;
+  if (!is_finished) RetireWindow(holding, length - 1);
+  if (saved < length && (is_finished || length >= sequence.prompt)) {
+    Save(sequence, length, is_finished);
+  }
+}
+
+// UnifiedTreeCore.begin_insert. Returns the node that ends at `length`.
+RadixNode* RadixCache::Insert(const Sequence& sequence, TokenCount length, bool& took_state) {
+  const RadixHolding& holding = sequence.holding;
+  assert(length >= holding.in_tree);
+  if (length == 0) return tree_.root();
+  auto [node, tokens] = tree_.Find(sequence.path, length);
+  if (tokens < node->end) node = tree_.Split(node, tokens);
+
+  // Above the request's own tokens only hits are counted, and only while something reads them.
+  const auto reads_hits = [&](const RadixNode* at) {
+    return at->end > holding.inserted &&
+           (counts_hits_ || (hicache_ && !hicache_->writes_back() && !at->on_host()));
+  };
+  walked_.clear();
+  for (RadixNode* at = node; at->end > holding.in_tree || reads_hits(at); at = at->parent) {
+    walked_.push_back(at);
+  }
+  for (RadixNode* at : std::views::reverse(walked_)) {
+    if (at->end > holding.in_tree) Overlay(at, holding);
+    CountHit(at, holding);
+  }
+
+  const bool is_new = tokens < length;
+  if (is_new) {
+    node = tree_.AddLeaf(node, sequence.path, length);
+    AdoptWindow(node, holding, true);
+  }
+  took_state = tree_.Uses(kStatePool) && AdoptState(node);
+  tree_.Touch(node);
+  if (is_new) CountHit(node, holding);
+  if (!is_new && hicache_) hicache_->OnInsertEnd(node);
+
+  // With full attention alone, an output is a node apart from its prompt, and is evicted first.
+  const TokenCount prompt = WholePages(sequence.prompt, page_size());
+  if (!tree_.Uses(kWindowPool) && !tree_.Uses(kStatePool) && 0 < prompt && prompt < length) {
+    RadixNode* at = node;
+    while (at->begin >= prompt) at = at->parent;
+    if (at->end > prompt) tree_.Split(at, prompt);
+  }
+  return node;
+}
+
+// The request has computed a node that is in the tree. The node takes the slots that it lacks, and
+// the others are freed.
+void RadixCache::Overlay(RadixNode* node, const RadixHolding& holding) {
+  if (node->on_gpu()) {
+    tree_.slots(kFullPool).free += node->size();
+  } else {
+    tree_.PlaceOnGpu(node, kFullPool);
+    tree_.TrackDuplicate(node);
+  }
+  if (!node->parts[kWindowPool].on_gpu) return AdoptWindow(node, holding, false);
+  const TokenCount live = std::clamp(holding.window_freed, node->begin, node->end);
+  tree_.slots(kWindowPool).free += node->end - live;
+}
+
+// The part of the node for which the request still has window slots gets them. A new leaf is also
+// cut one window before its end, so that a lock on it holds no more than that.
+void RadixCache::AdoptWindow(RadixNode* node, const RadixHolding& holding, bool is_new_leaf) {
+  if (!tree_.Uses(kWindowPool) || holding.window_freed >= node->end) return;
+  if (holding.window_freed > node->begin) tree_.Split(node, holding.window_freed);
+  const TokenCount tail = PagedSlots(tree_.window(), page_size());
+  if (is_new_leaf && node->size() > tail) {
+    tree_.PlaceOnGpu(tree_.Split(node, node->end - tail), kWindowPool);
+  }
+  tree_.PlaceOnGpu(node, kWindowPool);
+}
+
+void RadixCache::CountHit(RadixNode* node, const RadixHolding& holding) {
+  if (node->end <= holding.inserted || (hicache_ && hicache_->writes_back())) return;
+  ++node->hits;
+  if (counts_hits_) tree_.Rerank(node);
+  if (hicache_) hicache_->OnHit(node);
+}
+
+// Returns whether the node had no state, and so takes the request's. Unless every chunk is to be
+// kept, the states above it then go, but for those at forks and those in use.
+bool RadixCache::AdoptState(RadixNode* node) {
+  if (node->parts[kStatePool].on_gpu) {
+    tree_.gpu_lru(kStatePool).Place(node);
+    return false;
+  }
+  tree_.PlaceOnGpu(node, kStatePool);
+  if (checkpoints_every_chunk_) return true;
+  for (RadixNode* above : tree_.StatesAbove(node)) {
+    const RadixNode::Part& state = above->parts[kStatePool];
+    if (state.locks > 0 || above->children != 1) continue;
+    tree_.DropFromGpu(above, kStatePool);
+    if (state.host_locks == 0 && !above->being_written && above->being_loaded_for == nullptr) {
+      tree_.DropFromHost(above, kStatePool);
+    }
+  }
+  return true;
+}
+
+}  // namespace kvsim::internal
