@@ -79,7 +79,8 @@ RadixMatch RadixCache::Match(const TokenPath& path, TokenCount limit) {
 TokenCount RadixCache::Peek(const Path& prompt, TokenCount limit) {
   const auto [node, tokens] = tree_.Find(prompt, WholePages(limit, page_size()));
   const bool could_split = tokens < node->end && !tree_.Uses(kStatePool);
-  const RadixNode* hit = DeepestHit(tokens == node->end || could_split ? node : node->parent, false);
+  const RadixNode* hit =
+      DeepestHit(tokens == node->end || could_split ? node : node->parent, false);
   return std::min(hit->end, tokens);
 }
 
@@ -154,7 +155,9 @@ bool RadixCache::TakeSlotsForLoad(const ByPool<std::int64_t>& slots) {
 }
 
 void RadixCache::Attach(const RadixMatch& looked_up, RadixNode* hit, RadixHolding& holding) {
-  const auto fork_at = [&](TokenCount fork) { return fork > looked_up.tokens() ? fork : TokenCount(); };
+  const auto fork_at = [&](TokenCount fork) {
+    return fork > looked_up.tokens() ? fork : TokenCount();
+  };
   const TokenCount state_chunk = std::max(model_state_chunk_, page_size());
   const TokenCount grid = std::lcm(state_chunk.value(), page_size().value());
   holding = {.lock = tree_.Lock(hit),

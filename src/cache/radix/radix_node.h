@@ -85,7 +85,9 @@ struct Strand {
   std::vector<RadixNode*> with_state;
 
   RadixNode* parent() const { return nodes.front()->parent; }
-  TokenCount locked_end() const { return locked.empty() ? nodes.front()->begin : locked.back()->end; }
+  TokenCount locked_end() const {
+    return locked.empty() ? nodes.front()->begin : locked.back()->end;
+  }
 };
 
 // Nodes from the oldest to the newest, linked through their parts in one pool.

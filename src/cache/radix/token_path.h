@@ -53,8 +53,8 @@ class TokenPath {
   // REQUIRES: the two begin alike, and differ before either ends.
   TokenCount CommonTokens(const TokenPath& other) const {
     if (is_refused_) return 1;
-    return std::min({TokenCount(path_.CommonTokens(other.path_)), end_of_sequence_,
-                     other.end_of_sequence_});
+    return std::min(
+        {TokenCount(path_.CommonTokens(other.path_)), end_of_sequence_, other.end_of_sequence_});
   }
   // The same, for the tokens of a prompt.
   TokenCount CommonTokens(const Path& prompt) const {

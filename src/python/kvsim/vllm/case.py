@@ -5,18 +5,13 @@ None of kvsim's readers is used, so that a recording is independent of the code 
 
 import argparse
 import functools
-import gzip
 import json
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-
-def read_args(case: Path) -> list[str]:
-    """Paths among them are relative to `case`."""
-    return shlex.split((case / "args").read_text())
+from kvsim.recording import read_rows
 
 
 def parse_flags(words: list[str]) -> argparse.Namespace:
@@ -94,28 +89,13 @@ def expand_ids(row: dict[str, Any], tokens_per_id: int) -> list[int]:
 
 
 def read_jobs(path: Path, tokens_per_id: int) -> list[Job]:
-    """Mooncake JSONL, plain or gzip."""
-    data = path.read_bytes()
-    if path.suffix == ".gz":
-        data = gzip.decompress(data)
-    rows = [json.loads(line) for line in data.splitlines()]
-    first = min(row["timestamp"] for row in rows)
     return [
         Job(
-            arrival_ns=round((row["timestamp"] - first) * 10**6),
+            arrival_ns=row["arrival_ns"],
             prompt=row["input_length"],
             output=row["output_length"],
             priority=row.get("priority", 0),
             shared_tokens=functools.partial(expand_ids, row, tokens_per_id),
         )
-        for row in rows
+        for row in read_rows(path)
     ]
-
-
-# The nanoseconds that a step takes, from its scheduled tokens and their requests' context.
-Clock = Callable[[int, int], int]
-
-
-def linear_clock(step_time: str) -> Clock:
-    base, per_token, per_context_token = map(int, step_time.removeprefix("linear:").split(","))
-    return lambda tokens, context: base + per_token * tokens + per_context_token * context

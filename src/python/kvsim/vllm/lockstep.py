@@ -8,26 +8,18 @@ import functools
 import math
 import mmap
 from argparse import Namespace
-from collections.abc import Mapping
 from typing import Any
 
 from vllm.v1.kv_cache_interface import KVCacheGroupSpec
 
-from kvsim import _core
-from kvsim.results import RunResult, Table
+from kvsim import _core, departure
+from kvsim.recording import NoProgressError
+from kvsim.results import RunResult
 from kvsim.vllm.case import Job, Layer
 from kvsim.vllm.copier import Copier
 from kvsim.vllm.ledger import held_blocks
-from kvsim.vllm.replay import NoProgressError, Replay
+from kvsim.vllm.replay import Replay
 from kvsim.vllm.scheduler import layer_spec, make_config, make_scheduler
-
-OUTCOME_COLUMNS = (
-    "first_scheduled_ns",
-    "finish_ns",
-    "hit_tokens",
-    "host_hit_tokens",
-    "preemptions",
-)
 
 
 def _scheduler(run: RunResult) -> Any:
@@ -64,11 +56,6 @@ def _jobs(run: RunResult) -> list[Job]:
     ]
 
 
-def _differences(theirs: Mapping[str, Any], ours: Table, row: int) -> str:
-    pairs = ((name, value, ours[name][row : row + 1].tolist()[0]) for name, value in theirs.items())
-    return "; ".join(f"{name} is {a} in vLLM and {b} in kvsim" for name, a, b in pairs if a != b)
-
-
 class Lockstep:
     def __init__(self, run: RunResult) -> None:
         self.run = run
@@ -81,7 +68,7 @@ class Lockstep:
 
     def first_departure(self) -> str | None:
         try:
-            return self._in_steps() or self._in_requests()
+            return self._in_steps() or departure.in_requests("vLLM", self.replay.outcomes, self.run)
         except NoProgressError:
             return f"vLLM makes no progress at step {self.replay.step_count}"
 
@@ -92,7 +79,7 @@ class Lockstep:
                 return f"vLLM departs from kvsim at step {steps}, when kvsim has ended"
             allocated = held_blocks(scheduler) * self.run.summary["pool"]["block_bytes"]
             theirs = vars(step) | {"allocated_bytes": allocated}
-            if differences := _differences(theirs, self.run.steps, step.step):
+            if differences := departure.differences("vLLM", theirs, self.run.steps, step.step):
                 running = ", ".join(request.request_id for request in scheduler.running)
                 return (
                     f"vLLM departs from kvsim at step {step.step}, {step.start_ns / 1e9:.3f} s in: "
@@ -100,12 +87,4 @@ class Lockstep:
                 )
         if self.replay.step_count < steps:
             return f"vLLM departs from kvsim at step {self.replay.step_count}, when vLLM has ended"
-        return None
-
-    def _in_requests(self) -> str | None:
-        """Steps with the same counts may still have served different requests."""
-        for row, outcome in enumerate(self.replay.outcomes):
-            theirs = {name: getattr(outcome, name) for name in OUTCOME_COLUMNS}
-            if differences := _differences(theirs, self.run.requests, row):
-                return f"vLLM departs from kvsim in request {row}: {differences}"
         return None

@@ -1,16 +1,13 @@
 """Records what vLLM does with each CASE, beside the case's `args` file."""
 
-import argparse
-import csv
-import gzip
-import io
 import json
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kvsim.vllm.case import linear_clock, parse_flags, read_args, read_jobs, read_layers
+from kvsim.recording import linear_clock, parse_command, read_args, write_table
+from kvsim.vllm.case import parse_flags, read_jobs, read_layers
 from kvsim.vllm.copier import Copier
 from kvsim.vllm.ledger import COLUMNS, Ledger
 from kvsim.vllm.replay import Replay
@@ -116,19 +113,8 @@ class Recording:
             write_table(folder / "steps.csv.gz", self.steps)
 
 
-def write_table(path: Path, rows: list[dict[str, Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    path.write_bytes(gzip.compress(text.getvalue().encode(), mtime=0))
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/record", description=__doc__)
-    parser.add_argument("cases", metavar="CASE", nargs="+", type=Path)
-    parser.add_argument("--no-steps", action="store_true", help="skip steps.csv.gz (large cases)")
-    options = parser.parse_args()
+    options = parse_command(__doc__)
     for case in options.cases:
         recording = Recording(case, keep_steps=not options.no_steps)
         recording.write(case)

@@ -11,42 +11,13 @@ from vllm.v1.core import kv_cache_utils
 from vllm.v1.outputs import ModelRunnerOutput
 from vllm.v1.request import Request
 
-from kvsim.vllm.case import Clock, Job
+from kvsim.recording import MOST_EMPTY_PLANS, Clock, NoProgressError, Outcome, Step
+from kvsim.vllm.case import Job
 from kvsim.vllm.copier import Copier
 
 PRIVATE_PROMPT, PRIVATE_OUTPUT = 1 << 40, 1 << 41  # above every shared token id
-MOST_EMPTY_PLANS = 1000
 # After so many empty plans, only the end of a load or an arrival changes anything.
 PLANS_TO_REST = 8
-
-
-@dataclass
-class Outcome:
-    """A row of the requests table."""
-
-    request: int
-    arrival_ns: int
-    status: str = "rejected"
-    first_scheduled_ns: int | None = None
-    first_token_ns: int | None = None
-    finish_ns: int | None = None
-    output_tokens: int = 0
-    hit_tokens: int = 0
-    preemptions: int = 0
-    host_hit_tokens: int = 0
-
-
-@dataclass
-class Step:
-    """A row of the steps table, without its ledger."""
-
-    step: int
-    start_ns: int
-    duration_ns: int
-    running: int
-    waiting: int
-    scheduled_tokens: int
-    preemptions: int
 
 
 @dataclass
@@ -56,10 +27,6 @@ class Plan:
     output: Any
     sampled: list[list[int]]
     end_ns: int
-
-
-class NoProgressError(RuntimeError):
-    pass
 
 
 def short_hash(value: Any) -> bytes:
