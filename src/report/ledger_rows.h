@@ -10,11 +10,6 @@
 
 namespace kvsim::internal {
 
-inline constexpr LedgerColumn kPhysicalPayload = kLogical;
-inline constexpr LedgerColumn kPhysicalOutOfWindow = kOutOfWindow;
-inline constexpr LedgerColumn kPhysicalReserved = kReserved;
-inline constexpr LedgerColumn kPhysicalPadding = kPadding;
-
 struct WastePart {
   LedgerColumn column;
   std::string_view name;

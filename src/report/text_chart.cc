@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
-#include "report/ledger_rows.h"
 #include "study/run/time_text.h"
+#include "study/run/timeline_overlap.h"
 
 namespace kvsim::internal {
 namespace {
@@ -21,15 +21,15 @@ struct ChartColumn {
 // Time-weighted means over equal parts of the time from `start` on.
 std::vector<ChartColumn> ChartColumns(const Replay& replay, Nanos start) {
   std::vector<ChartColumn> columns(kChartWidth);
-  const double span = static_cast<double>(replay.total.end - start) / kChartWidth;
-  for (const Interval& part : replay.timeline) {
-    const double from = std::max(0.0, static_cast<double>(part.start - start) / span);
-    const double to = static_cast<double>(part.start + part.duration - start) / span;
-    for (auto i = static_cast<int>(from); i < kChartWidth && i < to; ++i) {
-      const double overlap = std::min<double>(to, i + 1) - std::max<double>(from, i);
-      columns[i].payload += overlap * part.usage.mean[kPhysicalPayload];
-      columns[i].allocated += overlap * part.usage.mean[kAllocated];
-    }
+  const Nanos span = CeilDiv(replay.total.end - start, kChartWidth);
+  for (ChartColumn& column : columns) {
+    ForEachOverlap(replay.timeline, start, start + span, [&](std::size_t i, double share) {
+      const Interval& part = replay.timeline[i];
+      const double weight = share * static_cast<double>(part.duration) / static_cast<double>(span);
+      column.payload += weight * part.usage.mean[kPhysicalPayload];
+      column.allocated += weight * part.usage.mean[kAllocated];
+    });
+    start += span;
   }
   return columns;
 }

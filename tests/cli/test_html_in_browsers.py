@@ -118,7 +118,6 @@ def test_the_first_screen_of_a_run_states_its_answer(reader, chat):
     assert reader.browser.read("all('.mark')[0].innerText") == f"peak {peak[1]} at {peak[2]}"
 
 
-@pytest.mark.xfail(reason="needs the physical columns")
 def test_the_bands_add_up_to_the_allocated_bytes_where_shared_blocks_hold_waste(reader, root):
     gemma = ("--model", "gemma-3-27b", "--gpu", "h200", "--disable-hybrid-kv-cache-manager")
     run = reader.open("run", root / "traces/agent.jsonl", *gemma, "--rate-scale", 5)

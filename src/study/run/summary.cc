@@ -79,7 +79,9 @@ void AddLedger(const CacheConfig& cache, const Activity& activity, int pools,
                         .at_peak = activity.at_peak,
                         .peak_time_ns = activity.peak_time,
                         .at_end = activity.at_end};
-  ledger.physical_waste_fraction = ledger.waste_fraction;
+  ledger.physical_waste_fraction = Ratio(mean[kRounding] + mean[kPhysicalOutOfWindow] +
+                                             mean[kPhysicalReserved] + mean[kPhysicalPadding],
+                                         mean[kAllocated]);
   metrics.first_preemption = activity.first_preemption;
   if (!cache.blocks) {
     ledger.mean[kFree] = NAN;
