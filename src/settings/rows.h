@@ -17,6 +17,7 @@
 #include "settings/rows/pool.h"
 #include "settings/rows/reading.h"
 #include "settings/rows/scheduler.h"
+#include "settings/rows/server.h"
 #include "settings/rows/sglang.h"
 #include "settings/rows/size.h"
 
@@ -28,6 +29,7 @@ struct AllRows : ModelRows,
                  SchedulerRows,
                  PolicyRows,
                  SglangRows,
+                 ServerRows,
                  ReadingRows,
                  LoadRows,
                  ClientRows,

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "kvsim/setting_sources.h"
 #include "settings/rows.h"
-#include "settings/server_flags.h"
+#include "settings/server/serve.h"
 
 namespace kvsim {
 
@@ -32,19 +32,22 @@ void internal::Overlay(Sweep& base, const Sweep& over) {
 ResolvedSettings ResolveSettings(const SettingSources& sources) {
   if (sources.config.empty() && !sources.serve) return {.sweep = sources.flags};
   ResolvedSettings resolved{.files = sources.config};
-  const auto ignore_unmodelled = [&] {
-    return sources.flags.fixed.Bool("ignore-unmodelled") ||
-           resolved.sweep.fixed.Bool("ignore-unmodelled");
+  const auto context = [&] {
+    ServeContext made = {.overrides = sources.flags};
+    if (resolved.sweep.fixed.Get(kSetting.ignore_unmodelled)) {
+      made.overrides.fixed.Set(kSetting.ignore_unmodelled, true);
+    }
+    return made;
   };
   for (const std::string& path : sources.config) {
     const bool yaml =
         absl::EndsWithIgnoreCase(path, ".yaml") || absl::EndsWithIgnoreCase(path, ".yml");
     Overlay(resolved.sweep,
-            yaml ? TranslateFlags(VllmDialect(), ReadYamlFlags(path), ignore_unmodelled())
-                 : ReadTomlConfig(path, ignore_unmodelled(), sources.options, resolved));
+            yaml ? ReadVllmConfigFile(path, context())
+                 : ReadTomlConfig(path, context().overrides.fixed.Get(kSetting.ignore_unmodelled),
+                                  sources.options, resolved));
   }
-  if (sources.serve)
-    Overlay(resolved.sweep, ReadServeCommand(*sources.serve, ignore_unmodelled(), resolved.files));
+  if (sources.serve) Overlay(resolved.sweep, ReadServed(*sources.serve, context(), resolved.files));
   Overlay(resolved.sweep, sources.flags);
   return resolved;
 }

@@ -51,6 +51,7 @@ std::span<const SettingArea> SettingAreas() {
       {.title = "Scheduler", .rows = RowsOf<SchedulerRows>(), .per_side = true},
       {.title = "Policies", .rows = RowsOf<PolicyRows>(), .per_side = true},
       {.title = "SGLang", .rows = RowsOf<SglangRows>(), .per_side = true},
+      {.title = "From a running server", .rows = RowsOf<ServerRows>(), .per_side = true},
       ReadingSettings(),
       {.title = "Load", .rows = RowsOf<LoadRows>()},
       {.title = "Clients and statistics", .rows = RowsOf<ClientRows>()},

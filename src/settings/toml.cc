@@ -1,11 +1,13 @@
 #include "settings/toml.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "base/text_file.h"
-#include "settings/server_flags.h"
+#include "settings/rows.h"
+#include "settings/server/serve.h"
 #include "settings/sources.h"
 #include "settings/table.h"
 
@@ -36,9 +38,9 @@ std::vector<std::string> OptionTexts(std::string_view name, const toml::node& no
   }
 }
 
-void SetFromServe(std::string_view command, Sweep& sweep) {
-  std::vector<std::string> files;
-  Sweep served = ReadServeCommand(command, sweep.fixed.Bool("ignore-unmodelled"), files);
+void SetFromServe(const toml::node& node, Sweep& sweep, std::vector<std::string>& files) {
+  const std::string folder = std::filesystem::path(*node.source().path).parent_path();
+  Sweep served = ReadServed(node.value_or(""), {.overrides = sweep, .folder = folder}, files);
   Overlay(served, sweep);
   sweep = std::move(served);
 }
@@ -74,7 +76,8 @@ std::string Where(const toml::node& node) {
   return absl::StrFormat("%s:%d", *node.source().path, node.source().begin.line);
 }
 
-void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep) {
+void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep,
+                 std::vector<std::string>* files) {
   if (name == "prefill" && node.is_table()) {
     for (const auto& [key, value] : *node.as_table()) {
       SetFromToml(std::string(kPrefillScope).append(key.str()), value, sweep);
@@ -83,7 +86,8 @@ void SetFromToml(std::string_view name, const toml::node& node, Sweep& sweep) {
   }
   try {
     if (name == "serve") {
-      SetFromServe(node.value_or(""), sweep);
+      std::vector<std::string> unlisted;
+      SetFromServe(node, sweep, files != nullptr ? *files : unlisted);
       return;
     }
     if (node.is_table()) Fail("expected a setting, not the table [%s]", name);
@@ -103,14 +107,14 @@ Sweep ReadTomlConfig(const std::string& path, bool ignore_unmodelled,
     return std::pair(entry.first == "serve", entry.second->source().begin.line);
   });
   Sweep sweep;
-  if (ignore_unmodelled) sweep.fixed.SetDefault("ignore-unmodelled", "true");
+  if (ignore_unmodelled) sweep.fixed.SetDefault(kSetting.ignore_unmodelled, true);
   for (const auto& [name, node] : entries) {
     std::string option(name);
     std::ranges::replace(option, '_', '-');
     if (std::ranges::count(options, option) > 0) {
       resolved.options[option] = OptionTexts(option, *node);
     } else {
-      SetFromToml(name, *node, sweep);
+      SetFromToml(name, *node, sweep, &resolved.files);
     }
   }
   return sweep;

@@ -1,6 +1,6 @@
-// Reads any bytes as each of the short texts that users type: a quantity, a date, a condition and a
-// server's command line.
-#include <algorithm>
+// Reads any bytes as each of the short texts that users type: a quantity, a date, a condition and
+// what
+// --serve takes.
 #include <cmath>
 #include <cstdint>
 
@@ -9,8 +9,7 @@
 #include "kvsim/condition.h"
 #include "kvsim/error.h"
 #include "require.h"
-#include "settings/server_flags.h"
-#include "settings/shell_words.h"
+#include "settings/server/serve.h"
 #include "trace/rows/dates.h"
 
 namespace kvsim::internal {
@@ -45,12 +44,11 @@ void FuzzCondition(std::string_view text) {
 }
 
 void FuzzServeCommand(std::string_view text) {
-  // --config would open whatever path the fuzzer made up.
-  for (const ShellCommand& words : SplitShellWords(text)) {
-    if (std::ranges::any_of(words, [](auto& word) { return Contains(word, "config"); })) return;
-  }
+  ServeContext context = {.folder = std::nullopt};  // or it would open the paths that it made up
+  context.overrides.fixed.Set("ignore-unmodelled", "true");
   std::vector<std::string> files;
-  ReadServeCommand(text, /*ignore_unmodelled=*/true, files);
+  ReadServed(text, context, files);
+  Require(files.empty(), "no file is opened");
 }
 
 }  // namespace

@@ -1,0 +1,225 @@
+#include "settings/server/find/charts.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "settings/word_list.h"
+
+namespace kvsim::internal {
+namespace {
+
+bool IsOn(const Json& value) { return value == true || value == "true"; }
+
+std::string FlagFor(std::string_view camel_case) {
+  std::string flag = "--";
+  for (const char c : camel_case) {
+    if (absl::ascii_isupper(c)) flag += '-';
+    flag += absl::ascii_tolower(c);
+  }
+  return flag;
+}
+
+void Append(const Json& more, Json& list) {
+  for (const Json& item : more) list.push_back(item);
+}
+
+void AppendFlag(const std::string& flag, const Json& value, Json& list) {
+  if (!value.is_null()) list.push_back(flag + "=" + ValueText(value));
+}
+
+// `container` running `vllm serve` with `flags`, and then with its own arguments.
+Json VllmContainer(const Json& container, Json flags) {
+  Json made = container.is_object() ? container : Json::object();
+  Append(ValueAt(container, "args"), flags);
+  made["command"] = Json::array({"vllm", "serve"});
+  made["args"] = std::move(flags);
+  return made;
+}
+
+Json Workload(const Json& name, const Json& replicas, const Json& model, Json container) {
+  return {{"metadata", {{"name", name}}},
+          {"replicas", replicas},
+          {"modelSource", model},
+          {"container", std::move(container)}};
+}
+
+Json ProductionStackModel(const Json& spec, Findings& findings) {
+  Json flags = Json::array();
+  const Json& config = ValueAt(spec, "vllmConfig");
+  if (config.is_object() && !config.empty() && !config.contains("enablePrefixCaching")) {
+    flags.push_back("--no-enable-prefix-caching");
+    findings.notes.emplace_back(
+        "production-stack's chart turns prefix caching off where vllmConfig lacks "
+        "enablePrefixCaching");
+  }
+  for (const auto& [key, value] : config.items()) {
+    if (!IsOneOf(key, "extraArgs v0 v1 prometheusMultiprocDir"))
+      AppendFlag(FlagFor(key), value, flags);
+  }
+  if (IsOn(ValueAt(spec, "enableLoRA"))) flags.push_back("--enable-lora");
+  if (IsOn(ValueAt(spec, "lmcacheConfig.enabled"))) {
+    flags.push_back("--kv-transfer-config.kv_connector=LMCacheConnectorV1");
+  }
+  Json container = {
+      {"image", ValueText(ValueAt(spec, "repository")) + ":" + ValueText(ValueAt(spec, "tag"))},
+      {"args", ValueAt(config, "extraArgs")},
+      {"env", ValueAt(spec, "env")}};
+  if (ValueText(ValueAt(config, "v0")) == "1") container["envs"] = {{"VLLM_USE_V1", "0"}};
+  return Workload(ValueAt(spec, "name"), ValueAt(spec, "replicaCount"), ValueAt(spec, "modelURL"),
+                  VllmContainer(container, std::move(flags)));
+}
+
+// vLLM's production-stack.
+Json ProductionStack(const Json& values, Findings& findings) {
+  Json workloads = Json::array();
+  for (const Json& spec : ValueAt(values, "servingEngineSpec.modelSpec")) {
+    if (ValueAt(spec, "enabled") != false)
+      workloads.push_back(ProductionStackModel(spec, findings));
+  }
+  findings.routing = ValueText(ValueAt(values, "routerSpec.routingLogic"));
+  return workloads;
+}
+
+Json ParallelismFlags(const Json& side) {
+  Json flags = Json::array();
+  for (const char* way : {"tensor", "pipeline", "data"}) {
+    AppendFlag(absl::StrCat("--", way, "-parallel-size"),
+               ValueAt(side, absl::StrCat("parallelism.", way)), flags);
+  }
+  if (IsOn(ValueAt(side, "parallelism.expert"))) flags.push_back("--enable-expert-parallel");
+  return flags;
+}
+
+// One side in llm-d's or KServe's terms: its first container is the engine, and the platform
+// supplies the command unless the user has.
+Json SideWorkload(const std::string& role, const Json& side, const Json& containers,
+                  const Json& model) {
+  Json container = containers.is_array() && !containers.empty() ? containers[0] : Json::object();
+  if (ValueAt(container, "command").empty()) {
+    container = VllmContainer(container, ParallelismFlags(side));
+  }
+  const auto size = [&](const char* way) {
+    const Json& stated = ValueAt(side, absl::StrCat("parallelism.", way));
+    return stated.is_null() ? Json(1) : stated;
+  };
+  Json workload = Workload(role, ValueAt(side, "replicas"), model, std::move(container));
+  workload["env"] = {
+      {"TP_SIZE", size("tensor")}, {"DP_SIZE", size("data")}, {"LWS_WORKER_INDEX", 0}};
+  if (const Json& local = ValueAt(side, "parallelism.dataLocal"); !local.is_null()) {
+    workload["env"]["DP_SIZE_LOCAL"] = local;
+  }
+  return workload;
+}
+
+// "hf://ID" names a model; a path in a volume may not.
+Json ModelOf(const Json& artifact) {
+  const Json& uri = ValueAt(artifact, "uri");
+  const Json& name = ValueAt(artifact, "name");
+  return !ValueText(uri).starts_with("hf://") && Contains(ValueText(name), '/') ? name : uri;
+}
+
+// llm-d's modelservice chart.
+Json ModelService(const Json& values, Findings& findings) {
+  Json workloads = Json::array();
+  for (const std::string role : {"decode", "prefill"}) {
+    const Json& side = ValueAt(values, role);
+    if (!side.is_object() || ValueAt(side, "create") == false) continue;
+    workloads.push_back(SideWorkload(role, side, ValueAt(side, "containers"),
+                                     ModelOf(ValueAt(values, "modelArtifacts"))));
+  }
+  findings.routing = "llm-d";
+  return workloads;
+}
+
+// KServe's LLMInferenceService.
+Json LlmInferenceService(const Json& document, Findings& findings) {
+  const Json& spec = ValueAt(document, "spec");
+  const Json model = ModelOf(ValueAt(spec, "model"));
+  const bool has_prefill = ValueAt(spec, "prefill").is_object();
+  Json workloads = Json::array();
+  const auto add = [&](const std::string& name, const Json& side) {
+    Json workload = SideWorkload(name, side, ValueAt(side, "template.containers"), model);
+    Json& container = workload["container"];
+    for (const Json& variable : ValueAt(container, "env")) {
+      if (ValueAt(variable, "name") != "VLLM_ADDITIONAL_ARGS" || !container["args"].is_array())
+        continue;
+      Append(Json(SplitWords(ValueText(ValueAt(variable, "value")))), container["args"]);
+    }
+    if (has_prefill) workload["role"] = name;
+    workloads.push_back(std::move(workload));
+  };
+  add(has_prefill ? "decode" : ValueText(ValueAt(document, "metadata.name")), spec);
+  if (has_prefill) add("prefill", ValueAt(spec, "prefill"));
+  if (ValueAt(spec, "router.scheduler").is_object()) findings.routing = "llm-d";
+  return workloads;
+}
+
+bool IsServingRuntime(const Json& document) {
+  return IsOneOf(ValueText(ValueAt(document, "kind")), "*ServingRuntime");
+}
+
+// KServe's InferenceService, over the runtime that it names if that was pasted too.
+Json InferenceService(const Json& document, const std::vector<Json>& runtimes) {
+  const Json& predictor = ValueAt(document, "spec.predictor");
+  const Json& model = ValueAt(predictor, "model");
+  const auto runtime = std::ranges::find_if(runtimes, [&](const Json& other) {
+    return ValueAt(other, "metadata.name") == ValueAt(model, "runtime") &&
+           ValueAt(other, "spec.containers").is_array() &&
+           !ValueAt(other, "spec.containers").empty();
+  });
+  Json container = Json::object();
+  if (runtime != runtimes.end() && ValueAt(*runtime, "spec.containers")[0].is_object()) {
+    container = ValueAt(*runtime, "spec.containers")[0];
+  }
+  for (const char* key : {"args", "env"}) {
+    Json both = Json::array();
+    Append(ValueAt(container, key), both);
+    Append(ValueAt(model, key), both);
+    container[key] = std::move(both);
+  }
+  if (!container.contains("command")) container = VllmContainer(container, Json::array());
+  return Workload(ValueAt(document, "metadata.name"), ValueAt(predictor, "minReplicas"),
+                  ValueAt(model, "storageUri"), std::move(container));
+}
+
+Json KubeAiModel(const Json& document) {
+  const Json& spec = ValueAt(document, "spec");
+  const Json& least = ValueAt(spec, spec.contains("replicas") ? "replicas" : "minReplicas");
+  return Workload(ValueAt(document, "metadata.name"), least == 0 ? Json() : least,
+                  ValueAt(spec, "url"),
+                  VllmContainer({{"args", ValueAt(spec, "args")}, {"env", ValueAt(spec, "env")}},
+                                Json::array()));
+}
+
+}  // namespace
+
+void RenderCharts(std::vector<Json>& documents, Findings& findings) {
+  std::vector<Json> runtimes;
+  std::ranges::copy_if(documents, std::back_inserter(runtimes), IsServingRuntime);
+  bool has_service = false;
+  for (Json& document : documents) {
+    const Json kind = ValueAt(document, "kind");
+    if (document.contains("servingEngineSpec")) {
+      document = ProductionStack(document, findings);
+    } else if (document.contains("modelArtifacts")) {
+      document = ModelService(document, findings);
+    } else if (kind == "LLMInferenceService") {
+      document = LlmInferenceService(document, findings);
+    } else if (kind == "InferenceService" &&
+               ValueAt(document, "spec.predictor.model").is_object()) {
+      document = InferenceService(document, runtimes);
+      findings.Charge(ValueText(document).size());
+      has_service = true;
+    } else if (kind == "Model" && ValueAt(document, "spec.engine") == "VLLM") {
+      document = KubeAiModel(document);
+    } else if (kind == "InferencePool") {
+      findings.routing = "llm-d";
+    }
+  }
+  if (has_service) std::erase_if(documents, IsServingRuntime);
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,120 @@
+// Whether one command starts a server, or a router.
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "base/text.h"
+#include "settings/server/find/find.h"
+#include "settings/word_list.h"
+
+namespace kvsim::internal {
+namespace {
+
+using WordSpan = std::span<const std::string>;
+
+struct Launcher {
+  std::string_view programs;
+  std::string_view subcommand;
+  ServerKind kind;
+};
+
+constexpr Launcher kLaunchers[] = {
+    {"vllm *=vllm vllm.entrypoints.cli.main ${VLLM*}", "serve", ServerKind::kVllm},
+    {"vllm.entrypoints.*api_server vllm.entrypoints.*grpc_server dynamo.vllm", "",
+     ServerKind::kVllm},
+    {"sglang *=sglang", "serve", ServerKind::kSglang},
+    {"sglang.launch_server sglang_router.launch_server dynamo.sglang dynamo.sglang.*worker", "",
+     ServerKind::kSglang},
+};
+
+// REQUIRES: `words` is not empty.
+const Launcher* LauncherAt(WordSpan words) {
+  const std::string program = LastPartOf(words[0]);
+  if (!Contains(program, "vllm") && !Contains(program, "VLLM") && !Contains(program, "sglang")) {
+    return nullptr;
+  }
+  const auto* found = std::ranges::find_if(kLaunchers, [&](const Launcher& launcher) {
+    return IsOneOf(program, launcher.programs) &&
+           (launcher.subcommand.empty() || (words.size() > 1 && words[1] == launcher.subcommand));
+  });
+  return found == std::end(kLaunchers) ? nullptr : found;
+}
+
+std::optional<std::string> ValueOfFlag(WordSpan words, const std::string& flag) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == flag && i + 1 < words.size()) return words[i + 1];
+    if (words[i].starts_with(flag + "=")) return words[i].substr(flag.size() + 1);
+  }
+  return std::nullopt;
+}
+
+bool NoteRouter(WordSpan words, Findings& findings) {
+  if (words[0] == "dynamo.frontend") {
+    findings.routing = ValueOfFlag(words, "--router-mode").value_or(findings.routing);
+  } else if (words[0] == "sglang_router.launch_router") {
+    findings.routing = ValueOfFlag(words, "--policy").value_or("cache_aware");
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// The script that words[at] is or names, as in `bash -c SCRIPT` or `bash FILE`.
+const std::string* ScriptAt(const Words& words, std::size_t at, const PastedFiles& files) {
+  const std::string_view before = at > 0 ? std::string_view(words[at - 1]) : "";
+  const bool follows_c = before.size() <= 5 && before.starts_with('-') && before.ends_with('c') &&
+                         !before.starts_with("--");
+  if (follows_c || IsOneOf(before, "eval --wrap --command")) {
+    return Contains(words[at], ' ') ? &words[at] : files.Held(words[at]);
+  }
+  return at == 0 || before.ends_with("sh") || before == "exec" ? files.Held(words[at]) : nullptr;
+}
+
+bool IsDockerRun(WordSpan words) {
+  return words.size() > 1 && words[1] == "run" &&
+         IsOneOf(LastPartOf(words[0]), "docker podman nerdctl nvidia-docker");
+}
+
+bool OpensWithFlag(const Words& words) { return !words.empty() && words[0].starts_with("--"); }
+
+}  // namespace
+
+bool FindInCommand(const Words& words, const Server& around, Findings& findings, int depth) {
+  if (OpensWithFlag(words) && around.package.empty() && depth == 0 && findings.servers.empty()) {
+    findings.Add(around.Running(EngineOfFlags(words).value_or(ServerKind::kVllm), words));
+    return true;
+  }
+  Words assignments;
+  const auto surroundings = [&] {
+    Server server = around;
+    findings.Charge(server);
+    for (const std::string& entry : assignments) AddToEnvironment(entry, server);
+    return server;
+  };
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    const WordSpan rest = std::span(words).subspan(at);
+    if (const Launcher* launcher = LauncherAt(rest)) {
+      const WordSpan arguments = rest.subspan(launcher->subcommand.empty() ? 1 : 2);
+      if (std::ranges::count(arguments, "--help") > 0) return false;
+      if (rest[0].starts_with("sglang_router")) findings.routing = "cache_aware";
+      findings.Add(surroundings().Running(launcher->kind, {arguments.begin(), arguments.end()}));
+      return true;
+    }
+    if (NoteRouter(rest, findings)) return false;
+    if (IsDockerRun(rest) && depth < kDeepestScript) {
+      return FindInDockerRun({rest.begin() + 2, rest.end()}, surroundings(), findings, depth + 1);
+    }
+    if (const std::string* script = ScriptAt(words, at, findings.files)) {
+      const std::size_t known = findings.servers.size();
+      FindInScript(std::string(*script), surroundings(), findings, depth + 1);
+      if (findings.servers.size() > known) return true;
+    }
+    // A value may end in '=' too, so what follows a long flag is not taken for a variable.
+    const bool is_value = at > 0 && words[at - 1].starts_with("--") && words[at - 1] != "--env";
+    if (!AssignedName(rest[0]).empty() && !is_value) assignments.push_back(rest[0]);
+  }
+  return false;
+}
+
+}  // namespace kvsim::internal

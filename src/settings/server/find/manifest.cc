@@ -1,0 +1,281 @@
+// Compose files and Kubernetes manifests. Workloads come in many kinds, so this goes by shape: it
+// walks down to whatever looks like a container, gathering names, labels, counts and variables.
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "base/fail.h"
+#include "base/text.h"
+#include "settings/server/find/charts.h"
+#include "settings/server/find/find.h"
+#include "settings/server/yaml.h"
+#include "settings/word_list.h"
+
+namespace kvsim::internal {
+namespace {
+
+// The first of the paths that has a number or a text.
+std::optional<std::string> FirstText(const Json& node, std::string_view paths) {
+  for (const std::string_view path : SplitAt(' ', paths)) {
+    const Json& value = ValueAt(node, path);
+    if (value.is_primitive() && !value.is_null()) return ValueText(value);
+  }
+  return std::nullopt;
+}
+
+// Kubernetes puts in $(NAME) where NAME is a variable of the container.
+std::string WithReferences(std::string_view text, const Server& server, Findings& findings) {
+  std::string expanded;
+  for (std::size_t at = text.find("$("); at != std::string_view::npos; at = text.find("$(")) {
+    constexpr std::size_t kLongestName = 256;
+    const std::string_view ahead = text.substr(at + 2, kLongestName);
+    const std::string name(ahead.substr(0, ahead.find(')')));
+    const auto found = server.environment.find(name);
+    const bool is_known = found != server.environment.end() && name.size() < ahead.size();
+    expanded.append(text.substr(0, at)).append(is_known ? found->second : "$(");
+    findings.Charge(is_known ? found->second.size() : 0);
+    text.remove_prefix(at + 2 + (is_known ? name.size() + 1 : 0));
+  }
+  return expanded.append(text);
+}
+
+// Compose puts its variables into every text before it reads any.
+void Interpolate(Json& node, ShellVariables& variables) {
+  if (node.is_string()) node = ExpandVariables(ValueText(node), variables);
+  if (!node.is_structured()) return;
+  for (Json& child : node) Interpolate(child, variables);
+}
+
+class ManifestWalker {
+ public:
+  explicit ManifestWalker(Findings& findings) : findings_(findings) {}
+
+  void WalkAll(std::vector<Json> documents) {
+    for (Json& document : documents) {
+      if (ValueAt(document, "kind") == "ConfigMap") KeepConfigMap(std::exchange(document, {}));
+      if (document.contains("services") && !document.contains("kind")) InterpolateCompose(document);
+    }
+    RenderCharts(documents, findings_);
+    for (const Json& document : documents) Walk(document, {});
+  }
+
+ private:
+  void KeepConfigMap(const Json& document) {
+    const Json& data = ValueAt(document, "data");
+    for (const auto& [key, value] : data.items()) findings_.files.Hold(key, ValueText(value));
+    config_maps_[ValueText(ValueAt(document, "metadata.name"))] = data;
+  }
+
+  void InterpolateCompose(Json& document) {
+    Server project;
+    ReadEnvironmentFile(".env", project, findings_);
+    ShellVariables variables;
+    for (const auto& [name, value] : project.environment) variables.Set(name, {value});
+    Interpolate(document, variables);
+    project_ = std::move(project.environment);
+  }
+
+  void Walk(const Json& node, const Server& outer) {
+    if (node.is_array()) {
+      for (const Json& item : node) Walk(item, outer);
+    }
+    if (!node.is_object()) return;
+    findings_.Charge(outer);
+    Server around = outer;
+    NoteWorkload(node, around);
+    NoteEnvironment(node, around);
+    if (Starts(node, around)) return;
+    const std::size_t known = findings_.servers.size();
+    // The workers of a group are further nodes of their leader's server.
+    for (const bool workers : {false, true}) {
+      if (workers && findings_.servers.size() > known) return;
+      for (const auto& [key, child] : node.items()) {
+        if (IsOneOf(key, "workerTemplate workerGroupSpecs") == workers)
+          WalkChild(key, child, around);
+      }
+    }
+  }
+
+  void WalkChild(const std::string& key, const Json& child, Server& around) {
+    if (!child.is_structured() ||
+        IsOneOf(key, "metadata status initContainers lifecycle healthcheck *Probe x-* env*")) {
+      return;
+    }
+    if (key != "services" || !child.is_object()) {
+      Walk(child, around);
+      return;
+    }
+    for (const auto& [name, service] : child.items()) {
+      around.name = name;
+      Walk(service, around);
+    }
+  }
+
+  static void NoteWorkload(const Json& node, Server& around) {
+    around.name = FirstText(node, "metadata.name").value_or(around.name);
+    if (node.contains("replicas")) around.name = FirstText(node, "name").value_or(around.name);
+    around.model = FirstText(node, "modelSource").value_or(around.model);
+    if (auto count = FirstText(node, "replicas replicaCount deploy.replicas scale minReplicas")) {
+      around.replicas = std::move(count);
+    }
+    if (ValueAt(node, "kind") == "StatefulSet") around.replicas_are_nodes = true;
+    if (node.contains("workerTemplate")) {
+      around.environment["LWS_GROUP_SIZE"] = FirstText(node, "size").value_or("1");
+      around.environment["LWS_WORKER_INDEX"] = "0";
+    }
+    std::string role = FirstText(node, "subComponentType componentType role type").value_or("");
+    for (const auto& [label, value] : ValueAt(node, "metadata.labels").items()) {
+      if (label.ends_with("role")) role = ValueText(value);
+    }
+    if (role == "prefill") around.side = ServerSide::kPrefill;
+    if (role == "decode") around.side = ServerSide::kDecode;
+  }
+
+  void NoteEnvironment(const Json& node, Server& around) {
+    for (const Json& file : ValueAt(node, "env_file")) {
+      AddEnvironmentFile(FirstText(file, "path").value_or(ValueText(file)), around, findings_);
+    }
+    for (const Json& source : ValueAt(node, "envFrom")) {
+      const auto found = config_maps_.find(ValueText(ValueAt(source, "configMapRef.name")));
+      if (found != config_maps_.end()) {
+        AddVariables(found->second, around);
+      } else if (source.contains("configMapRef")) {
+        findings_.notes.emplace_back("a ConfigMap of variables is not here, and was not read");
+      }
+    }
+    for (const char* key : {"env", "envs", "environment"}) AddVariables(ValueAt(node, key), around);
+    for (const Json& volume : ValueAt(node, "volumes")) {
+      if (volume.is_string()) AddMount(ValueText(volume), around);
+    }
+    const auto mode = around.environment.find("DYN_ROUTER_MODE");
+    if (mode != around.environment.end()) findings_.routing = mode->second;
+  }
+
+  void AddVariables(const Json& variables, Server& around) {
+    for (const auto& [key, entry] : variables.items()) {
+      std::string name = variables.is_object() ? key : ValueText(entry);
+      std::optional<std::string> value;
+      if (entry.is_object()) {
+        name = FirstText(entry, "name").value_or(key);
+        value = StatedValue(entry);
+      } else if (variables.is_object() && !entry.is_null()) {
+        value = ValueText(entry);
+      } else if (project_.contains(name)) {
+        value = project_.at(name);
+      }
+      if (value) name.append("=").append(WithReferences(*value, around, findings_));
+      findings_.Charge(name.size());
+      AddToEnvironment(name, around);
+    }
+  }
+
+  std::optional<std::string> StatedValue(const Json& entry) const {
+    if (!entry.contains("valueFrom")) return ValueText(ValueAt(entry, "value"));
+    const Json& reference = ValueAt(entry, "valueFrom.configMapKeyRef");
+    const auto map = config_maps_.find(ValueText(ValueAt(reference, "name")));
+    const std::string key = ValueText(ValueAt(reference, "key"));
+    if (map == config_maps_.end() || !map->second.contains(key)) return std::nullopt;
+    return ValueText(map->second.at(key));
+  }
+
+  Words WordsOf(const Json& node, const Server& around) {
+    if (node.is_string()) return SplitWords(WithReferences(ValueText(node), around, findings_));
+    Words words;
+    for (const Json& item : node)
+      words.push_back(WithReferences(ValueText(item), around, findings_));
+    return words;
+  }
+
+  bool Starts(const Json& node, Server& around) {
+    const std::size_t known = findings_.servers.size();
+    const Json& image = ValueAt(node, "image");
+    if (image.is_string()) around.package = ValueText(image);
+    if (image.contains("repository")) {
+      around.package = ValueText(image.at("repository")) + ":" + ValueText(ValueAt(image, "tag"));
+    }
+    if (ValueAt(node, "run").is_string()) {  // SkyPilot
+      FindInScript(ValueText(node.at("run")), around, findings_, 1);
+    } else if (node.contains("engine_kwargs")) {
+      AddRayServeModel(node, around);
+    } else if (!node.contains("args")) {
+      const char* entry_point = node.contains("entryPoint") ? "entryPoint" : "entrypoint";
+      const Words program = WordsOf(ValueAt(node, entry_point), around);
+      const Json& command = ValueAt(node, "command");
+      Words arguments = WordsOf(command, around);
+      const bool is_script = !program.empty() && program.back() == "-c" && command.is_string();
+      if (is_script && arguments.size() > 1) arguments = {ValueText(command)};
+      FindInContainer(program, arguments, around, findings_);
+    } else if (!ValueAt(node, "args").is_object()) {
+      FindInContainer(WordsOf(ValueAt(node, "command"), around), WordsOf(node.at("args"), around),
+                      around, findings_);
+    }
+    return findings_.servers.size() > known;
+  }
+
+  void AddRayServeModel(const Json& config, const Server& around) {
+    Server server = around;
+    server.model =
+        FirstText(config, "model_loading_config.model_source model_loading_config.model_id")
+            .value_or("");
+    server.replicas = FirstText(config,
+                                "deployment_config.num_replicas "
+                                "deployment_config.autoscaling_config.min_replicas");
+    for (const auto& [key, value] : config.at("engine_kwargs").items()) {
+      server.values.push_back({key, value});
+    }
+    findings_.Add(std::move(server));
+  }
+
+  Findings& findings_;
+  std::map<std::string, Json> config_maps_;
+  std::map<std::string, std::string> project_;  // compose's .env
+};
+
+// A server's own config file, or a list of its flags.
+void FindBareFlags(const Json& document, const std::string& text, const std::string& name,
+                   Findings& findings) {
+  Words flags;
+  for (const auto& [key, value] : document.items()) {
+    if (document.is_array() || value.is_primitive()) {
+      flags.push_back(document.is_array() ? ValueText(value) : "--" + key);
+    }
+  }
+  const std::optional<ServerKind> kind = EngineOfFlags(flags);
+  if (document.is_array()) {
+    FindInContainer({}, flags, {}, findings);
+  } else if (!document.contains("kind") && (kind || ValueAt(document, "model").is_string())) {
+    findings.Add(
+        {.kind = kind.value_or(ServerKind::kVllm), .values = ReadServerConfig(text, name)});
+  }
+}
+
+}  // namespace
+
+bool IsManifest(std::string_view text) {
+  const std::vector<std::string_view> lines = SplitAt('\n', text);
+  const auto first = std::ranges::find_if(lines, [](auto line) { return Trimmed(line)[0] != '#'; });
+  if (first == lines.end()) return false;
+  const std::string_view line = Trimmed(*first);
+  const std::string_view word = line.substr(0, line.find(' '));
+  return word.ends_with(':') || word == "---" || word == "-" || word.starts_with('{');
+}
+
+void FindInManifest(const std::string& text, const std::string& name, Findings& findings) {
+  if (Contains(text, "{{") && Contains(text, " .Values.")) {
+    Fail("%s: a Helm template; give its values file, or what `helm template` prints", name);
+  }
+  std::vector<Json> documents = ParseYamlDocuments(text, name);
+  const std::size_t known = findings.servers.size();
+  try {
+    ManifestWalker(findings).WalkAll(documents);
+  } catch (const Error& error) {
+    Fail("%s: %s", name, error.what());
+  }
+  if (findings.servers.size() == known && documents.size() == 1) {
+    FindBareFlags(documents[0], text, name, findings);
+  }
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,53 @@
+// Shell text as commands and their words. Nothing is run, and the environment is not read.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kvsim/units.h"
+
+namespace kvsim::internal {
+
+using Words = std::vector<std::string>;
+
+// The variables that a text has assigned. An array has several words, and any other value one.
+class ShellVariables {
+ public:
+  void Set(const std::string& name, Words value) { values_[name] = std::move(value); }
+  // Null if it is unset. Throws Error once the expansions come to more than any real script's.
+  const Words* Expand(std::string_view name);
+
+ private:
+  std::map<std::string, Words, std::less<>> values_;
+  Bytes expanded_ = 0;
+};
+
+struct ShellCommand {
+  Words words;           // NAME=(a b) is "NAME=(", "a" and "b"
+  std::string_view end;  // the operator after it, such as "&&", ";;" or ")"; empty for a new line
+  std::string output;    // the file that it writes to
+  std::optional<std::string> input;  // its here-document
+};
+
+// Reads one command from the start of `text`. Follows quotes, comments and continuation lines, and
+// the marks that pasting leaves on them. Throws Error for an open quotation.
+ShellCommand TakeShellCommand(std::string_view& text, ShellVariables& variables);
+
+// Splits at blanks and follows quotes, as a container runtime does. Nothing is expanded.
+Words SplitWords(std::string_view text);
+
+// `text` with its variables put in, and its quotes left as they are.
+std::string ExpandVariables(std::string_view text, ShellVariables& variables);
+
+// What cannot be expanded stays in a word, to be named if its value matters. This finds it:
+// "$NAME", "$(NAME)" or "$(...)". Empty if there is none.
+std::string UnknownPartOf(std::string_view word);
+
+// The NAME of "NAME=..." or "NAME+=...". Empty for any other word.
+std::string_view AssignedName(std::string_view word);
+
+}  // namespace kvsim::internal
