@@ -1,4 +1,4 @@
-// Fitting the clock to a real engine's times: what `kvsim calibrate` does.
+// Fitting step time to a real engine's times: what `kvsim calibrate` does.
 #pragma once
 
 #include <memory>
@@ -11,8 +11,12 @@
 
 namespace kvsim {
 
-// `measured` is a CSV file with the times of the trace's requests on an engine that had `settings`.
-// Returns the document that --json prints, which docs/clock.md describes. Throws Error.
+// `log` has its own times, taken on an engine that had `settings`. Returns the document that --json
+// prints, which docs/step-time.md describes. Throws Error.
+Json Calibrate(const std::shared_ptr<const Trace>& log, const Settings& settings,
+               const ReplayOptions& options = {});
+
+// The same, where `measured` is a CSV file with the times of the trace's requests.
 Json Calibrate(const std::string& measured, const std::shared_ptr<const Trace>& trace,
                const Settings& settings, const ReplayOptions& options = {});
 

@@ -25,6 +25,7 @@ struct StepRecord {
   Tokens scheduled_tokens = 0;
   std::int64_t preemptions = 0;  // so far
   Ledger ledger{};
+  StepLoad load;
 };
 
 // A quantity over a span of time: its time-weighted mean and its true peak.

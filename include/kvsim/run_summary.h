@@ -11,6 +11,7 @@
 #include "kvsim/ledger.h"
 #include "kvsim/replay.h"
 #include "kvsim/settings.h"
+#include "kvsim/step_time.h"
 #include "kvsim/units.h"
 
 namespace kvsim {
@@ -49,11 +50,20 @@ struct PoolSummary {
   std::string description;
 };
 
+// Where real means have mostly been, as factors on the simulated ones.
+struct ExpectedRange {
+  FactorRange tpot;
+  FactorRange throughput;
+  FactorRange ttft;
+};
+
 struct ClockSummary {
   std::string kind;
   std::optional<std::string> gpu;
   bool calibrated = false;
   std::string description;
+  std::optional<ExpectedRange> expected_range;  // absent if the user gave the terms
+  std::vector<std::string> outside_measured;    // what no measurement had
 };
 
 // In milliseconds. All are absent if no request has that time.

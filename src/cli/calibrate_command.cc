@@ -1,4 +1,3 @@
-#include "base/fail.h"
 #include "cli/command.h"
 #include "kvsim/calibrate.h"
 #include "kvsim/report.h"
@@ -8,14 +7,16 @@ namespace kvsim::internal {
 namespace {
 
 constexpr Option kCalibrateOptions[] = {
-    {"trace", "TRACE...", "The trace that the engine was sent."},
+    {"trace", "TRACE...", "The requests that the engine was sent, if FILE has only their times."},
 };
 
-int CalibrateClock(Invocation& call) {
-  if (!call.Has("trace")) Fail("calibrate needs --trace, the requests that were measured");
+int CalibrateStepTime(Invocation& call) {
+  const ReplayOptions options = call.Batch().replay;
   const Json result =
-      Calibrate(call.operands.front(), LoadTrace(call.Values("trace"), call.settings),
-                call.settings, call.Batch().replay);
+      call.Has("trace")
+          ? Calibrate(call.operands.front(), LoadTrace(call.Values("trace"), call.settings),
+                      call.settings, options)
+          : Calibrate(LoadTrace(call.operands, call.settings), call.settings, options);
   call.Finish(result, [&] { return CalibrationReport(result); });
   return 0;
 }
@@ -23,14 +24,13 @@ int CalibrateClock(Invocation& call) {
 }  // namespace
 
 Command CalibrateCommand() {
-  return {
-      .name = "calibrate",
-      .operands = "MEASURED.csv",
-      .summary = "Fit --step-time to a real engine's times for each request.",
-      .example = "kvsim calibrate requests.csv --trace trace.jsonl --model llama-3.1-8b --gpu h100",
-      .settings = kForRun,
-      .options = kCalibrateOptions,
-      .run = CalibrateClock};
+  return {.name = "calibrate",
+          .operands = "FILE",
+          .summary = "Fit --step-time to a benchmark's result, or to a log with latencies.",
+          .example = "kvsim calibrate vllm-bench.json --model llama-3.1-8b --gpu h100",
+          .settings = kForRun,
+          .options = kCalibrateOptions,
+          .run = CalibrateStepTime};
 }
 
 }  // namespace kvsim::internal

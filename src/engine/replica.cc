@@ -98,7 +98,7 @@ void Replica::RunStep(OpenStep* ahead) {
   step.end = busy_until_ = start + ToNanos(duration);
   const Gauges& level = ReadLevel();
   meter_.AddStep(start, step.end - start, level);
-  if (run_.options.on_step) Report(start, step.end, load.tokens, level);
+  if (run_.options.on_step) Report(start, step.end, load, level);
 }
 
 const Gauges& Replica::ReadLevel() {
@@ -129,7 +129,15 @@ void Replica::Coast(Moment limit) {
   scheduler_.ReadSlopes(stretch_);
   meter_.AddStretch(stretch_);
   for (std::size_t i = 0; run_.options.on_step && i < steps; ++i) {
-    Report(stretch_.StartOf(i), beats_[i].end, scheduler_.sleepers().count(), stretch_.At(i));
+    const Sleepers& sleepers = scheduler_.sleepers();
+    const auto taken = static_cast<std::int64_t>(i) + 1;
+    Report(stretch_.StartOf(i), beats_[i].end,
+           {.tokens = sleepers.count(),
+            .context = sleepers.lengths().computed + taken * sleepers.growth().computed,
+            .cache_bytes = sleepers.lengths().logical + taken * sleepers.growth().logical,
+            .decodes = true,
+            .sequences = sleepers.count()},
+           stretch_.At(i));
   }
   scheduler_.EndLull(std::ssize(stretch_.beats), stretch_.beats.back().takes);
   ReadLevel();
@@ -145,7 +153,8 @@ std::size_t Replica::FindBeats(const Scheduler::Lull& lull, Nanos until) {
   StepLoad load = {.tokens = sleepers.count(),
                    .context = sleepers.lengths().computed,
                    .cache_bytes = sleepers.lengths().logical,
-                   .decodes = true};
+                   .decodes = true,
+                   .sequences = sleepers.count()};
   const StepTime clock = clock_;  // a copy stays in registers
   const double of_batch = clock.OfBatch(load);
   const bool is_async = scheduler_.depth() > 1;
@@ -172,16 +181,17 @@ std::size_t Replica::FindBeats(const Scheduler::Lull& lull, Nanos until) {
   return beats.size();
 }
 
-void Replica::Report(Nanos start, Nanos end, Tokens tokens, const Gauges& gauges) {
+void Replica::Report(Nanos start, Nanos end, const StepLoad& load, const Gauges& gauges) {
   run_.options.on_step({.replica = index_,
                         .step = reported_steps_++,
                         .start = start,
                         .duration = end - start,
                         .running = gauges[kRunning],
                         .waiting = gauges[kWaiting],
-                        .scheduled_tokens = tokens,
+                        .scheduled_tokens = load.tokens,
                         .preemptions = scheduler_.activity().preemptions,
-                        .ledger = LedgerOf(gauges)});
+                        .ledger = LedgerOf(gauges),
+                        .load = load});
 }
 
 Nanos Replica::Stop() {

@@ -45,7 +45,7 @@ class Replica {
   void RunStep(OpenStep* ahead);
   void GoIdle();
   const Gauges& ReadLevel();
-  void Report(Nanos start, Nanos end, Tokens tokens, const Gauges& gauges);
+  void Report(Nanos start, Nanos end, const StepLoad& load, const Gauges& gauges);
 
   RunContext& run_;
   const int index_;

@@ -8,9 +8,10 @@
 
 namespace kvsim::internal {
 
-// GPUs of one class reach about the same share of their data sheets' rates. GeForce cards are rated
-// at half of what their tensor cores can do, and so are not held back by power.
-enum class GpuClass : std::uint8_t { kServer, kGeForce };
+// GPUs of one class reach about the same share of their data sheets' rates. A capped card is rated
+// well below what its chip can compute, so power does not hold it back. GeForce cards are capped
+// too, and spend no bandwidth on correcting errors.
+enum class GpuClass : std::uint8_t { kServer, kCapped, kGeForce };
 
 struct Gpu {
   std::string_view name;
@@ -19,6 +20,7 @@ struct Gpu {
   double memory_gb_per_s = 0;
   double tflops = 0;  // dense, 16-bit inputs, 32-bit sums
   bool fp8 = false;
+  bool fp4 = false;
   double link_gb_per_s = 0;  // to its peers, one way; 0 is PCIe
   GpuClass gpu_class = GpuClass::kServer;
 

@@ -47,7 +47,7 @@ SettingArea ReadingSettings() { return {"Reading the trace", RowsOf<ReadingRows>
 std::span<const SettingArea> SettingAreas() {
   static const auto areas = std::to_array<SettingArea>({
       {.title = "Model", .rows = RowsOf<ModelRows>(), .per_side = true},
-      {.title = "Pool and clock", .rows = RowsOf<PoolRows>(), .per_side = true},
+      {.title = "Pool and step time", .rows = RowsOf<PoolRows>(), .per_side = true},
       {.title = "Scheduler", .rows = RowsOf<SchedulerRows>(), .per_side = true},
       {.title = "Policies", .rows = RowsOf<PolicyRows>(), .per_side = true},
       {.title = "SGLang", .rows = RowsOf<SglangRows>(), .per_side = true},

@@ -21,7 +21,8 @@ StepLoad Scheduler::Commit(OpenStep& step) {
     load = {.tokens = sleepers_in_step,
             .context = lengths_.computed,
             .cache_bytes = lengths_.logical,
-            .decodes = true};
+            .decodes = true,
+            .sequences = sleepers_in_step};
   }
 
   std::size_t staying = 0;
@@ -50,6 +51,7 @@ inline bool Scheduler::Book(Sequence& sequence, StepLoad& load, OpenStep& step) 
   if (tokens == 0) return true;
 
   load.tokens += tokens;
+  ++load.sequences;
   load.context += sequence.computed;
   load.cache_bytes += logical;
   if (was_decoding) {

@@ -15,9 +15,13 @@ double PrefillTime(const EngineConfig& config, Tokens from, Tokens known) {
   const Paging& paging = config.cache.paging;
   const Bytes read = (from > 0 ? paging.LogicalBytes(from) : 0) + paging.LogicalBytes(known);
   const Tokens steps = CeilDiv(known - from, config.scheduler.max_num_batched_tokens);
-  return static_cast<double>(known - from) *
-             (clock.per_token + clock.per_attention * static_cast<double>(read) / 2) +
-         static_cast<double>(steps) * (clock.base + clock.if_prefills);
+  if (steps == 0) return 0;
+  const double tokens = static_cast<double>(known - from) / static_cast<double>(steps);
+  return static_cast<double>(steps) *
+         clock.OfBatch({.tokens = (known - from) / steps,
+                        .attention = tokens * static_cast<double>(read) / 2,
+                        .prefills = true,
+                        .sequences = 1});
 }
 
 }  // namespace

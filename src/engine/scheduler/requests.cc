@@ -116,7 +116,8 @@ void Scheduler::SettleEntries(OpenStep& step, Nanos now) {
 void Scheduler::Deliver(Sequence& sequence, Nanos now) {
   fruitless_preemptions_ = 0;
   if (sequence.known++ == sequence.prompt) {
-    run_.outcomes[sequence.id].first_token = now;
+    run_.outcomes[sequence.id].first_token =
+        now + run_.config.step_time.OutsideEngine(sequence.prompt);
     run_.router->OnFirstToken(sequence.id, replica_);
   }
   if (sequence.promised > 0) --sequence.promised;
@@ -137,7 +138,7 @@ void Scheduler::Finish(Sequence& sequence, Nanos now) {
     const bool is_whole = sequence.known - sequence.prompt == run_.trace.requests[id].output;
     outcome.status = is_whole ? Status::kFinished : Status::kTruncated;
     outcome.reason = is_whole ? Reason::kNone : CapFor(id).reason;
-    outcome.finish = now;
+    outcome.finish = now + run_.config.step_time.OutsideEngine(sequence.prompt);
   }
   if (!sequence.running) waiting_.Withdraw(id);
   Retire(id, now);
@@ -166,7 +167,7 @@ void Scheduler::Retire(RequestId id, Nanos now) {
   }
   if (!lowered_caps_.empty()) lowered_caps_.erase(id);
   deferral_.holds = false;
-  run_.End(id, now);
+  run_.End(id, run_.outcomes[id].finish == kNever ? now : run_.outcomes[id].finish);
 }
 
 void Scheduler::StopRunning(Sequence& sequence) {

@@ -82,5 +82,5 @@ def stats(trace: TraceLike, **settings: Any) -> Result:
 
 
 def calibrate(measured: str | os.PathLike[str], **settings: Any) -> Result:
-    """Fits the step time to a real engine's times for the requests of the file `trace`."""
+    """Fits the step time to a real engine's times: a log's own, or a CSV's for `trace`."""
     return Result(_call("calibrate", path_texts(measured), settings))

@@ -29,7 +29,7 @@ struct PoolRows {
        .max = kMaxPoolBytes}};
   TextSetting gpu{
       {.name = "gpu",
-       .help = "A GPU such as h100, a100-80gb or rtx-4090. It sets the clock and, unless a pool is "
+       .help = "A GPU such as h100, a100-80gb or rtx-4090. It sets step time and, unless a pool is "
                "given, the pool. With no pool and no GPU, the pool is unbounded.",
        .commands = kForRun | kForSize,
        .placeholder = "NAME"}};
@@ -75,14 +75,14 @@ struct PoolRows {
   TextSetting step_time{
       {.name = "step-time",
        .fallback = "roofline",
-       .help = "roofline, from the model and the GPU; linear:BASE_NS,TOKEN_NS,CONTEXT_NS; or "
-               "fixed:PREFILL_MS,DECODE_MS.",
-       .placeholder = "CLOCK",
+       .help = "roofline, from the model and the GPU; roofline:FACTORS, from calibrate; "
+               "linear:BASE_NS,TOKEN_NS,CONTEXT_NS; or fixed:PREFILL_MS,DECODE_MS.",
+       .placeholder = "KIND",
        .commas = Commas::kBeforeLetter}};
   RealSetting step_time_scale{
       {.name = "step-time-scale",
        .fallback = "1",
-       .help = "Multiplies every step's time, to see how much an error in the clock would matter.",
+       .help = "Multiplies every step's time, to see how much an error in it would matter.",
        .min = 0.01,
        .max = 100}};
 };

@@ -64,7 +64,7 @@ std::optional<Measured> ReadMeasuredRow(std::string_view line, MeasuredHeader& h
   if (first_token <= arrival || finish < first_token) {
     Fail("first_token_ns must come after arrival_ns and by finish_ns: all are times on one clock");
   }
-  return Measured{static_cast<RequestId>(request), arrival, first_token, finish};
+  return Measured{static_cast<RequestId>(request), first_token - arrival, finish - arrival};
 }
 
 }  // namespace
@@ -93,6 +93,24 @@ std::vector<Measured> ReadMeasured(const std::string& path, std::size_t requests
     Fail("%s:1: no header names request, arrival_ns, first_token_ns and finish_ns, each once",
          path);
   if (rows.empty()) Fail("%s:%d: no row has a request that finished", path, lines->last_number());
+  return rows;
+}
+
+std::vector<Measured> LoggedTimes(const Trace& trace) {
+  // Logs write 0 for a request that failed.
+  const auto time = [](std::optional<Nanos> logged) {
+    return logged > 0 ? std::optional<double>(logged) : std::nullopt;
+  };
+  std::vector<Measured> rows;
+  for (RequestId id = 0; id < std::ssize(trace.requests); ++id) {
+    const Measured row = {id, time(trace.log.ttft[id]), time(trace.log.latency[id])};
+    if (row.ttft || row.latency) rows.push_back(row);
+  }
+  if (rows.empty()) {
+    Fail(
+        "no request has a measured time to first token or latency: name their fields with "
+        "--columns, or give a file of times and the requests with --trace");
+  }
   return rows;
 }
 

@@ -10,7 +10,6 @@
 #include "kvsim/policies.h"
 #include "kvsim/run_summary.h"
 #include "kvsim/settings.h"
-#include "kvsim/step_time.h"
 #include "policy/profile/profile.h"
 
 namespace kvsim::internal {
@@ -43,12 +42,8 @@ PagingOptions PlacementOf(const Settings& settings);
 // Throws Error.
 Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies = {});
 
-// What --step-time means for this deployment. Throws Error.
-StepTime ClockOf(const Deployment& deployment, const Settings& settings);
-
 // Parts of a result.
 ModelSummary DescribeModel(const Deployment& deployment);
 PoolSummary DescribePool(const Deployment& deployment, const Settings& settings);
-ClockSummary DescribeClock(const Deployment& deployment, const Settings& settings);
 
 }  // namespace kvsim::internal

@@ -49,11 +49,24 @@ void Fields(auto& field, RecordOf<PoolSummary> auto& pool) {
   field("description", pool.description);
 }
 
+void Fields(auto& field, RecordOf<FactorRange> auto& range) {
+  field("low", range.low);
+  field("high", range.high);
+}
+
+void Fields(auto& field, RecordOf<ExpectedRange> auto& range) {
+  field("tpot", range.tpot);
+  field("throughput", range.throughput);
+  field("ttft", range.ttft);
+}
+
 void Fields(auto& field, RecordOf<ClockSummary> auto& clock) {
   field("kind", clock.kind);
   field("gpu", clock.gpu);
   field("calibrated", clock.calibrated);
   field("description", clock.description);
+  field("expected_range", clock.expected_range);
+  field("outside_measured", clock.outside_measured);
 }
 
 void Fields(auto& field, RecordOf<LatencySummary> auto& latency) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "study/deployment/step_time.h"
+
 namespace kvsim::internal {
 namespace {
 
@@ -71,7 +73,7 @@ EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deploym
   config.cache.blocks = deployment.blocks;
   config.scheduler.max_model_len = deployment.limits.max_model_len;
   config.scheduler.length_limited_by_pool = deployment.length_limited_by_pool;
-  config.step_time = ClockOf(deployment, settings);
+  config.step_time = StepTimeOf(deployment, settings);
   ConfigureCache(settings, config.cache);
   ConfigureScheduler(settings, config.scheduler);
   ConfigureClients(settings, config.clients);

@@ -8,6 +8,7 @@
 #include "base/quantity.h"
 #include "kvsim/version.h"
 #include "study/deployment/deployment.h"
+#include "study/deployment/step_time.h"
 #include "study/metric/summary_json.h"
 #include "study/run/configure.h"
 #include "study/run/remarks.h"
@@ -64,7 +65,7 @@ RunSummary Summarize(const RunResult& run, const Settings& settings, const Deplo
   summary.trace = TraceOrigin(trace);
   summary.model = DescribeModel(deployment);
   summary.pool = DescribePool(deployment, settings);
-  summary.clock = DescribeClock(deployment, settings);
+  summary.clock = DescribeStepTime(deployment, settings);
   summary.alerts = AlertsOf(run, stats);
   summary.warnings = Joined(summary.alerts, settings.warnings(), trace.warnings,
                             deployment.warnings, FleetWarnings(run));
