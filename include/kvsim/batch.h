@@ -32,10 +32,27 @@ using Executor = std::function<std::vector<JobResult>(const std::vector<Job>&)>;
 // Results do not depend on `threads` or `executor`.
 struct BatchOptions {
   int threads = 0;       // 0 is one per core
-  Executor executor;     // in place of local threads, for Compare and Check
+  Executor executor;     // in place of local threads
   ReplayOptions replay;  // of every local run; its callbacks are called from several threads
   // Called after each local run of a grid or of a set of scenarios, from one thread at a time.
   std::function<void(std::size_t done, std::size_t total)> on_progress;
+  // Whether Compare and Fit end by replaying, with timelines, the runs that a page draws.
+  bool timelines = true;
+};
+
+// The value that one combination has on one axis of a Sweep.
+struct Varied {
+  bool operator==(const Varied&) const = default;
+
+  std::string name;
+  Settings::Value value;  // a duration is its text
+};
+
+// One metric over an exact run and its jittered repeats.
+struct Spread {
+  double min = 0;
+  double mean = 0;
+  double max = 0;
 };
 
 inline constexpr std::size_t kMaxGridCells = 10'000;  // combinations of one Sweep

@@ -1,6 +1,8 @@
 // Scenario files as a gate for CI: what `kvsim check` does. docs/check.md describes the files.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -54,12 +56,77 @@ struct CheckQuery {
   std::function<std::optional<std::string>(const Job&)> find_vllm_departure;
 };
 
+// The first event in a run that bears on a failure.
+struct FailureEvent {
+  struct Involved {
+    bool operator==(const Involved&) const = default;
+
+    RequestId id = 0;
+    Nanos arrival_ns = 0;
+    Tokens prompt_tokens = 0;
+    Tokens output_tokens = 0;
+  };
+
+  bool operator==(const FailureEvent&) const = default;
+
+  std::string what;
+  Nanos time_ns = 0;
+  std::optional<int> replica;  // only in a fleet
+  std::optional<std::int64_t> step;
+  std::size_t requests_involved = 0;
+  std::vector<Involved> requests;  // the first few of those
+  std::optional<Ledger> ledger;    // free bytes read kNever in an unbounded pool
+};
+
+// The smallest trace that still fails.
+struct ShrunkTrace {
+  std::string path;
+  std::int64_t requests = 0;
+  std::string command;
+};
+
+// One thing that a scenario asks for, and whether it held.
+struct Judgement {
+  enum class Kind : std::uint8_t { kRequire, kBaseline, kVllm };
+
+  Kind kind = Kind::kRequire;
+  bool passed = true;
+  std::string metric;
+  std::string expected;
+  double baseline = 0;  // of kBaseline
+  double actual = 0;
+
+  // The rest explains a failure.
+  int repeat = 0;         // the first run that fails
+  std::string departure;  // of kVllm
+  std::string hint;
+  std::optional<FailureEvent> event;
+  std::string command;  // for a shell; it repeats that run
+  std::optional<ShrunkTrace> shrunk;
+};
+
+struct ScenarioResult {
+  enum class Verdict : std::uint8_t { kPassed, kFailed, kError };
+
+  std::string name;
+  std::string file;
+  int line = 0;
+  Verdict status = Verdict::kPassed;
+  std::string error;
+  std::vector<Judgement> checks;
+  std::vector<std::string> warnings;
+  Settings settings;  // the effective ones, unless there was an error
+};
+
 struct CheckResult {
   Json summary;  // the document that --json prints
   bool passed = false;
   // "FILE:LINE: cause" for each scenario that could not be judged. These are bad input, not
   // failures.
   std::vector<std::string> errors;
+  std::vector<ScenarioResult> scenarios;
+  std::vector<std::string> warnings;
+  std::vector<std::string> baselines_written;
 };
 
 // Throws Error if a file cannot be read or written.

@@ -24,8 +24,8 @@ std::string TextReport(const CheckResult& result);
 std::string SizeReport(const Json& result);
 std::string CalibrationReport(const Json& result);
 
-// One page that opens offline. Results of many runs keep no timelines, so those that the page
-// draws are replayed again under `options`. A fleet's run needs ReplayOptions::timeline_peaks.
+// One page that opens offline. It draws the timelines that the result holds, and runs nothing, so
+// `options` play no part. A fleet's run needs ReplayOptions::timeline_peaks.
 std::string HtmlReport(const RunResult& result);
 std::string HtmlReport(const CompareResult& result, const BatchOptions& options = {});
 std::string HtmlReport(const FitResult& result, const BatchOptions& options = {});

@@ -184,6 +184,10 @@ struct FleetSummary {
   } imbalance;
 };
 
+struct DeploymentSummary {
+  std::int64_t gpus = 1;  // all of them
+};
+
 struct RunSummary : EngineMetrics {
   std::string version;
   std::string engine;
@@ -191,6 +195,7 @@ struct RunSummary : EngineMetrics {
   std::vector<std::string> warnings;
   std::vector<std::string> assumptions;
   TraceSummary trace;
+  DeploymentSummary deployment;
   ModelSummary model;
   ClockSummary clock;
   bool queue_growing = false;                                // "queue.growing"

@@ -15,9 +15,9 @@ inline constexpr Option kHtmlOption = {"html", "FILE",
 inline constexpr Option kRayOption = {
     "ray", "ADDRESS", "Run on this Ray cluster, or on auto. Needs the Python package's kvsim."};
 
-// The part of the host that `option` needs. Throws Error if the host has none.
+// The part of the embedder that `option` needs. Throws Error if the embedder has none.
 template <typename Function>
-Function FromHost(Function function, std::string_view option) {
+Function FromEmbedder(Function function, std::string_view option) {
   if (!function) Fail("--%s needs the kvsim of the Python package; see docs/python.md", option);
   return function;
 }
@@ -29,13 +29,13 @@ inline BatchOptions BatchOptionsOf(const Invocation& call, ProgressBar& progress
     progress.Show("running", static_cast<double>(done) / static_cast<double>(total));
   };
   if (const std::optional<std::string> address = call.Value("ray")) {
-    options.executor = FromHost(call.host.connect_to_ray, "ray")(*address);
+    options.executor = FromEmbedder(call.embedder.connect_to_ray, "ray")(*address);
   }
   return options;
 }
 
-inline int RepeatsOption(const Invocation& call) {
-  return static_cast<int>(call.Count("repeats", 0, kMaxRepeats).value_or(0));
+inline int RepeatsOption(const Invocation& call, int usual) {
+  return static_cast<int>(call.Count("repeats", 0, kMaxRepeats).value_or(usual));
 }
 
 }  // namespace kvsim::internal

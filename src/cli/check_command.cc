@@ -1,5 +1,4 @@
 #include "cli/batch_options.h"
-#include "cli/log.h"
 #include "kvsim/report.h"
 
 namespace kvsim::internal {
@@ -24,14 +23,14 @@ int CheckScenarios(Invocation& call) {
                    .shrink_folder = call.Value("shrink"),
                    .on_input = [&](const std::string& path) { call.outputs.Protect(path); }};
   if (call.Has("with-vllm")) {
-    query.find_vllm_departure = FromHost(call.host.find_vllm_departure, "with-vllm");
+    query.find_vllm_departure = FromEmbedder(call.embedder.find_vllm_departure, "with-vllm");
   }
   ProgressBar progress;
   const CheckResult result = Check(call.operands, query, BatchOptionsOf(call, progress));
   progress.Erase();
   if (junit) junit->Write(JunitReport(result));
   call.Finish(result.summary, [&] { return TextReport(result); });
-  for (const std::string& error : result.errors) LogError(error);
+  call.reply.errors = result.errors;
   if (!result.errors.empty()) return 2;
   return result.passed ? 0 : 1;
 }

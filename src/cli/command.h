@@ -1,6 +1,7 @@
 // What a subcommand is. Each has a file of its own, and a row in commands.cc.
 #pragma once
 
+#include <any>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -11,7 +12,7 @@
 #include <vector>
 
 #include "base/output.h"
-#include "cli/host.h"
+#include "cli/embedder.h"
 #include "cli/progress_bar.h"
 #include "kvsim/json.h"
 #include "kvsim/policies.h"
@@ -35,7 +36,17 @@ constexpr Option Recorded(Option option) {
   return option;
 }
 
-// A parsed command line.
+// What a command found. The command line prints it, and Python wraps it.
+struct Reply {
+  int status = 0;
+  Json summary;      // the document that --json prints
+  std::string text;  // the report, if it is wanted
+  bool prints_json = false;
+  std::vector<std::string> errors;  // of a command that went on in spite of them
+  std::any result;                  // such as the RunResult, for tables and pages made later
+};
+
+// One call of a command, with its arguments read.
 struct Invocation {
   bool Has(std::string_view option) const { return options.contains(option); }
   // The last value given.
@@ -49,24 +60,23 @@ struct Invocation {
 
   // Adds the Recorded options that were given to the result's `settings`.
   void Record(Json& result) const;
-  // Commits the outputs and logs the result's `warnings`. Then prints the result if --json was
-  // given, and else `text()`, unless an output has taken standard output.
+  // Commits the outputs, and puts the result and its report in the reply.
   void Finish(const Json& result, const std::function<std::string()>& text);
 
-  // The trace that the operands name, and how to run it. Both defer to the host.
+  // The trace that the operands name, and how to run it. Both defer to the embedder.
   TraceSource Source() const;
   BatchOptions Batch() const;
   std::shared_ptr<const Trace> ReadTrace(ProgressBar& progress) const;
 
-  const Host& host;
-  const Policies& policies = host.policies;
+  const Embedder& embedder;
+  const Policies& policies = embedder.policies;
   std::vector<std::string> operands;
   Settings settings;              // from --config, --serve and flags; the later wins
   std::vector<Sweep::Axis> axes;  // those with several values, if the command takes lists
   std::map<std::string, std::vector<std::string>, std::less<>> options;
   std::vector<std::string> recorded;  // the names of the command's Recorded options
   Outputs outputs;                    // operands, config files and the model are already protected
-  std::any result;  // move a study's result here after Finish, for the host's tables and pages
+  Reply reply;
 };
 
 struct Command {
@@ -93,5 +103,7 @@ Command TraceGenerateCommand();
 
 // In the order of --help.
 std::vector<Command> AllCommands();
+// Throws Error.
+Command CommandNamed(std::string_view name);
 
 }  // namespace kvsim::internal

@@ -1,4 +1,5 @@
 // The table of subcommands.
+#include "base/fail.h"
 #include "cli/command.h"
 
 namespace kvsim::internal {
@@ -16,6 +17,13 @@ std::vector<Command> AllCommands() {
       TraceConvertCommand(),   //
       TraceGenerateCommand(),  //
   };
+}
+
+Command CommandNamed(std::string_view name) {
+  for (const Command& command : AllCommands()) {
+    if (command.name == name) return command;
+  }
+  Fail("kvsim has no command \"%s\"", name);
 }
 
 }  // namespace kvsim::internal

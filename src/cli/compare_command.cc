@@ -20,13 +20,13 @@ int CompareRuns(Invocation& call) {
   ProgressBar progress;
   const BatchOptions options = BatchOptionsOf(call, progress);
   CompareResult result =
-      Compare(call.Source(), {call.settings, call.axes}, RepeatsOption(call), options);
+      Compare(call.Source(), {call.settings, call.axes}, RepeatsOption(call, 0), options);
   if (csv) WriteCsv(result, *csv);
   call.Record(result.summary);
-  if (html) html->Write(HtmlReport(result, options));
+  if (html) html->Write(HtmlReport(result));
   progress.Erase();
   call.Finish(result.summary, [&] { return TextReport(result); });
-  call.result = std::move(result);
+  call.reply.result = std::move(result);
   return 0;
 }
 

@@ -49,7 +49,7 @@ int DrawCurve(Invocation& call) {
   call.Record(result.summary);
   if (html) html->Write(HtmlReport(result));
   call.Finish(result.summary, [&] { return TextReport(result); });
-  call.result = std::move(result);
+  call.reply.result = std::move(result);
   return 0;
 }
 

@@ -1,10 +1,15 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <new>
 
+#include "absl/strings/ascii.h"
 #include "base/fail.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "cli/arguments.h"
+#include "cli/call.h"
 #include "cli/help.h"
 #include "cli/log.h"
 #include "kvsim/main.h"
@@ -21,9 +26,25 @@ constexpr int kBadUsage = 2;
 
 bool AsksForHelp(const std::string& word) { return word == "--help" || word == "-h"; }
 
-}  // namespace
+std::string WithoutSpaces(std::string text) {
+  std::erase_if(text, absl::ascii_isspace);
+  return text;
+}
 
-Completed internal::RunCommandLine(std::span<const std::string> words, const Host& host) {
+// A warning that the report already shows on the same terminal is not logged again.
+void Show(const Reply& reply) {
+  const std::string on_screen =
+      isatty(STDOUT_FILENO) && isatty(STDERR_FILENO) ? WithoutSpaces(reply.text) : "";
+  for (const std::string& warning : reply.summary.value("warnings", std::vector<std::string>())) {
+    if (!Contains(on_screen, WithoutSpaces(warning))) LogWarning(warning);
+  }
+  Print(reply.prints_json ? reply.summary.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'
+                          : reply.text);
+  for (const std::string& error : reply.errors) LogError(error);
+}
+
+// Returns the exit status. Throws Error.
+int RunCommandLine(std::span<const std::string> words, const Embedder& embedder) {
   const bool help =
       std::ranges::any_of(words, AsksForHelp) || (!words.empty() && words[0] == "help");
   if (!words.empty() && words[0] == "help") words = words.subspan(1);
@@ -31,7 +52,7 @@ Completed internal::RunCommandLine(std::span<const std::string> words, const Hos
   const std::string both = words.size() > 1 ? first + " " + words[1] : first;
   if (first == "--version") {
     Print(absl::StrFormat("kvsim %s (follows %s)\n", Version(), FindEngineRelease().Followed()));
-    return {};
+    return 0;
   }
   std::vector<std::string> names;
   bool is_group = false;  // such as "trace"
@@ -41,13 +62,12 @@ Completed internal::RunCommandLine(std::span<const std::string> words, const Hos
     if (command.name != first && command.name != both) continue;
     if (help) {
       Print(Help(command));
-      return {};
+      return 0;
     }
-    Invocation call{.host = host};
-    ReadArguments(command, words.subspan(command.name == first ? 1 : 2), call);
-    const int status = command.run(call);
-    call.outputs.Commit();
-    return {status, std::move(call.result)};
+    const Reply reply =
+        Call(command, ParseWords(command, words.subspan(command.name == first ? 1 : 2)), embedder);
+    Show(reply);
+    return reply.status;
   }
   const std::string& asked = is_group ? both : first;
   const bool wants_overview =
@@ -59,15 +79,17 @@ Completed internal::RunCommandLine(std::span<const std::string> words, const Hos
   const std::string overview = Overview(is_group ? first : "");
   if (!help) Fail("%s", overview.substr(0, overview.size() - 1));
   Print(overview);
-  return {};
+  return 0;
 }
 
-int internal::Main(std::span<const std::string> words, const Host& host) {
+}  // namespace
+
+int internal::Main(std::span<const std::string> words, const Embedder& embedder) {
   // A closed pipe or a file-size limit is then a failed write like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return RunCommandLine(words, host).status;
+    return RunCommandLine(words, embedder);
   } catch (const std::bad_alloc&) {
     LogError("out of memory; replay a part of the trace, or run fewer jobs at once");
   } catch (const std::exception& error) {

@@ -1,4 +1,5 @@
 #include "base/quantity.h"
+#include "base/text.h"
 #include "cli/batch_options.h"
 #include "kvsim/report.h"
 
@@ -6,20 +7,42 @@ namespace kvsim::internal {
 namespace {
 
 constexpr Option kFitOptions[] = {
-    Recorded(
-        {"find", "SETTING",
-         "The smallest kv-cache-memory-bytes, num-gpu-blocks-override or replicas, or the largest "
-         "rate-scale. [kv-cache-memory-bytes]"}),
+    Recorded({"find", "SETTING",
+              "The smallest kv-cache-memory-bytes, num-gpu-blocks-override, replicas or "
+              "prefill-replicas, or the largest rate-scale. [kv-cache-memory-bytes]"}),
     Recorded({"require", "CONDITION...",
               "What must hold, of any metric in kvsim run --json, such as 'latency.ttft_ms.p99 <= "
               "2000'."}),
-    Recorded({"repeats", "N", "A value passes only if N runs with jittered arrivals pass too."}),
+    Recorded({"allow", "WAY,WAY", "Let requests be rejected, truncated or timed_out."}),
+    Recorded({"repeats", "N", "The answer must pass N runs with jittered arrivals too. [8]"}),
     Recorded({"clock-error", "SHARE",
-              "Also find the answers for steps this much faster and slower. [15% on the roofline, "
-              "else 0]"}),
+              "Plan for steps this much slower than predicted. [the step time's expected error]"}),
+    Recorded({"gpu-price", "NAME=PRICE,...",
+              "What each GPU costs an hour, to rank the candidates of lists by. [fewest GPUs]"}),
     kHtmlOption,
     kJobsOption,
+    kRayOption,
 };
+
+std::vector<std::string> ItemsOfOption(const Invocation& call, std::string_view option) {
+  const std::string list = call.Value(option).value_or("");
+  std::vector<std::string> items;
+  for (const std::string_view item : SplitAt(',', list)) items.emplace_back(Trimmed(item));
+  return items;
+}
+
+std::map<std::string, double> GpuPricesOption(const Invocation& call) {
+  std::map<std::string, double> prices;
+  for (const std::string& item : ItemsOfOption(call, "gpu-price")) {
+    const std::vector<std::string_view> parts = SplitAt('=', item);
+    const std::optional<double> price = parts.size() == 2 ? ParseReal(parts[1]) : std::nullopt;
+    if (!price) Fail("--gpu-price takes NAME=PRICE, such as h100=2.5,h200=3; got \"%s\"", item);
+    if (!prices.emplace(Trimmed(parts[0]), *price).second) {
+      Fail("--gpu-price names %s twice", parts[0]);
+    }
+  }
+  return prices;
+}
 
 std::optional<double> ClockErrorOption(const Invocation& call) {
   const std::optional<std::string> text = call.Value("clock-error");
@@ -35,13 +58,16 @@ int FitSetting(Invocation& call) {
   const BatchOptions options = BatchOptionsOf(call, progress);
   const FitQuery query{.find = call.Value("find").value_or("kv-cache-memory-bytes"),
                        .require = call.Values("require"),
-                       .repeats = RepeatsOption(call),
-                       .clock_error = ClockErrorOption(call)};
-  FitResult result = Fit(call.Source(), call.settings, query, options);
+                       .repeats = RepeatsOption(call, FitQuery().repeats),
+                       .clock_error = ClockErrorOption(call),
+                       .allow = ItemsOfOption(call, "allow"),
+                       .gpu_prices = GpuPricesOption(call)};
+  FitResult result = Fit(call.Source(), Sweep{call.settings, call.axes}, query, options);
+  progress.Erase();
   call.Record(result.summary);
-  if (html) html->Write(HtmlReport(result, options));
+  if (html) html->Write(HtmlReport(result));
   call.Finish(result.summary, [&] { return TextReport(result); });
-  return call.result.emplace<FitResult>(std::move(result)).answer ? 0 : 1;
+  return call.reply.result.emplace<FitResult>(std::move(result)).answer ? 0 : 1;
 }
 
 }  // namespace
@@ -49,10 +75,12 @@ int FitSetting(Invocation& call) {
 Command FitCommand() {
   return {.name = "fit",
           .operands = "TRACE...",
-          .summary = "Find the smallest pool or fleet, or the highest load, that meets conditions.",
+          .summary =
+              "Find the least memory, fewest or cheapest GPUs, or most load that meets conditions.",
           .example =
               "kvsim fit traces/chat.jsonl --model llama-3.1-8b --require 'preemptions.total == 0'",
           .settings = kForRun,
+          .takes_lists = true,
           .options = kFitOptions,
           .run = FitSetting};
 }

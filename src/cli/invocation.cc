@@ -1,24 +1,11 @@
-#include <unistd.h>
-
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "base/text_table.h"
 #include "cli/command.h"
-#include "cli/log.h"
 
 namespace kvsim::internal {
-namespace {
-
-std::string WithoutSpaces(std::string text) {
-  std::erase_if(text, absl::ascii_isspace);
-  return text;
-}
-
-}  // namespace
 
 std::vector<std::string> Invocation::Values(std::string_view option) const {
   const auto found = options.find(option);
@@ -50,20 +37,21 @@ OutputFile* Invocation::Open(std::string_view option) {
 }
 
 TraceSource Invocation::Source() const {
-  return host.trace ? TraceSource(host.trace) : TraceSource(operands);
+  return embedder.trace ? TraceSource(embedder.trace) : TraceSource(operands);
 }
 
 std::shared_ptr<const Trace> Invocation::ReadTrace(ProgressBar& progress) const {
-  if (host.trace) return host.trace;
+  if (embedder.trace) return embedder.trace;
   return LoadTrace(operands, settings, [&](double share) {
-    host.poll();
+    embedder.poll();
     progress.Show("reading", share);
   });
 }
 
 BatchOptions Invocation::Batch() const {
-  return {.replay = {.on_progress = [poll = host.poll](std::int64_t /*ended*/) { poll(); },
-                     .policies = policies}};
+  return {.replay = {.on_progress = [poll = embedder.poll](std::int64_t /*ended*/) { poll(); },
+                     .policies = policies},
+          .timelines = Has("html")};
 }
 
 void Invocation::Record(Json& result) const {
@@ -76,18 +64,11 @@ void Invocation::Record(Json& result) const {
 
 void Invocation::Finish(const Json& result, const std::function<std::string()>& text) {
   outputs.Commit();
-  if (host.take_report) {
-    host.take_report(result, Printable(text()));
-    return;
+  reply.summary = result;
+  reply.prints_json = Has("json");
+  if (embedder.keeps_results || (!reply.prints_json && !outputs.TakesStandardOutput())) {
+    reply.text = Printable(text());
   }
-  std::string report;
-  if (!Has("json") && !outputs.TakesStandardOutput()) report = Printable(text());
-  const std::string on_screen =
-      isatty(STDOUT_FILENO) && isatty(STDERR_FILENO) ? WithoutSpaces(report) : "";
-  for (const std::string& warning : result.value("warnings", std::vector<std::string>())) {
-    if (!absl::StrContains(on_screen, WithoutSpaces(warning))) LogWarning(warning);
-  }
-  Print(Has("json") ? result.dump(2, ' ', false, Json::error_handler_t::replace) + '\n' : report);
 }
 
 }  // namespace kvsim::internal

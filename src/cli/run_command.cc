@@ -30,7 +30,7 @@ std::optional<Nanos> TimelineInterval(const Invocation& call) {
 // Each interval costs time, so the timeline is only as fine as what will be drawn from it.
 std::int64_t IntervalsDrawn(const Invocation& call) {
   constexpr std::int64_t kForTextChart = 256;
-  if (call.Has("html") || call.host.take_report) return ReplayOptions().max_intervals;
+  if (call.Has("html") || call.embedder.keeps_results) return ReplayOptions().max_intervals;
   return call.Has("json") ? 1 : kForTextChart;
 }
 
@@ -48,7 +48,7 @@ int RunTrace(Invocation& call) {
   ProgressBar progress;
   const std::shared_ptr<const Trace> trace = call.ReadTrace(progress);
   options.on_progress = [&](std::int64_t ended) {
-    call.host.poll();
+    call.embedder.poll();
     progress.Show("replaying", static_cast<double>(ended) / std::ssize(trace->requests));
   };
   RunResult run = Run(trace, call.settings, options);
@@ -59,7 +59,7 @@ int RunTrace(Invocation& call) {
   if (html) html->Write(HtmlReport(run));
   const Detail detail = call.Has("details") ? Detail::kAll : Detail::kOneScreen;
   call.Finish(run.summary, [&] { return TextReport(run, detail); });
-  call.result = std::move(run);
+  call.reply.result = std::move(run);
   return 0;
 }
 

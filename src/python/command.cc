@@ -9,11 +9,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
-#include "base/fail.h"
 #include "cli/arguments.h"
-#include "cli/host.h"
+#include "cli/call.h"
 #include "python/bindings.h"
 #include "python/interrupt.h"
 #include "python/result.h"
@@ -27,8 +24,8 @@ using RunOnRay = std::function<std::vector<std::pair<std::string, std::string>>(
     const std::string& address, std::vector<Job>)>;
 using FindDeparture = std::function<std::optional<std::string>(Job)>;
 
-Host MakeHost(const Policies& policies, const RunOnRay& run_on_ray,
-              const FindDeparture& find_vllm_departure) {
+Embedder MakeEmbedder(const Policies& policies, const RunOnRay& run_on_ray,
+                      const FindDeparture& find_vllm_departure) {
   const auto connect = [=](const std::string& address) -> Executor {
     return [=](const std::vector<Job>& jobs) {
       std::vector<JobResult> results;
@@ -44,41 +41,48 @@ Host MakeHost(const Policies& policies, const RunOnRay& run_on_ray,
   return {.policies = policies, .connect_to_ray = connect, .find_vllm_departure = find};
 }
 
-Answer CallCommand(Host host, const Words& words, std::shared_ptr<const Trace> trace) {
-  Answer answer = {.policies = host.policies};
-  host.trace = std::move(trace);
-  host.take_report = [&](const Json& summary, std::string text) {
-    answer.summary = Dump(summary);
-    answer.text = std::move(text);
-  };
-  answer.result = Interruptibly([&](const auto& poll) {
-    host.poll = poll;
-    return RunCommandLine(words, host).result;
+// A keyword, with '-' for '_', and its texts.
+using Keywords = std::vector<std::pair<std::string, Words>>;
+
+Answer CallCommand(Embedder embedder, const std::string& name, const Words& operands,
+                   const Keywords& keywords, std::shared_ptr<const Trace> trace) {
+  ParsedFlags arguments{.operands = operands};
+  for (const auto& [keyword, texts] : keywords) {
+    arguments.flags.push_back({.name = keyword, .values = texts});
+  }
+  embedder.trace = std::move(trace);
+  embedder.keeps_results = true;
+  Reply reply = Interruptibly([&](const auto& poll) {
+    embedder.poll = poll;
+    return Call(CommandNamed(name), arguments, embedder);
   });
-  return answer;
+  return {.summary = Dump(reply.summary),
+          .text = std::move(reply.text),
+          .result = std::move(reply.result),
+          .policies = embedder.policies};
 }
 
 // Whether a command sweeps lists of settings; and for each of its options, whether it is a switch.
 std::pair<bool, std::map<std::string, bool>> UsageOf(const std::string& name) {
-  const std::vector<Command> commands = AllCommands();
-  const auto command = std::ranges::find(commands, name, &Command::name);
-  if (command == commands.end()) Fail("kvsim has no command \"%s\"", name);
+  const Command command = CommandNamed(name);
   std::map<std::string, bool> options;
-  for (const Option& option : OptionsOf(*command)) {
+  for (const Option& option : OptionsOf(command)) {
     options.emplace(option.name, option.placeholder.empty());
   }
-  return {command->takes_lists, options};
+  return {command.takes_lists, options};
 }
 
 }  // namespace
 
 void BindCommands(nb::module_& module) {
   module.def("usage", UsageOf);
-  nb::class_<Host>(module, "Host")
-      .def(nb::new_(&MakeHost))
-      .def("call", CallCommand, nb::arg("words"), nb::arg("trace").none())
+  nb::class_<Embedder>(module, "Embedder")
+      .def(nb::new_(&MakeEmbedder))
+      .def("call", CallCommand, nb::arg("command"), nb::arg("operands"), nb::arg("keywords"),
+           nb::arg("trace").none())
       .def(
-          "main", [](const Host& host, const Words& words) { return Main(words, host); },
+          "main",
+          [](const Embedder& embedder, const Words& words) { return Main(words, embedder); },
           nb::call_guard<nb::gil_scoped_release>());
 }
 

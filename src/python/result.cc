@@ -95,8 +95,12 @@ std::optional<std::string> Page(const Answer& answer) {
   return Interruptibly([&](const auto& poll) -> std::optional<std::string> {
     const BatchOptions options = {
         .replay = {.on_progress = [&](std::int64_t) { poll(); }, .policies = answer.policies}};
-    if (const auto* rows = std::any_cast<CompareResult>(&result)) return HtmlReport(*rows, options);
-    if (const auto* fit = std::any_cast<FitResult>(&result)) return HtmlReport(*fit, options);
+    const auto page_of = [&](auto study) {
+      AddTimelines(study, options);
+      return HtmlReport(study);
+    };
+    if (const auto* rows = std::any_cast<CompareResult>(&result)) return page_of(*rows);
+    if (const auto* fit = std::any_cast<FitResult>(&result)) return page_of(*fit);
     if (const auto* curve = std::any_cast<HitCurveResult>(&result)) return HtmlReport(*curve);
     return std::nullopt;
   });

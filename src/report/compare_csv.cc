@@ -51,7 +51,7 @@ void WriteCsv(const CompareResult& result, OutputFile& file) {
   csv.EndRow();
   for (std::size_t row = 0; row < runs.size(); ++row) {
     for (const Json& value : runs[row]["varied"]) WriteJsonCell(value, csv);
-    csv.Text(MarksText(runs[row])).Text(runs[row].value("error", ""));
+    csv.Text(MarksText(result.comparison.runs[row])).Text(result.comparison.runs[row].error);
     for (const std::string& column : columns) {
       const Json* cell = cells[column][row];
       WriteJsonCell(cell ? *cell : Json(), csv);

@@ -6,9 +6,9 @@
 #include "report/compare_rows.h"
 #include "report/page_timeline.h"
 #include "study/batch/grid.h"
-#include "study/batch/parallel.h"
-#include "study/compare/verdict.h"
+#include "study/compare/measures.h"
 #include "study/metric/metric_text.h"
+#include "study/metric/summary_json.h"
 
 namespace kvsim {
 
@@ -16,36 +16,42 @@ using namespace internal;
 
 namespace {
 
-constexpr std::size_t kMostRowsDrawn = 16;
-
-// The rows that get pictures: the first few that started, and the best.
-std::vector<std::size_t> RowsDrawn(const Json& comparison) {
-  std::vector<std::size_t> rows;
-  for (std::size_t row = 0; row < comparison["runs"].size(); ++row) {
-    if (rows.size() < kMostRowsDrawn && !comparison["runs"][row].contains("error"))
-      rows.push_back(row);
-  }
-  const Json& best = comparison["verdict"]["best"];
-  if (!best.empty() && best[0] > rows.back()) rows.back() = best[0];
-  return rows;
+bool IsRecommended(const Comparison& comparison, std::size_t row) {
+  return !comparison.verdict.best.empty() && comparison.verdict.best[0] == row;
 }
 
-Json BarCharts(const Json& runs, const std::vector<std::size_t>& rows) {
+// Null if the run has no such figure.
+Json BarOf(const Comparison& comparison, std::size_t index, std::string_view metric) {
+  const ComparedRun& row = comparison.runs[index];
+  const std::optional<double> value = row.run ? NumberAt(*row.run, metric) : std::nullopt;
+  if (!value) return nullptr;
+  Json bar = {{"label", VariedLabel(row.varied)},
+              {"value", *value},
+              {"text", MetricText(metric, value)},
+              {"best", IsRecommended(comparison, index)},
+              {"marked", row.marks.contains(ComparedRun::Mark::kTurnedAway)}};
+  const auto found = row.spread.find(metric);
+  if (const auto spread = found == row.spread.end() ? std::nullopt : found->second) {
+    bar["spread"] = {{"min", spread->min}, {"max", spread->max}};
+  }
+  return bar;
+}
+
+// Of the runs that have timelines.
+Json BarCharts(const CompareResult& result) {
   std::vector<Measure> measures(Measures().begin(), Measures().end());
   measures.push_back({.metric = "block_table_entries.mean", .name = "block-table entries"});
   Json charts = Json::array();
   for (const Measure& measure : measures) {
+    const auto& gaps = result.comparison.verdict.differences;
+    if (measure.concern == Concern::kGpus &&
+        std::ranges::count(gaps, measure.metric, &ComparisonVerdict::Difference::metric) == 0) {
+      continue;
+    }
     Json bars = Json::array();
-    for (const std::size_t row : rows) {
-      const Json& run = runs[row];
-      const std::optional<double> value = NumberAt(run, measure.metric);
-      if (!value) continue;
-      bars.push_back(
-          {{"label", VariedLabel(run["varied"])},
-           {"value", *value},
-           {"text", MetricText(measure.metric, value)},
-           {"marked", HasMark(run, "turned_away")},
-           {"spread", run.value("spread", Json::object()).value(measure.metric, Json())}});
+    for (const auto& [row, run] : result.timelines) {
+      Json bar = BarOf(result.comparison, row, measure.metric);
+      if (!bar.is_null()) bars.push_back(std::move(bar));
     }
     if (bars.empty()) continue;
     charts.push_back({{"title", measure.name},
@@ -55,60 +61,69 @@ Json BarCharts(const Json& runs, const std::vector<std::size_t>& rows) {
   return charts;
 }
 
-std::vector<const Json*> RunsOf(const Json& comparison) {
-  std::vector<const Json*> runs;
-  for (const Json& run : comparison["runs"]) runs.push_back(&run);
+void AddPictures(const CompareResult& result, Page& page) {
+  const Comparison& comparison = result.comparison;
+  const std::size_t drawn = result.timelines.size();
+  page.Add(
+      "bars", drawn < comparison.runs.size() ? "Some of the runs, side by side" : "Side by side",
+      "A whisker is the range of jittered repeats: gaps of that size are chance. A pale bar is "
+      "a run that served fewer requests.",
+      {{"charts", BarCharts(result)}});
+  Json timelines = Json::array();
+  std::size_t first = 0;
+  for (const auto& [row, run] : result.timelines) {
+    if (IsRecommended(comparison, row)) first = timelines.size();
+    timelines.push_back(TimelineData(run, VariedLabel(comparison.runs[row].varied),
+                                     std::min(kMostPagePoints, 3 * kMostPagePoints / drawn)));
+  }
+  AddTimelines(page, std::move(timelines), first);
+}
+
+std::vector<const RunSummary*> RunsThatStarted(const Comparison& comparison) {
+  std::vector<const RunSummary*> runs;
+  for (const ComparedRun& row : comparison.runs) {
+    if (row.run) runs.push_back(&*row.run);
+  }
   return runs;
 }
 
-std::vector<std::string> DifferenceLines(const Json& comparison) {
+std::vector<std::string> DifferenceLines(const Comparison& comparison) {
   std::vector<std::string> lines;
-  for (const Json& gap : comparison["verdict"]["differences"]) lines.push_back(gap["text"]);
+  for (const auto& gap : comparison.verdict.differences) lines.push_back(Capitalized(gap.text));
   return lines;
 }
 
 }  // namespace
 
 std::string TextReport(const CompareResult& result) {
-  const Json& comparison = result.summary;
-  return DeploymentText(RunsOf(comparison)) + RowsText(CompareRows(comparison)) + "\n" +
-         Wrap("", comparison["verdict"]["text"].get<std::string>()) +
-         Paragraphs("  * ", DifferenceLines(comparison)) + "\n" +
-         Paragraphs("- ", CompareNotes(comparison));
+  const Comparison& comparison = result.comparison;
+  const std::vector<std::string> differences = DifferenceLines(comparison);
+  return FactsText(DeploymentFacts(RunsThatStarted(comparison))) + "\n" +
+         RowsText(CompareRows(comparison)) + "\n" + Paragraphs("- ", CompareNotes(comparison)) +
+         (differences.empty() ? "" : "\nWhat differs by more than chance:\n") +
+         Paragraphs("  * ", differences) + "\n" + Wrap("", comparison.verdict.text);
 }
 
-std::string HtmlReport(const CompareResult& result, const BatchOptions& options) {
-  const Json& comparison = result.summary;
-  const Json& runs = comparison["runs"];
-  const std::vector<std::size_t> rows = RowsDrawn(comparison);
-  Page page("Comparing " + FormatCount(std::ssize(runs), "run"), result.rows[0].trace->files);
-  page.AddNotes("caption", DeploymentLines(RunsOf(comparison)));
-  std::vector<std::string> verdict = DifferenceLines(comparison);
-  verdict.insert(verdict.begin(), comparison["verdict"]["text"].get<std::string>());
-  page.AddNotes("answer lead", verdict);
-  page.AddNotes("warning", comparison["warnings"]);
+std::string HtmlReport(const CompareResult& result, const BatchOptions& /*options*/) {
+  const Comparison& comparison = result.comparison;
+  const std::vector<const RunSummary*> runs = RunsThatStarted(comparison);
+  const std::vector<std::size_t>& best = comparison.verdict.best;
+  Page page("Comparing " + FormatCount(std::ssize(comparison.runs), "run"), runs[0]->trace.files);
+  const std::optional<RunSummary>& taken = comparison.runs[best.empty() ? 0 : best[0]].run;
+  page.NameDeployment(taken ? *taken : *runs[0]);
+  std::vector<std::string> answer = DifferenceLines(comparison);
+  answer.insert(answer.begin(), comparison.verdict.text);
+  page.AddNotes("answer lead", answer);
+  page.AddNotes("warning", comparison.warnings);
   page.AddTable("",
-                "Waste is the share of what requests hold that is not payload. TTFT is the time to "
-                "the first token, and TPOT that per later token.",
-                CompareRows(comparison));
+                "Waste is the share of the allocated bytes that is not payload. TTFT is the time "
+                "to the first token, and TPOT that per later token.",
+                CompareRows(comparison),
+                best.empty() ? best : std::vector{TableRowOf(comparison, best[0])});
   page.AddNotes("caption", CompareNotes(comparison));
-  page.Add(
-      "bars", rows.size() < runs.size() ? "Some of the runs, side by side" : "Side by side",
-      "A whisker is the range of jittered repeats: gaps of that size are chance. A pale bar is "
-      "a run that served fewer requests.",
-      {{"charts", BarCharts(runs, rows)}});
-
-  std::vector<Json> timelines(rows.size());
-  ParallelFor(rows.size(), options.threads, [&](std::size_t i) {
-    timelines[i] =
-        TimelineData(result.rows[rows[i]], options.replay, VariedLabel(runs[rows[i]]["varied"]),
-                     std::min(kMostPagePoints, 3 * kMostPagePoints / rows.size()));
-  });
-  const Json& best = comparison["verdict"]["best"];
-  AddTimelines(
-      page, timelines,
-      best.empty() ? 0 : std::ranges::find(rows, best[0].get<std::size_t>()) - rows.begin());
-  page.AddSettings(result.command, comparison["settings"]);
+  if (!result.timelines.empty()) AddPictures(result, page);
+  page.AddDeployment(runs);
+  page.AddSettings(result.command, result.summary["settings"]);
   return page.Html();
 }
 

@@ -1,11 +1,12 @@
 #include <algorithm>
-#include <cmath>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "base/quantity.h"
 #include "kvsim/report.h"
+#include "report/fit_words.h"
 #include "report/page_timeline.h"
+#include "settings/rows.h"
+#include "study/batch/grid.h"
+#include "study/fit/target.h"
 #include "study/metric/metric_text.h"
 
 namespace kvsim {
@@ -14,162 +15,110 @@ using namespace internal;
 
 namespace {
 
-// "8,193 blocks (16.0 GiB)", "16.0 GiB (8,193 blocks)", "3 replicas", "1.25x the trace's rate"
-std::string FitValueText(const Json& fit, const Json& value) {
-  if (value.is_null()) return "none";
-  if (fit["find"] == "replicas") return FormatCount(value, "replica");
-  if (fit["find"] == "rate-scale") return value.dump() + "x the rate";
-  const Bytes block = fit["block_bytes"];
-  const Blocks blocks =
-      value.get<std::int64_t>() / (fit["find"] == "kv-cache-memory-bytes" ? block : 1);
-  return absl::StrFormat("%s (%s)", FormatBytes(blocks * block), FormatCount(blocks, "block"));
+// What comes before the answer, since the answer cannot be used as it is.
+std::vector<std::string> FitDangers(const FitFindings& fit) {
+  if (fit.past_the_gpu.empty()) return {};
+  return {Capitalized(fit.past_the_gpu) + "."};
 }
 
-const Json& ProbeAt(const Json& fit, const Json& value) {
-  return *std::find_if(fit["probes"].begin(), fit["probes"].end(),
-                       [&](const Json& probe) { return probe["value"] == value; });
+std::vector<std::string> FitAssumptions(const FitFindings& fit) {
+  return fit.run ? fit.run->assumptions : std::vector<std::string>();
 }
 
-std::vector<std::string> FitAnswer(const Json& fit) {
-  const std::string find = fit["find"];
-  const std::string conditions =
-      absl::StrJoin(fit["require"].get<std::vector<std::string>>(), " and ") +
-      (fit["repeats"] > 0 ? ", also in " + FormatCount(fit["repeats"], "jittered repeat") : "");
-  const Json& probes = fit["probes"];
-  const bool is_load = find == "rate-scale";
-  if (fit["value"].is_null()) {
-    const Json& safest = is_load ? probes.front() : probes.back();
-    return {absl::StrFormat("No --%s meets %s.", find, conditions),
-            absl::StrFormat("Even at %s: %s.", FitValueText(fit, safest["value"]),
-                            safest["failure"].get<std::string>())};
+// A reason is too long for a terminal's table, so each gets a paragraph below it.
+std::string CandidatesText(const FitFindings& fit) {
+  Rows rows = CandidateRows(fit);
+  std::vector<std::string> reasons;
+  for (std::size_t i = 0; i < fit.candidates.size(); ++i) {
+    const FitCandidate& one = fit.candidates[i];
+    if (one.value) continue;
+    reasons.push_back(VariedLabel(one.varied) + ": " + one.reason + ".");
+    rows[i + 1].back() = one.starts ? "no value passes" : "cannot start";
   }
-  const Json& worse = fit["next_worse"];
-  return {absl::StrFormat("%s is the %s found that meets %s.", FitValueText(fit, fit["value"]),
-                          is_load ? "most" : "least", conditions),
-          worse.is_null() ? "That is the end of the range that fit searches."
-                          : absl::StrFormat("At %s: %s.", FitValueText(fit, worse),
-                                            ProbeAt(fit, worse)["failure"].get<std::string>()),
-          absl::StrFormat("To use the answer: --%s %s", find, fit["value"].dump())};
-}
-
-std::vector<std::string> FitCautions(const Json& fit) {
-  std::vector<std::string> cautions;
-  if (const Json& failures = fit["safe_side_failures"]; !failures.empty()) {
-    cautions.push_back(absl::StrFormat(
-        "Results are not monotonic: %s tried on the safe side failed, as far out as %s.",
-        FormatCount(std::ssize(failures), "value"), FitValueText(fit, failures.back())));
-    if (!fit["safe_value"].is_null()) {
-      cautions.back() +=
-          " All that were tried from " + FitValueText(fit, fit["safe_value"]) + " on pass.";
-    }
-  }
-  if (const Json& clock = fit["clock"]; clock.is_null()) {
-    if (fit["value"].is_null()) return cautions;
-    cautions.emplace_back(
-        "The step time is taken as exact; --clock-error 15% shows how far the answer depends on "
-        "it.");
-  } else if (!clock["faster"].is_null() || !clock["slower"].is_null()) {
-    const double percent = 100 * clock["error"].get<double>();
-    cautions.push_back(absl::StrFormat(
-        "The clock is a model (see kvsim calibrate). With steps %g%% faster the answer is %s, and "
-        "with steps %g%% slower %s.",
-        percent, FitValueText(fit, clock["faster"]), percent, FitValueText(fit, clock["slower"])));
-  }
-  return cautions;
-}
-
-std::vector<std::string> FitAssumptions(const Json& fit) {
-  return fit["run"].is_null() ? std::vector<std::string>()
-                              : fit["run"]["assumptions"].get<std::vector<std::string>>();
-}
-
-std::string ProbeNote(const Json& fit, const Json& probe) {
-  if (probe["passed"]) return probe["value"] == fit["value"] ? "passes: the answer" : "passes";
-  const std::string failure = probe["failure"];
-  const bool shown =
-      fit["repeats"] == 0 && probe["metrics"].contains(failure.substr(0, failure.find(' ')));
-  return shown ? "fails" : absl::StrFormat("fails: %s", failure);
-}
-
-Rows ProbeRows(const Json& fit) {
-  Rows rows = {{fit["find"]}};
-  for (const auto& metric : fit["probes"][0]["metrics"].items()) rows[0].push_back(metric.key());
-  rows[0].emplace_back("notes");
-  for (const Json& probe : fit["probes"]) {
-    rows.push_back({FitValueText(fit, probe["value"])});
-    for (const auto& [metric, value] : probe["metrics"].items()) {
-      rows.back().push_back(MetricText(metric, AsNumber(value)));
-    }
-    rows.back().push_back(ProbeNote(fit, probe));
-  }
-  return rows;
+  return RowsText(rows) + (reasons.empty() ? "" : "\n") + Paragraphs("- ", reasons);
 }
 
 // One condition's metric at the values tried, but for those far from the answer.
-void AddProbeChart(const Json& fit, const Condition& condition, Page& page) {
+void AddProbeChart(const FitFindings& fit, std::size_t index, Page& page) {
   constexpr double kFar = 16;
-  const bool is_pool = !fit["block_bytes"].is_null();
-  const bool in_blocks = fit["find"] == "num-gpu-blocks-override";
-  const double bytes = in_blocks ? fit["block_bytes"].get<double>() : 1;
-  const double centre =
-      fit["value"].is_null() ? fit["probes"][fit["probes"].size() / 2]["value"] : fit["value"];
-  const ByteUnit x_unit = is_pool ? UnitFor(centre * bytes) : ByteUnit{.name = "x"};
-  const ByteUnit y_unit = IsInBytes(condition.metric) ? ByteUnit{"GiB", kGiB}
-                          : IsShare(condition.metric)
-                              ? ByteUnit{"%", 0.01}
-                              : ByteUnit{IsInMilliseconds(condition.metric) ? "ms" : ""};
+  const Condition& condition = fit.require[index];
+  const FitCandidate& first = fit.candidates[0];
+  const Sought sought = SoughtBy(fit.find);
+  const double centre = first.value.value_or(fit.probes[fit.probes.size() / 2].value);
+  const double x_scale = fit.find == kSetting.num_gpu_blocks_override.name
+                             ? static_cast<double>(first.block_bytes)
+                             : 1;
+  const double y_scale = IsShare(condition.metric) ? 100 : 1;
 
   Json all = {NewSeries("The answer", "spot", "ink"), NewSeries("Passes", "dots", "blue"),
               NewSeries("Fails", "rings", "red"), NewSeries("The limit", "dashed", "faint")};
-  for (const Json& probe : fit["probes"]) {
-    const double value = probe["value"];
-    const std::optional<double> metric = AsNumber(probe["metrics"][condition.metric]);
-    if (!metric || value > centre * kFar || value < centre / kFar) continue;
-    const double x = value * bytes / x_unit.bytes;
-    all[probe["value"] == fit["value"] ? 0
-        : probe["passed"]              ? 1
-                                       : 2]["points"]
-        .push_back({x, *metric / y_unit.bytes});
-    all[3]["points"].push_back({x, condition.bound / y_unit.bytes});
+  for (const FitProbe& probe : fit.probes) {
+    const std::optional<double>& metric = probe.metrics[index];
+    if (!metric || probe.value > centre * kFar || probe.value < centre / kFar) continue;
+    const int series = probe.value == first.value ? 0 : probe.failure.empty() ? 1 : 2;
+    all[series]["points"].push_back({probe.value * x_scale, *metric * y_scale});
+    all[3]["points"].push_back({probe.value * x_scale, condition.bound * y_scale});
   }
   if (all[3]["points"].empty()) return;
   page.Add("lines", condition.text,
-           "Each point is one replay. The dashed line is the limit that the condition sets.",
+           "Each point is an exact run, at the step time that is planned for. A value within the "
+           "dashed limit still fails if one of its other runs does.",
            {{"series", all},
-            {"x_label", is_pool ? absl::StrFormat("pool per GPU (%s)", x_unit.name)
-                                : fit["find"].get<std::string>()},
-            {"x_unit", x_unit.name},
-            {"y_label", y_unit.name.empty() ? condition.metric : y_unit.name},
-            {"y_unit", y_unit.name},
+            {"x_label", sought == Sought::kPool ? "pool per GPU" : fit.find},
+            {"x_unit", sought == Sought::kPool   ? "bytes"
+                       : sought == Sought::kLoad ? "x"
+                                                 : ""},
+            {"y_label", condition.metric},
+            {"y_unit", IsInBytes(condition.metric)          ? "bytes"
+                       : IsInMilliseconds(condition.metric) ? "ms"
+                       : IsShare(condition.metric)          ? "%"
+                                                            : ""},
             {"height", 280}});
 }
 
 }  // namespace
 
 std::string TextReport(const FitResult& result) {
-  const Json& fit = result.summary;
-  const std::vector<std::string> cautions = FitCautions(fit);
-  return DeploymentText({&fit["run"]}) + RowsText(ProbeRows(fit)) + "\n" +
-         Paragraphs("", FitAnswer(fit)) + (cautions.empty() ? "" : "\n") +
-         Paragraphs("- ", cautions) + Paragraphs("- Assumed: ", FitAssumptions(fit));
+  const FitFindings& fit = result.findings;
+  std::vector<std::string> parts = {
+      Paragraphs("! ", FitDangers(fit)), fit.run ? FactsText(DeploymentFacts({&*fit.run})) : "",
+      fit.candidates.size() > 1 ? CandidatesText(fit)
+      : fit.probes.empty()      ? ""
+                                : RowsText(ProbeRows(fit)),
+      Paragraphs("- ", FitMargins(fit)) + Paragraphs("- Assumed: ", FitAssumptions(fit)),
+      Paragraphs("", FitAnswer(fit))};
+  std::erase(parts, "");
+  return absl::StrJoin(parts, "\n");
 }
 
-std::string HtmlReport(const FitResult& result, const BatchOptions& options) {
-  const Json& fit = result.summary;
-  Page page("Fitting --" + fit["find"].get<std::string>(), fit["trace"]["files"]);
-  page.AddNotes("caption", DeploymentLines({&fit["run"]}));
+std::string HtmlReport(const FitResult& result, const BatchOptions& /*options*/) {
+  const FitFindings& fit = result.findings;
+  const std::optional<double>& value = fit.candidates[0].value;
+  Page page("Fitting --" + fit.find, fit.trace.files);
+  if (fit.run) page.NameDeployment(*fit.run);
+  page.AddNotes("danger", FitDangers(fit));
   page.AddNotes("answer lead", FitAnswer(fit));
-  page.AddNotes("warning", FitCautions(fit));
-  page.AddNotes("warning", fit["warnings"]);
-  for (const std::string text : fit["require"]) AddProbeChart(fit, Condition::Parse(text), page);
-  if (result.answer) {
-    AddTimelines(page,
-                 Json::array({TimelineData(*result.answer, options.replay,
-                                           FitValueText(fit, fit["value"]), kMostPagePoints)}));
+  page.AddNotes("warning", fit.warnings);
+  page.AddNotes("caption", FitMargins(fit));
+  using Marked = std::vector<std::size_t>;
+  if (fit.candidates.size() > 1) {
+    page.AddTable("The candidates", "The cheapest is first, and the rest of this page is about it.",
+                  CandidateRows(fit), value ? Marked{0} : Marked());
   }
-  page.AddTable("Every value tried", "", ProbeRows(fit));
+  if (!fit.probes.empty()) {
+    for (std::size_t i = 0; i < fit.require.size(); ++i) AddProbeChart(fit, i, page);
+    if (result.timeline) {
+      AddTimelines(
+          page,
+          Json::array({TimelineData(*result.timeline, FitValueText(fit, value), kMostPagePoints)}));
+    }
+    const auto answer = static_cast<std::size_t>(
+        std::ranges::find(fit.probes, value, &FitProbe::value) - fit.probes.begin());
+    page.AddTable("Every value tried", "", ProbeRows(fit), value ? Marked{answer} : Marked());
+  }
+  if (fit.run) page.AddDeployment({&*fit.run});
   page.AddAssumptions(FitAssumptions(fit));
-  page.AddSettings(result.command, fit["settings"]);
+  page.AddSettings(result.command, result.summary["settings"]);
   return page.Html();
 }
 

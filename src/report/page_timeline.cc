@@ -15,12 +15,6 @@ Json TimelineData(const RunResult& run, const std::string& label, std::size_t po
   return data;
 }
 
-Json TimelineData(const Job& job, ReplayOptions options, const std::string& label,
-                  std::size_t points) {
-  options.timeline_peaks = true;
-  return TimelineData(Run(job.trace, job.settings, options), label, points);
-}
-
 void AddTimelines(Page& page, Json runs, std::size_t first) {
   page.Add("timeline", "Logical payload against allocated bytes", "",
            {{"runs", std::move(runs)}, {"first", first}});

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string>
 
-#include "kvsim/batch.h"
+#include "kvsim/run.h"
 #include "report/page.h"
 
 namespace kvsim::internal {
@@ -14,10 +14,6 @@ inline constexpr std::size_t kMostPagePoints = 2048;
 
 // What page/timeline.js draws, in at most `points` intervals. Merging intervals keeps their peaks.
 Json TimelineData(const RunResult& run, const std::string& label, std::size_t points);
-
-// The same, of a new replay.
-Json TimelineData(const Job& job, ReplayOptions options, const std::string& label,
-                  std::size_t points);
 
 // The reader can choose among `runs`, and sees `first` at first.
 void AddTimelines(Page& page, Json runs, std::size_t first = 0);

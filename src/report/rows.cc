@@ -1,7 +1,6 @@
 #include "report/rows.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -33,32 +32,6 @@ std::string Paragraphs(std::string_view lead, const std::vector<std::string>& te
   return lines;
 }
 
-std::vector<std::string> DeploymentLines(std::vector<const Json*> runs) {
-  std::erase_if(runs, [](const Json* run) { return !run->contains("model"); });
-  if (runs.empty()) return {};
-  std::vector<std::string> lines;
-  for (const auto& [label, path] : {std::pair("Rules", "/engine"),
-                                    {"Model", "/model/description"},
-                                    {"Pool", "/pool/description"},
-                                    {"Clock", "/clock/description"}}) {
-    const Json::json_pointer place(path);
-    const std::string text = runs[0]->at(place);
-    const auto differs = [&](const Json* run) { return run->at(place) != text; };
-    lines.push_back(absl::StrFormat(
-        "%s: %s%s", label, text, std::ranges::any_of(runs, differs) ? " (in the first run)" : ""));
-  }
-  return lines;
-}
-
-std::string DeploymentText(const std::vector<const Json*>& runs) {
-  std::string text;
-  for (const std::string_view line : DeploymentLines(runs)) {
-    const std::size_t colon = line.find(':');
-    text += Wrap(absl::StrFormat("%-7s", line.substr(0, colon)), line.substr(colon + 2));
-  }
-  return text.empty() ? text : text + "\n";
-}
-
 std::string FactsText(const Facts& facts) {
   std::string lines;
   for (const auto& [name, text] : facts) lines += Wrap(absl::StrFormat("%-11s ", name), text);
@@ -88,7 +61,7 @@ Facts DeploymentFacts(const std::vector<const RunSummary*>& runs) {
 std::string GpusText(const RunSummary& run) {
   const int each = run.model.tensor_parallel_size * run.model.pipeline_parallel_size;
   const int replicas = run.fleet.replicas;
-  const int gpus = each * replicas;
+  const std::int64_t gpus = run.deployment.gpus;
   std::string text =
       run.clock.gpu ? absl::StrFormat("%d x %s", gpus, *run.clock.gpu) : FormatCount(gpus, "GPU");
   if (replicas == 1) return text + (each == 1 ? "" : "; bytes are those of each GPU");

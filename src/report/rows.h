@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "kvsim/json.h"
 #include "kvsim/run_summary.h"
 
 namespace kvsim::internal {
@@ -20,12 +19,6 @@ std::string RowsText(Rows rows);
 
 // Each of `texts` after `lead`, wrapped for a terminal.
 std::string Paragraphs(std::string_view lead, const std::vector<std::string>& texts);
-
-// The engine, model, pool and clock of the first of `runs` that started, a line each. A line says
-// so if it does not hold for the others.
-std::vector<std::string> DeploymentLines(std::vector<const Json*> runs);
-// The same for a terminal, and then a blank line.
-std::string DeploymentText(const std::vector<const Json*>& runs);
 
 // A line of a list: "Model", and what the model is.
 struct Fact {

@@ -18,7 +18,7 @@ NO_PREEMPTION = 'require = ["preemptions.total == 0"]'
 
 @pytest.fixture
 def gate(kvsim):
-    """Writes ci/gate.toml, whose scenario is at line 6. In its pool request 3 is preempted."""
+    """Writes ci/gate.toml, whose scenario is at line 7. In its pool request 3 is preempted."""
     rows = [(16, 1, 0), (16, 1, 500), (64, 80, 1000), (64, 80, 1000), (16, 1, 9000)]
     kvsim.trace(*rows, name="ci/trace.jsonl")
 
@@ -60,7 +60,7 @@ def test_each_starter_scenario_catches_a_change_for_the_worse(kvsim, root, flags
 def test_a_runs_warning_is_passed_on_once(kvsim, gate):
     file = gate(NO_PREEMPTION, "replicas = [2, 3]", 'router = "session"')
     (line,) = [line for line in kvsim("check", file).stderr.splitlines() if "no sessions" in line]
-    assert line.startswith('warning: ci/gate.toml:6: "gate [replicas=2]": ')
+    assert line.startswith('warning: ci/gate.toml:7: "gate [replicas=2]": ')
 
 
 def test_a_failure_shows_expected_actual_and_the_first_preemption(kvsim, gate):
@@ -116,19 +116,19 @@ def test_turning_work_away_fails_unless_allowed(kvsim, gate, setting, way):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("", ':6: scenario "gate" has no condition'),
+        ("", ':7: scenario "gate" has no condition'),
         ("require = []", "has no condition"),
         ('require = ["preemption.total == 0"]', "did you mean preemptions.total"),
         ('require = ["latency.ttft_ms <= 1"]', "unknown metric"),
         ('require = ["prefix.hit_rate >= 0"]', "prefix.hit_rate is null"),
         ('require = ["preemptions.first.step > 9"]\nreplicas = 2', "first.step is null"),
-        ('require = ["steps"]', ':8: "steps" is not a condition'),
-        ('requires = ["steps > 0"]', ':8: unknown key "requires"; did you mean require'),
+        ('require = ["steps"]', ':9: "steps" is not a condition'),
+        ('requires = ["steps > 0"]', ':9: unknown key "requires"; did you mean require'),
         ('baseline = { steps = "+5%" }', "has no baseline for steps"),
-        ("baseline = { steps = 5 }", ":8: a tolerance"),
-        (f"{NO_PREEMPTION}\nblock-size = []", ":9: --block-size needs a value"),
-        (f"{NO_PREEMPTION}\nrepeats = -1", ":9: repeats must be"),
-        (f'{NO_PREEMPTION}\nallow = ["all"]', ":9: allow takes"),
+        ("baseline = { steps = 5 }", ":9: a tolerance"),
+        (f"{NO_PREEMPTION}\nblock-size = []", ":10: --block-size needs a value"),
+        (f"{NO_PREEMPTION}\nrepeats = -1", ":10: repeats must be"),
+        (f'{NO_PREEMPTION}\nallow = ["all"]', ":10: allow takes"),
         (f"{NO_PREEMPTION}\nmax-model-len = 4096", "enlarge the pool"),
         (f'{NO_PREEMPTION}\ntrace = "gone.jsonl"', "ci/gone.jsonl"),
         (f'{NO_PREEMPTION}\n[[scenario]]\nname = "gate"\n{NO_PREEMPTION}', "a second scenario"),
@@ -235,3 +235,13 @@ def test_shrinking_leaves_no_request_that_can_be_removed(kvsim, gate, root, sett
     for i in range(len(rows)):
         path.write_text("".join(rows[:i] + rows[i + 1 :]))
         assert kvsim.json(*replay)["preemptions"]["total"] == 0
+
+
+def test_a_failure_that_only_the_newer_release_causes_says_so(kvsim):
+    """17 tokens take two blocks of 16 under vLLM 0.33, and one of 64 since."""
+    kvsim.trace((17, 1))
+    head = '[[scenario]]\nname = "old"\nmodel = "llama-3.1-8b"\ntrace = "trace.jsonl"\n'
+    for limit, hinted in [("4MiB", True), ("3MiB", False)]:
+        kvsim.write("old.toml", f'{head}require = "ledger.peak.allocated_bytes <= {limit}"\n')
+        report = " ".join(kvsim("check", "old.toml", status=1).stdout.split())
+        assert ('It passes with engine-version = "0.33"' in report) == hinted

@@ -73,14 +73,48 @@ def test_repeats_give_every_row_a_spread_and_leave_the_exact_run_alone(kvsim, ch
 
 def test_runs_that_do_not_differ_are_said_not_to(kvsim, chat):
     text = kvsim("compare", chat, *MODEL, "--max-num-seqs", "512,1024").stdout
-    assert "No material difference" in text
+    assert " ".join(text.split("\n\n")[-1].split()) == (
+        "No material difference, so take max-num-seqs=512: it is listed first."
+    )
+
+
+def test_a_tie_keeps_the_block_size_in_use(kvsim):
+    base = ("compare", kvsim.trace((255, 1)), *MODEL)
+    for flags, size in [((), 64), (("--block-size", 128), 128)]:
+        result = kvsim.json(*base, *flags)
+        assert result["runs"][result["verdict"]["recommended"]]["varied"] == {"block-size": size}
+
+
+def test_rows_are_named_by_the_block_size_really_used_each_once(kvsim):
+    flags = ("--model", "qwen3.5-27b", "--block-size", "16,112,784,1024")
+    result = kvsim.json("compare", kvsim.trace((64, 2)), *flags)
+    assert column(result, "varied", "block-size") == column(result, "pool", "block_size")
+    assert column(result, "varied", "block-size") == [784, 1024]
+
+
+def test_a_policy_that_knows_the_future_is_not_recommended(kvsim, chat):
+    flags = ("--kv-cache-memory-bytes", "6GiB", "--eviction", "belady,lru")
+    result = kvsim.json("compare", chat, *MODEL, *flags)
+    assert column(result, "prefix", "hit_rate")[0] > column(result, "prefix", "hit_rate")[1]
+    assert result["verdict"]["best"] == [1]
+
+
+def test_releases_are_compared_as_an_upgrade(kvsim):
+    """17 tokens leave 15 of 32 slots empty, or 47 of 64, and no client feels it."""
+    trace = kvsim.trace(*[(17, 1, 100 * i) for i in range(10)])
+    result = kvsim.json("compare", trace, *MODEL, "--engine-version", "0.36,0.33")
+    assert "from 0.33 to 0.36 raises waste from 46.9% to 73.4%" in result["verdict"]["text"]
+    assert "--block-size from 16 to 64" in result["notes"][0]
+    assert result["verdict"]["recommended"] == 0
 
 
 def test_the_verdict_names_the_run_that_wastes_less(kvsim):
     trace = kvsim.trace(*[(17, 1, 100 * i) for i in range(10)])
     verdict = kvsim.json("compare", trace, *MODEL, "--block-size", "256,32")["verdict"]
     assert verdict["best"] == [1]
-    assert verdict["text"] == "Best: block-size=32. The runs differ in waste and peak allocated."
+    assert verdict["text"] == (
+        "Take block-size=32: its peak allocated is 4.00 MiB against 32.0 MiB at block-size=256."
+    )
     gap = verdict["differences"][0]["text"]
     assert gap == "waste: from 46.9% at block-size=32 to 93.4% at block-size=256"
 

@@ -29,78 +29,155 @@ def test_a_pool_that_truncates_or_rejects_never_passes(kvsim):
 
 
 def test_replicas(kvsim):
-    flags = ("--max-num-seqs", 2, "--require", "latency.queue_ms.max == 0")
-    assert fit(kvsim, kvsim.trace(*[(16, 4)] * 10), "replicas", *flags)["value"] == 5
+    """Ten requests stay 40 ms each, all within 10 ms, and an engine runs two."""
+    flags = ("--max-num-seqs", 2, "--require", "latency.queue_ms.max < 20")
+    result = fit(kvsim, kvsim.trace(*[(16, 4)] * 10), "replicas", *flags)
+    assert (result["value"], result["candidates"][0]["gpus"]) == (5, 5)
 
 
-def test_the_highest_load_within_an_slo(kvsim):
+@pytest.fixture
+def steady(kvsim):
     """Each request takes 100 ms alone, and they come a second apart."""
     trace = kvsim.trace(*[(16, 10, 1000 * i) for i in range(20)])
-    flags = ("--max-num-seqs", 1, "--no-async-scheduling", "--slo", "queue=1ms")
-    result = fit(kvsim, trace, "rate-scale", *flags, "--require", "slo.attainment >= 1")
+
+    def highest_load(*flags, **options):
+        alone = ("--max-num-seqs", 1, "--no-async-scheduling")
+        return fit(kvsim, trace, "rate-scale", *alone, *flags, **options)
+
+    return highest_load
+
+
+def test_the_highest_load_within_an_slo(steady):
+    result = steady("--slo", "queue=1ms", "--require", "slo.attainment >= 1")
     assert (result["value"], result["next_worse"]) == (10, 10.1)
 
 
-def test_dropping_requests_is_no_way_to_pass(kvsim):
+def test_dropping_requests_is_no_way_to_pass_unless_allowed(steady):
     """Past ten times the rate a queue forms, and the clients in it give up."""
-    trace = kvsim.trace(*[(16, 10, 1000 * i) for i in range(20)])
-    flags = ("--max-num-seqs", 1, "--no-async-scheduling", "--request-timeout", "101ms")
-    flags += ("--require", "latency.e2e_ms.max <= 200")
-    assert fit(kvsim, trace, "rate-scale", *flags)["value"] == 10
-    assert fit(kvsim, trace, "rate-scale", *flags, "requests.timed_out <= 20")["value"] == 1000
+    flags = ("--request-timeout", "101ms", "--require", "latency.e2e_ms.max <= 200")
+    assert steady(*flags)["value"] == 10
+    assert steady(*flags, "slo.attainment >= 0", "--slo", "ttft=1s")["value"] == 10
+    assert steady(*flags, "--allow", "rejected,truncated")["value"] == 10
+    assert steady(*flags, "--allow", "timed_out")["value"] == 1000
+    assert steady(*flags, "requests.timed_out <= 20")["value"] == 1000
 
 
-def test_a_pool_that_the_gpu_has_no_room_for_is_warned_of(kvsim):
+@pytest.mark.parametrize("find", [BLOCKS, "replicas", "rate-scale"])
+@pytest.mark.parametrize(("long", "way"), [((200, 1), "rejected"), ((90, 20), "truncated")])
+def test_the_length_limit_is_named_if_it_turns_requests_away(kvsim, find, long, way):
+    trace = kvsim.trace((16, 1), long)
+    flags = ("--max-model-len", 100, *NO_PREEMPTION)
+    reason = fit(kvsim, trace, find, *flags, status=1)["reason"]
+    assert f"1 request {way} at the length limit of 100 tokens (--max-model-len)" in reason
+    assert reason.endswith(f"--allow {way}")
+    assert fit(kvsim, trace, find, *flags, "--allow", way)["run"]["requests"][way] == 1
+
+
+def test_a_pool_that_the_gpu_has_no_room_for_is_said_first(kvsim):
     base = ("fit", kvsim.trace(*[(16, 4000)] * 32), *MODEL, *CLOCK, *NO_PREEMPTION, "--gpu")
-    assert "may not fit the GPU" in kvsim(*base, "rtx-4090").stderr
-    assert "may not fit the GPU" not in kvsim(*base, "h100").stderr
+    assert "does not fit the GPU" in kvsim(*base, "rtx-4090").stdout.splitlines()[0]
+    assert "does not fit the GPU" not in kvsim(*base, "h100").stdout
+    fits, too_small = kvsim.json(*base, "rtx-4090,h100")["candidates"]
+    assert (fits["varied"], too_small["value"]) == ({"gpu": "h100"}, None)
+    assert "does not fit the GPU" in too_small["reason"]
 
 
-def test_every_repeat_must_pass(kvsim):
+def test_the_answer_survives_jitter_and_the_knife_edge_stands_beside_it(steady):
     """At ten times the rate each request comes just as the last ends, unless it is jittered."""
-    trace = kvsim.trace(*[(16, 10, 1000 * i) for i in range(20)])
-    flags = ("--max-num-seqs", 1, "--no-async-scheduling", "--require", "latency.queue_ms.max == 0")
-    assert fit(kvsim, trace, "rate-scale", *flags)["value"] == 10
-    assert 9.9 <= fit(kvsim, trace, "rate-scale", *flags, "--repeats", 3)["value"] < 10
+    never_waits = ("--require", "latency.queue_ms.max == 0")
+    assert steady(*never_waits, "--repeats", 0)["value"] == 10
+    result = steady(*never_waits)
+    assert result["knife_edge"] == 10
+    assert 9.8 <= result["value"] <= 9.91  # the gaps grow by the 1 ms of jitter, or a little more
 
 
-def test_a_failure_on_the_safe_side_is_reported(kvsim):
+def test_nothing_safer_than_the_answer_was_seen_to_fail(kvsim):
     trace = kvsim.trace(*[(16, 112)] * 32)
     result = fit(kvsim, trace, BLOCKS, *NO_PREEMPTION, "pool.blocks != 260")
-    assert (result["value"], result["safe_side_failures"], result["safe_value"]) == (
-        257,
-        [260],
-        262,
-    )
-    assert any("not monotonic" in warning for warning in result["warnings"])
+    assert (result["knife_edge"], result["next_worse"], result["value"]) == (257, 260, 262)
+    assert all(probe["passed"] for probe in result["probes"] if probe["value"] >= 262)
 
 
-def test_an_uncalibrated_clock_gives_a_range(kvsim, root):
-    base = ("fit", root / "traces/chat.jsonl", *MODEL, "--find", "rate-scale")
-    base += ("--require", "latency.ttft_ms.p99 <= 500")
+def test_a_floor_on_throughput_may_fail_at_lower_loads(steady):
+    result = steady("--require", "latency.queue_ms.max <= 1", "throughput.requests_per_s >= 9")
+    assert result["value"] == 10
+    assert 8 in result["safe_side_failures"]
+
+
+def test_the_answer_holds_at_the_slow_end_of_the_step_times_range(kvsim, root):
+    chat = (root / "traces/chat.jsonl", *MODEL, "--gpu", "h100", "--end", "30s")
+    base = ("fit", *chat, "--find", "rate-scale", "--require", "latency.tpot_ms.p99 <= 20")
     result = kvsim.json(*base, "--jobs", 1)
-    assert result["clock"]["slower"] < result["value"] < result["clock"]["faster"]
     assert result == kvsim.json(*base, "--jobs", 4)
-    assert kvsim.json(*base, "--step-time-scale", 1.15)["value"] == pytest.approx(
-        result["clock"]["slower"], rel=0.1
-    )
-    assert kvsim.json(*base, *CLOCK)["clock"] is None
+    assert result["value"] <= result["clock"]["slower"] < result["knife_edge"]
+    slow = ("--rate-scale", result["value"], "--step-time-scale", result["planned_slowdown"])
+    assert kvsim.json("run", *chat, *slow)["latency"]["tpot_ms"]["p99"] <= 20
 
 
-def test_a_given_clock_can_be_doubted_too(kvsim):
-    """Each request takes 100 ms alone, or 50 to 150 ms, and they come a second apart."""
-    trace = kvsim.trace(*[(16, 10, 1000 * i) for i in range(20)])
-    flags = ("--max-num-seqs", 1, "--no-async-scheduling", "--require", "latency.queue_ms.max == 0")
-    result = fit(kvsim, trace, "rate-scale", *flags, "--clock-error", "50%")
+def test_a_given_step_time_is_exact_unless_it_is_doubted(steady):
+    """Each request then takes 50 to 150 ms."""
+    flags = ("--require", "latency.queue_ms.max <= 1")
+    assert steady(*flags)["clock"] is None
+    result = steady(*flags, "--clock-error", "50%")
     assert result["clock"] == {"error": 0.5, "faster": 20, "slower": 6.66}
+    assert (result["value"], result["knife_edge"], result["planned_slowdown"]) == (6.66, 10, 1.5)
 
 
-def test_the_mooncake_hour_needs_57_to_146_gib_around_91(kvsim, shared):
-    trace = shared / "traces/mooncake/conversation_trace.jsonl"
-    flags = ("--step-time", "linear:5000000,10000,20", "--max-num-seqs", 256, "--clock-error", 0.15)
-    result = kvsim.json("fit", trace, *MODEL, *flags, "--require", "latency.ttft_ms.p99 <= 5s")
-    answers = (result["clock"]["faster"], result["value"], result["clock"]["slower"])
-    assert [answer / 2**30 for answer in answers] == pytest.approx([57, 91, 146], abs=1.5)
+def test_an_answer_that_slow_steps_would_undo_says_so_first(steady):
+    result = steady("--require", "latency.e2e_ms.max <= 110", "--clock-error", "50%")
+    assert (result["value"], result["planned_slowdown"]) == (10, 1)
+    assert "only if steps are as fast as predicted" in result["warnings"][0]
+
+
+@pytest.fixture
+def ranked(kvsim):
+    """Twelve requests at once need 12 / --max-num-seqs replicas."""
+    trace = kvsim.trace(*[(16, 4)] * 12)
+
+    def candidates(*flags):
+        result = fit(kvsim, trace, "replicas", *flags, "--require", "latency.queue_ms.max < 20")
+        assert result["value"] == result["run"]["fleet"]["replicas"]
+        assert result["value"] == result["candidates"][0]["value"]
+        return result["candidates"]
+
+    return candidates
+
+
+def test_candidates_are_ranked_by_gpus(ranked):
+    rows = ranked("--max-num-seqs", "2,6", "-tp", "2,1")
+    assert [(*row["varied"].values(), row["value"], row["gpus"]) for row in rows] == [
+        (6, 1, 2, 2),
+        (6, 2, 2, 4),
+        (2, 1, 6, 6),
+        (2, 2, 6, 12),
+    ]
+    assert {row["cost_per_hour"] for row in rows} == {None}
+
+
+def test_candidates_are_ranked_by_price_and_one_that_cannot_start_is_a_row(ranked):
+    prices = ("--gpu-price", "H100=3,l40s=1.25", "--gpu-memory-utilization", "0.01,0.9")
+    rows = ranked("--max-num-seqs", 6, "--gpu", "h100,l40s", *prices)
+    assert [(row["varied"]["gpu"], row["cost_per_hour"]) for row in rows] == [
+        ("l40s", 2.5),
+        ("h100", 6),
+        ("h100", None),
+        ("l40s", None),
+    ]
+    assert "leave nothing" in rows[-1]["reason"]
+
+
+def test_loads_are_ranked_by_the_gpus_for_each_unit(steady):
+    rows = steady("-tp", "2,1", "--replicas", "1", "--require", "latency.queue_ms.max <= 1")
+    assert [(row["value"], row["gpus"]) for row in rows["candidates"]] == [(10, 1), (10, 2)]
+
+
+def test_the_mooncake_hour_survives_jitters_that_fit_never_saw(kvsim, shared):
+    base = (shared / "traces/mooncake/conversation_trace.jsonl", *MODEL, "--replicas", 4)
+    base += ("--step-time", "linear:5000000,10000,20")
+    pool = ("--kv-cache-memory-bytes", kvsim.json("fit", *base, *NO_PREEMPTION)["value"])
+    seeds = ("--jitter", "1ms", "--seed", "101,102,103,104,105,106")
+    runs = kvsim.json("compare", *base, *pool, *seeds)["runs"]
+    assert {run["preemptions"]["total"] for run in runs} == {0}
 
 
 def test_the_answer_is_the_single_run_also_with_a_host_tier_and_replicas(kvsim, root):
@@ -115,6 +192,8 @@ def test_exit_1_if_nothing_passes(kvsim):
     flags = ("--require", "latency.ttft_ms.max < 1")
     result = fit(kvsim, kvsim.trace((16, 1)), BLOCKS, *flags, status=1)
     assert (result["value"], result["run"]) == (None, None)
+    assert "latency.ttft_ms.max is 10.0 ms" in result["reason"]
+    assert "step time binds" in result["reason"]
     assert "No --kv-cache" in kvsim("fit", "trace.jsonl", *MODEL, *flags, status=1).stdout
 
 
@@ -126,6 +205,11 @@ def test_exit_1_if_nothing_passes(kvsim):
         (("--require", "slo.attainment >= 0.9"), "set slo"),
         (("--find", "block-size", *NO_PREEMPTION), "--find must be"),
         (("--clock-error", "15", *NO_PREEMPTION), "from 0 to 90%"),
+        (("--allow", "all", *NO_PREEMPTION), "allow takes rejected"),
+        (("--find", "replicas", "--replicas", "1,2", *NO_PREEMPTION), "no list of it"),
+        (("--gpu", "h100,h200", "--gpu-price", "h100=2", *NO_PREEMPTION), "no price for h200"),
+        (("--gpu", "h100", "--gpu-price", "2", *NO_PREEMPTION), "NAME=PRICE"),
+        (("--gpu", "h100", "--gpu-price", "h100=-1", *NO_PREEMPTION), "more than 0"),
         (("--admission", "nobody", *NO_PREEMPTION), "nobody"),
     ],
 )

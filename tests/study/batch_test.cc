@@ -6,10 +6,11 @@
 
 #include "kvsim/compare.h"
 #include "kvsim/error.h"
+#include "kvsim/fit.h"
+#include "kvsim/report.h"
 #include "kvsim/trace_generator.h"
 #include "report/page_timeline.h"
 #include "study/check/minimize.h"
-#include "study/compare/verdict.h"
 #include "study/curve/hits.h"
 
 namespace kvsim::internal {
@@ -71,35 +72,32 @@ TEST(MinimizeTest, KeepsExactlyTheRequestsThatTheFailureNeeds) {
   }
 }
 
-// Two rows that differ only in preemptions. The first row's repeats ranged from 57 to 85.
-Json VerdictAgainst(int preemptions, const Json& marks = Json::object(), int from = 57,
-                    int to = 85) {
-  Json run = Compare(TraceSource(SmallChat()), TwoBlockSizes()).summary["runs"][0];
-  run["preemptions"]["total"] = 70;
-  run["spread"]["preemptions.total"] = {{"min", from}, {"mean", 70}, {"max", to}};
-  Json other = run;
-  other.erase("spread");
-  other["preemptions"]["total"] = preemptions;
-  other["marks"] = marks;
-  return VerdictOn({run, other});
+TEST(BatchTest, AnExecutorGivesTheSameFitAsThreads) {
+  const Executor executor = [](const std::vector<Job>& jobs) {
+    std::vector<JobResult> results;
+    results.reserve(jobs.size());
+    for (const Job& job : jobs) results.push_back({Json::parse(RunJob(job).summary.dump()), ""});
+    return results;
+  };
+  const FitQuery query{.find = "replicas", .require = {"concurrency.peak >= 1"}, .repeats = 1};
+  EXPECT_EQ(Fit(TraceSource(SmallChat()), TwoBlockSizes(), query, {.executor = executor}).summary,
+            Fit(TraceSource(SmallChat()), TwoBlockSizes(), query).summary);
 }
 
-TEST(VerdictTest, AGapCountsOnlyBeyondTwiceTheSpread) {
-  EXPECT_THAT(VerdictAgainst(14)["text"].get<std::string>(),
-              testing::StartsWith("No material difference"));
-  EXPECT_EQ(VerdictAgainst(13)["best"], Json::array({1}));
-  EXPECT_EQ(VerdictAgainst(127)["best"], Json::array({0}));
+TEST(BatchTest, AResultOfAnotherFormIsRefused) {
+  const Executor executor = [](const std::vector<Job>& jobs) {
+    return std::vector<JobResult>(jobs.size(), {.summary = Json::object()});
+  };
+  EXPECT_THROW(Compare(TraceSource(SmallChat()), TwoBlockSizes(), 0, {.executor = executor}),
+               Error);
 }
 
-TEST(VerdictTest, ACountHasItsSquareRootAsNoiseEvenIfRepeatsAgree) {
-  EXPECT_EQ(VerdictAgainst(54, Json::object(), 70, 70)["best"], Json::array());
-  EXPECT_EQ(VerdictAgainst(53, Json::object(), 70, 70)["best"], Json::array({1}));
-}
-
-TEST(VerdictTest, AMarkedRunIsNeverBest) {
-  EXPECT_EQ(VerdictAgainst(0, {{"turned_away", "1 rejected"}})["best"], Json::array({0}));
-  EXPECT_EQ(VerdictAgainst(0, {{"backend", "refused"}})["best"], Json::array({0}));
-  EXPECT_EQ(VerdictAgainst(0, {{"overloaded", "growing"}})["best"], Json::array({0}));
+TEST(BatchTest, APageDrawsWhatTheStudyKeptAndRunsNothing) {
+  const CompareResult result = Compare(TraceSource(SmallChat()), TwoBlockSizes());
+  EXPECT_EQ(result.timelines.size(), 2);
+  BatchOptions options;
+  options.replay.on_step = [](const StepRecord&) { ADD_FAILURE(); };
+  EXPECT_THAT(HtmlReport(result, options), testing::HasSubstr("Side by side"));
 }
 
 TEST(CurveTest, OnePassEqualsTheEvictionPolicyThatRunsUse) {

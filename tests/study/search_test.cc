@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <set>
 
 namespace kvsim::internal {
@@ -10,6 +11,12 @@ namespace {
 
 constexpr Dial kPoolDial = {.safest = 1e9, .boldest = 1, .start = 1000};
 constexpr Dial kLoadDial = {.safest = 0.001, .boldest = 1000, .start = 1, .whole = false};
+
+std::optional<Edge> FindEdge(const Dial& dial, const std::function<bool(double)>& passes) {
+  Tried tried;
+  while (const std::optional<double> next = NextToTry(dial, tried)) tried[*next] = passes(*next);
+  return EdgeIn(dial, tried);
+}
 
 TEST(SearchTest, FindsEveryThresholdToTheBlock) {
   for (const double least : {2.0, 3.0, 257.0, 999.0, 1000.0, 1001.0, 123456789.0, 1e9}) {

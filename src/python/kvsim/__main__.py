@@ -8,7 +8,7 @@ from kvsim.session import Session
 
 def main() -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return Session().host().main(sys.argv[1:])
+    return Session().embedder().main(sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -22,8 +22,10 @@ def _call(
     classes: Iterable[type] = (),
 ) -> _core.Answer:
     session = Session({kind.__name__: kind for kind in classes})
-    words = [*command.split(), *session.flags(command, settings), "--", *operands]
-    return session.host().call(words, None if trace is None else trace.native)
+    keywords = session.keywords(command, settings)
+    return session.embedder().call(
+        command, operands, keywords, None if trace is None else trace.native
+    )
 
 
 def _call_on(command: str, trace: TraceLike, settings: dict[str, Any]) -> _core.Answer:
@@ -57,10 +59,13 @@ def compare(trace: TraceLike, **settings: Any) -> Result:
 def fit(trace: TraceLike, *, find: str, require: str | Iterable[str], **settings: Any) -> Result:
     """Finds the smallest pool or fleet, or the highest load, that meets every condition.
 
-    summary["value"] is None if nothing does.
+    summary["value"] is None if nothing does. Settings that are lists make candidates, and the
+    table then ranks those.
     """
     settings |= {"find": find.replace("_", "-"), "require": require}
-    return Result(_call_on("fit", trace, settings), "probes")
+    answer = _call_on("fit", trace, settings)
+    ranking = Result(answer, "candidates")
+    return ranking if len(ranking.summary["candidates"]) > 1 else Result(answer, "probes")
 
 
 def curve(trace: TraceLike, **settings: Any) -> Result:

@@ -36,21 +36,21 @@ class Session:
         given = {name: value for name, value in settings.items() if value is not None}
         return [(name, ",".join(map(self.text, listed(value)))) for name, value in given.items()]
 
-    def flags(self, command: str, settings: Mapping[str, Any]) -> list[str]:
+    def keywords(self, command: str, settings: Mapping[str, Any]) -> list[tuple[str, list[str]]]:
+        """Each name that is given, with its texts."""
         sweeps, is_switch = _core.usage(command)
-        words = []
+        given = []
         for keyword, value in settings.items():
             name = keyword.replace("_", "-")
-            if is_switch.get(name):
-                words += [f"--{name}"] if value else []
-            elif value is not None:
-                texts = [self.text(item) for item in listed(value)]
-                if not texts:
-                    raise _core.Error(f"{keyword} is an empty list")
-                if not sweeps and name not in is_switch:  # or else only the last would count
-                    texts = [",".join(texts)]
-                words += [f"--{name}={text}" for text in texts]
-        return words
+            if value is None or (is_switch.get(name) and not value):
+                continue
+            texts = [self.text(item) for item in listed(value)]
+            if not texts:
+                raise _core.Error(f"{keyword} is an empty list")
+            if not sweeps and name not in is_switch:  # or else only the last would count
+                texts = [",".join(texts)]
+            given.append((name, texts))
+        return given
 
     def load(self, name: str) -> policy.Registration:
         """The class that "FILE.py:Class" names. It is kept, for a run that is repeated later."""
@@ -64,8 +64,8 @@ class Session:
             policies.add(name, policy.Registration(kind))
         return policies
 
-    def host(self) -> _core.Host:
-        return _core.Host(self.policies(), self._run_on_ray, self._find_vllm_departure)
+    def embedder(self) -> _core.Embedder:
+        return _core.Embedder(self.policies(), self._run_on_ray, self._find_vllm_departure)
 
     # These two import late: Ray and vLLM are optional, and slow to load.
 

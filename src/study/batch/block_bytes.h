@@ -3,6 +3,7 @@
 #include "kvsim/paging.h"
 #include "kvsim/policies.h"
 #include "kvsim/settings.h"
+#include "settings/rows.h"
 #include "study/deployment/defaults.h"
 #include "study/deployment/deployment.h"
 
@@ -11,7 +12,7 @@ namespace kvsim::internal {
 // The block size that a run would ask for: the user's, or its engine's. Throws Error.
 inline Tokens AskedBlockSize(Settings settings, const Policies& policies) {
   SetEngineDefaults(settings, "", std::nullopt, policies);
-  return settings.Int("block-size");
+  return settings.Get(kSetting.block_size);
 }
 
 // The bytes of one pool block, without a replay. Throws Error.

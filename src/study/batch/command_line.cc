@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
 namespace kvsim::internal {
@@ -21,23 +22,28 @@ std::string ShellWord(const std::string& word) {
 
 }  // namespace
 
+std::string ShellFlags(const Json& flags) {
+  std::vector<std::string> words;
+  for (const auto& [name, values] : flags.items()) {
+    for (const Json& value : values) {  // one value iterates as itself, and null as nothing
+      const bool is_switch = value.is_boolean() && !values.is_array();
+      words.push_back((is_switch && !value.get<bool>() ? "--no-" : "--") + name);
+      if (is_switch) continue;
+      words.push_back(ShellWord(value.is_string() ? value.get<std::string>() : value.dump()));
+    }
+  }
+  return absl::StrJoin(words, " ");
+}
+
 std::string ShellCommand(std::string_view command, const std::vector<std::string>& files,
                          const Json& flags) {
   std::string line = absl::StrFormat("kvsim %s", command);
   for (const std::string& file : files) {
-    absl::StrAppend(&line, file.size() > 1 && file[0] == '-' ? " ./" : " ", ShellWord(file));
+    absl::StrAppend(&line, file.size() > 1 && file[0] == '-' ? " ./" : " ",
+                    file == "<stdin>" ? "-" : ShellWord(file));
   }
-  for (const auto& [name, values] : flags.items()) {
-    for (const Json& value : values) {  // one value iterates as itself, and null as nothing
-      if (value.is_boolean() && !values.is_array()) {
-        absl::StrAppend(&line, value.get<bool>() ? " --" : " --no-", name);
-      } else {
-        absl::StrAppend(&line, " --", name, " ",
-                        ShellWord(value.is_string() ? value.get<std::string>() : value.dump()));
-      }
-    }
-  }
-  return line;
+  const std::string rest = ShellFlags(flags);
+  return rest.empty() ? line : line + " " + rest;
 }
 
 Json GivenFlags(const Settings& settings) {

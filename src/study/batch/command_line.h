@@ -11,6 +11,7 @@
 namespace kvsim::internal {
 
 // `flags` holds values by name. A list repeats its flag.
+std::string ShellFlags(const Json& flags);
 std::string ShellCommand(std::string_view command, const std::vector<std::string>& files,
                          const Json& flags);
 

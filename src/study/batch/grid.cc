@@ -3,12 +3,14 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
+#include <variant>
 
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "kvsim/batch.h"
 #include "settings/table.h"
+#include "study/batch/command_line.h"
 #include "study/metric/metric_text.h"
 
 namespace kvsim::internal {
@@ -26,33 +28,50 @@ std::vector<Settings> Combinations(const Sweep& sweep) {
   return cells;
 }
 
-Json VariedIn(const Settings& settings, const Sweep& sweep) {
-  Json varied = Json::object();
-  if (sweep.axes.empty()) return varied;
-  const Json all = settings.ToJson();
-  for (const Sweep::Axis& axis : sweep.axes) varied[axis.name] = all.at(axis.name);
+std::vector<Varied> VariedIn(const Settings& settings, const Sweep& sweep) {
+  std::vector<Varied> varied;
+  for (const Sweep::Axis& axis : sweep.axes) {
+    const Setting& row = SettingNamed(axis.name);
+    const std::string text = settings.ToText(axis.name);
+    varied.push_back(
+        {axis.name, row.type == SettingType::kDuration ? text : ParseSetting(row, text)});
+  }
   return varied;
 }
 
-std::string VariedText(std::string_view name, const Json& value) {
-  if (value.is_string()) return value;
-  if (value.is_boolean()) return value.dump();
-  const double number = value;
-  if (SettingNamed(name).type == SettingType::kSize) {
-    const ByteUnit unit = UnitFor(number);
-    if (std::fmod(4 * number, unit.bytes) == 0) {
-      return absl::StrFormat("%s%s", NumberJson(number / unit.bytes).dump(), unit.name);
+std::string VariedText(const Varied& varied) {
+  if (const auto* text = std::get_if<std::string>(&varied.value)) return *text;
+  if (const auto* truth = std::get_if<bool>(&varied.value)) return *truth ? "true" : "false";
+  if (const auto* real = std::get_if<double>(&varied.value)) return NumberText(*real);
+  const std::int64_t whole = std::get<std::int64_t>(varied.value);
+  if (SettingNamed(varied.name).type == SettingType::kSize) {
+    const auto bytes = static_cast<double>(whole);
+    const ByteUnit unit = UnitFor(bytes);
+    if (std::fmod(4 * bytes, unit.bytes) == 0) {
+      return NumberText(bytes / unit.bytes).append(unit.name);
     }
   }
-  return (value.is_number_float() ? NumberJson(number) : value).dump();
+  return std::to_string(whole);
 }
 
-std::string VariedLabel(const Json& varied) {
-  std::vector<std::string> parts;
-  for (const auto& [name, value] : varied.items()) {
-    parts.push_back(name + "=" + VariedText(name, value));
+std::string VariedLabel(const std::vector<Varied>& varied) {
+  return absl::StrJoin(varied, " ", [](std::string* label, const Varied& one) {
+    *label += one.name + "=" + VariedText(one);
+  });
+}
+
+Json ToJson(const std::vector<Varied>& varied) {
+  Json json = Json::object();
+  for (const Varied& one : varied) {
+    json[one.name] = std::visit([](const auto& value) { return Json(value); }, one.value);
   }
-  return absl::StrJoin(parts, " ");
+  return json;
+}
+
+Json GivenFlags(const Sweep& sweep) {
+  Json flags = GivenFlags(sweep.fixed);
+  for (const Sweep::Axis& axis : sweep.axes) flags[axis.name] = axis.values;
+  return flags;
 }
 
 }  // namespace kvsim::internal

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "kvsim/batch.h"
 #include "kvsim/json.h"
 #include "kvsim/settings.h"
 
@@ -14,13 +14,19 @@ namespace kvsim::internal {
 // are too many.
 std::vector<Settings> Combinations(const Sweep& sweep);
 
-// The values that `settings` has on the sweep's axes, by name.
-Json VariedIn(const Settings& settings, const Sweep& sweep);
+// The values that `settings` has on the sweep's axes.
+std::vector<Varied> VariedIn(const Settings& settings, const Sweep& sweep);
 
 // One of those values as a user would write it, such as "20GiB".
-std::string VariedText(std::string_view name, const Json& value);
+std::string VariedText(const Varied& varied);
 
-// "block-size=16 admission=vllm", for what VariedIn returned.
-std::string VariedLabel(const Json& varied);
+// "block-size=16 admission=vllm". Stored baselines name scenarios by it, so it must not change.
+std::string VariedLabel(const std::vector<Varied>& varied);
+
+// By name.
+Json ToJson(const std::vector<Varied>& varied);
+
+// The values that the user gave, and the lists, as flags for ShellCommand.
+Json GivenFlags(const Sweep& sweep);
 
 }  // namespace kvsim::internal

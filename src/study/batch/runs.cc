@@ -1,15 +1,15 @@
 #include "study/batch/runs.h"
 
 #include <algorithm>
-#include <cmath>
 #include <mutex>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "base/fail.h"
 #include "base/quantity.h"
+#include "settings/rows.h"
 #include "study/batch/parallel.h"
-#include "study/metric/metric_text.h"
+#include "study/metric/summary_json.h"
+#include "study/run/simulate.h"
 
 namespace kvsim {
 
@@ -17,8 +17,8 @@ using namespace internal;
 
 Job internal::Repeat(Job job, int repeat) {
   if (repeat == 0) return job;
-  if (job.settings.Int("jitter") == 0) job.settings.Set("jitter", "1ms");
-  job.settings.Set("seed", absl::StrCat(job.settings.Int("seed") ^ repeat));
+  if (job.settings.Get(kSetting.jitter) == 0) job.settings.Set(kSetting.jitter, "1ms");
+  job.settings.Set(kSetting.seed, job.settings.Get(kSetting.seed) ^ repeat);
   return job;
 }
 
@@ -31,39 +31,54 @@ void internal::AddWithRepeats(const Job& job, int repeats, std::vector<Job>& bat
   }
 }
 
-JobResult RunJob(const Job& job, ReplayOptions options) {
+Attempt internal::TryJob(const Job& job, ReplayOptions options) {
   options.max_intervals = 1;  // a summary has no timeline
   try {
-    return {.summary = Run(job.trace, job.settings, options).summary};
+    return {.run = Simulate(job.trace, job.settings, options).metrics};
   } catch (const Error& error) {
     return {.error = error.what()};
   }
 }
 
-std::vector<JobResult> internal::RunBatch(const std::vector<Job>& batch,
-                                          const BatchOptions& options) {
+JobResult RunJob(const Job& job, ReplayOptions options) {
+  const Attempt attempt = TryJob(job, std::move(options));
+  return {.summary = attempt.run ? ToJson(*attempt.run) : Json(), .error = attempt.error};
+}
+
+RunResult internal::RunForTimeline(const Job& job, ReplayOptions options) {
+  options.timeline_peaks = true;
+  return Run(job.trace, job.settings, options);
+}
+
+std::vector<Attempt> internal::RunBatch(const std::vector<Job>& batch,
+                                        const BatchOptions& options) {
+  std::vector<Attempt> results(batch.size());
   if (options.executor) {
-    std::vector<JobResult> results = options.executor(batch);
-    if (results.size() != batch.size()) {
-      Fail("the executor gave %d results for %d jobs", results.size(), batch.size());
+    const std::vector<JobResult> documents = options.executor(batch);
+    if (documents.size() != batch.size()) {
+      Fail("the executor gave %d results for %d jobs", documents.size(), batch.size());
+    }
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      results[i].error = documents[i].error;
+      if (!documents[i].summary.is_null()) results[i].run = SummaryFromJson(documents[i].summary);
     }
     return results;
   }
-  std::vector<JobResult> results(batch.size());
   std::mutex progress;
   std::size_t done = 0;
   ParallelFor(batch.size(), options.threads, [&](std::size_t i) {
-    results[i] = RunJob(batch[i], options.replay);
+    results[i] = TryJob(batch[i], options.replay);
     const std::lock_guard lock(progress);
     if (options.on_progress) options.on_progress(++done, batch.size());
   });
   return results;
 }
 
-std::optional<Spread> internal::SpreadOf(std::span<const JobResult> runs, std::string_view metric) {
+std::optional<Spread> internal::SpreadOf(std::span<const Attempt> attempts,
+                                         std::string_view metric) {
   std::vector<double> values;
-  for (const JobResult& run : runs) {
-    const auto value = run.summary.is_null() ? std::nullopt : NumberAt(run.summary, metric);
+  for (const Attempt& attempt : attempts) {
+    const auto value = attempt.run ? NumberAt(*attempt.run, metric) : std::nullopt;
     if (!value) return std::nullopt;
     values.push_back(*value);
   }
@@ -71,10 +86,6 @@ std::optional<Spread> internal::SpreadOf(std::span<const JobResult> runs, std::s
   double excess = 0;  // so that the mean of equal values is exact
   for (const double value : values) excess += value - min;
   return Spread{.min = min, .mean = min + excess / static_cast<double>(values.size()), .max = max};
-}
-
-Json internal::ToJson(const Spread& spread) {
-  return {{"min", spread.min}, {"mean", spread.mean}, {"max", spread.max}};
 }
 
 }  // namespace kvsim

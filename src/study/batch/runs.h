@@ -20,17 +20,21 @@ Job Repeat(Job job, int repeat);
 // Appends `job`, and then its jittered repeats. Throws Error if the batch grows too large.
 void AddWithRepeats(const Job& job, int repeats, std::vector<Job>& batch);
 
-std::vector<JobResult> RunBatch(const std::vector<Job>& batch, const BatchOptions& options);
-
-struct Spread {
-  double min = 0;
-  double mean = 0;
-  double max = 0;
+// What came of a Job.
+struct Attempt {
+  std::optional<RunSummary> run;  // absent if it threw an Error
+  std::string error;              // that Error's message
 };
 
-// Nothing if a run failed or the metric is null in one. Throws Error for an unknown metric.
-std::optional<Spread> SpreadOf(std::span<const JobResult> runs, std::string_view metric);
+Attempt TryJob(const Job& job, ReplayOptions options);
 
-Json ToJson(const Spread& spread);
+// On local threads, or through the executor.
+std::vector<Attempt> RunBatch(const std::vector<Job>& batch, const BatchOptions& options);
+
+// Replays `job` with all that a page needs to draw it. Throws Error.
+RunResult RunForTimeline(const Job& job, ReplayOptions options);
+
+// Nothing if a run failed or the metric is null in one. Throws Error for an unknown metric.
+std::optional<Spread> SpreadOf(std::span<const Attempt> attempts, std::string_view metric);
 
 }  // namespace kvsim::internal

@@ -1,19 +1,24 @@
 #include "kvsim/check.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <span>
 #include <utility>
 
+#include "absl/strings/str_format.h"
 #include "base/fail.h"
 #include "base/output.h"
-#include "kvsim/version.h"
+#include "policy/profile/profile.h"
+#include "settings/rows.h"
 #include "study/batch/command_line.h"
 #include "study/batch/runs.h"
 #include "study/check/baseline.h"
+#include "study/check/check_json.h"
 #include "study/check/explain.h"
 #include "study/check/judge.h"
 #include "study/check/shrink.h"
+#include "study/deployment/defaults.h"
 
 namespace kvsim {
 
@@ -37,51 +42,118 @@ class Checker {
     const bool measures = query_.update_baseline && !scenario.baseline.empty();
     return std::max(scenario.repeats, measures ? kUsualRepeats : 0);
   }
-  Json ChecksOf(const Scenario& scenario, std::span<const JobResult> runs, Baseline& baseline);
-  void Diagnose(const Scenario& scenario, const Condition& failed, Json& check);
-  // Each is told once, for the first scenario that has it.
-  void PassOnWarnings(const Scenario& scenario, const Json& warnings) {
-    for (const std::string warning : warnings) {
-      if (warned_.insert(warning).second) warnings_.push_back(About(scenario, warning));
-    }
-  }
+  std::vector<Judgement> ChecksOf(const Scenario& scenario, std::span<const Attempt> runs,
+                                  Baseline& baseline);
+  ScenarioResult Judge(const Scenario& scenario, std::span<const Attempt> runs, Baseline& baseline);
+  std::string ReleaseHint(const Scenario& scenario, Baseline& baseline) const;
+  void Diagnose(const Scenario& scenario, const Condition& failed, Judgement& check);
 
   const CheckQuery& query_;
   const BatchOptions& options_;
   Outputs& outputs_;
   std::optional<Shrinker> shrinker_;
-  Json scenarios_ = Json::array();
-  Json warnings_ = Json::array();
-  std::set<std::string> warned_;
-  std::vector<std::string> errors_;
-  std::vector<std::string> baselines_written_;
+  std::set<std::string> warned_;  // each is told once, for the first scenario that has it
+  CheckResult result_;
 };
 
-void Checker::Diagnose(const Scenario& scenario, const Condition& failed, Json& check) {
-  const Job job = Repeat(scenario.job, check.value("repeat", 0));
-  check["event"] = ExplainFailure(job, failed, options_.replay);
-  check["command"] = ShellCommand("run", scenario.trace_paths, GivenFlags(job.settings));
-  if (shrinker_ && check["kind"] == "require") {
-    check["shrunk"] = shrinker_->Shrink(scenario, job, failed);
-  }
-}
-
-// Throws Error if the scenario cannot be judged.
-Json Checker::ChecksOf(const Scenario& scenario, std::span<const JobResult> runs,
-                       Baseline& baseline) {
-  if (query_.update_baseline && !scenario.baseline.empty()) {
-    baseline[scenario.name] = MeasureBaseline(scenario, runs, warnings_);
-  }
+std::vector<Judgement> Judgements(const Scenario& scenario, std::span<const Attempt> runs,
+                                  Baseline& baseline) {
   runs = runs.first(1 + scenario.repeats);
-  Json checks = Json::array();
+  std::vector<Judgement> checks;
+  checks.reserve(scenario.require.size());
   for (const Condition& condition : scenario.require) {
     checks.push_back(JudgeCondition(condition, runs));
   }
   if (scenario.baseline.empty()) return checks;
-  for (Json& check : JudgeDrift(scenario, baseline[scenario.name], runs)) {
-    checks.push_back(std::move(check));
+  std::ranges::move(JudgeDrift(scenario, baseline[scenario.name], runs),
+                    std::back_inserter(checks));
+  return checks;
+}
+
+// A scenario that names no release follows the newest, which moves as kvsim is upgraded. This tells
+// whether that is why it fails.
+std::string Checker::ReleaseHint(const Scenario& scenario, Baseline& baseline) const {
+  if (scenario.job.settings.IsGiven(kSetting.engine_version)) return "";
+  const EngineRelease followed = ReleaseOf(scenario.job.settings);
+  for (const EngineProfile* profile : EngineProfiles()) {
+    if (profile->engine != followed.profile->engine || profile == followed.profile ||
+        profile->release.empty()) {
+      continue;
+    }
+    const std::string version = FindEngineRelease(profile->engine, profile->release).version;
+    Job job = scenario.job;
+    job.settings.Set(kSetting.engine_version, version);
+    std::vector<Job> batch;
+    AddWithRepeats(job, scenario.repeats, batch);
+    const std::vector<Attempt> runs = RunBatch(batch, options_);
+    try {
+      if (!std::ranges::all_of(Judgements(scenario, runs, baseline), &Judgement::passed)) continue;
+    } catch (const Error&) {
+      continue;  // that release cannot run it
+    }
+    return absl::StrFormat(
+        "The scenario names no release, so it follows %s. It passes with engine-version = \"%s\": "
+        "set that if you still serve with it.",
+        followed.Followed(), version);
+  }
+  return "";
+}
+
+void Checker::Diagnose(const Scenario& scenario, const Condition& failed, Judgement& check) {
+  const Job job = Repeat(scenario.job, check.repeat);
+  check.event = ExplainFailure(job, failed, options_.replay);
+  check.command = ShellCommand("run", scenario.trace_paths, GivenFlags(job.settings));
+  if (shrinker_ && check.kind == Judgement::Kind::kRequire) {
+    check.shrunk = shrinker_->Shrink(scenario, job, failed);
+  }
+}
+
+// Throws Error if the scenario cannot be judged.
+std::vector<Judgement> Checker::ChecksOf(const Scenario& scenario, std::span<const Attempt> runs,
+                                         Baseline& baseline) {
+  if (query_.update_baseline && !scenario.baseline.empty()) {
+    baseline[scenario.name] = MeasureBaseline(scenario, runs, result_.warnings);
+  }
+  std::vector<Judgement> checks = Judgements(scenario, runs, baseline);
+  if (const auto failed = std::ranges::find(checks, false, &Judgement::passed);
+      failed != checks.end()) {
+    failed->hint = ReleaseHint(scenario, baseline);
+  }
+  if (query_.find_vllm_departure) {
+    const std::optional<std::string> departure = query_.find_vllm_departure(scenario.job);
+    checks.push_back({.kind = Judgement::Kind::kVllm,
+                      .passed = !departure,
+                      .departure = departure.value_or("")});
   }
   return checks;
+}
+
+ScenarioResult Checker::Judge(const Scenario& scenario, std::span<const Attempt> runs,
+                              Baseline& baseline) {
+  ScenarioResult judged{.name = scenario.name, .file = scenario.file, .line = scenario.line};
+  try {
+    const std::optional<RunSummary>& exact = runs[0].run;
+    if (!exact) Fail("%s", runs[0].error);
+    judged.checks = ChecksOf(scenario, runs, baseline);
+    judged.warnings = exact->warnings;
+    judged.settings = exact->settings;
+  } catch (const Error& error) {
+    judged.status = ScenarioResult::Verdict::kError;
+    judged.error = error.what();
+    result_.errors.push_back(About(scenario, judged.error));
+  }
+  for (const std::string& warning : judged.warnings) {
+    if (warned_.insert(warning).second) result_.warnings.push_back(About(scenario, warning));
+  }
+  for (std::size_t i = 0; i < judged.checks.size(); ++i) {
+    Judgement& check = judged.checks[i];
+    if (check.passed) continue;
+    judged.status = ScenarioResult::Verdict::kFailed;
+    if (check.kind == Judgement::Kind::kVllm) continue;
+    const Condition drift{.metric = check.metric, .bound = check.actual};
+    Diagnose(scenario, i < scenario.require.size() ? scenario.require[i] : drift, check);
+  }
+  return judged;
 }
 
 void Checker::CheckFile(const std::vector<Scenario>& scenarios) {
@@ -91,64 +163,26 @@ void Checker::CheckFile(const std::vector<Scenario>& scenarios) {
   Baseline baseline = has_baseline && !query_.update_baseline ? ReadBaseline(path) : Baseline();
   std::vector<Job> batch;
   for (const Scenario& one : scenarios) AddWithRepeats(one.job, RepeatsOf(one), batch);
-  const std::vector<JobResult> results = RunBatch(batch, options_);
+  const std::vector<Attempt> attempts = RunBatch(batch, options_);
 
-  const std::size_t errors_before = errors_.size();
-  for (std::span<const JobResult> rest = results; const Scenario& scenario : scenarios) {
-    const std::span<const JobResult> runs = rest.first(1 + RepeatsOf(scenario));
+  const std::size_t errors_before = result_.errors.size();
+  for (std::span<const Attempt> rest = attempts; const Scenario& scenario : scenarios) {
+    const std::span<const Attempt> runs = rest.first(1 + RepeatsOf(scenario));
     rest = rest.subspan(runs.size());
-    Json entry = {{"name", scenario.name},
-                  {"file", scenario.file},
-                  {"line", scenario.line},
-                  {"status", "passed"},
-                  {"checks", Json::array()}};
-    try {
-      entry["checks"] = ChecksOf(scenario, runs, baseline);
-      if (query_.find_vllm_departure) {
-        const std::optional<std::string> departure = query_.find_vllm_departure(scenario.job);
-        entry["checks"].push_back(
-            {{"kind", "vllm"}, {"passed", !departure}, {"departure", departure.value_or("")}});
-      }
-      entry["warnings"] = runs[0].summary["warnings"];
-      entry["settings"] = runs[0].summary["settings"];
-      PassOnWarnings(scenario, entry["warnings"]);
-    } catch (const Error& error) {
-      entry.update({{"status", "error"}, {"error", error.what()}});
-      errors_.push_back(About(scenario, error.what()));
-    }
-    for (std::size_t i = 0; i < entry["checks"].size(); ++i) {
-      Json& check = entry["checks"][i];
-      if (check["passed"]) continue;
-      entry["status"] = "failed";
-      if (check["kind"] == "vllm") continue;
-      const Condition drift{.metric = check["metric"], .bound = check["actual"]};
-      Diagnose(scenario, i < scenario.require.size() ? scenario.require[i] : drift, check);
-    }
-    scenarios_.push_back(std::move(entry));
+    result_.scenarios.push_back(Judge(scenario, runs, baseline));
   }
-  if (has_baseline && query_.update_baseline && errors_.size() == errors_before) {
+  if (has_baseline && query_.update_baseline && result_.errors.size() == errors_before) {
     outputs_.Open(path).Write(BaselineText(baseline));
-    baselines_written_.push_back(path);
+    result_.baselines_written.push_back(path);
   }
 }
 
 CheckResult Checker::Finish() {
   outputs_.Commit();
-  Json counts = {{"passed", 0}, {"failed", 0}, {"error", 0}};
-  for (const Json& scenario : scenarios_) {
-    Json& count = counts[scenario["status"].get<std::string>()];
-    count = count.get<int>() + 1;
-  }
-  const bool passed = counts["passed"] == scenarios_.size();
-  return {.summary = {{"version", Version()},
-                      {"warnings", std::move(warnings_)},
-                      {"settings", GivenFlags(query_.overrides)},
-                      {"passed", passed},
-                      {"counts", counts},
-                      {"baselines_written", baselines_written_},
-                      {"scenarios", std::move(scenarios_)}},
-          .passed = passed,
-          .errors = std::move(errors_)};
+  result_.passed =
+      CountOf(ScenarioResult::Verdict::kPassed, result_.scenarios) == std::ssize(result_.scenarios);
+  result_.summary = CheckJson(result_, query_.overrides);
+  return std::move(result_);
 }
 
 }  // namespace
@@ -161,7 +195,8 @@ CheckResult Check(const std::vector<std::string>& files, const CheckQuery& query
   for (const std::string& file : files) {
     for (const Scenario& scenario : suites.emplace_back(LoadScenarios(file, query.overrides))) {
       inputs.insert(scenario.trace_paths.begin(), scenario.trace_paths.end());
-      if (scenario.job.settings.Has("model")) inputs.insert(scenario.job.settings.Text("model"));
+      if (scenario.job.settings.Has(kSetting.model))
+        inputs.insert(scenario.job.settings.Get(kSetting.model));
     }
   }
   Outputs outputs;

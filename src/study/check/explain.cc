@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "study/run/simulate.h"
 
 namespace kvsim::internal {
 namespace {
@@ -72,7 +73,7 @@ std::optional<StepRecord> FindStep(const Job& job, ReplayOptions options, const 
   options.on_step = [&](const StepRecord& step) {
     if (better(step, found)) found = step;
   };
-  Run(job.trace, job.settings, options);
+  Simulate(job.trace, job.settings, options);
   return found;
 }
 
@@ -113,7 +114,7 @@ std::optional<Incident> IncidentBehind(const Job& job, const RunResult& run,
   for (const Status status : {Status::kRejected, Status::kTruncated, Status::kTimedOut}) {
     if (failed.metric.find(Name(status)) != std::string::npos) return FirstTurnedAway(run, status);
   }
-  const std::optional<Incident> over = run.config.replicas > 1
+  const std::optional<Incident> over = !run.replay.replicas.empty()
                                            ? FleetAtItsPeak(run, failed)
                                            : FirstOverLimit(job, run, failed, options);
   return over ? over : FirstPreempted(run);
@@ -121,37 +122,34 @@ std::optional<Incident> IncidentBehind(const Job& job, const RunResult& run,
 
 }  // namespace
 
-Json ExplainFailure(const Job& job, const Condition& failed, const ReplayOptions& options) {
+std::optional<FailureEvent> ExplainFailure(const Job& job, const Condition& failed,
+                                           const ReplayOptions& options) {
   constexpr std::size_t kMostShown = 8;
-  const RunResult run = Run(job.trace, job.settings, options);
+  const RunResult run = Simulate(job.trace, job.settings, options);
   std::optional<Incident> incident = IncidentBehind(job, run, failed, options);
-  if (!incident) return nullptr;
+  if (!incident) return std::nullopt;
   if (!incident->step) {
     incident->step = FindStep(job, options, [&](const StepRecord& next, const auto&) {
       return next.replica == incident->replica && next.start <= incident->time;
     });
   }
-  Json requests = Json::array();
+  FailureEvent event{.what = incident->what,
+                     .time_ns = incident->time,
+                     .requests_involved = incident->requests.size()};
   for (const RequestId id : incident->requests) {
-    if (requests.size() == kMostShown) break;
-    requests.push_back({{"id", id},
-                        {"arrival_ns", run.replay.outcomes[id].arrival},
-                        {"prompt_tokens", run.trace->requests[id].prompt},
-                        {"output_tokens", run.trace->requests[id].output}});
+    if (event.requests.size() == kMostShown) break;
+    event.requests.push_back({.id = id,
+                              .arrival_ns = run.replay.outcomes[id].arrival,
+                              .prompt_tokens = run.trace->requests[id].prompt,
+                              .output_tokens = run.trace->requests[id].output});
   }
-  Json ledger;
-  for (std::size_t i = 0; incident->step && i < kLedgerColumns; ++i) {
-    if (i != kFree || run.config.cache.blocks)
-      ledger[kLedgerColumnNames[i]] = incident->step->ledger[i];
+  if (!run.replay.replicas.empty()) event.replica = incident->replica;
+  if (const std::optional<StepRecord>& step = incident->step) {
+    if (incident->replica) event.step = step->step;
+    Ledger& ledger = event.ledger.emplace(step->ledger);
+    if (!run.config.cache.blocks) ledger[kFree] = kNever;
   }
-  const std::optional<int> replica = incident->replica;
-  return {{"what", incident->what},
-          {"time_ns", incident->time},
-          {"replica", replica && run.config.replicas > 1 ? Json(*replica) : Json()},
-          {"step", replica && incident->step ? Json(incident->step->step) : Json()},
-          {"requests_involved", incident->requests.size()},
-          {"requests", requests},
-          {"ledger", ledger}};
+  return event;
 }
 
 }  // namespace kvsim::internal

@@ -9,9 +9,9 @@
 namespace kvsim::internal {
 namespace {
 
-Spread KnownSpread(std::span<const JobResult> runs, const std::string& metric) {
-  for (const JobResult& run : runs) {
-    if (run.summary.is_null()) Fail("%s", run.error);
+Spread KnownSpread(std::span<const Attempt> runs, const std::string& metric) {
+  for (const Attempt& attempt : runs) {
+    if (!attempt.run) Fail("%s", attempt.error);
   }
   const std::optional<Spread> spread = SpreadOf(runs, metric);
   if (!spread) Fail("%s", WhyNull(metric));
@@ -32,22 +32,22 @@ std::string About(const Scenario& scenario, const std::string& message) {
   return absl::StrFormat("%s:%d: \"%s\": %s", scenario.file, scenario.line, scenario.name, message);
 }
 
-Json JudgeCondition(const Condition& condition, std::span<const JobResult> runs) {
-  Json check = {{"kind", "require"}, {"metric", condition.metric}, {"expected", condition.text}};
-  for (std::size_t repeat = 0; repeat < runs.size(); ++repeat) {
+Judgement JudgeCondition(const Condition& condition, std::span<const Attempt> runs) {
+  Judgement check{.metric = condition.metric, .expected = condition.text};
+  for (int repeat = 0; check.passed && repeat < std::ssize(runs); ++repeat) {
     const double value = KnownSpread(runs.subspan(repeat, 1), condition.metric).mean;
-    const bool passed = condition.Accepts(value);
-    if (repeat == 0 || !passed) check.update({{"actual", NumberJson(value)}, {"passed", passed}});
-    if (passed) continue;
-    check["repeat"] = repeat;
-    break;
+    check.passed = condition.Accepts(value);
+    if (repeat > 0 && check.passed) continue;
+    check.actual = value;
+    check.repeat = repeat;
   }
   return check;
 }
 
-Json JudgeDrift(const Scenario& scenario, const std::map<std::string, double>& stored,
-                std::span<const JobResult> runs) {
-  Json checks = Json::array();
+std::vector<Judgement> JudgeDrift(const Scenario& scenario,
+                                  const std::map<std::string, double>& stored,
+                                  std::span<const Attempt> runs) {
+  std::vector<Judgement> checks;
   for (const auto& [metric, tolerance] : scenario.baseline) {
     const double mean = KnownSpread(runs, metric).mean;
     const auto found = stored.find(metric);
@@ -55,18 +55,19 @@ Json JudgeDrift(const Scenario& scenario, const std::map<std::string, double>& s
       Fail("%s has no baseline for %s; store one with --update-baseline",
            BaselinePath(scenario.file), metric);
     }
-    checks.push_back({{"kind", "baseline"},
-                      {"metric", metric},
-                      {"expected", DriftText(metric, tolerance, found->second)},
-                      {"baseline", NumberJson(found->second)},
-                      {"actual", NumberJson(mean)},
-                      {"passed", tolerance.Accepts(found->second, mean)}});
+    checks.push_back({.kind = Judgement::Kind::kBaseline,
+                      .passed = tolerance.Accepts(found->second, mean),
+                      .metric = metric,
+                      .expected = DriftText(metric, tolerance, found->second),
+                      .baseline = found->second,
+                      .actual = mean});
   }
   return checks;
 }
 
 std::map<std::string, double> MeasureBaseline(const Scenario& scenario,
-                                              std::span<const JobResult> runs, Json& warnings) {
+                                              std::span<const Attempt> runs,
+                                              std::vector<std::string>& warnings) {
   std::map<std::string, double> values;
   for (const auto& [metric, tolerance] : scenario.baseline) {
     values[metric] = KnownSpread(runs.first(1 + scenario.repeats), metric).mean;

@@ -4,8 +4,10 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "kvsim/check.h"
+#include "study/batch/runs.h"
 
 namespace kvsim::internal {
 
@@ -15,15 +17,16 @@ std::string About(const Scenario& scenario, const std::string& message);
 // In all of these `runs` are the exact run and then its repeats. They throw Error if a run failed,
 // or if a metric is unknown or null.
 
-// An entry of the scenario's `checks`. `repeat` is the first run that fails, if one does.
-Json JudgeCondition(const Condition& condition, std::span<const JobResult> runs);
+Judgement JudgeCondition(const Condition& condition, std::span<const Attempt> runs);
 
-// The entries for the scenario's tolerances. Also throws Error if `stored` lacks a value.
-Json JudgeDrift(const Scenario& scenario, const std::map<std::string, double>& stored,
-                std::span<const JobResult> runs);
+// One for each of the scenario's tolerances. Also throws Error if `stored` lacks a value.
+std::vector<Judgement> JudgeDrift(const Scenario& scenario,
+                                  const std::map<std::string, double>& stored,
+                                  std::span<const Attempt> runs);
 
 // The values to store. Warns of each tolerance that chance alone could exceed.
 std::map<std::string, double> MeasureBaseline(const Scenario& scenario,
-                                              std::span<const JobResult> runs, Json& warnings);
+                                              std::span<const Attempt> runs,
+                                              std::vector<std::string>& warnings);
 
 }  // namespace kvsim::internal

@@ -10,6 +10,7 @@
 #include "settings/table.h"
 #include "settings/toml.h"
 #include "study/batch/grid.h"
+#include "study/metric/turning_away.h"
 
 namespace kvsim {
 
@@ -17,13 +18,11 @@ using namespace internal;
 
 namespace {
 
-constexpr const char* kWaysToTurnAway[] = {"rejected", "truncated", "timed_out"};
-
 // A [[scenario]], or the [defaults] that each starts from.
 struct ScenarioDraft {
   Scenario scenario;
   Sweep sweep;
-  std::set<std::string> allowed;
+  std::vector<Status> allowed;
 };
 
 // Gives an Error from `read` the place of `node`.
@@ -83,10 +82,7 @@ void ReadScenarioKey(std::string_view key, const toml::node& node, ScenarioDraft
     draft.allowed.clear();
     for (const auto* item : ItemsIn(node)) {
       const std::string way = StringIn(*item, key);
-      if (std::ranges::count(kWaysToTurnAway, way) == 0) {
-        Fail("%s: allow takes rejected, truncated or timed_out, got \"%s\"", Where(*item), way);
-      }
-      draft.allowed.insert(way);
+      draft.allowed.push_back(ReadAt(*item, [&] { return WayToTurnAway(way); }));
     }
   } else if (key == "baseline") {
     ReadTolerances(node, "", scenario);
@@ -112,17 +108,11 @@ ScenarioDraft ReadScenarioTable(const toml::node& node, ScenarioDraft draft) {
   return draft;
 }
 
-// A stated condition on the same count stands in for `allow`.
 void ForbidTurningAway(ScenarioDraft& draft) {
   std::vector<Condition>& require = draft.scenario.require;
-  for (const std::string way : kWaysToTurnAway) {
-    const std::string metric = "requests." + way;
-    if (draft.allowed.contains(way) ||
-        std::ranges::count(require, metric, &Condition::metric) > 0) {
-      continue;
-    }
-    require.push_back(Condition::Parse(metric + " == 0"));
-    require.back().text += absl::StrFormat(" (or allow = [\"%s\"])", way);
+  for (const Status way : ForbiddenWays(draft.allowed, require)) {
+    require.push_back(Condition::Parse(CountMetric(way) + " == 0"));
+    require.back().text += absl::StrFormat(" (or allow = [\"%s\"])", Name(way));
   }
 }
 

@@ -8,10 +8,12 @@
 #include "base/fail.h"
 #include "kvsim/trace_shape.h"
 #include "kvsim/trace_writer.h"
+#include "settings/rows.h"
 #include "settings/table.h"
 #include "study/batch/command_line.h"
+#include "study/batch/runs.h"
 #include "study/check/minimize.h"
-#include "study/metric/metric_text.h"
+#include "study/metric/summary_json.h"
 #include "study/trace/workload.h"
 
 namespace kvsim::internal {
@@ -20,9 +22,8 @@ namespace {
 // Does to the trace what the file that is written must already show: the choice of a time range,
 // and all that reading it took.
 void SettleTrace(Job& job) {
-  const ShapeOptions range = ShapeOptionsOf(job.settings);
-  job.trace = ShapeTrace(job.trace, {.start = range.start, .end = range.end});
-  job.settings.Unset("start").Unset("end");
+  job.trace = ShapeTrace(job.trace, TimeRangeOf(job.settings));
+  job.settings.Unset(kSetting.start).Unset(kSetting.end);
   for (const Setting& row : ReadingSettings().rows) job.settings.Unset(row.name);
 }
 
@@ -42,24 +43,25 @@ std::string Shrinker::NewPath(std::string title) {
   return std::filesystem::path(folder_) / (stem + ".jsonl");
 }
 
-Json Shrinker::Shrink(const Scenario& scenario, Job job, const Condition& failed) {
+ShrunkTrace Shrinker::Shrink(const Scenario& scenario, Job job, const Condition& failed) {
   OutputFile& file = outputs_.Open(NewPath(scenario.title));
   SettleTrace(job);
   const auto fails = [&](const std::shared_ptr<const Trace>& part) {
-    const Json run = RunJob({.trace = part, .settings = job.settings}, options_.replay).summary;
+    const auto run = TryJob({.trace = part, .settings = job.settings}, options_.replay).run;
+    if (!run) return false;
     try {
-      const std::optional<double> value = NumberAt(run, failed.metric);
+      const std::optional<double> value = NumberAt(*run, failed.metric);
       return value && !failed.Accepts(*value);
     } catch (const Error&) {
-      return false;  // the run failed, or the metric went with the requests, as a priority's does
+      return false;  // the metric went with the requests, as a priority's does
     }
   };
   const std::shared_ptr<const Trace> least = Minimize(job.trace, fails, options_.threads);
   WriteTrace(*least, [&file](std::string_view row) { file.Write(row); });
   file.Commit();
-  return {{"path", file.path()},
-          {"requests", least->requests.size()},
-          {"command", ShellCommand("run", {file.path()}, GivenFlags(job.settings))}};
+  return {.path = file.path(),
+          .requests = std::ssize(least->requests),
+          .command = ShellCommand("run", {file.path()}, GivenFlags(job.settings))};
 }
 
 }  // namespace kvsim::internal

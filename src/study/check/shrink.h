@@ -14,9 +14,8 @@ class Shrinker {
   Shrinker(std::string folder, Outputs& outputs, const BatchOptions& options)
       : folder_(std::move(folder)), outputs_(outputs), options_(options) {}
 
-  // `job` is the run of `scenario` in which `failed` does not hold. Returns {path, requests,
-  // command}.
-  Json Shrink(const Scenario& scenario, Job job, const Condition& failed);
+  // `job` is the run of `scenario` in which `failed` does not hold.
+  ShrunkTrace Shrink(const Scenario& scenario, Job job, const Condition& failed);
 
  private:
   // FOLDER/TITLE.jsonl, then FOLDER/TITLE-2.jsonl and so on.

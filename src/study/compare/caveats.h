@@ -1,18 +1,18 @@
 // What a reader of a comparison must know so as not to be misled.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
-#include "kvsim/batch.h"
+#include "kvsim/compare.h"
 
 namespace kvsim::internal {
 
-// Gives each of `runs`, the results of `rows`, its `marks`, short texts by kind, and its
-// `unseen_hit_rate`.
-void MarkRuns(Json& runs, const std::vector<Job>& rows);
+// Gives each of `runs`, the results of `jobs`, its marks and its unseen hit rate.
+void MarkRuns(std::span<const Job> jobs, const Policies& policies, std::span<ComparedRun> runs);
 
 // Sentences on the rows as a whole. REQUIRES: MarkRuns has been called.
-std::vector<std::string> CaveatsOn(const Json& runs);
+std::vector<std::string> CaveatsOn(std::span<const ComparedRun> runs);
 
 }  // namespace kvsim::internal

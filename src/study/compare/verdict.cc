@@ -1,170 +1,231 @@
 #include "study/compare/verdict.h"
 
 #include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
-#include <optional>
+#include <array>
+#include <numeric>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <variant>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "settings/rows.h"
 #include "study/batch/grid.h"
-#include "study/metric/metric_text.h"
+#include "study/compare/measures.h"
+#include "study/compare/prose.h"
 
 namespace kvsim::internal {
 namespace {
 
-constexpr Measure kMeasures[] = {
-    {"ledger.mean.waste_fraction", "waste", false, 0.01, 0},
-    {"ledger.peak.allocated_bytes", "peak allocated", false, 0, 0.05},
-    {"prefix.hit_rate", "hit rate", true, 0.01, 0},
-    {"preemptions.total", "preemptions", false, 2, 0.1, true},
-    {"latency.ttft_ms.p99", "TTFT p99", false, 1, 0.1},
-    {"latency.tpot_ms.p99", "TPOT p99", false, 0.1, 0.1},
-    {"throughput.output_tokens_per_s", "output tokens/s", true, 0, 0.02},
-    {"slo.attainment", "SLO attainment", true, 0.01, 0},
+using Mark = ComparedRun::Mark;
+
+// Marks that keep a row from being recommended. An overloaded run looks good on some measures only
+// because it holds work back.
+struct Handicap {
+  Mark mark;
+  const char* fault;
+  bool is_fatal = false;  // otherwise it counts only if some other row is free of it
 };
 
-// One row's standing on one measure.
-struct Standing {
-  std::size_t row = 0;
-  double value = 0;  // the mean, if every row has repeats
-  double noise = 0;  // the range of its repeats, or else of the first row's
-  Tokens block_size = 0;
-  double unseen = 0;  // what sharing finer than the trace's hashes could add
+constexpr Handicap kHandicaps[] = {
+    {Mark::kError, "cannot start", true},
+    {Mark::kBackend, "has a block size that the back end refuses", true},
+    {Mark::kOracle, "knows the future"},
+    {Mark::kTurnedAway, "turns more requests away"},
+    {Mark::kOverloaded, "falls behind the load"},
 };
 
-std::vector<Standing> StandingsOn(const Measure& measure, const Json& runs,
-                                  const std::vector<std::size_t>& rows) {
-  const auto spread_of = [&](const Json& run) {
-    return run.value("spread", Json::object()).value(measure.metric, Json());
+// Settings that only buy room, so that on a tie less is better.
+constexpr std::array kRoomSettings = {kSetting.kv_cache_memory_bytes.name,
+                                      kSetting.num_gpu_blocks_override.name,
+                                      kSetting.kv_offloading_size.name, kSetting.gpu_memory.name};
+
+class Judge {
+ public:
+  Judge(std::span<const ComparedRun> runs, const VerdictOptions& options)
+      : runs_(runs), options_(options), standings_(StandingsOf(runs)) {}
+
+  ComparisonVerdict Decide();
+
+ private:
+  // A measure that decided, and a row that lost by it.
+  struct Win {
+    const Standings* on = nullptr;
+    std::size_t over = 0;
   };
-  const auto has_spread = [](const Json& run) { return run.contains("spread"); };
-  const bool all_repeated = std::ranges::all_of(rows, [&](auto i) { return has_spread(runs[i]); });
-  const auto first = std::ranges::find_if(runs.get_ref<const Json::array_t&>(), has_spread);
-  std::vector<Standing> standings;
-  for (const std::size_t row : rows) {
-    const std::optional<double> exact = NumberAt(runs[row], measure.metric);
-    if (!exact) continue;
-    Standing& standing = standings.emplace_back(Standing{.row = row, .value = *exact});
-    standing.block_size = runs[row]["pool"]["block_size"];
-    if (measure.metric == "prefix.hit_rate") {
-      standing.unseen = AsNumber(runs[row]["unseen_hit_rate"]).value_or(0);
-    }
-    const Json spread = spread_of(all_repeated ? runs[row] : *first);
-    if (spread.is_null()) continue;
-    standing.noise = spread["max"].get<double>() - spread["min"].get<double>();
-    if (all_repeated) standing.value = spread["mean"];
+
+  std::string Label(std::size_t row) const { return VariedLabel(runs_[row].varied); }
+  std::string Against(std::size_t pick, const Standings& on, std::size_t other) const {
+    return absl::StrFormat("%s is %s against %s at %s", on.measure().name, on.Text(pick),
+                           on.Text(other), Label(other));
   }
-  std::ranges::stable_sort(standings, {}, [&](const Standing& standing) {
-    return measure.higher_is_better ? -standing.value : standing.value;
-  });
-  return standings;
-}
 
-// Between block sizes, hits that the trace cannot show may close a gap.
-bool IsMaterial(const Measure& measure, const Standing& better, const Standing& worse) {
-  const double unseen =
-      better.block_size == worse.block_size ? 0 : std::max(0.0, worse.unseen - better.unseen);
-  const double larger = std::max(better.value, worse.value);
-  const double noise =
-      std::max({better.noise, worse.noise, measure.is_count ? std::sqrt(larger) : 0});
-  return std::abs(better.value - worse.value) - unseen >
-         std::max({measure.least_gap, measure.least_share * larger, 2 * noise});
-}
+  RowList Contenders();
+  std::vector<Concern> Priorities(const RowList& rows) const;
+  void Narrow(Concern concern, RowList& rows);
+  std::string BreakTie(RowList& rows) const;
+  std::vector<std::string> Gains(std::size_t pick) const;
+  std::vector<std::string> Losses(std::size_t pick, const RowList& contenders) const;
+  std::string Reason(const RowList& contenders, RowList& best) const;
+  std::vector<ComparisonVerdict::Difference> Differences() const;
 
-std::string RowNames(const Json& runs, const std::vector<std::size_t>& rows) {
-  constexpr std::size_t kMostNamed = 4;
-  std::vector<std::string> names;
-  for (const std::size_t row : rows) {
-    if (names.size() < kMostNamed) names.push_back(VariedLabel(runs[row]["varied"]));
+  std::span<const ComparedRun> runs_;
+  const VerdictOptions& options_;
+  std::vector<Standings> standings_;
+  std::vector<std::string> faults_;  // of the rows that do not contend
+  std::vector<Win> wins_;
+};
+
+RowList Judge::Contenders() {
+  RowList rows(runs_.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  for (const Handicap& handicap : kHandicaps) {
+    const auto has = [&](std::size_t row) { return runs_[row].marks.contains(handicap.mark); };
+    if (!handicap.is_fatal && std::ranges::all_of(rows, has)) continue;
+    if (std::erase_if(rows, has) > 0) faults_.emplace_back(handicap.fault);
   }
-  const std::size_t more = rows.size() - names.size();
-  return absl::StrJoin(names, "; ") + (more > 0 ? absl::StrFormat("; and %d more", more) : "");
-}
-
-// The runs that may be called best. An overloaded one looks good on some measures only because it
-// holds work back, so it takes part only if all are overloaded.
-std::vector<std::size_t> Contenders(const Json& runs, std::vector<std::size_t> rows) {
-  std::erase_if(rows, [&](std::size_t row) { return HasMark(runs[row], "backend"); });
-  const auto overloaded = [&](std::size_t row) { return HasMark(runs[row], "overloaded"); };
-  if (!std::ranges::all_of(rows, overloaded)) std::erase_if(rows, overloaded);
   return rows;
 }
 
-// The standings that are materially worse than the first.
-std::vector<Standing> Beaten(const Measure& measure, std::vector<Standing> standings) {
-  if (standings.empty()) return standings;
-  std::erase_if(standings, [&, best = standings[0]](const Standing& standing) {
-    return !IsMaterial(measure, best, standing);
+// What clients feel comes before what it costs. But once an SLO says how fast is fast enough, and
+// is mostly met, fewer GPUs come before more speed.
+std::vector<Concern> Judge::Priorities(const RowList& rows) const {
+  const bool meets_slo = std::ranges::any_of(rows, [&](std::size_t row) {
+    const std::optional<RunSummary>& run = runs_[row].run;
+    return run && run->slo.attainment > 0.5;
   });
-  return standings;
+  std::vector<Concern> order = {Concern::kSlo, Concern::kService, Concern::kGpus, Concern::kCache};
+  if (meets_slo) std::swap(order[1], order[2]);
+  if (options_.weighs_memory) order.push_back(Concern::kMemory);
+  return order;
 }
 
-std::string VerdictText(const Json& runs, std::size_t judged, const std::vector<std::size_t>& best,
-                        const std::vector<std::string>& measures) {
-  const std::string among =
-      judged < runs.size() ? " among the runs that served the most requests" : "";
-  if (judged == 1 && !best.empty()) {
-    return absl::StrFormat("Best: %s. Every other run served fewer requests or could not start.",
-                           RowNames(runs, best));
+// Keeps the rows whose worst shortfall on the concern's measures is least: those that nothing
+// beats, or else the best compromise.
+void Judge::Narrow(Concern concern, RowList& rows) {
+  std::vector<std::pair<double, const Standings*>> worst(runs_.size());
+  for (const Standings& on : standings_) {
+    if (on.measure().concern != concern) continue;
+    const RowList ranked = on.Ranked(rows);
+    for (const std::size_t row : ranked) {
+      const double shortfall = on.Shortfall(row, ranked[0]);
+      if (shortfall > worst[row].first) worst[row] = {shortfall, &on};
+    }
   }
-  if (measures.empty()) {
-    return absl::StrFormat(
-        "No material difference%s: every gap is small, or within what chance and the trace's "
-        "resolution leave open.",
-        among);
+  const auto shortfall_of = [&](std::size_t row) { return worst[row].first; };
+  std::ranges::stable_sort(rows, {}, shortfall_of);
+  const auto losers = std::ranges::upper_bound(rows, shortfall_of(rows[0]), {}, shortfall_of);
+  if (losers != rows.end()) wins_.push_back({worst[*losers].second, *losers});
+  rows.erase(losers, rows.end());
+}
+
+// Moves the row to take to the front, and says what speaks for it.
+std::string Judge::BreakTie(RowList& rows) const {
+  const auto room = [&](std::size_t row) {
+    std::vector<Settings::Value> amounts;
+    for (const Varied& varied : runs_[row].varied) {
+      if (std::ranges::count(kRoomSettings, varied.name) > 0) amounts.push_back(varied.value);
+    }
+    return amounts;
+  };
+  const auto changes = [&](std::size_t row) {
+    return std::ranges::count_if(runs_[row].varied, [&](const Varied& varied) {
+      return std::ranges::count(options_.unchanged, varied) == 0;
+    });
+  };
+  std::ranges::sort(rows, {}, [&](auto row) { return std::tuple(room(row), changes(row), row); });
+  if (room(rows[0]) < room(rows[1])) return "needs the least memory";
+  if (changes(rows[0]) == 0) return "is the default, or what you have now";
+  return changes(rows[0]) < changes(rows[1]) ? "changes the fewest settings" : "is listed first";
+}
+
+std::vector<std::string> Judge::Gains(std::size_t pick) const {
+  std::vector<std::string> gains;
+  gains.reserve(wins_.size());
+  for (const Win& win : wins_) gains.push_back(Against(pick, *win.on, win.over));
+  return gains;
+}
+
+// The first that matters, and the GPUs in any case.
+std::vector<std::string> Judge::Losses(std::size_t pick, const RowList& contenders) const {
+  std::vector<std::string> losses;
+  for (const Standings& on : standings_) {
+    const RowList ranked = on.Ranked(contenders);
+    if (ranked.empty() || !on.Beats(ranked[0], pick)) continue;
+    if (losses.empty() || on.measure().concern == Concern::kGpus) {
+      losses.push_back(Against(pick, on, ranked[0]));
+    }
   }
-  const std::string lead =
-      best.empty() ? absl::StrFormat("No run is best on every measure%s", among)
-                   : absl::StrFormat("%s%s: %s", best.size() > 1 ? "Equally good" : "Best", among,
-                                     RowNames(runs, best));
-  const std::string others = absl::StrJoin(measures.begin(), measures.end() - 1, ", ");
-  return absl::StrFormat("%s. The runs differ in %s%s%s.", lead, others,
-                         others.empty() ? "" : " and ", measures.back());
+  return losses;
+}
+
+std::string Judge::Reason(const RowList& contenders, RowList& best) const {
+  const std::string merit = best.size() > 1 ? BreakTie(best) : "";
+  const std::string take = "Take " + Label(best[0]) + ": ";
+  if (runs_.size() == 1) return take + "the model allows no other of these values.";
+  if (contenders.size() == 1) return take + "every other run " + Listed(faults_, "or") + ".";
+  if (wins_.empty()) {
+    return absl::StrFormat("No material difference%s%s, so take %s: it %s.",
+                           options_.weighs_memory ? "" : " in latency, throughput or hits",
+                           faults_.empty() ? "" : " among the runs that can be recommended",
+                           Label(best[0]), merit);
+  }
+  std::string text = take + "its " + Listed(Gains(best[0]), "and", "its ");
+  if (best.size() > 1) {
+    absl::StrAppendFormat(&text, "; %s does as well, but this one %s", Label(best[1]), merit);
+  }
+  if (const std::vector<std::string> losses = Losses(best[0], contenders); !losses.empty()) {
+    text += "; in return, its " + Listed(losses, "and", "its ");
+  }
+  return text + ".";
+}
+
+// Among the rows that did the same work.
+std::vector<ComparisonVerdict::Difference> Judge::Differences() const {
+  RowList rows;
+  for (std::size_t row = 0; row < runs_.size(); ++row) {
+    if (!runs_[row].marks.contains(Mark::kTurnedAway)) rows.push_back(row);
+  }
+  std::vector<ComparisonVerdict::Difference> differences;
+  for (const Standings& on : standings_) {
+    RowList ranked = on.Ranked(rows);
+    if (ranked.empty()) continue;
+    const std::size_t best = ranked[0];
+    std::erase_if(ranked, [&](std::size_t row) { return !on.Beats(best, row); });
+    if (ranked.empty()) continue;
+    const std::size_t worst = ranked.back();
+    differences.push_back(
+        {.metric = std::string(on.measure().metric),
+         .best = best,
+         .worst = worst,
+         .text = absl::StrFormat("%s: from %s at %s to %s at %s", on.measure().name, on.Text(best),
+                                 Label(best), on.Text(worst), Label(worst))});
+  }
+  return differences;
+}
+
+ComparisonVerdict Judge::Decide() {
+  const auto served = [](const ComparedRun& row) { return row.run && row.run->tokens.output > 0; };
+  if (std::ranges::none_of(runs_, served)) return {.text = "No run served any request."};
+  ComparisonVerdict verdict{.differences = Differences()};
+  const RowList contenders = Contenders();
+  if (contenders.empty()) {
+    verdict.text = "Take none of these: every run " + Listed(faults_, "or") + ".";
+    return verdict;
+  }
+  verdict.best = contenders;
+  for (const Concern concern : Priorities(contenders)) Narrow(concern, verdict.best);
+  verdict.text = Reason(contenders, verdict.best);
+  if (runs_[verdict.best[0]].marks.contains(Mark::kOverloaded)) {
+    verdict.text += " Even so it falls behind the load; kvsim fit finds what keeps up.";
+  }
+  return verdict;
 }
 
 }  // namespace
 
-std::span<const Measure> Measures() { return kMeasures; }
-
-bool HasMark(const Json& run, std::string_view kind) { return run["marks"].contains(kind); }
-
-Json VerdictOn(const Json& runs) {
-  std::vector<std::size_t> judged;
-  for (std::size_t row = 0; row < runs.size(); ++row) {
-    if (!runs[row].contains("error") && !HasMark(runs[row], "turned_away")) judged.push_back(row);
-  }
-  if (std::ranges::all_of(judged, [&](auto row) { return runs[row]["tokens"]["output"] == 0; })) {
-    return {{"text", "No run served any request."},
-            {"best", Json::array()},
-            {"differences", Json::array()}};
-  }
-  const std::vector<std::size_t> contenders = Contenders(runs, judged);
-  std::vector<std::size_t> best = contenders;
-  std::vector<std::string> measures;
-  Json differences = Json::array();
-  for (const Measure& measure : kMeasures) {
-    for (const Standing& standing : Beaten(measure, StandingsOn(measure, runs, contenders))) {
-      std::erase(best, standing.row);
-    }
-    const std::vector<Standing> standings = StandingsOn(measure, runs, judged);
-    const std::vector<Standing> beaten = Beaten(measure, standings);
-    if (beaten.empty()) continue;
-    const auto at = [&](const Standing& standing) {
-      return absl::StrFormat("%s at %s", MetricText(measure.metric, standing.value),
-                             RowNames(runs, {standing.row}));
-    };
-    measures.emplace_back(measure.name);
-    differences.push_back({{"metric", measure.metric},
-                           {"best", standings[0].row},
-                           {"worst", beaten.back().row},
-                           {"text", absl::StrFormat("%s: from %s to %s", measure.name,
-                                                    at(standings[0]), at(beaten.back()))}});
-  }
-  if (measures.empty() && judged.size() > 1) best.clear();
-  return {{"text", VerdictText(runs, judged.size(), best, measures)},
-          {"best", best},
-          {"differences", differences}};
+ComparisonVerdict VerdictOn(std::span<const ComparedRun> runs, const VerdictOptions& options) {
+  return Judge(runs, options).Decide();
 }
 
 }  // namespace kvsim::internal

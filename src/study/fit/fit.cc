@@ -1,23 +1,20 @@
 #include "kvsim/fit.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/fail.h"
 #include "base/quantity.h"
-#include "kvsim/metric.h"
-#include "kvsim/version.h"
-#include "study/batch/block_bytes.h"
+#include "settings/rows.h"
 #include "study/batch/command_line.h"
-#include "study/batch/parallel.h"
+#include "study/batch/grid.h"
 #include "study/batch/runs.h"
-#include "study/fit/prober.h"
-#include "study/fit/search.h"
+#include "study/fit/candidates.h"
+#include "study/fit/fit_json.h"
 #include "study/metric/metric_text.h"
+#include "study/metric/summary_json.h"
 
 namespace kvsim {
 
@@ -25,199 +22,140 @@ using namespace internal;
 
 namespace {
 
-constexpr std::string_view kFindBlocks = "num-gpu-blocks-override";
-constexpr std::string_view kFindBytes = "kv-cache-memory-bytes";
-
-bool FindsPool(const ProbeTarget& target) {
-  return target.setting == kFindBlocks || target.setting == kFindBytes;
+FitQuery CheckedQuery(FitQuery query, const Sweep& sweep) {
+  query.find = absl::StrReplaceAll(query.find, {{"--", ""}, {"_", "-"}});
+  if (std::ranges::count(sweep.axes, query.find, &Sweep::Axis::name) > 0) {
+    Fail("fit looks for --%s, so it takes no list of it; kvsim compare does", query.find);
+  }
+  if (query.repeats < 0 || query.repeats > kMaxRepeats) {
+    Fail("repeats must be from 0 to %d", kMaxRepeats);
+  }
+  return query;
 }
 
-// Readies `target` for its setting. A pool's dial starts at its safest, to see how much is used.
-Dial DialFor(ProbeTarget& target, const Policies& policies) {
-  Settings& settings = target.job.settings;
-  if (target.setting == "replicas") {
-    const double most = std::min<double>(1024, std::ssize(target.job.trace->requests));
-    return {.safest = most, .boldest = 1, .start = 1};
+// A condition on a metric that no run has is a mistake, and not a search that failed.
+void RefuseNullMetrics(const std::vector<Contestant>& all, const Goal& goal) {
+  std::vector<FitProbe> probes;
+  for (const Contestant& one : all) {
+    if (one.search) std::ranges::move(one.search->Probes(), std::back_inserter(probes));
   }
-  if (target.setting == "rate-scale") {
-    if (settings.Has("max-concurrency") && !settings.Has("request-rate")) {
-      Fail("closed-loop clients ignore --rate-scale; drop --max-concurrency, or compare a list");
-    }
-    return {.safest = 0.001, .boldest = 1000, .start = 1, .whole = false};
-  }
-  if (!FindsPool(target)) {
-    Fail("--find must be %s, %s, replicas or rate-scale, got \"%s\"", kFindBlocks, kFindBytes,
-         target.setting);
-  }
-  settings.Unset(kFindBlocks).Unset(kFindBytes);
-  const auto block_bytes =
-      static_cast<double>(BlockBytesAt(AskedBlockSize(settings, policies), settings));
-  if (target.setting == kFindBytes) target.unit = block_bytes;
-  const double most = std::min(0x1p30, std::floor(0x1p50 / block_bytes));
-  return {.safest = most, .boldest = 1, .start = most};
-}
-
-// The blocks that the fullest replica used at most, and the one that is never used.
-double BlocksUsed(const Json& run) {
-  double peak = 0;
-  for (const Json& replica : run["replicas"]) {
-    peak = std::max(peak, replica["ledger"]["peak"]["allocated_bytes"].get<double>());
-  }
-  if (run["replicas"].empty()) peak = run["ledger"]["peak"]["allocated_bytes"];
-  return peak / run["pool"]["block_bytes"].get<double>() + 1;
-}
-
-std::optional<Edge> FindEdgeWith(Prober& prober, const Dial& dial) {
-  return FindEdge(dial, [&](double point) { return prober.At(point).passed(); });
-}
-
-void RefuseNullMetrics(const ProbeTarget& target, const Prober& prober) {
-  for (const Condition& condition : target.conditions) {
-    const bool known = std::ranges::any_of(prober.probes(), [&](const auto& entry) {
-      const Json& run = entry.second.summary;
-      return !run.is_null() && NumberAt(run, condition.metric);
-    });
-    if (!known) Fail("%s", WhyNull(condition.metric));
-  }
-}
-
-// The answers if every step's time were less, and more, by the share `error`.
-Json ClockSensitivity(const ProbeTarget& target, const Dial& dial, double error,
-                      const BatchOptions& options) {
-  const double scales[] = {1 - error, 1 + error};
-  Json values[2];
-  BatchOptions half = options;
-  half.threads = static_cast<int>(ThreadCount(options.threads) + 1) / 2;
-  ParallelFor(2, options.threads, [&](std::size_t i) {
-    ProbeTarget scaled = target;
-    Settings& settings = scaled.job.settings;
-    settings.Set("step-time-scale", ExactReal(settings.Real("step-time-scale") * scales[i]));
-    Prober prober(scaled, half);
-    if (const auto edge = FindEdgeWith(prober, dial)) values[i] = target.ValueAt(edge->passes);
-  });
-  return {{"error", error}, {"faster", values[0]}, {"slower", values[1]}};
-}
-
-Json ProbesJson(const ProbeTarget& target, const Prober& prober) {
-  Json probes = Json::array();
-  for (const auto& [point, probe] : prober.probes()) {
-    Json metrics = Json::object();
-    for (const Condition& condition : target.conditions) {
-      metrics[condition.metric] =
-          probe.summary.is_null() ? Json() : MetricAt(probe.summary, condition.metric);
-    }
-    probes.push_back({{"value", target.ValueAt(point)},
-                      {"passed", probe.passed()},
-                      {"metrics", metrics},
-                      {"failure", probe.passed() ? Json() : Json(probe.failure)}});
-  }
-  return probes;
-}
-
-// Reports the failures safer than the answer, and the value from which all that were tried pass.
-void AddSafeSide(const ProbeTarget& target, const Dial& dial, const Prober& prober, double answer,
-                 Json& summary) {
-  std::vector<double> points;
-  for (const auto& [point, probe] : prober.probes()) {
-    if (!dial.IsSafer(answer, point)) points.push_back(point);
-  }
-  std::ranges::sort(points, [&](double a, double b) { return dial.IsSafer(b, a); });
-  Json failures = Json::array();
-  Json safe;
-  for (const double point : points) {
-    if (!prober.probes().at(point).passed()) {
-      failures.push_back(target.ValueAt(point));
-      safe = nullptr;
-    } else if (safe.is_null()) {
-      safe = target.ValueAt(point);
+  for (std::size_t i = 0; !probes.empty() && i < goal.conditions().size(); ++i) {
+    if (std::ranges::none_of(probes, [&](auto& probe) { return probe.metrics[i].has_value(); })) {
+      Fail("%s", WhyNull(goal.conditions()[i].metric));
     }
   }
-  if (!failures.empty()) {
-    summary["warnings"].push_back(absl::StrFormat(
-        "results are not monotonic: --%s %s passes, but %s, on its safe side, fails",
-        target.setting, summary["value"].dump(), failures.back().dump()));
-  }
-  summary["safe_side_failures"] = std::move(failures);
-  summary["safe_value"] = std::move(safe);
 }
 
-// REQUIRES: `target` finds a pool, so its settings state none.
-void WarnIfPastTheGpu(const ProbeTarget& target, const Policies& policies, Json& summary) {
-  Settings settings = target.job.settings;
-  if (!settings.Has("gpu") && !settings.Has("gpu-memory")) return;
-  std::string problem;
-  try {
-    const Bytes room = Deploy(settings.Unset("max-model-len"), 1, policies).pool_bytes.value_or(0);
-    if (summary["run"]["pool"]["bytes"] <= room) return;
-    problem = absl::StrFormat("it has room for a pool of %s", FormatBytes(room));
-  } catch (const Error& error) {
-    problem = error.what();
+// The knife-edges over the range of step time. `search` has that at `fit.planned_slowdown`.
+void AddKnifeEdges(const Contestant& first, const ValueSearch& search, const Goal& goal,
+                   const BatchOptions& options, FitFindings& fit) {
+  FitTarget target = first.target;
+  if (const auto edge = search.KnifeEdge()) target.dial.start = *edge / target.unit;
+  std::map<double, ValueSearch> others;
+  std::vector<ValueSearch*> searches;
+  for (const double slowdown : {first.range.low, 1.0, first.range.high}) {
+    if (slowdown == fit.planned_slowdown) continue;
+    const auto [place, is_new] = others.try_emplace(slowdown, target, goal, slowdown, std::nullopt);
+    if (is_new) searches.push_back(&place->second);
   }
-  summary["warnings"].push_back("the answer may not fit the GPU: " + problem);
+  RunSearches(searches, options);
+  const auto edge_at = [&](double slowdown) {
+    return (slowdown == fit.planned_slowdown ? search : others.at(slowdown)).KnifeEdge();
+  };
+  fit.knife_edge = edge_at(1);
+  if (others.empty()) return;
+  fit.clock = {.low = first.range.low,
+               .high = first.range.high,
+               .faster = edge_at(first.range.low),
+               .slower = edge_at(first.range.high)};
+}
+
+// A pool that cannot hold the model's longest request starts only with a lower length limit.
+std::string FlagsOfAnswer(const Contestant& first, double value, const RunSummary& run) {
+  Json flags = ToJson(first.row.varied);
+  flags[first.target.setting] = NumberJson(value);
+  if (run.pool.max_model_len < first.pilot.pool.max_model_len) {
+    flags[kSetting.max_model_len.name] = run.pool.max_model_len;
+  }
+  return ShellFlags(flags);
+}
+
+std::string FitCommandLine(const Sweep& sweep, const FitQuery& query, const TraceSummary& trace) {
+  Json flags = GivenFlags(sweep);
+  flags["find"] = query.find;
+  if (query.repeats != FitQuery().repeats) flags["repeats"] = query.repeats;
+  if (query.clock_error) flags["clock-error"] = *query.clock_error;
+  flags["allow"] = query.allow;
+  for (const auto& [gpu, price] : query.gpu_prices) {
+    flags["gpu-price"].push_back(gpu + "=" + ExactReal(price));
+  }
+  flags["require"] = query.require;
+  return ShellCommand("fit", trace.files, flags);
 }
 
 }  // namespace
 
+FitResult Fit(TraceSource trace, const Sweep& candidates, const FitQuery& query,
+              const BatchOptions& options) {
+  const FitQuery checked = CheckedQuery(query, candidates);
+  const Goal goal(SoughtBy(checked.find), checked);
+  const PriceList prices(checked.gpu_prices);
+  std::vector<Contestant> all = StartContestants(trace, candidates, checked, goal, options);
+  for (const Contestant& one : all) {
+    if (one.row.starts) prices.CostPerHour(one.pilot);  // refuses a missing price before any search
+  }
+
+  // To say that nothing passes would be as wrong as to hide the doubt, if it may well pass.
+  const bool is_uncertain = std::ranges::any_of(all, [](auto& one) { return one.range.high > 1; });
+  const bool holds_if_slow = SearchContestants(all, goal, checked.repeats, true, options);
+  if (!holds_if_slow) RefuseNullMetrics(all, goal);
+  if (!holds_if_slow && is_uncertain) SearchContestants(all, goal, checked.repeats, false, options);
+  RankContestants(all, prices, options.replay.policies);
+
+  const Contestant& first = all[0];
+  FitResult result;
+  FitFindings& fit = result.findings = {.find = checked.find,
+                                        .require = goal.conditions(),
+                                        .repeats = checked.repeats,
+                                        .planned_slowdown = holds_if_slow ? first.range.high : 1,
+                                        .past_the_gpu = first.past_the_gpu};
+  for (const Contestant& one : all) fit.candidates.push_back(one.row);
+  if (first.search) {
+    fit.probes = first.search->Probes();
+    fit.next_worse = first.search->NextWorse();
+    AddKnifeEdges(first, *first.search, goal, options, fit);
+    if (first.row.value) {
+      fit.run = first.search->run();
+      fit.flags = FlagsOfAnswer(first, *first.row.value, *fit.run);
+      result.answer = first.target.JobAt(*first.row.value / first.target.unit);
+    }
+  }
+  const RunSummary& run = fit.run ? *fit.run : first.pilot;
+  fit.trace = run.trace;
+  fit.warnings = run.warnings;
+  if (!fit.run) {  // the pilot's load is not the user's, so neither are its alerts
+    fit.warnings.erase(fit.warnings.begin(), fit.warnings.begin() + std::ssize(run.alerts));
+  } else if (!holds_if_slow) {
+    fit.warnings.insert(
+        fit.warnings.begin(),
+        absl::StrFormat("the answer holds only if steps are as fast as predicted: real ones may "
+                        "take %.3g times as long, and then no value passes; see kvsim calibrate",
+                        first.range.high));
+  }
+
+  result.summary = FitJson(fit, run, candidates);
+  result.command = FitCommandLine(candidates, checked, run.trace);
+  if (options.timelines) AddTimelines(result, options);
+  return result;
+}
+
 FitResult Fit(TraceSource trace, const Settings& settings, const FitQuery& query,
               const BatchOptions& options) {
-  if (query.require.empty())
-    Fail("fit needs a condition, as in --require 'preemptions.total == 0'");
-  ProbeTarget target{.setting = absl::StrReplaceAll(query.find, {{"--", ""}, {"_", "-"}}),
-                     .repeats = query.repeats};
-  for (const std::string& text : query.require) target.conditions.push_back(Condition::Parse(text));
-  target.job = {.trace = trace.For(settings), .settings = settings};
-  Dial dial = DialFor(target, options.replay.policies);
+  return Fit(std::move(trace), Sweep{.fixed = settings}, query, options);
+}
 
-  Prober prober(target, options);
-  const Probe& first = prober.At(dial.start);
-  if (first.summary.is_null()) Fail("%s", first.failure);
-  if (FindsPool(target)) dial.start = dial.Snap(BlocksUsed(first.summary));
-  const std::optional<Edge> edge = FindEdgeWith(prober, dial);
-  RefuseNullMetrics(target, prober);
-
-  const Json& run = edge ? prober.At(edge->passes).summary : first.summary;
-  FitResult result;
-  Json& summary =
-      result.summary = {{"version", Version()},
-                        {"warnings", run["warnings"]},
-                        {"settings", run["settings"]},
-                        {"find", target.setting},
-                        {"trace", run["trace"]},
-                        {"block_bytes", FindsPool(target) ? run["pool"]["block_bytes"] : Json()},
-                        {"require", query.require},
-                        {"repeats", query.repeats},
-                        {"value", nullptr},
-                        {"next_worse", nullptr},
-                        {"safe_value", nullptr},
-                        {"safe_side_failures", Json::array()},
-                        {"clock", nullptr},
-                        {"run", nullptr}};
-  if (edge) {
-    result.answer = target.JobAt(edge->passes);
-    summary["value"] = target.ValueAt(edge->passes);
-    if (edge->fails) summary["next_worse"] = target.ValueAt(*edge->fails);
-    summary["run"] = run;
-    prober.Try(SafeSide(dial, edge->passes));
-    AddSafeSide(target, dial, prober, edge->passes, summary);
-    if (FindsPool(target)) WarnIfPastTheGpu(target, options.replay.policies, summary);
-    dial.start = edge->passes;
-  } else {
-    summary["settings"].erase(target.setting);
-  }
-  if (FindsPool(target)) {  // a default length limit follows each pool that is tried
-    summary["settings"]["max-model-len"] =
-        GivenFlags(settings).value("max-model-len", Json("auto"));
-  }
-  const double error = query.clock_error.value_or(run["clock"]["calibrated"] ? 0 : 0.15);
-  if (error > 0) summary["clock"] = ClockSensitivity(target, dial, error, options);
-  summary["probes"] = ProbesJson(target, prober);
-
-  Json flags = GivenFlags(settings);
-  flags.update({{"find", target.setting}, {"require", query.require}});
-  if (query.repeats > 0) flags["repeats"] = query.repeats;
-  if (query.clock_error) flags["clock-error"] = error;
-  result.command = ShellCommand("fit", target.job.trace->files, flags);
-  return result;
+void AddTimelines(FitResult& result, const BatchOptions& options) {
+  if (result.answer) result.timeline = RunForTimeline(*result.answer, options.replay);
 }
 
 }  // namespace kvsim

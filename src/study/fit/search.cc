@@ -8,23 +8,21 @@
 namespace kvsim::internal {
 namespace {
 
-// Twice as bold, or the end of the dial.
-double Bolder(const Dial& dial, double value) {
-  return dial.Snap(dial.safest > dial.boldest ? value / 2 : value * 2);
+double Bolder(const Dial& dial, double value, double factor = 2) {
+  return dial.Snap(dial.safest > dial.boldest ? value / factor : value * factor);
 }
 
 // Looks toward safety in growing strides. Then it looks the other way, because some conditions,
 // such as on throughput or on time per token, fail on the safe side.
-std::optional<double> FindAnyPass(const Dial& dial, const std::function<bool(double)>& passes) {
+std::optional<double> NextForAnyPass(const Dial& dial, const Tried& tried) {
   double value = dial.start;
-  for (int stride = 2; !passes(value); stride *= 2) {
-    if (value == dial.safest) break;
+  for (double stride = 2; tried.contains(value) && value != dial.safest; stride *= 2) {
     value = dial.Safer(value, stride);
   }
-  if (passes(value)) return value;
+  if (!tried.contains(value)) return value;
   for (value = dial.start; value != dial.boldest;) {
     value = Bolder(dial, value);
-    if (passes(value)) return value;
+    if (!tried.contains(value)) return value;
   }
   return std::nullopt;
 }
@@ -43,33 +41,40 @@ double Dial::Safer(double value, double factor) const {
   return Snap(value + direction * std::max(notch, std::abs(scaled - value)));
 }
 
-std::optional<Edge> FindEdge(const Dial& dial, const std::function<bool(double)>& passes) {
-  std::optional<double> failed;  // the safest failure so far
-  const std::optional<double> found = FindAnyPass(dial, [&](double value) {
-    const bool passed = passes(value);
-    if (!passed && (!failed || dial.IsSafer(value, *failed))) failed = value;
-    return passed;
-  });
-  if (!found) return std::nullopt;
+std::optional<Edge> EdgeIn(const Dial& dial, const Tried& tried) {
+  std::optional<Edge> edge;
+  for (const auto& [value, passed] : tried) {
+    if (passed && (!edge || dial.IsSafer(edge->passes, value))) edge = {.passes = value};
+  }
+  if (!edge) return edge;
+  for (const auto& [value, passed] : tried) {
+    const bool is_nearer = !edge->fails || dial.IsSafer(value, *edge->fails);
+    if (dial.IsSafer(edge->passes, value) && is_nearer) edge->fails = value;
+  }
+  return edge;
+}
 
-  double good = *found;
-  double bad = failed && dial.IsSafer(good, *failed) ? *failed : Bolder(dial, good);
-  while (passes(bad)) {
-    if (bad == dial.boldest) return Edge{.passes = bad};
-    good = bad;
-    bad = Bolder(dial, bad);
-  }
-  for (;;) {
-    const double middle = dial.Snap(std::sqrt(good * bad));
-    if (middle == good || middle == bad) return Edge{.passes = good, .fails = bad};
-    (passes(middle) ? good : bad) = middle;
-  }
+std::optional<double> NextToTry(const Dial& dial, const Tried& tried) {
+  const std::optional<Edge> edge = EdgeIn(dial, tried);
+  if (!edge) return NextForAnyPass(dial, tried);
+  const double next =
+      edge->fails ? dial.Snap(std::sqrt(edge->passes * *edge->fails)) : Bolder(dial, edge->passes);
+  return tried.contains(next) ? std::nullopt : std::optional(next);
 }
 
 std::vector<double> SafeSide(const Dial& dial, double value) {
   std::vector<double> values;
   for (const double factor : {1.0, 1.002, 1.005, 1.01, 1.02, 1.05, 1.1, 1.25}) {
     const double near = dial.Safer(value, factor);
+    if (near != (values.empty() ? value : values.back())) values.push_back(near);
+  }
+  return values;
+}
+
+std::vector<double> BoldSide(const Dial& dial, double value) {
+  std::vector<double> values;
+  for (const double factor : {1.005, 1.01, 1.02, 1.05}) {
+    const double near = Bolder(dial, value, factor);
     if (near != (values.empty() ? value : values.back())) values.push_back(near);
   }
   return values;

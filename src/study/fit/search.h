@@ -1,7 +1,7 @@
 // Finds where passing turns to failing, along a setting on which results need not be monotonic.
 #pragma once
 
-#include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -28,10 +28,19 @@ struct Edge {
   std::optional<double> fails;  // the next bolder value; absent at the end of the dial
 };
 
-// Nothing if no value that was tried passes. It may ask about a value more than once.
-std::optional<Edge> FindEdge(const Dial& dial, const std::function<bool(double)>& passes);
+// Whether each value that was tried passed.
+using Tried = std::map<double, bool>;
+
+// The value to try next; nothing once the search is over.
+std::optional<double> NextToTry(const Dial& dial, const Tried& tried);
+
+// The boldest value that passed, and the nearest failure past it. Nothing if none passed.
+std::optional<Edge> EdgeIn(const Dial& dial, const Tried& tried);
 
 // Values from one notch to a quarter safer than `value`, the nearest first.
 std::vector<double> SafeSide(const Dial& dial, double value);
+
+// Values up to a twentieth bolder than `value`, if the dial is that fine.
+std::vector<double> BoldSide(const Dial& dial, double value);
 
 }  // namespace kvsim::internal

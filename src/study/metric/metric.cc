@@ -4,9 +4,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "base/fail.h"
 #include "base/suggest.h"
+#include "base/text.h"
 
 namespace kvsim {
 
@@ -25,23 +25,32 @@ void CollectMetricPaths(const Json& value, const std::string& path,
   }
 }
 
-const Json* ChildAt(const Json& value, const std::string& key) {
+const Json* ChildAt(const Json& value, std::string_view key) {
   if (value.is_array()) {
     std::size_t index = 0;
-    return absl::SimpleAtoi(key, &index) && index < value.size() ? &value[index] : nullptr;
+    return absl::SimpleAtoi(ToAbsl(key), &index) && index < value.size() ? &value[index] : nullptr;
   }
   const auto found = value.find(key);
   return found == value.end() ? nullptr : &*found;
+}
+
+// A key may hold dots itself, as a tenant's name can, so each dot is tried as its end.
+const Json* Descend(const Json& value, std::string_view path) {
+  if (value.is_null()) return &value;
+  for (std::size_t dot = path.find('.'); dot != std::string_view::npos;
+       dot = path.find('.', dot + 1)) {
+    const Json* child = ChildAt(value, path.substr(0, dot));
+    if (const Json* found = child ? Descend(*child, path.substr(dot + 1)) : nullptr) return found;
+  }
+  return ChildAt(value, path);
 }
 
 }  // namespace
 
 const Json& MetricAt(const Json& summary, std::string_view path) {
   const std::string dotted = absl::StrReplaceAll(std::string(path), {{"[", "."}, {"]", ""}});
-  const Json* value = &summary;
-  for (const auto key : absl::StrSplit(dotted, '.')) {
-    if (value && !value->is_null()) value = ChildAt(*value, std::string(key));
-  }
+  const Json* value = Descend(summary, path);
+  if (!value) value = Descend(summary, dotted);
   if (!value || !IsMetric(*value)) {
     const std::string hint = DidYouMean(dotted, MetricPaths(summary));
     Fail("unknown metric \"%s\"%s", path,

@@ -61,4 +61,8 @@ Json NumberJson(double value) {
   return whole ? Json(std::llround(value)) : Json(value);
 }
 
+Json NumberJson(std::optional<double> value) { return value ? NumberJson(*value) : Json(); }
+
+std::string NumberText(double value) { return NumberJson(value).dump(); }
+
 }  // namespace kvsim::internal

@@ -29,5 +29,7 @@ std::string PreciseText(double value);
 
 // A whole number has no ".0".
 Json NumberJson(double value);
+Json NumberJson(std::optional<double> value);
+std::string NumberText(double value);
 
 }  // namespace kvsim::internal

@@ -193,6 +193,7 @@ void Fields(auto& field, RecordOf<RunSummary> auto& run) {
   field("warnings", run.warnings);
   field("assumptions", run.assumptions);
   field("trace", run.trace);
+  field("deployment.gpus", run.deployment.gpus);
   field("model", run.model);
   field("clock", run.clock);
   EngineFields(field, run);

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace kvsim::internal {
+
+// "a, b and c". Each item after the first gets `lead` before it.
+inline std::string Listed(const std::vector<std::string>& items, const std::string& conjunction,
+                          const std::string& lead = "") {
+  std::string text;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (i > 0) text.append(i + 1 < items.size() ? ", " : " " + conjunction + " ").append(lead);
+    text += items[i];
+  }
+  return text;
+}
+
+}  // namespace kvsim::internal
