@@ -1,12 +1,14 @@
 // The seam for admission policies: what one sees, and what it may answer.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
 #include "kvsim/engine_config.h"
 #include "kvsim/outcome.h"
+#include "kvsim/trace.h"
 #include "kvsim/units.h"
 
 namespace kvsim {
@@ -24,6 +26,9 @@ struct RequestView {
   Blocks blocks = 0;    // held now, over all groups
   int preemptions = 0;
   std::optional<Tokens> true_output;  // shown only to a policy registered as an oracle
+  std::int64_t arrival_order = 0;     // lower for a request that reached this engine earlier
+  std::int32_t session = kNoSession;
+  std::optional<TenantId> tenant;  // its place in the trace's log.tenant_names
 
   Tokens length() const { return prompt + generated; }
   bool decoding() const { return computed >= prompt && computed >= length() - 1; }
@@ -114,6 +119,13 @@ class AdmissionPolicy {
   // Asked in queue order while the step has room for more tokens and sequences.
   virtual Verdict Admit(const Candidate& request, const EngineView& engine) = 0;
 
+  // Asked before a request takes blocks to load its prefix from CPU memory or a prefill replica.
+  // Its chunk_need is then for the load, with room for the prompts under way. Admit is asked
+  // afterwards.
+  virtual Verdict AdmitLoad(const Candidate& request, const EngineView& engine) {
+    const Blocks need = std::max(request.chunk_need, request.prompt_need);
+    return need <= engine.available() ? Verdict::Admit() : Verdict::DeferUntilAvailable(need);
+  }
   // Asked before each pass over the queue. False ends the pass, and promises the same answer for as
   // long as the running requests only decode.
   virtual bool BeginPass(const EngineView& /*engine*/) { return true; }

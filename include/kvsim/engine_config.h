@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -53,6 +54,7 @@ struct SchedulerConfig {
   Tokens long_prefill_token_threshold = 0;
   bool chunked_prefill = true;
   bool async_scheduling = true;
+  int async_scheduling_depth = 2;
   Batching batching = Batching::kMixed;
 
   // Names from the tables in kvsim/policies.h.
@@ -65,6 +67,13 @@ struct SchedulerConfig {
   bool reserve_full_isl = true;
   double schedule_conservativeness = 1;
   double router_token_ratio = 0.85;
+
+  // So many at the head of the queue are sorted by their hits, once this share of the pool is held.
+  std::int64_t cache_aware_window = 0;
+  double cache_aware_threshold = 0.5;
+
+  // The most steps that have been planned and have not settled.
+  int open_plans() const { return async_scheduling ? async_scheduling_depth : 1; }
 };
 
 struct ClientConfig {
@@ -77,7 +86,20 @@ struct ClientConfig {
   bool reuse_outputs = true;
 };
 
+// Each rank of a replica has a pool and a scheduler of its own.
+struct DataParallelConfig {
+  int ranks = 1;
+  bool in_lockstep = false;  // they share experts, and so take each step together
+};
+
 struct EngineConfig {
+  int ranks() const { return replicas * data_parallel.ranks; }
+  // Results number the prefill side's first.
+  int all_ranks() const { return ranks() + (prefill ? prefill->ranks() : 0); }
+  const EngineConfig& SideOf(int rank) const {
+    return prefill && rank < prefill->ranks() ? *prefill : *this;
+  }
+
   CacheConfig cache;
   HostTierConfig host;
   SchedulerConfig scheduler;
@@ -86,17 +108,23 @@ struct EngineConfig {
   int replicas = 1;
   std::string router = "round-robin";
   Nanos warmup = 0;  // the ledger's means and peaks start here
-  // Lets steady decoders sleep. Results are the same without it; tests check that.
+  // Fast-forwards steady decoding. Results are the same without it; tests check that.
   bool fast_path = true;
   EngineRules rules;
   SglangConfig sglang;
+  double acceptance_length = 1;  // the mean output of a step that verifies drafts
+  DataParallelConfig data_parallel;
+
+  // With disaggregation, the replicas that compute prompts; all the above then describes those that
+  // decode. The prefill side's `clients` and `warmup` are not read.
+  std::shared_ptr<const EngineConfig> prefill;
+  double transfer_bytes_per_second = 0;  // of each GPU's link
 };
 
 inline HoldingLimits HoldingLimitsOf(const EngineConfig& config) {
   const SchedulerConfig& scheduler = config.scheduler;
   return {.max_model_len = scheduler.max_model_len,
-          .in_flight =
-              HoldingLimits::InFlight(scheduler.max_num_batched_tokens, scheduler.async_scheduling),
+          .in_flight = scheduler.open_plans() * scheduler.max_num_batched_tokens,
           .prefix_caching = config.cache.prefix_caching};
 }
 

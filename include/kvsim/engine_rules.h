@@ -23,6 +23,8 @@ struct EngineRules {
   bool demotes_superseded_states = true;
   // A state saved inside a prefill goes to a block outside the table, which is cached at once.
   bool detaches_state_checkpoint = true;
+  // --long-prefill-token-threshold does nothing with chunked prefill off.
+  bool threshold_needs_chunking = true;
 };
 
 }  // namespace kvsim

@@ -33,9 +33,10 @@ struct Outcome {
   std::int32_t hit_tokens = 0;  // on the GPU, at first admission
   std::int32_t host_hit_tokens = 0;
   std::int32_t preemptions = 0;
-  std::int16_t replica = 0;
+  std::int16_t replica = 0;  // the last that had it; each data-parallel rank counts as one
   Status status = Status::kRejected;
   Reason reason = Reason::kNone;
+  std::int16_t prefill_replica = -1;  // that handed it on to `replica`, if one did
 };
 
 }  // namespace kvsim

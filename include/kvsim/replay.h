@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "kvsim/engine_config.h"
@@ -73,6 +74,13 @@ struct HostTraffic {
   Nanos prefill_time_saved = 0;  // the step time that the loaded tokens would have added
 };
 
+// The prompts that a decode replica has pulled from prefill replicas. Bytes are of one of its GPUs.
+struct TransferTraffic {
+  std::int64_t transfers = 0;
+  Bytes bytes = 0;
+  Nanos time = 0;  // that requests waited for them, in the link's queue too, summed
+};
+
 // What one replica, or the whole fleet, did. A fleet's counts and means are sums, and its peaks
 // are those of the sum at one instant.
 struct Activity {
@@ -87,6 +95,7 @@ struct Activity {
   Nanos peak_time = 0;
   Ledger at_end{};
   HostTraffic host;
+  TransferTraffic transfers;
 };
 
 struct Replay {
@@ -108,6 +117,8 @@ struct ReplayOptions {
   // Called every few milliseconds of work with the requests ended so far. Throw to stop the run.
   std::function<void(std::int64_t ended)> on_progress;
   Policies policies;
+  // Called with a line of text whenever a request is preempted, or is first made to wait.
+  std::function<void(std::string_view)> on_diagnostic;
 };
 
 // A pure function of its arguments. Throws Error if the engine would not start with `config`, or

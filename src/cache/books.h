@@ -27,6 +27,14 @@ struct Books {
 struct Lengths {
   Tokens computed = 0;
   Bytes logical = 0;
+
+  Lengths& operator+=(Lengths other) { return *this = *this + other; }
+  Lengths operator+(Lengths other) const {
+    return {computed + other.computed, logical + other.logical};
+  }
+  Lengths operator-(Lengths other) const { return *this + other * -1; }
+  Lengths operator*(std::int64_t times) const { return {computed * times, logical * times}; }
+  bool operator==(const Lengths&) const = default;
 };
 
 struct PoolCounts {

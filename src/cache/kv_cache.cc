@@ -383,11 +383,13 @@ Blocks KvCache::Shortfall(const Holding& holding, Tokens tokens) const {
   return std::max<Blocks>(needed - holding.reserved, 0);
 }
 
-Blocks KvCache::ShortfallCapped(const Holding& holding, Tokens tokens) const {
+Blocks KvCache::ShortfallCapped(const Holding& holding, Tokens tokens, Tokens drafts) const {
   Blocks total = 0;
   const TableShape* shape = holding.shapes.data();
-  for (const KindRules& kind : kinds_)
-    total += kind.groups * kind.NewBlocks(shape++->length, kind.CappedLength(tokens));
+  for (const KindRules& kind : kinds_) {
+    const Position length = kind.CappedLength(kind.is_state() ? tokens : tokens + drafts);
+    total += kind.groups * kind.NewBlocks(shape++->length, length);
+  }
   return std::max<Blocks>(total - holding.reserved, 0);
 }
 

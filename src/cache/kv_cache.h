@@ -117,8 +117,8 @@ class KvCache {
   }
   // The blocks that Grow would take from the pool.
   Blocks Shortfall(const Holding& holding, Tokens tokens) const;
-  // The same as the whole-prompt check counts them.
-  Blocks ShortfallCapped(const Holding& holding, Tokens tokens) const;
+  // The same as the whole-prompt check counts them, with `drafts` more in attention tables.
+  Blocks ShortfallCapped(const Holding& holding, Tokens tokens, Tokens drafts = 0) const;
   // Makes the tables cover `tokens`. Returns false, and changes nothing, if the pool cannot.
   [[nodiscard]] bool Grow(Holding& holding, Tokens tokens) {
     return tokens <= holding.room || TryGrow(holding, tokens);

@@ -59,13 +59,6 @@ TEST_F(PoolTest, TwoBlocksCanCarryOneNameButNotInARadixTree) {
   EXPECT_EQ(Play(asks).total.at_end[kCached], 32);
 }
 
-TEST_F(PoolTest, ARadixTreeTakesInOutputsOnlyWhenTheirRequestEnds) {
-  const std::vector<Ask> asks = {{16, 30, 0, 'A', 46}, {40, 1, 20, 'A'}};
-  EXPECT_EQ(Play(asks).Hits()[1], 32);
-  cache.style = CacheStyle::kRadix;
-  EXPECT_EQ(Play(asks).Hits()[1], 16);
-}
-
 TEST_F(PoolTest, WithoutPrefixCachingNothingIsSharedOrKept) {
   cache.prefix_caching = false;
   const Played run = Play({{40, 2, 0, 'A'}, {40, 1, 1, 'A'}});

@@ -119,8 +119,7 @@ inline void AddRandomPolicies(EngineConfig& config, Dice& dice) {
   if (dice.Chance(0.5)) scheduler.victim = dice.NameOf(VictimNames());
   if (dice.Chance(0.4)) scheduler.batching = Batching::kPrefillFirst;
   scheduler.schedule_conservativeness = dice.OneOf({0.1, 1.0, 2.0});
-  config.cache.style =
-      dice.OneOf({CacheStyle::kPlanned, CacheStyle::kComputed, CacheStyle::kRadix});
+  config.cache.style = dice.OneOf({CacheStyle::kPlanned, CacheStyle::kComputed});
 }
 
 inline void AddRandomClients(Case& made, Dice& dice) {

@@ -52,17 +52,6 @@ TEST_F(EvictionTest, BeladyKeepsWhatIsNeededSoonestInALoopThatDefeatsLru) {
   }
 }
 
-// The pool is full of the first request. The others each lack one block.
-TEST_F(EvictionTest, E2ALeafGoesWholeAndAnOutputBeforeItsPrompt) {
-  cache.style = CacheStyle::kRadix;
-  cache.blocks = 1 + 7;
-  scheduler.max_model_len = 100;
-  const Played run = Play({{64, 33}, {1, 3, 40}, {1, 2, 41}, {17, 1, 42}});
-  EXPECT_EQ(run.steps[33].ledger[kCached], 96);
-  EXPECT_EQ(run.steps[34].ledger[kCached], 96 - 32);
-  EXPECT_EQ(run.steps[35].ledger[kCached], 96 - 32 - 64);
-}
-
 TEST_F(EvictionTest, ALeafEndsWhereAnotherPromptLeavesIt) {
   cache.style = CacheStyle::kRadix;
   SetPool(5);

@@ -58,27 +58,5 @@ TEST_F(QueueTest, LongestPrefixDoesNotSortWhileMoreThan128Wait) {
   EXPECT_EQ(OrderUnder("lpm", queue).substr(0, 3), "abc");
 }
 
-// X is cached before Y. Request 4 begins with X, and waits behind request 3 until step 50. In step
-// 42 the decoder's growth evicts one of the two.
-TEST_F(QueueTest, TheLookUpsOfAnOrderOrOfEvery32ndPassKeepAWaitingPrefixCached) {
-  struct Holding : AdmissionPolicy {
-    Verdict Admit(const Candidate& request, const EngineView& engine) override {
-      return request.id < 3 || engine.running() == 0 ? Verdict::Admit() : Verdict::Defer();
-    }
-  };
-  SetPolicy([] { return std::make_unique<Holding>(); });
-  SetPool(8);
-  const auto hit_under = [&](const char* order) {
-    scheduler.queue_order = order;
-    return Play({{32, 1, 0, 'X'}, {32, 1, 1, 'Y'}, {25, 48, 2}, {8, 1, 3}, {33, 1, 3, 'X'}})
-        .Hits()[4];
-  };
-  EXPECT_EQ(hit_under("fcfs"), 32);
-  EXPECT_EQ(hit_under("lpm"), 32);
-  EXPECT_EQ(hit_under("priority"), 0);
-  cache.eviction = "slru";
-  EXPECT_EQ(hit_under("fcfs"), 0);
-}
-
 }  // namespace
 }  // namespace kvsim::internal

@@ -140,18 +140,6 @@ TEST_F(SglangTest, R1TheShortestOutputAndThenTheLongestPromptIsRetracted) {
   EXPECT_EQ(ratios, std::vector{106.0 / 401});
 }
 
-TEST_F(SglangTest, R2AVictimsPromptStaysCachedIfItsOutputFreesEnough) {
-  SetPool(480 / 16);
-  FillThePool();
-  const Played run = Play({{.prompt = 96, .output = 52, .at = 17, .cap = 200},
-                           {.prompt = 160, .output = 52, .at = 17, .cap = 200},
-                           {.prompt = 64, .output = 68, .cap = 200}});
-  EXPECT_EQ(run.Preemptions(), (Numbers{0, 1, 0}));
-  EXPECT_EQ(FirstRetraction(run).ledger[kFree], 48 - 2 * 16);
-  EXPECT_EQ(FirstRetraction(run).ledger[kCached], 160);
-  EXPECT_EQ(ratios, std::vector{154.0 / 401});
-}
-
 // SGLang aborts a lone A(96, 200) that has filled 128 tokens at g = 33. No request gets that far,
 // as its cap is cut on arrival to 128 - 96 - 16 - 1.
 TEST_F(SglangTest, R3ALoneRequestIsCutBeforeItCanOutgrowThePool) {

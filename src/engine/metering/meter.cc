@@ -52,7 +52,7 @@ inline void Meter::RaisePeaks(const Stretch& stretch) {
   }
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < kGauges; ++i) {
-    if (!stretch.IsFlat(i) && stretch.Bound(i) > open_.peak[i]) {
+    if (stretch.Bound(i) > open_.peak[i]) {
       open_.peak[i] = std::max(open_.peak[i], stretch.Peak(i));
     }
   }

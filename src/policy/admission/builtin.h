@@ -6,12 +6,6 @@
 
 namespace kvsim::internal {
 
-// The available blocks that vLLM keeps from a new request while others run.
-inline Blocks WatermarkBlocks(const EngineConfig& config) {
-  return static_cast<Blocks>(config.scheduler.watermark *
-                             static_cast<double>(config.cache.blocks.value_or(0)));
-}
-
 // docs/policies.md says what each matches of its engine.
 std::unique_ptr<AdmissionPolicy> MakeVllmAdmission();
 std::unique_ptr<AdmissionPolicy> MakeSglangAdmission();

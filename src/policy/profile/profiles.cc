@@ -36,6 +36,7 @@ constexpr EngineProfile kVllm033 = {.engine = "vllm",
                                         .keeps_resume_state = false,
                                         .demotes_superseded_states = false,
                                         .detaches_state_checkpoint = false,
+                                        .threshold_needs_chunking = false,
                                     }};
 
 // Releases that have the rules of `later`, and some defaults of their own.

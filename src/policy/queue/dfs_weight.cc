@@ -9,11 +9,11 @@ namespace kvsim::internal {
 namespace {
 
 constexpr std::size_t kUsualBranches = 16;
-using Branches = absl::InlinedVector<std::span<Prospect>, kUsualBranches>;
+using Branches = absl::InlinedVector<std::span<QueueEntry>, kUsualBranches>;
 
-// A prospect below one node of the prefix tree.
+// A entry below one node of the prefix tree.
 struct Descendant {
-  Prospect prospect;
+  QueueEntry entry;
   ChainId branch;           // kNoChain if its hit ends at the node
   std::size_t place;        // in the line
   std::int64_t weight = 0;  // of its whole branch
@@ -22,15 +22,15 @@ struct Descendant {
 
 // Orders the requests below one node by branch, and adds those branches to `branches`. The requests
 // whose hits end at the node itself go last.
-void ArrangeNode(std::span<Prospect> line, Branches& branches) {
+void ArrangeNode(std::span<QueueEntry> line, Branches& branches) {
   Tokens depth = kNever;
-  for (const Prospect& prospect : line) {
-    depth = std::min({depth, prospect.hit, prospect.path->CommonTokens(*line[0].path)});
+  for (const QueueEntry& entry : line) {
+    depth = std::min({depth, entry.hit, entry.path->CommonTokens(*line[0].path)});
   }
   absl::InlinedVector<Descendant, kUsualBranches> below;
-  for (const Prospect& prospect : line) {
-    const ChainId branch = prospect.hit > depth ? prospect.path->ChainAt(depth) : kNoChain;
-    below.push_back({prospect, branch, below.size()});
+  for (const QueueEntry& entry : line) {
+    const ChainId branch = entry.hit > depth ? entry.path->ChainAt(depth) : kNoChain;
+    below.push_back({entry, branch, below.size()});
   }
   const auto for_each_branch = [&](auto visit) {
     for (auto* first = below.begin(); first != below.end();) {
@@ -44,7 +44,7 @@ void ArrangeNode(std::span<Prospect> line, Branches& branches) {
   std::ranges::sort(below, {}, [](const Descendant& d) { return std::pair(d.branch, d.place); });
   for_each_branch([](std::span<Descendant> branch) {
     std::int64_t weight = 0;
-    for (const Descendant& descendant : branch) weight += descendant.prospect.requests;
+    for (const Descendant& descendant : branch) weight += descendant.entry.requests;
     for (Descendant& descendant : branch) {
       descendant.weight = weight;
       descendant.lead = branch[0].place;
@@ -52,7 +52,7 @@ void ArrangeNode(std::span<Prospect> line, Branches& branches) {
   });
   std::ranges::sort(below, {},
                     [](const Descendant& d) { return std::tuple(-d.weight, d.lead, d.place); });
-  std::ranges::transform(below, line.begin(), &Descendant::prospect);
+  std::ranges::transform(below, line.begin(), &Descendant::entry);
   for_each_branch([&](std::span<Descendant> branch) {
     if (branch.size() > 1)
       branches.push_back(line.subspan(branch.data() - below.data(), branch.size()));
@@ -61,10 +61,10 @@ void ArrangeNode(std::span<Prospect> line, Branches& branches) {
 
 }  // namespace
 
-void ArrangeByTreeWeight(std::span<Prospect> line) {
+void ArrangeByTreeWeight(std::span<QueueEntry> line) {
   Branches branches = {line};
   while (!branches.empty()) {
-    const std::span<Prospect> branch = branches.back();
+    const std::span<QueueEntry> branch = branches.back();
     branches.pop_back();
     ArrangeNode(branch, branches);
   }

@@ -12,7 +12,7 @@
 namespace kvsim::internal {
 
 // A waiting request, and how much of it is cached.
-struct Prospect {
+struct QueueEntry {
   RequestId id = 0;
   Tokens hit = 0;
   const Path* path = nullptr;
@@ -27,9 +27,9 @@ struct QueueOrder {
   // Whether the line is in order of arrival, whatever end a preempted request would join.
   bool by_arrival = false;
   // Reorders the line before each admission pass, unless it is longer than `longest_arranged`.
-  void (*arrange)(std::span<Prospect>) = nullptr;
+  void (*arrange)(std::span<QueueEntry>) = nullptr;
   std::size_t longest_arranged = 0;
-  // Arranges a line of any length, given one Prospect for each point at which hits end.
+  // Arranges a line of any length, given one QueueEntry for each point at which hits end.
   bool groups_by_hit = false;
 };
 
@@ -39,7 +39,7 @@ const QueueOrder& QueueOrderOf(const EngineConfig& config);
 // The same order where hits play no part.
 const QueueOrder& Unarranged(const QueueOrder& order);
 
-void ArrangeByLongestPrefix(std::span<Prospect> line);
-void ArrangeByTreeWeight(std::span<Prospect> line);
+void ArrangeByLongestPrefix(std::span<QueueEntry> line);
+void ArrangeByTreeWeight(std::span<QueueEntry> line);
 
 }  // namespace kvsim::internal

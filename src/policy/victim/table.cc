@@ -29,7 +29,7 @@ std::size_t PickNewest(const EngineView& engine) { return engine.running() - 1; 
 
 std::size_t PickLeastUrgent(const EngineView& engine) {
   return RunningWithLargest(engine, [](const RequestView& request) {
-    return std::tuple(request.priority, request.arrival, request.id);
+    return std::tuple(request.priority, request.arrival_order, request.id);
   });
 }
 

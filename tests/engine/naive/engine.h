@@ -117,7 +117,7 @@ class Engine {
   void Plan() {
     start_ = std::max(now_, busy_until_);
     budget_ = limits_.max_num_batched_tokens;
-    const bool is_capped = limits_.long_prefill_token_threshold > 0 && Present().size() > 1;
+    const bool is_capped = Flag() > 0 && Present().size() > 1;
     threshold_ = is_capped ? limits_.long_prefill_token_threshold : kNever;
     cache_.BeginPlan();
     host_.BeginPlan(now_);
@@ -161,6 +161,10 @@ class Engine {
     return true;
   }
 
+  Tokens Flag() const {
+    const bool counts = limits_.chunked_prefill || !config_.rules.threshold_needs_chunking;
+    return counts ? limits_.long_prefill_token_threshold : 0;
+  }
   bool HasRoom() const { return budget_ > 0 && std::ssize(running_) < limits_.max_num_seqs; }
 
   // Returns whether the others that wait get their turn.

@@ -1,0 +1,244 @@
+#include <algorithm>
+#include <deque>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "engine/cluster/clients.h"
+#include "engine/cluster/duplication.h"
+#include "engine/cluster/event_queue.h"
+#include "engine/cluster/rank_group.h"
+#include "engine/cluster/replica_set.h"
+#include "engine/cluster/validate.h"
+#include "engine/metering/fleet_peaks.h"
+#include "engine/transfer/transfer_network.h"
+#include "kvsim/replay.h"
+
+namespace kvsim {
+namespace internal {
+namespace {
+
+void AddCounts(Activity& total, const Activity& part) {
+  total.steps += part.steps;
+  total.end = std::max(total.end, part.end);
+  total.computed_tokens += part.computed_tokens;
+  total.recomputed_tokens += part.recomputed_tokens;
+  total.preemptions += part.preemptions;
+  if (part.first_preemption &&
+      (!total.first_preemption || part.first_preemption->time < total.first_preemption->time)) {
+    total.first_preemption = part.first_preemption;
+  }
+  for (std::size_t i = 0; i < kLedgerColumns; ++i) total.at_end[i] += part.at_end[i];
+  total.host.stored_bytes += part.host.stored_bytes;
+  total.host.loaded_bytes += part.host.loaded_bytes;
+  total.host.evicted_bytes += part.host.evicted_bytes;
+  total.host.load_time += part.host.load_time;
+  total.host.prefill_time_saved += part.host.prefill_time_saved;
+  total.transfers.transfers += part.transfers.transfers;
+  total.transfers.bytes += part.transfers.bytes;
+  total.transfers.time += part.transfers.time;
+}
+
+// The event loop. Clients send requests through a router to ranks, whose events all run in the
+// order of one clock. Where prefill has replicas of its own, those come first and hand each request
+// on.
+class Fleet final : public RankListener {
+ public:
+  Fleet(const Trace& trace, const EngineConfig& config, const ReplayOptions& options)
+      : run_(trace, config, options), clients_(trace, config.clients), events_(config.all_ranks()) {
+    const int ranks = config.all_ranks();
+    if (ranks > 1)
+      peaks_.emplace(ranks, config.warmup, options.timeline_peaks ? &run_.timeline : nullptr);
+    ranks_.reserve(ranks);
+    groups_.reserve(ranks);
+    if (config.prefill) {
+      network_.emplace(ranks, config.transfer_bytes_per_second,
+                       [this](int rank, SimTime time) { Wake(group_of_[rank], time); });
+      AddReplicas(*config.prefill, Role::kPrefill);
+    }
+    AddReplicas(config, config.prefill ? Role::kDecode : Role::kWhole);
+  }
+
+  Replay Run() {
+    while (true) {
+      const SimTime handover = handovers_.empty() ? SimTime(kNever) : handovers_.front().time;
+      const SimTime arrival = std::min<SimTime>(handover, clients_.next_time());
+      if (const EventQueue::Event event = events_.first(); event.moment < ArrivalMoment(arrival)) {
+        RunEvent(event, arrival);
+      } else if (arrival == kNever) {
+        return Finish();
+      } else if (arrival == handover) {
+        HandOver();
+      } else {
+        Send(arrival);
+      }
+    }
+  }
+
+  void OnFirstToken(int rank, RequestId id) override { SetOf(rank).OnFirstToken(rank, id); }
+
+  void OnEnd(int rank, RequestId id, SimTime time) override {
+    SetOf(rank).OnLeave(rank, id);
+    ++run_.ended;
+    clients_.OnEnd(id, time);
+  }
+
+  void OnPrefilled(int rank, RequestId id, SimTime time) override {
+    SetOf(rank).OnLeave(rank, id);
+    network_->Offer(id, rank);
+    handovers_.push_back({id, time});
+  }
+
+ private:
+  // The ranks' logs of levels are merged this often, which bounds their length.
+  static constexpr SimTime kMergePeriod = 2 * kSecond;
+
+  struct Handover {
+    RequestId id;
+    SimTime time;
+  };
+
+  void AddReplicas(const EngineConfig& config, Role role) {
+    const int first = static_cast<int>(ranks_.size());
+    ReplicaSet& set = sets_.emplace_back(config, run_.options, first);
+    const int per_group = config.data_parallel.in_lockstep ? config.data_parallel.ranks : 1;
+    for (int rank = first; rank < first + config.ranks(); ++rank) {
+      ranks_.emplace_back(RankContext{run_, config, set.admission(), *this,
+                                      network_ ? &*network_ : nullptr, rank, role},
+                          peaks_ ? &peaks_->track(rank) : nullptr);
+      group_of_.push_back(static_cast<int>(groups_.size()));
+      if ((rank + 1 - first) % per_group == 0)
+        groups_.emplace_back(run_, std::span(ranks_).last(per_group));
+    }
+    set.Attach(ranks_);
+  }
+
+  ReplicaSet& SetOf(int rank) { return sets_.back().Has(rank) ? sets_.back() : sets_.front(); }
+
+  void RunEvent(EventQueue::Event event, SimTime next_arrival) {
+    RankGroup& group = groups_[event.group];
+    latest_ = std::max(latest_, event);
+    // An arrival is sure to cut a skip short only if it can go nowhere else.
+    group.RunNext(groups_.size() == 1 ? next_arrival : SimTime(kNever));
+    events_.Set(event.group, group.next_moment());
+    if (peaks_ && TimeOf(event.moment) >= next_merge_) MergePeaks(TimeOf(event.moment));
+  }
+
+  void MergePeaks(SimTime now) {
+    SimTime logged = now;
+    for (const RankGroup& group : groups_) logged = std::min(logged, group.unbooked_from());
+    peaks_->MergeUntil(logged);
+    next_merge_ = now + kMergePeriod;
+  }
+
+  // Brings a group to where it would be at `now` if it had planned every step.
+  void CatchUp(int index, SimTime now) {
+    RankGroup& group = groups_[index];
+    if (group.unbooked_from() == kNever) return;
+    // An arrival can follow from the plan of a later group, at the same time.
+    const bool has_had_turn = EventQueue::Event{ArrivalMoment(now), index} < latest_;
+    group.CatchUp(has_had_turn ? now + 1 : now);
+    if (group.next_moment() < ArrivalMoment(now)) group.RunNext(now);
+    events_.Set(index, group.next_moment());
+  }
+
+  void Wake(int index, SimTime time) {
+    groups_[index].Wake(time);
+    events_.Set(index, groups_[index].next_moment());
+  }
+
+  void Send(SimTime now) {
+    const RequestId id = clients_.Send();
+    run_.outcomes[id].arrival = now;
+    if (peaks_ && ++sent_ == run_.trace.requests.size()) MeasureDuplication(now);
+    Submit(sets_.front(), id, now);
+  }
+
+  void HandOver() {
+    const auto [id, now] = handovers_.front();
+    handovers_.pop_front();
+    Outcome& outcome = run_.outcomes[id];
+    outcome.prefill_replica = outcome.replica;
+    if (!Submit(sets_.back(), id, now)) network_->Pull(id, outcome.replica, 0, now);
+  }
+
+  // Returns false if the request is turned away.
+  bool Submit(ReplicaSet& set, RequestId id, SimTime now) {
+    for (int group = 0; set.reads_caches() && group < std::ssize(groups_); ++group) {
+      if (groups_[group].has_unbooked_evictions()) CatchUp(group, now);
+    }
+    const int first = set.Route(run_.trace, id, now);
+    const int ranks = set.config().data_parallel.ranks;
+    for (int rank = first; rank < first + ranks; ++rank) CatchUp(group_of_[rank], now);
+    const int rank = set.Balance(first);
+    run_.outcomes[id].replica = static_cast<std::int16_t>(rank);
+    run_.Pulse();
+    if (!ranks_[rank].planner().Submit(id, now)) return false;
+    Wake(group_of_[rank], now);
+    return true;
+  }
+
+  // Over the replicas that requests come to first.
+  void MeasureDuplication(SimTime now) {
+    std::vector<const Pool*> pools;
+    for (int rank = 0; rank < sets_.front().config().ranks(); ++rank) {
+      CatchUp(group_of_[rank], now);
+      if (const Pool* pool = ranks_[rank].planner().pool()) pools.push_back(pool);
+    }
+    replay_.duplicated_bytes =
+        DuplicatedBlocks(pools) * sets_.front().config().cache.paging.block_bytes;
+  }
+
+  Replay Finish() {
+    SimTime end;
+    for (Rank& rank : ranks_) end = std::max(end, rank.Stop());
+    if (peaks_) {
+      FinishAll(end);
+    } else {
+      replay_.total = ranks_[0].Finish(end);
+    }
+    replay_.timeline = run_.timeline.Finish(end);
+    replay_.outcomes = std::move(run_.outcomes);
+    return std::move(replay_);
+  }
+
+  void FinishAll(SimTime end) {
+    Tally tally;
+    for (Rank& rank : ranks_) {
+      replay_.replicas.push_back(rank.Finish(end));
+      AddCounts(replay_.total, replay_.replicas.back());
+      tally.AddArea(rank.meter().total());
+    }
+    peaks_->Finish(end);
+    tally.peak = peaks_->peak();
+    replay_.total.usage = tally.Over(end - run_.config.warmup);
+    replay_.total.at_peak = peaks_->high_water().ledger;
+    replay_.total.peak_time = peaks_->high_water().time;
+  }
+
+  RunContext run_;
+  Clients clients_;
+  std::optional<FleetPeaks> peaks_;  // with more than one rank
+  std::optional<TransferNetwork> network_;
+  std::deque<ReplicaSet> sets_;
+  std::vector<Rank> ranks_;
+  std::vector<RankGroup> groups_;
+  std::vector<int> group_of_;  // by rank
+  EventQueue events_;
+  EventQueue::Event latest_ = {.moment = -1};
+  std::deque<Handover> handovers_;
+  SimTime next_merge_;
+  std::size_t sent_ = 0;
+  Replay replay_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Replay ReplayTrace(const Trace& trace, const EngineConfig& config, const ReplayOptions& options) {
+  internal::Validate(config, trace);
+  return internal::Fleet(trace, config, options).Run();
+}
+
+}  // namespace kvsim

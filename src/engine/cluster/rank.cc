@@ -1,0 +1,118 @@
+#include "engine/cluster/rank.h"
+
+#include <algorithm>
+
+namespace kvsim::internal {
+namespace {
+
+// The recordings of disaggregation measure the ledger over steps alone.
+void CountHeldAsFree(Gauges& gauges, bool is_bounded) {
+  const Bytes cached = gauges[kCached];
+  const Bytes free = is_bounded ? gauges[kFree] + gauges[kAllocated] : 0;
+  std::fill_n(gauges.begin(), kLedgerColumns, 0);
+  gauges[kCached] = cached;
+  gauges[kFree] = free;
+}
+
+}  // namespace
+
+Rank::Rank(const RankContext& context, Track* track)
+    : run_(context.run),
+      index_(context.index),
+      role_(context.role),
+      planner_(MakePlanner(context)),
+      meter_(run_.timeline, run_.config.warmup, track) {
+  Rest(0);
+}
+
+const StepPlan& Rank::Plan(SimTime start) {
+  std::optional<FirstPreemption>& first = planner_->activity().first_preemption;
+  const bool had_preempted = first.has_value();
+  const StepPlan& plan = planner_->Plan(start);
+  if (!had_preempted && first) first->ledger = LedgerOf(level_);
+  return plan;
+}
+
+void Rank::MeterStep(SimTime start, SimTime end, TokenCount group_tokens) {
+  planner_->Read(level_);
+  meter_.AddStep(start, end - start, level_);
+  TellLevel(start);
+  if (run_.options.on_step) Report(start, end, LoadAmong(group_tokens), level_);
+}
+
+void Rank::Rest(SimTime time) {
+  planner_->Read(level_);
+  if (role_ != Role::kWhole) CountHeldAsFree(level_, planner_->config().cache.blocks.has_value());
+  meter_.Rest(time, level_);
+  TellLevel(time);
+}
+
+void Rank::TellLevel(SimTime start) const {
+  if (!run_.observes_blocks) return;
+  for (const auto& observer : run_.observers) observer->OnLevel(index_, start);
+}
+
+double Rank::TimeBatch(const StepTime& step_time, TokenCount group_tokens) {
+  const StepLoad load = WithPeers(planner_->decoders().load(), group_tokens);
+  of_batch_ = step_time.OfBatch(load);
+  return of_batch_ + step_time.OfContext(load);
+}
+
+std::size_t Rank::Forecast(std::size_t steps) {
+  if (beats_.size() < steps) beats_.resize(steps);
+  return planner_->decoders().Forecast(std::span(beats_).first(steps),
+                                       std::min(limits_.takes, Stretch::kMostTakes));
+}
+
+void Rank::BookSkip(SimTime start, std::span<const SimTime> ends, TokenCount group_tokens) {
+  const std::span<Beat> beats = std::span(beats_).first(ends.size());
+  for (std::size_t i = 0; i < ends.size(); ++i) beats[i].end = ends[i];
+  stretch_.start = start;
+  stretch_.beats = beats;
+  planner_->Read(stretch_.before);
+  planner_->ReadSlopes(stretch_);
+  meter_.AddStretch(stretch_);
+  TellLevel(start);
+
+  const SteadyDecoders& decoders = planner_->decoders();
+  for (std::size_t i = 0; run_.options.on_step && i < beats.size(); ++i) {
+    const StepLoad load = LoadAt(decoders.load(), decoders.per_token(), decoders.per_draft(), i);
+    Report(stretch_.StartOf(i), beats[i].end, WithPeers(load, group_tokens), stretch_.At(i));
+  }
+  if (!planner_->activity().first_preemption) level_ = stretch_.At(beats.size() - 1);
+  planner_->Skip(std::ssize(beats), beats.back().takes);
+}
+
+// A rank that only keeps pace with its group has no step of its own.
+void Rank::Report(SimTime start, SimTime end, const StepLoad& load, const Gauges& gauges) {
+  if (load.tokens == 0) return;
+  run_.options.on_step({.replica = index_,
+                        .step = reported_steps_++,
+                        .start = start,
+                        .duration = end - start,
+                        .running = static_cast<std::int64_t>(planner_->running()),
+                        .waiting = gauges[kWaiting],
+                        .scheduled_tokens = load.tokens,
+                        .preemptions = planner_->activity().preemptions,
+                        .ledger = LedgerOf(gauges),
+                        .load = load});
+}
+
+SimTime Rank::Stop() {
+  if (planner_->has_unfinished()) planner_->FailStuck();
+  return meter_.measured();
+}
+
+Activity Rank::Finish(SimTime end) {
+  Activity activity = planner_->activity();
+  activity.end = meter_.measured();
+  meter_.Finish(end);
+  activity.usage = meter_.total().Over(end - run_.config.warmup);
+  activity.at_peak = meter_.high_water().ledger;
+  activity.peak_time = meter_.high_water().time;
+  planner_->Read(level_);
+  activity.at_end = LedgerOf(level_);
+  return activity;
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/core/run_context.h"
+#include "engine/metering/meter.h"
+#include "engine/planner/planner.h"
+
+namespace kvsim::internal {
+
+// A planner, and the measuring of its steps. Its RankGroup says when each step runs, and gives it
+// `group_tokens`: those of all the group's ranks in the step.
+class Rank {
+ public:
+  // `track` is null if it is the run's only rank.
+  Rank(const RankContext& context, Track* track);
+
+  Planner& planner() { return *planner_; }
+  const Planner& planner() const { return *planner_; }
+  const Meter& meter() const { return meter_; }
+
+  const StepPlan& Plan(SimTime start);
+  // Of the latest plan.
+  StepLoad LoadAmong(TokenCount group_tokens) const {
+    const OpenPlans& plans = planner_->plans();
+    return WithPeers(plans[plans.size() - 1].load, group_tokens);
+  }
+  void MeterStep(SimTime start, SimTime end, TokenCount group_tokens);
+  // It does nothing from `time` until its next step.
+  void Rest(SimTime time);
+
+  // --- The stages of a skip, in order
+
+  const Planner::SkipLimits& FindSkip() { return limits_ = planner_->FindSkip(); }
+  // Returns about how long the first step takes.
+  double TimeBatch(const StepTime& step_time, TokenCount group_tokens);
+  // Returns how many of the next `steps` steps it can skip.
+  std::size_t Forecast(std::size_t steps);
+  // Calls visit(step, nanoseconds) for each of them.
+  template <typename Visit>
+  void ForEachDuration(const StepTime& step_time, std::size_t steps, Visit visit) const {
+    const SteadyDecoders& decoders = planner_->decoders();
+    const StepLoad before = decoders.load();
+    const Lengths per_step = decoders.per_token();
+    const Lengths per_take = decoders.per_draft();
+    const double of_batch = of_batch_;
+    for (std::size_t i = 0; i < steps; ++i)
+      visit(i, of_batch + step_time.OfContext(LoadAt(before, per_step, per_take, i)));
+  }
+  void BookSkip(SimTime start, std::span<const SimTime> ends, TokenCount group_tokens);
+
+  // --- At the end of the run
+
+  // Until when it has been measured. Throws Error if a request is stuck.
+  SimTime Stop();
+  // Closes its books at `end`, the latest Stop of all ranks.
+  Activity Finish(SimTime end);
+
+ private:
+  static StepLoad WithPeers(StepLoad load, TokenCount group_tokens) {
+    load.peer_tokens = group_tokens - load.tokens;
+    return load;
+  }
+  StepLoad LoadAt(StepLoad load, Lengths per_step, Lengths per_take, std::size_t step) const {
+    const auto steps = static_cast<std::int64_t>(step + 1);
+    load.context += steps * per_step.computed + beats_[step].takes * per_take.computed;
+    load.cache_bytes += steps * per_step.logical + beats_[step].takes * per_take.logical;
+    return load;
+  }
+  void TellLevel(SimTime start) const;
+  void Report(SimTime start, SimTime end, const StepLoad& load, const Gauges& gauges);
+
+  RunContext& run_;
+  const int index_;
+  const Role role_;
+  std::unique_ptr<Planner> planner_;
+  Meter meter_;
+  Gauges level_{};  // of the latest step or rest
+  std::int64_t reported_steps_ = 0;
+
+  Planner::SkipLimits limits_;
+  double of_batch_ = 0;
+  std::vector<Beat> beats_;
+  Stretch stretch_;
+};
+
+}  // namespace kvsim::internal

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/cluster/rank.h"
+#include "engine/core/run_context.h"
+
+namespace kvsim::internal {
+
+// Orders a run's events. At one time, steps settle, then requests arrive, then steps are planned.
+using Moment = std::int64_t;
+constexpr Moment ArrivalMoment(SimTime time) { return time == kNever ? kNever : 2 * time + 1; }
+constexpr SimTime TimeOf(Moment moment) { return moment / 2; }
+
+// Ranks on one clock: they plan a step, settle the oldest open one, and so on. Most groups have one
+// rank. The data-parallel ranks of a mixture of experts step together, at the pace of the slowest.
+//
+// Steps in which every request only decodes are skipped. A skip is worked out ahead, and is booked
+// only when it ends or is cut short, so a group costs nothing while others have their events.
+class RankGroup {
+ public:
+  RankGroup(RunContext& run, std::span<Rank> ranks);
+
+  // Of its next event; kNever if it has nothing to do.
+  Moment next_moment() const { return next_moment_; }
+  // Runs that event. No skip is worked out beyond `horizon`.
+  void RunNext(SimTime horizon);
+
+  // Books the steps of a skip that are planned before `time`, and gives up the rest.
+  void CatchUp(SimTime time);
+  // When the skip that is not yet booked begins; kNever if there is none.
+  SimTime unbooked_from() const { return skipped_ > 0 ? busy_until_ : SimTime(kNever); }
+  // Whether that skip would change what a router finds in its caches.
+  bool has_unbooked_evictions() const { return skipped_ > 0 && skip_evicts_; }
+  // It has something to do at `time`, if it is idle until then.
+  void Wake(SimTime time);
+
+ private:
+  std::size_t open_plans() const { return ranks_[0].planner().plans().size(); }
+
+  void TakeTurn(SimTime horizon);
+  bool PlanStep();
+  void Settle();
+  void GoIdle();
+  void AwaitOldest();
+
+  bool FindSkip(SimTime horizon);
+  std::size_t TimeSkip(std::size_t steps, SimTime until, SimTime last_end);
+  void BookSkip(std::size_t steps);
+
+  RunContext& run_;
+  std::span<Rank> ranks_;
+  const StepTime& step_time_;
+  const std::size_t depth_;
+
+  SimTime now_;
+  SimTime busy_until_;
+  Moment next_moment_ = kNever;
+  bool is_idle_ = true;
+  std::int64_t barren_alarms_ = 0;  // in a row, that led to no step
+
+  // When each open step ends, oldest first; and then each step of the skip.
+  std::vector<SimTime> ends_;
+  std::size_t skipped_ = 0;
+  bool skip_evicts_ = false;
+};
+
+}  // namespace kvsim::internal

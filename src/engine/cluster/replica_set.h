@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/cluster/rank.h"
+#include "policy/router/router.h"
+
+namespace kvsim::internal {
+
+// Replicas with the same settings, behind one router: all of a fleet, or one side of a
+// disaggregated one. Each replica spreads its requests over its own data-parallel ranks.
+class ReplicaSet final : public FleetView {
+ public:
+  ReplicaSet(const EngineConfig& config, const ReplayOptions& options, int first_rank);
+
+  const EngineConfig& config() const { return config_; }
+  const AdmissionEntry& admission() const { return admission_; }
+  bool Has(int rank) const { return first_rank_ <= rank && rank < first_rank_ + config_.ranks(); }
+  // `ranks` are the whole fleet's.
+  void Attach(std::span<Rank> ranks) { ranks_ = ranks.subspan(first_rank_, config_.ranks()); }
+
+  // Whether Route has looked into the ranks' caches, which must then be up to date.
+  bool reads_caches() const { return reads_caches_; }
+  // Chooses the request's replica, and returns its first rank.
+  int Route(const Trace& trace, RequestId id, SimTime now);
+  // The rank that such a replica gives its next request to. They must all be up to date.
+  int Balance(int first_rank);
+  void OnFirstToken(int rank, RequestId id) {
+    if (config_.replicas > 1) router_->OnFirstToken(id, ReplicaOf(rank));
+  }
+  void OnLeave(int rank, RequestId id);
+
+  std::span<const std::int64_t> loads() const override { return loads_; }
+  Overlap CachedPrefix(int replica, const Path& path, Tokens prompt) override;
+
+ private:
+  int ReplicaOf(int rank) const { return (rank - first_rank_) / config_.data_parallel.ranks; }
+  std::span<Rank> RanksOf(int replica) const;
+
+  const EngineConfig& config_;
+  const AdmissionEntry admission_;
+  const int first_rank_;
+  std::span<Rank> ranks_;
+  std::unique_ptr<Router> router_;
+  bool reads_caches_ = false;
+  // By replica.
+  std::vector<std::int64_t> loads_;  // requests sent to it that have not left
+  std::vector<int> first_tried_;     // the rank that wins its next tie
+  Path path_;
+};
+
+}  // namespace kvsim::internal

@@ -1,0 +1,132 @@
+#include "engine/cluster/validate.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "base/fail.h"
+#include "cache/host_tier.h"
+
+namespace kvsim::internal {
+namespace {
+
+constexpr int kMostReplicas = 4096;
+static_assert(kMostReplicas <= std::numeric_limits<decltype(Outcome::replica)>::max());
+
+void ValidateBudget(const SchedulerConfig& settings) {
+  const Tokens budget = settings.max_num_batched_tokens;
+  if (budget < 1 || settings.max_num_seqs < 1 || settings.max_model_len < 1) {
+    Fail("--max-num-batched-tokens, --max-num-seqs and --max-model-len must be above 0");
+  }
+  if (settings.batching == Batching::kMixed && budget < settings.max_num_seqs) {
+    Fail(
+        "vLLM would not start: --max-num-batched-tokens (%d) is under --max-num-seqs (%d); raise "
+        "the "
+        "first or lower the second",
+        budget, settings.max_num_seqs);
+  }
+  if (!settings.chunked_prefill && budget < settings.max_model_len) {
+    Fail(
+        "vLLM would not start: without chunked prefill, --max-num-batched-tokens (%d) must be at "
+        "least "
+        "--max-model-len (%d); raise it, lower the length or use --enable-chunked-prefill",
+        budget, settings.max_model_len);
+  }
+}
+
+void ValidateCaching(const CacheConfig& cache, const EngineRules& rules) {
+  const Paging& paging = cache.paging;
+  const Tokens interval = cache.retention_interval.value_or(0);
+  const bool has_tails = std::ranges::any_of(paging.kinds, [](const GroupKind& kind) {
+    return kind.retention == Retention::kSliding || kind.retention == Retention::kState;
+  });
+  if (interval > 0 && !has_tails) {
+    Fail(
+        "vLLM would not start: --prefix-cache-retention-interval needs sliding or state layers "
+        "that "
+        "are paged as such; set it to 0");
+  }
+  if (interval > 0 && rules.state_refuses_retention_interval && paging.state_bytes > 0) {
+    Fail(
+        "vLLM would not start: with state layers, --prefix-cache-retention-interval must be 0 or "
+        "None");
+  }
+  if (interval % paging.alignment != 0) {
+    Fail("vLLM would not start: --prefix-cache-retention-interval (%d) must be a multiple of %d",
+         interval, paging.alignment);
+  }
+  for (const GroupKind& kind : paging.kinds) {
+    if (cache.prefix_caching && kind.retention == Retention::kChunked &&
+        (kind.block_size != paging.alignment || kind.window % kind.block_size != 0)) {
+      Fail(
+          "vLLM cannot cache prefixes of chunked layers unless their block (%d tokens) divides the "
+          "chunk (%d) and equals the hit alignment (%d); change --block-size or use "
+          "--no-enable-prefix-caching",
+          kind.block_size, kind.window, paging.alignment);
+    }
+  }
+}
+
+void ValidatePool(const EngineConfig& config, const Trace& trace) {
+  const Paging& paging = config.cache.paging;
+  const Tokens limit = config.scheduler.max_model_len;
+  const Blocks one_request = MostBlocksHeld(paging, limit, HoldingLimitsOf(config));
+  if (config.cache.blocks && *config.cache.blocks - 1 < one_request) {
+    Fail(
+        "vLLM would not start: a request of --max-model-len %d needs %d blocks and the pool has "
+        "%d; "
+        "lower the length or enlarge the pool",
+        limit, one_request, *config.cache.blocks - 1);
+  }
+
+  // Shared blocks count once for each holder, so the ledger's columns can exceed the pool.
+  Tokens longest = 0;
+  for (const Request& request : trace.requests) {
+    longest = std::max(longest, std::min(Tokens{request.prompt} + request.output, limit));
+  }
+  double positions = 0;
+  for (const GroupKind& kind : paging.kinds) {
+    positions += kind.groups * static_cast<double>(CeilDiv(longest, kind.block_size));
+  }
+  const double running =
+      std::min(static_cast<double>(config.scheduler.max_num_seqs) * config.replicas,
+               static_cast<double>(trace.requests.size()));
+  const double pools = static_cast<double>(config.cache.blocks.value_or(0)) * config.replicas;
+  if (std::max(positions * running, pools) * static_cast<double>(paging.block_bytes) > 0x1p61) {
+    Fail(
+        "the cache could pass 2 EiB, which kvsim cannot count; lower --max-num-seqs, "
+        "--max-model-len or the pool");
+  }
+}
+
+void ValidateHostTier(const EngineConfig& config) {
+  if (HostBlocks(config) == 0) return;
+  if (!(config.host.bytes_per_second > 0)) Fail("--kv-offloading-bandwidth must be above 0");
+  if (config.cache.style == CacheStyle::kRadix) {
+    Fail(
+        "--kv-offloading-size is vLLM's host tier, and SGLang's radix cache has another, which is "
+        "not modelled; set it to 0 or use --cache-style planned");
+  }
+  for (const GroupKind& kind : config.cache.paging.kinds) {
+    if (kind.retention == Retention::kState) {
+      Fail(
+          "a host tier is not modelled for layers with recurrent state, which this model has; set "
+          "--kv-offloading-size to 0");
+    }
+  }
+  if (static_cast<double>(config.host.bytes) * config.replicas > 0x1p61)
+    Fail("the host tiers pass 2 EiB, which kvsim cannot count; lower --kv-offloading-size");
+}
+
+}  // namespace
+
+void Validate(const EngineConfig& config, const Trace& trace) {
+  if (config.replicas < 1 || config.replicas > kMostReplicas)
+    Fail("--replicas must be from 1 to %d", kMostReplicas);
+  ValidateBudget(config.scheduler);
+  ValidateCaching(config.cache, config.rules);
+  ValidatePool(config, trace);
+  ValidateHostTier(config);
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "cache/holding.h"
+#include "engine/core/active_request.h"
+
+namespace kvsim::internal {
+
+struct OffloadState;
+
+// A request whose tokens are in a paged cache.
+struct PagedRequest : ActiveRequest {
+  // Blocks that it fills over a link while it waits.
+  struct Load {
+    TokenCount hit;     // on the GPU, where the load begins
+    TokenCount tokens;  // where it ends; 0 if there is none
+    SimTime end;
+  };
+
+  bool is_loading() const { return load.tokens > 0; }
+
+  Holding holding;
+  Load load;
+  bool may_load = true;
+  bool is_owed_blocks = false;      // loads leave room for the rest of its prefill
+  bool keeps_blocks = false;        // it has ended, and a transfer or an open step still reads them
+  OffloadState* offload = nullptr;  // once it has been looked up in CPU memory
+};
+
+inline PagedRequest& Paged(ActiveRequest& request) { return static_cast<PagedRequest&>(request); }
+inline const PagedRequest& Paged(const ActiveRequest& request) {
+  return static_cast<const PagedRequest&>(request);
+}
+
+}  // namespace kvsim::internal

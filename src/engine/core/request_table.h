@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <queue>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "engine/core/active_request.h"
+#include "engine/core/run_context.h"
+#include "engine/core/step_plan.h"
+#include "kvsim/admission.h"
+
+namespace kvsim::internal {
+
+// The life of one rank's requests: which run, and what becomes of each. A planner decides, and
+// reports each decision here. Knows nothing of blocks or queues.
+class RequestTable {
+ public:
+  RequestTable(const RankContext& rank, Activity& activity) : rank_(rank), activity_(activity) {}
+
+  // In order of admission.
+  std::span<ActiveRequest* const> running() const { return running_; }
+
+  // The running requests that are not fast-forwarded, in no order.
+  std::span<ActiveRequest* const> stepped() const { return stepped_; }
+  void AddStepped(ActiveRequest& request) {
+    request.stepped_index = stepped_.size();
+    stepped_.push_back(&request);
+  }
+  void RemoveStepped(const ActiveRequest& request) {
+    (stepped_[request.stepped_index] = stepped_.back())->stepped_index = request.stepped_index;
+    stepped_.pop_back();
+  }
+
+  // Counts all that happens besides steady decoding. Whatever was promised for as long as requests
+  // only decode holds until this changes.
+  std::int64_t epoch() const { return epoch_; }
+  void NextEpoch() { ++epoch_; }
+
+  // --- Arriving
+
+  // The client's cap within the length limit, or the lower one given to Accept.
+  OutputCap CapOf(RequestId id) const;
+  // Takes in an arriving request, with the cap that its admission policy has set.
+  void Accept(RequestId id, OutputCap cap);
+  // Sets up a request that has no progress yet. It is given `withheld` fewer tokens of its prompt.
+  void Start(ActiveRequest& request, RequestId id, TokenCount withheld = 0) const;
+  // Of a request that has no progress yet.
+  RequestView ViewOf(RequestId id) const;
+  RequestView ViewOf(const ActiveRequest& request) const { return ViewOf(request, request); }
+  RequestView ViewOf(const ActiveRequest& request, const Progress& progress) const;
+
+  // --- Running
+
+  // It runs from the step at `start`, with `hit` tokens computed, `loaded` of them over a link.
+  void Admit(ActiveRequest& request, TokenCount hit, TokenCount loaded, SimTime start,
+             const EngineView& engine);
+  // Also takes it out of `plan`, in which `needed_by` could not grow. Throws Error if preemptions
+  // go on with no token gained. REQUIRES: it is not fast-forwarded; the same holds for leaving.
+  void Preempt(ActiveRequest& victim, RequestId needed_by, StepPlan& plan, bool loses_output);
+  // Settles its oldest open step.
+  void Settle(ActiveRequest& request, const Work& work, SimTime now) {
+    const TokenCount output = request.Settle(work);
+    if (output == 0) return;
+    NoteOutput();
+    if (request.generated() == output) NoteFirstToken(request, now);
+  }
+  // Some request has gained a token.
+  void NoteOutput() { fruitless_preemptions_ = 0; }
+
+  // For observers: the blocks that a request now refers to. They are told of stepped requests at
+  // each plan, and of a running one that stops, so a planner calls this only for other changes.
+  bool observes_blocks() const { return rank_.run.observes_blocks; }
+  void NoteBlocks(ActiveRequest& request, BlockCount blocks) const;
+
+  // --- Leaving
+
+  // Ends a request that has all its output. Returns whether it goes on to a decode rank.
+  bool Finish(ActiveRequest& request, SimTime now);
+  // Ends one before its time. `request` is null if it has no progress.
+  void Dismiss(RequestId id, ActiveRequest* request, Status status, Reason reason, SimTime now);
+
+  // When a client next gives up, or earlier; kNever if none does.
+  SimTime next_deadline() const {
+    return deadlines_.empty() ? SimTime(kNever) : deadlines_.top().first;
+  }
+  // A request whose client has given up by `now`, which the caller must dismiss.
+  std::optional<RequestId> PopExpired(SimTime now);
+
+  // The running requests that have ended or been preempted, until the caller clears them.
+  struct Departures {
+    std::vector<RequestView> preempted;
+    std::vector<RequestView> finished;
+  };
+  Departures& departures() { return departures_; }
+
+ private:
+  using Deadline = std::pair<SimTime, RequestId>;
+
+  void NoteFirstToken(const ActiveRequest& request, SimTime now);
+  SimTime SeenByClient(RequestId id, SimTime time) const;
+  void StopRunning(ActiveRequest& request);
+  void Forget(RequestId id, ActiveRequest* request, SimTime now);
+
+  const RankContext& rank_;
+  Activity& activity_;
+  std::vector<ActiveRequest*> running_;
+  std::vector<ActiveRequest*> stepped_;
+  absl::flat_hash_map<RequestId, OutputCap> lowered_caps_;
+  absl::flat_hash_map<RequestId, std::int64_t> handed_over_;  // to a decode rank: in which order
+  std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> deadlines_;
+  Departures departures_;
+  std::int64_t epoch_ = 0;
+  std::int64_t arrivals_ = 0;
+  std::int64_t admissions_ = 0;
+  std::int64_t fruitless_preemptions_ = 0;
+};
+
+}  // namespace kvsim::internal

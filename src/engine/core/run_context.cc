@@ -1,0 +1,27 @@
+#include "engine/core/run_context.h"
+
+#include <algorithm>
+
+namespace kvsim::internal {
+namespace {
+
+SimTime LastArrival(const Trace& trace, const ClientConfig& clients) {
+  Nanos last = 0;
+  if (clients.ignore_arrival_times) return last;
+  for (const Request& request : trace.requests) last = std::max(last, request.arrival);
+  return last;
+}
+
+}  // namespace
+
+RunContext::RunContext(const Trace& trace, const EngineConfig& config, const ReplayOptions& options)
+    : trace(trace),
+      config(config),
+      options(options),
+      future(trace),
+      timeline(options, LastArrival(trace, config.clients)),
+      outcomes(trace.requests.size()) {
+  observes_blocks = std::ranges::any_of(observers, &RequestObserver::WantsBlocks);
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,184 @@
+#include "engine/planner/planner.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/fail.h"
+
+namespace kvsim::internal {
+
+Planner::Planner(const RankContext& rank, int depth, SteadyDecoders::OpenRounds open_rounds,
+                 TokenCount counted_block_size)
+    : rank_(rank),
+      sampler_(rank.config),
+      requests_(rank_, activity_),
+      gate_(rank_, requests_, *this),
+      plans_(depth),
+      decoders_(requests_, plans_, sampler_, open_rounds, counted_block_size) {}
+
+bool Planner::Submit(RequestId id, SimTime now) {
+  now_ = now;
+  OutputCap cap = requests_.CapOf(id);
+  if (cap.tokens > 0) cap = gate_.policy().OnArrival(requests_.ViewOf(id), *this);
+  if (cap.tokens < 1) {
+    requests_.Dismiss(id, nullptr, Status::kRejected, cap.reason, now);
+    return false;
+  }
+  requests_.Accept(id, cap);
+  Enqueue(requests_.ViewOf(id));
+  return true;
+}
+
+void Planner::BeginTurn(SimTime now) {
+  now_ = now;
+  PollTransfers();
+  if (requests_.next_deadline() == kNever) return;
+  while (const std::optional<RequestId> id = requests_.PopExpired(now))
+    Abort(*id, Status::kTimedOut, Reason::kTimeout);
+  gate_.TellDepartures();
+}
+
+const StepPlan& Planner::Plan(SimTime start) {
+  StepPlan& plan = plans_.Open(start, rank_.config.scheduler.max_num_batched_tokens);
+  Schedule(plan);
+  if (plan.has_preempted) gate_.TellDepartures();
+  Commit(plan);
+  return plan;
+}
+
+// Advances every request in the plan, as _update_after_schedule does in vLLM, and sums the step's
+// load.
+void Planner::Commit(StepPlan& plan) {
+  plan.is_decode_round = plan.is_decode_round && (decoders_.count() > 0 || !plan.entries.empty());
+  if (plan.is_decode_round) {
+    decoders_.PlanRound();
+    plan.load = decoders_.load();
+  }
+  stepped_lengths_ = {};
+  finishing_ = 0;
+  if (!requests_.stepped().empty()) CommitStepped(plan);
+  UpdateAfterSchedule(plan);
+  activity_.steps += plan.has_work() ? 1 : 0;
+  activity_.computed_tokens += plan.load.tokens;
+}
+
+void Planner::CommitStepped(StepPlan& plan) {
+  for (ActiveRequest* request : requests_.stepped()) {
+    if (request->num_tokens + request->due >= request->final_length) ++finishing_;
+    if (request->planned == 0) stepped_lengths_ += LengthsOf(*request);
+    if (requests_.observes_blocks())
+      requests_.NoteBlocks(*request, BlocksOf(*request, request->computed + request->planned));
+  }
+  StepLoad& load = plan.load;
+  for (const auto& [request, work] : plan.entries) {
+    const TokenCount before = request->computed;
+    // What a prefill rank has left of a prompt is one token, which runs as a decode does.
+    const bool decodes =
+        request->decoding() || (rank_.role == Role::kDecode && request->uncomputed() == 1);
+    request->planned = 0;
+    request->Schedule(work);
+    const Lengths lengths = LengthsOf(*request);
+    stepped_lengths_ += lengths;
+
+    ++load.sequences;
+    load.tokens += work.tokens;
+    load.context += lengths.computed;
+    load.cache_bytes += lengths.logical;
+    (decodes ? load.decodes : load.prefills) = true;
+    if (!decodes) {
+      const Bytes at_start = before > 0 ? rank_.config.cache.paging.LogicalBytes(before) : 0;
+      load.attention +=
+          static_cast<double>(work.tokens) * static_cast<double>(at_start + lengths.logical) / 2;
+    }
+    activity_.recomputed_tokens +=
+        std::clamp<TokenCount>(request->computed_once - before, 0, work.tokens);
+  }
+  if (!plan.entries.empty()) requests_.NextEpoch();
+}
+
+void Planner::Settle(SimTime now) {
+  now_ = now;
+  StepPlan& plan = plans_.CloseOldest();
+  if (plan.is_decode_round) decoders_.SettleRound();
+  if (!plan.in_admission_order)
+    std::ranges::sort(plan.entries, kAdmissionOrder, &StepPlan::Entry::request);
+  UpdateFromOutput(plan);
+  if (plan.entries.empty()) return;
+  requests_.NextEpoch();
+  decoders_.DropEntries();
+  gate_.TellDepartures();
+}
+
+bool Planner::IsBusy() const {
+  for (std::size_t i = 0; i < plans_.size(); ++i) {
+    if (plans_[i].has_work()) return true;
+  }
+  const StepPlan& newest = plans_[plans_.size() - 1];
+  return newest.has_preempted || newest.has_begun_load || NeedsEmptyPlans();
+}
+
+void Planner::Read(Gauges& gauges) const {
+  const bool has_stepped = !requests_.stepped().empty();
+  ReadCache(has_stepped ? decoders_.lengths() + stepped_lengths_ : decoders_.lengths(), gauges);
+  // A request's last step may still be open when the next is planned, and over when that begins.
+  gauges[kRunning] = std::ssize(requests_.running()) - (has_stepped ? finishing_ : 0);
+  gauges[kWaiting] = static_cast<std::int64_t>(waiting());
+}
+
+SimTime Planner::NextAlarm() const {
+  if (!has_unfinished()) return NextTransferEnd();
+  return std::min({waiting() > 0 ? gate_.alarm() : SimTime(kNever), requests_.next_deadline(),
+                   NextTransferEnd()});
+}
+
+Planner::SkipLimits Planner::FindSkip() {
+  if (!requests_.stepped().empty() || decoders_.HasDue() || plans_.size() + 1 != plans_.depth())
+    return {};
+  for (std::size_t i = 0; i < plans_.size(); ++i) {
+    const StepPlan& plan = plans_[i];
+    if (!plan.entries.empty() || plan.is_decode_round != (decoders_.count() > 0)) return {};
+  }
+  return LimitSkip();
+}
+
+void Planner::Skip(std::int64_t steps, std::int64_t takes) {
+  StepPlan& plan = plans_.Open(now_, 0);
+  if (decoders_.count() == 0) return;
+  UpdateAfterSkip(steps, takes);
+  decoders_.SkipRounds(steps);
+  plan.is_decode_round = true;
+  plan.load = decoders_.load();
+  activity_.steps += steps;
+  activity_.computed_tokens += steps * decoders_.tokens();
+}
+
+RequestView Planner::Running(std::size_t index) const {
+  if (index >= running()) {
+    Fail("the admission policy \"%s\" asked for running request %d of %d", rank_.admission.name,
+         index, running());
+  }
+  const ActiveRequest& request = *requests_.running()[index];
+  RequestView view = request.steady.active
+                         ? requests_.ViewOf(request, decoders_.ProgressOf(request))
+                         : requests_.ViewOf(request);
+  if (request.steady.active && !plans_.empty() && plans_[plans_.size() - 1].is_uncommitted_round())
+    view.planned = sampler_.decode_tokens();
+  view.blocks = BlocksOf(request, view.computed + view.planned);
+  return view;
+}
+
+bool Planner::SharePrefix(RequestId a, RequestId b, Tokens length) const {
+  const auto path_of = [&](RequestId id) -> const Path& {
+    const Path* path = PathOf(id);
+    if (path == nullptr) {
+      Fail(
+          "the admission policy \"%s\" asked about request %d, which is neither running nor the "
+          "candidate",
+          rank_.admission.name, id);
+    }
+    return *path;
+  };
+  return path_of(a).CommonTokens(path_of(b)) >= length;
+}
+
+}  // namespace kvsim::internal

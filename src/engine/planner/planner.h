@@ -1,0 +1,139 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "cache/path.h"
+#include "cache/prefix_history.h"
+#include "engine/core/admission_gate.h"
+#include "engine/core/request_table.h"
+#include "engine/core/run_context.h"
+#include "engine/core/sampler.h"
+#include "engine/core/step_plan.h"
+#include "engine/fast_forward/steady_decoders.h"
+#include "engine/metering/gauges.h"
+#include "policy/router/router.h"
+
+namespace kvsim::internal {
+
+class Pool;
+
+// The seam for an engine's scheduler: one rank's queues and cache, and the rules by which it fills
+// a step. The caller keeps the clock, and repeats: Submit what has arrived; BeginTurn; Plan until
+// the open plans are full; Settle the oldest.
+//
+// This class does what is the same under any rules, and is the view that policies get.
+class Planner : public EngineView {
+ public:
+  virtual ~Planner() = default;
+
+  const OpenPlans& plans() const { return plans_; }
+  const SteadyDecoders& decoders() const { return decoders_; }
+  Activity& activity() { return activity_; }
+  bool has_unfinished() const { return running() + waiting() > 0; }
+
+  // Queues an arriving request, or turns it away and returns false.
+  bool Submit(RequestId id, SimTime now);
+  // Hears of transfers that have ended, and ends the requests whose clients have given up.
+  void BeginTurn(SimTime now);
+  // Opens a plan for a step that begins at `start`. It may have no work.
+  const StepPlan& Plan(SimTime start);
+  void Settle(SimTime now);
+  // Whether it has work that goes on even in plans that hold no tokens.
+  virtual bool NeedsEmptyPlans() const { return false; }
+  // After a plan with no work: whether another could differ, with no arrival or transfer.
+  bool IsBusy() const;
+
+  // As of the latest plan; or with nothing running.
+  void Read(Gauges& gauges) const;
+  // When a rank that can do nothing now should look again; kNever if only an arrival can help.
+  SimTime NextAlarm() const;
+  // Throws Error, naming a request that can make no progress.
+  [[noreturn]] virtual void FailStuck() = 0;
+
+  // For routers: how much of a prompt it has cached.
+  virtual FleetView::Overlap CachedPrefix(const Path& path, TokenCount prompt) = 0;
+  virtual const PrefixHistory& history() const = 0;
+  // Null if its cache has no such pool.
+  virtual const Pool* pool() const { return nullptr; }
+
+  // --- Skipping steps in which every running request is steady
+
+  struct SkipLimits {
+    std::int64_t steps = 0;
+    std::int64_t takes = 0;  // as SteadyDecoders counts them
+    bool evicts = false;     // those takes change what is cached
+  };
+  // How far the next plans would do nothing but decode. Ask in place of Plan.
+  SkipLimits FindSkip();
+  // Fills in per_step and per_take, for a skip that FindSkip has just allowed.
+  virtual void ReadSlopes(Stretch& stretch) const = 0;
+  // As `steps` calls of Plan with a Settle between each two.
+  void Skip(std::int64_t steps, std::int64_t takes);
+
+  // --- EngineView
+
+  const EngineConfig& config() const final { return rank_.config; }
+  Nanos now() const final { return now_; }
+  std::int64_t steps() const final { return activity_.steps; }
+  std::int64_t decode_steps() const final { return decoders_.rounds(); }
+  std::size_t running() const final { return requests_.running().size(); }
+  RequestView Running(std::size_t index) const final;
+  bool SharePrefix(RequestId a, RequestId b, Tokens length) const final;
+
+ protected:
+  // `depth` is the most open plans. The rest is for SteadyDecoders.
+  Planner(const RankContext& rank, int depth, SteadyDecoders::OpenRounds open_rounds,
+          TokenCount counted_block_size);
+
+  // --- The rules
+
+  virtual void Enqueue(const RequestView& request) = 0;
+  // Ends a request, wherever it is, through RequestTable::Dismiss.
+  virtual void Abort(RequestId id, Status status, Reason reason) = 0;
+  // Fills the plan. If it is a decode round, every steady request is in it.
+  virtual void Schedule(StepPlan& plan) = 0;
+  // The plan's requests have been advanced, and the ledger is about to be read.
+  virtual void UpdateAfterSchedule(const StepPlan& /*plan*/) {}
+  // Settles each of the plan's entries through RequestTable::Settle, and ends finished requests.
+  virtual void UpdateFromOutput(StepPlan& plan) = 0;
+
+  virtual void PollTransfers() {}
+  virtual SimTime NextTransferEnd() const { return kNever; }
+
+  // The ledger's columns, and the gauges after kWaiting. `lengths` sums the running requests'
+  // Lines.
+  virtual void ReadCache(Lengths lengths, Gauges& gauges) const = 0;
+  virtual Lengths LengthsOf(const ActiveRequest& request) const = 0;
+  // `tokens` are those that it has computed or planned, which a steady request does not show.
+  virtual BlockCount BlocksOf(const ActiveRequest& request, TokenCount tokens) const = 0;
+  // Null unless the request has been considered for admission.
+  virtual const Path* PathOf(RequestId id) const = 0;
+
+  // A planner opts into fast-forwarding by adding requests to `decoders_` as their steps settle,
+  // and into skipping with these. They are called only if all running requests are steady.
+  virtual SkipLimits LimitSkip() { return {}; }
+  virtual void UpdateAfterSkip(std::int64_t /*steps*/, std::int64_t /*takes*/) {}
+
+  const RankContext rank_;
+  const Sampler sampler_;
+  Activity activity_;
+  RequestTable requests_;
+  AdmissionGate gate_;
+  OpenPlans plans_;
+  SteadyDecoders decoders_;
+
+ private:
+  void Commit(StepPlan& plan);
+  void CommitStepped(StepPlan& plan);
+
+  SimTime now_;
+  Lengths stepped_lengths_;
+  std::int64_t finishing_ = 0;  // running, and done by the time that the latest plan's step begins
+};
+
+// The planner that the rank's settings choose.
+std::unique_ptr<Planner> MakePlanner(const RankContext& rank);
+
+}  // namespace kvsim::internal

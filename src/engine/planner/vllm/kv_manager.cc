@@ -1,0 +1,93 @@
+#include "engine/planner/vllm/kv_manager.h"
+
+#include <cassert>
+
+#include "policy/eviction/table.h"
+
+namespace kvsim::internal {
+
+KvManager::KvManager(const RankContext& rank)
+    : cache_(rank.config, MakeEviction(rank.config.cache.eviction, rank.run.future)),
+      caches_planned_(rank.config.cache.style == CacheStyle::kPlanned) {
+  const CacheSpeculation& speculation = rank.config.cache.speculation;
+  if (speculation.drafts > 0) draft_step_ = 1 + speculation.drafts + speculation.lookahead;
+}
+
+const PrefixMatch& KvManager::Lookup(const PagedRequest& request, bool may_be_uneven) {
+  if (looked_up_ == &request && looked_up_tokens_ == request.num_tokens &&
+      looked_up_unevenly_ == may_be_uneven && IsLookupCurrent()) {
+    return match_;
+  }
+  looked_up_ = &request;
+  looked_up_tokens_ = request.num_tokens;
+  looked_up_unevenly_ = may_be_uneven;
+  const Path& path = request.holding.path;
+  if (!may_be_uneven || !cache_.LookupEachKind(path, request.num_tokens - 1, match_))
+    cache_.Lookup(path, request.num_tokens - 1, match_);
+  return match_;
+}
+
+bool KvManager::HitsUnwrittenState(const PagedRequest& request) const {
+  return !request.is_loading() && cache_.HitsUnwrittenState(request.holding.path, match_);
+}
+
+void KvManager::CountNeeds(const PagedRequest& request, Candidate& candidate) const {
+  const TokenCount end = candidate.hit + candidate.chunk;
+  if (request.is_loading()) {
+    candidate.hit_blocks = cache_.BlocksHeld(request.holding);
+    candidate.chunk_need = cache_.Shortfall(request.holding, end);
+    candidate.prompt_need = cache_.ShortfallCapped(request.holding, request.num_tokens);
+    return;
+  }
+  assert(looked_up_ == &request);
+  candidate.hit_blocks = match_.blocks();
+  candidate.idle_hit_blocks = match_.idle_blocks();
+  const KvCache::Need need =
+      cache_.NeedToStart(match_, {candidate.hit, end, request.prompt, request.num_tokens});
+  candidate.chunk_need = need.blocks;
+  candidate.prompt_need = need.prompt_blocks;
+}
+
+void KvManager::Start(PagedRequest& request, BlockCount blocks) {
+  cache_.pool().policy().OnStart(request.id);
+  if (request.is_loading()) {
+    cache_.EndLoad(request.holding);
+  } else {
+    cache_.Start(request.holding, match_, request.prompt, request.num_tokens);
+  }
+  looked_up_ = nullptr;
+  cache_.Reserve(request.holding, blocks);
+}
+
+void KvManager::CountLoadNeeds(const PagedRequest& request, TokenCount tokens,
+                               Candidate& candidate) const {
+  const KvCache::Need need = cache_.NeedToLoad(match_, tokens, request.num_tokens);
+  candidate.hit = match_.tokens();
+  candidate.hit_blocks = match_.blocks();
+  candidate.chunk_need = need.blocks;
+  candidate.prompt_need = need.prompt_blocks;
+}
+
+BlockCount KvManager::StartLoad(PagedRequest& request, TokenCount tokens) {
+  assert(looked_up_ == &request);
+  BlockCount blocks;
+  for (std::size_t index = 0; const KindRules& kind : cache_.kinds()) {
+    blocks += kind.groups * kind.NewBlocks(kind.Attached(match_.tokens_of(index++), tokens).end,
+                                           CeilDiv(tokens, kind.block_size));
+  }
+  request.load = {.hit = match_.tokens(), .tokens = tokens};
+  cache_.pool().policy().OnStart(request.id);
+  cache_.StartLoad(request.holding, match_, request.prompt, tokens);
+  looked_up_ = nullptr;
+  return blocks;
+}
+
+BlockCount KvManager::DraftStepBlocks() const {
+  BlockCount blocks;
+  for (const KindRules& kind : cache_.kinds()) {
+    if (!kind.is_state()) blocks += kind.groups * CeilDiv(draft_step_, kind.block_size);
+  }
+  return blocks;
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,148 @@
+#include "engine/planner/vllm/kv_transfers.h"
+
+namespace kvsim::internal {
+
+KvTransfers::KvTransfers(const RankContext& rank, RequestTable& requests,
+                         RequestStore<PagedRequest>& store, KvManager& kv, const OpenPlans& plans,
+                         const QueueOrder& order, Activity& activity)
+    : requests_(requests),
+      store_(store),
+      kv_(kv),
+      plans_(plans),
+      connectors_(MakeConnectors(rank, kv.cache(), activity)),
+      loads_(std::ranges::any_of(connectors_, &KvConnector::loads)),
+      fills_uneven_hits_(!connectors_.empty() && rank.config.cache.paging.state_bytes > 0 &&
+                         std::ranges::all_of(connectors_, &KvConnector::fills_uneven_hits)),
+      loading_(Unarranged(order)) {}
+
+std::optional<KvTransfers::Offer> KvTransfers::Lookup(PagedRequest& request) {
+  const TokenCount hit = kv_.Lookup(request, fills_uneven_hits_).tokens();
+  for (const auto& connector : connectors_) {
+    if (!request.may_load) break;
+    const std::optional<TokenCount> tokens = connector->Lookup(request, hit);
+    if (!tokens) return std::nullopt;
+    if (*tokens > hit) return Offer{*tokens, connector.get()};
+  }
+  if (!kv_.match().is_even()) kv_.Lookup(request);
+  return Offer{};
+}
+
+BlockCount KvTransfers::SetAside() {
+  BlockCount blocks = kv_.DraftStepBlocks();
+  for (const ActiveRequest* request : requests_.stepped()) {
+    if (request->in_prefill && Paged(*request).is_owed_blocks)
+      blocks += kv_.Remainder(Paged(*request));
+  }
+  for (auto place = loading_.First(); place; place = loading_.After(*place))
+    blocks += kv_.Remainder(*store_.Find(place->id));
+  return blocks;
+}
+
+void KvTransfers::BeginLoad(PagedRequest& request, const Offer& offer, StepPlan& plan) {
+  const BlockCount blocks = kv_.StartLoad(request, offer.tokens);
+  request.load.end = offer.connector->BeginLoad(request, blocks, plan.start);
+  loading_.Join(requests_.ViewOf(request), QueueEnd::kBack);
+  plan.has_begun_load = true;
+  requests_.NoteBlocks(request, kv_.cache().BlocksHeld(request.holding));
+  requests_.NextEpoch();
+}
+
+void KvTransfers::CancelLoad(PagedRequest& request) {
+  kv_.Free(request);
+  requests_.NoteBlocks(request, 0);
+  requests_.NextEpoch();
+}
+
+void KvTransfers::OnAdmit(PagedRequest& request, TokenCount chunk, SimTime start) {
+  request.is_owed_blocks = request.is_loading() || chunk < request.uncomputed();
+  for (const auto& connector : connectors_) connector->OnAdmit(request, start);
+  request.load = {};
+}
+
+void KvTransfers::OnPreempt(PagedRequest& request) {
+  for (const auto& connector : connectors_) connector->OnPreempt(request);
+}
+
+void KvTransfers::OnEnd(PagedRequest& request, bool has_blocks, bool goes_on, SimTime now) {
+  kv_.ForgetLookup(request);
+  // A connector is told of the blocks that it may read, so those left behind go first.
+  // [_connector_finished]
+  if (has_blocks && request.finished() && !connectors_.empty())
+    kv_.cache().Drop(request.holding, request.settled());
+  for (const auto& connector : connectors_) connector->OnEnd(request, now);
+  const bool is_deferred = has_blocks && request.finished() && !goes_on && !CanFree(request);
+  request.keeps_blocks = goes_on || is_deferred;
+  if (is_deferred) {
+    kv_.Retire(request);
+    deferred_.push_back({&request, OpenSteps(/*only_rounds=*/false)});
+  }
+  if (request.keeps_blocks) {
+    kv_.cache().Park(request.holding);
+  } else if (has_blocks) {
+    kv_.Free(request);
+  }
+  if (requests_.observes_blocks())
+    requests_.NoteBlocks(request,
+                         request.keeps_blocks ? kv_.cache().BlocksHeld(request.holding) : 0);
+  EraseIfDone(request);
+}
+
+std::int64_t KvTransfers::OpenSteps(bool only_rounds) const {
+  std::int64_t steps = 0;
+  for (std::size_t i = 0; i < plans_.size(); ++i)
+    steps += plans_[i].has_work() && (plans_[i].is_decode_round || !only_rounds) ? 1 : 0;
+  return steps;
+}
+
+void KvTransfers::Release(PagedRequest& request, GroupOrder order) {
+  kv_.cache().Release(request.holding, order);
+  requests_.NoteBlocks(request, 0);
+  requests_.NextEpoch();
+  request.keeps_blocks = false;
+  EraseIfDone(request);
+}
+
+void KvTransfers::Poll(SimTime now) {
+  for (const auto& connector : connectors_) {
+    if (connector->Poll(now, sent_)) requests_.NextEpoch();
+  }
+  for (const RequestId id : sent_) {
+    PagedRequest& request = *store_.Find(id);
+    kv_.Retire(request);
+    Release(request, GroupOrder::kFirstFirst);
+  }
+  sent_.clear();
+}
+
+void KvTransfers::EndPlan(const StepPlan& plan) {
+  for (const auto& connector : connectors_) {
+    if (connector->EndPlan(plan, plans_.size() - 1)) requests_.NextEpoch();
+  }
+}
+
+// [_drain_deferred_frees]
+void KvTransfers::BeginSettle(const StepPlan& plan) {
+  if (deferred_.empty() || !plan.has_work()) return;
+  for (DeferredFree& free : deferred_) --free.steps_left;
+  for (; !deferred_.empty() && deferred_.front().steps_left <= 0; deferred_.pop_front())
+    Release(*deferred_.front().request, GroupOrder::kLastFirst);
+}
+
+void KvTransfers::EndSettle() {
+  for (const auto& connector : connectors_) {
+    if (connector->EndStep()) requests_.NextEpoch();
+  }
+}
+
+SimTime KvTransfers::next_end() const {
+  SimTime end = kNever;
+  for (const auto& connector : connectors_) end = std::min(end, connector->next_end());
+  return end;
+}
+
+TokenCount KvTransfers::Advertised(const Path& path, TokenCount hit, TokenCount prompt) {
+  for (const auto& connector : connectors_) hit = connector->Advertised(path, hit, prompt);
+  return hit;
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/core/paged_request.h"
+#include "engine/core/request_table.h"
+#include "engine/fast_forward/steady_decoders.h"
+#include "engine/planner/planner.h"
+#include "engine/planner/vllm/chunk_rules.h"
+#include "engine/planner/vllm/kv_manager.h"
+
+namespace kvsim::internal {
+
+// Fast-forwards the requests of a paged cache. It has no rule of its own: it finds the rounds in
+// which one of the planner's rules has something to do for a request, and calls that rule.
+//
+// A steady request is visited when it takes or drops a block. Where only one kind of table grows
+// and none drops, the order of takes cannot matter, and they are only counted.
+class PagedFastForward {
+ public:
+  PagedFastForward(const RankContext& rank, RequestTable& requests, SteadyDecoders& decoders,
+                   KvManager& kv, const ChunkRules& chunks);
+
+  // The size of the blocks whose takes are counted, or 1.
+  static TokenCount CountedBlockSize(const EngineConfig& config);
+
+  // Call it when a step that gave the request output has settled.
+  void TryStart(PagedRequest& request) {
+    if (enabled_ && decoders_.IsSteady(request)) Start(request);
+  }
+  // Gives the request back to the planner, if it is fast-forwarded.
+  void Stop(PagedRequest& request);
+  void StopBehind(const PagedRequest& request);
+
+  // Makes the plan a decode round, and serves the steady requests that need no visit. Returns the
+  // running requests that need a turn, in order of admission.
+  std::span<ActiveRequest* const> BeginRound(StepPlan& plan);
+  // A steady request's turn. Returns false, having stopped it, if the pool has no block for it.
+  [[nodiscard]] bool Visit(PagedRequest& request);
+
+  // The blocks that were counted for it, up to `tokens`, and that its tables do not show yet.
+  BlockCount Unclaimed(const PagedRequest& request, TokenCount tokens) const;
+  // Tells the cache of the rounds that steady requests have gone on by.
+  void AfterRound();
+  void AfterSkip(std::int64_t steps, std::int64_t takes);
+
+  // As in Planner. No more than `most_blocks` may be taken. With `watches_lookup`, none may be
+  // evicted that the latest look-up could notice.
+  Planner::SkipLimits LimitSkip(BlockCount most_blocks, bool watches_lookup) const;
+  void ReadSlopes(Stretch& stretch) const;
+
+ private:
+  void Start(PagedRequest& request);
+  template <typename Predicate>
+  void StopIf(Predicate should_stop);
+  static bool NeedsTracking(const ActiveRequest* request) {
+    return request->steady.active && Paged(*request).holding.shares_window;
+  }
+  void CatchUpOnCaching(PagedRequest& request);
+  void ServeCounted(const StepPlan& plan);
+  SteadyDecoders::Line LineOf(TokenCount computed) const;
+  static SteadyDecoders::NextVisit NextVisitOf(const PagedRequest& request, bool counted) {
+    if (counted) return {};
+    return {request.holding.room, request.holding.next_drop};
+  }
+
+  RequestTable& requests_;
+  SteadyDecoders& decoders_;
+  KvManager& kv_;
+  const ChunkRules& chunks_;
+  const Paging& paging_;
+  const TokenCount decode_tokens_;
+  bool enabled_;
+  // With drafts the cache cannot tell how far a steady request has got, which matters for each one
+  // whose window covers shared blocks.
+  bool tracks_windows_ = false;
+  BlockCount blocks_per_take_;          // 0 if takes are not counted
+  TokenCount longest_steady_ = kNever;  // past this length, the limit may cut a step's drafts
+  std::vector<ActiveRequest*> turns_;
+};
+
+}  // namespace kvsim::internal

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/transfer/kv_connector.h"
+#include "engine/transfer/transfer_network.h"
+
+namespace kvsim::internal {
+
+// The tokens of a prompt that a prefill rank leaves to the decode rank. A state cannot be rewound
+// for the last token to be computed again, so that token is withheld. [_prefill_backoff]
+inline TokenCount WithheldFromPrefill(const Paging& paging, TokenCount prompt) {
+  return paging.state_bytes > 0 && prompt > 1 ? 1 : 0;
+}
+
+// vLLM's NixlConnector in pull mode, on either side: a decode rank reads a prompt's blocks, once,
+// from the prefill rank that holds them.
+class NixlConnector final : public KvConnector {
+ public:
+  NixlConnector(const RankContext& rank, Activity& activity);
+
+  bool loads() const override { return rank_.role == Role::kDecode; }
+  bool fills_uneven_hits() const override { return true; }
+
+  std::optional<TokenCount> Lookup(PagedRequest& request, TokenCount hit) override;
+  SimTime BeginLoad(PagedRequest& request, BlockCount blocks, SimTime ready) override;
+  void OnAdmit(PagedRequest& request, SimTime start) override { LetSenderGo(request, start); }
+  void OnEnd(PagedRequest& request, SimTime now) override { LetSenderGo(request, now); }
+  bool Poll(SimTime now, std::vector<RequestId>& sent) override;
+  SimTime next_end() const override { return network_.next_end(rank_.index); }
+
+ private:
+  bool CanPull(const PagedRequest& request) const {
+    return loads() && network_.IsOffered(request.id);
+  }
+  void LetSenderGo(const PagedRequest& request, SimTime ready);
+
+  const RankContext& rank_;
+  TransferNetwork& network_;
+  TransferTraffic& traffic_;
+  // A sender with fewer GPUs has more bytes on each, and so is the slower end.
+  double sender_share_ = 1;
+};
+
+}  // namespace kvsim::internal

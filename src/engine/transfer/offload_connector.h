@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cache/host_tier.h"
+#include "cache/recycler.h"
+#include "engine/transfer/kv_connector.h"
+#include "engine/transfer/link.h"
+
+namespace kvsim::internal {
+
+// What the connector remembers of a request.
+struct OffloadState : HostUse {
+  TokenCount offered;            // its last offer ended here
+  std::int64_t refused_at = -1;  // the tier's version, if that offer cannot fit in it
+  std::int64_t stored_at = 0;    // the count of settled plans at which its stores have all ended
+};
+
+// vLLM's OffloadingConnector: when copies to and from CPU memory begin and end (docs/host-tier.md).
+class OffloadConnector final : public KvConnector {
+ public:
+  OffloadConnector(const EngineConfig& config, const Pool& gpu, HostTraffic& traffic);
+
+  bool loads() const override { return true; }
+
+  // As HostTier::Lookup. A request also waits for its own stores.
+  std::optional<TokenCount> Lookup(PagedRequest& request, TokenCount hit) override;
+  SimTime BeginLoad(PagedRequest& request, BlockCount blocks, SimTime ready) override;
+  void OnAdmit(PagedRequest& request, SimTime start) override;
+  void OnPreempt(PagedRequest& request) override { std::erase(owing_, &request); }
+  void OnEnd(PagedRequest& request, SimTime now) override;
+
+  bool Poll(SimTime now, std::vector<RequestId>& sent) override;
+  bool EndPlan(const StepPlan& plan, std::size_t ahead) override;
+  bool EndStep() override;
+
+  SimTime next_end() const override { return loads_.empty() ? kNever : loads_.front().end; }
+  bool needs_plans() const override { return !stores_.empty() || !departed_.empty(); }
+  bool IsQuiet() const override;
+
+  void Read(Gauges& gauges) const override { gauges[kHostBytes] = tier_.resident() * block_bytes_; }
+  TokenCount Advertised(const Path& path, TokenCount hit, TokenCount prompt) override {
+    return tier_.Advertised(path, hit, prompt);
+  }
+
+ private:
+  struct Copy {
+    Transfer transfer;
+    std::int64_t end;  // of a load, a time; of a store, a count of settled plans
+  };
+
+  OffloadState& StateOf(PagedRequest& request);
+  bool Offer(OffloadState& state, std::span<const TableShape> shapes, TokenCount tokens,
+             std::size_t ahead);
+
+  const EngineConfig& config_;
+  HostTier tier_;
+  Link link_;
+  HostTraffic& traffic_;
+  const ByteCount block_bytes_;
+
+  Recycler<OffloadState> states_;
+  std::vector<PagedRequest*> owing_;  // running, with prompt blocks to store; in order of admission
+  std::vector<OffloadState*> departed_;  // since the last plan
+  std::deque<Copy> loads_;
+  std::deque<Copy> stores_;
+  std::int64_t settled_ = 0;
+  std::int64_t version_ = 0;  // counts the changes after which a refused offer might fit
+};
+
+}  // namespace kvsim::internal

@@ -1,0 +1,28 @@
+#include "engine/transfer/transfer_network.h"
+
+#include <algorithm>
+#include <cassert>
+
+namespace kvsim::internal {
+
+SimTime TransferNetwork::Pull(RequestId id, int receiver, ByteCount bytes, SimTime ready) {
+  assert(IsOffered(id));
+  const int sender = senders_.extract(id).mapped();
+  Endpoint& from = endpoints_[sender];
+  Endpoint& to = endpoints_[receiver];
+  const SimTime end = to.link.Send(bytes, std::max(ready, from.link.free_at()));
+  from.link.OccupyUntil(end);
+  from.transfers.push_back({id, end});
+  if (bytes > 0) to.transfers.push_back({id, end});
+  wake_(sender, end);
+  return end;
+}
+
+RequestId TransferNetwork::PopEnded(int rank) {
+  std::deque<Transfer>& transfers = endpoints_[rank].transfers;
+  const RequestId id = transfers.front().id;
+  transfers.pop_front();
+  return id;
+}
+
+}  // namespace kvsim::internal

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "engine/transfer/link.h"
+
+namespace kvsim::internal {
+
+// Carries prompts from prefill ranks to decode ranks. Each rank has one link, and a transfer takes
+// both its sender's and its receiver's. So each rank's transfers end in the order asked.
+class TransferNetwork {
+ public:
+  // wake(rank, time) is called for a sender whose transfer will end at `time`.
+  TransferNetwork(int ranks, double bytes_per_second, std::function<void(int, SimTime)> wake)
+      : endpoints_(ranks, {Link(bytes_per_second, "kv-transfer-bandwidth")}),
+        wake_(std::move(wake)) {}
+
+  // A prefill rank holds the request's blocks until they have been pulled.
+  void Offer(RequestId id, int sender) { senders_[id] = sender; }
+  bool IsOffered(RequestId id) const { return senders_.contains(id); }
+  // Returns when the transfer ends. With no bytes it only lets the sender go, when its turn comes.
+  // REQUIRES: IsOffered(id).
+  SimTime Pull(RequestId id, int receiver, ByteCount bytes, SimTime ready);
+
+  // When the rank's next transfer ends; kNever if it has none.
+  SimTime next_end(int rank) const {
+    const std::deque<Transfer>& transfers = endpoints_[rank].transfers;
+    return transfers.empty() ? SimTime(kNever) : transfers.front().end;
+  }
+  // Forgets that transfer, and returns its request.
+  RequestId PopEnded(int rank);
+
+ private:
+  struct Transfer {
+    RequestId id;
+    SimTime end;
+  };
+  struct Endpoint {
+    Link link;
+    std::deque<Transfer> transfers;  // that the rank has yet to hear of
+  };
+
+  std::vector<Endpoint> endpoints_;
+  absl::flat_hash_map<RequestId, int> senders_;
+  std::function<void(int, SimTime)> wake_;
+};
+
+}  // namespace kvsim::internal
