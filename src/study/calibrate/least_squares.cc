@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <numeric>
 
 namespace kvsim::internal {
@@ -40,14 +41,18 @@ Vector ImproveFit(const std::function<Vector(const Vector&)>& residuals, const V
   const Vector here = residuals(start);
   std::vector<Vector> slopes;
   for (std::size_t i = 0; i < start.size(); ++i) {
-    Vector aside = start;
-    aside[i] += reach;
-    Vector& slope = slopes.emplace_back(residuals(aside));
-    std::ranges::transform(slope, here, slope.begin(),
-                           [&](double there, double at) { return (there - at) / reach; });
+    const auto aside = [&](double offset) {
+      Vector point = start;
+      point[i] += offset;
+      return residuals(point);
+    };
+    Vector& slope = slopes.emplace_back(aside(reach));
+    std::ranges::transform(slope, aside(-reach), slope.begin(), [&](double above, double below) {
+      return (above - below) / (2 * reach);
+    });
   }
   const double cost = SumOfSquares(here);
-  for (const double damping : {1e-2, 1.0, 1e1, 1e2, 1e3}) {
+  for (const double damping : {1e-3, 0.1, 1.0, 10.0, 100.0}) {
     Vector next = DampedMove(slopes, here, damping * cost + 1e-9);
     std::ranges::transform(next, start, next.begin(), std::plus());
     if (SumOfSquares(residuals(next)) < cost) return next;

@@ -1,6 +1,7 @@
 #include "study/calibrate/search.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <numeric>
@@ -31,13 +32,12 @@ void AddCohorts(std::span<const Measured> sorted, std::size_t most, std::vector<
   }
 }
 
-// The means of all must agree. Load that varies in time, and lengths, then tell the parts apart.
+// The first is all the requests. Load that varies in time, and lengths, tell the parts apart.
 std::vector<Cohort> CohortsOf(std::span<const Measured> measured, const Trace& trace) {
-  constexpr double kMeanWeight = 6;
   constexpr std::size_t kPeriods = 24;
   constexpr std::size_t kLengths = 6;
   std::vector<Measured> sorted(measured.begin(), measured.end());
-  std::vector<Cohort> cohorts = {{sorted, kMeanWeight}};
+  std::vector<Cohort> cohorts = {{sorted, 1}};
   AddCohorts(sorted, kPeriods, cohorts);
   for (const auto length : {&Request::prompt, &Request::output}) {
     std::ranges::stable_sort(
@@ -55,6 +55,12 @@ Correction CorrectionAt(const Vector& point) {
   return correction;
 }
 
+Vector EvenlyScaled(double scale) {
+  Vector point(kStepPartNames.size(), scale);
+  point[kOutsidePart] = 0;
+  return point;
+}
+
 // How far each part of a step is from their common scale, and the time outside from the model's.
 Vector DistortionAt(Vector point) {
   constexpr double kOutsideWeight = 0.3;  // it depends on the client, so little is known of it
@@ -66,6 +72,13 @@ Vector DistortionAt(Vector point) {
   return point;
 }
 
+// The search first finds the proportions, and then makes the overall means agree.
+struct Stage {
+  double reach = 0;
+  double mean_weight = 0;
+};
+constexpr auto kStages = std::to_array<Stage>({{0.3, 1}, {0.1, 1}, {0.05, 8}});
+
 class CorrectionSearch {
  public:
   CorrectionSearch(std::vector<Cohort> cohorts, const CorrectedReplay& replay)
@@ -73,29 +86,39 @@ class CorrectionSearch {
 
   // The real GPU may be much faster or slower, so the common scale is found first.
   Vector BestScale() const {
-    std::vector<std::pair<double, Vector>> trials;
-    for (int step = -8; step <= 12; ++step) {
-      Vector point(kStepPartNames.size(), step / 3.0);
-      point[kOutsidePart] = 0;
-      trials.emplace_back(SumOfSquares(ErrorsAt(point)), point);
+    std::vector<std::pair<double, double>> trials;
+    const auto attempt = [&](double scale) {
+      trials.emplace_back(SumOfSquares(ErrorsAt(EvenlyScaled(scale))), scale);
+    };
+    for (int step = -5; step <= 8; ++step) attempt(step / 2.0);
+    for (int halves = 2; halves <= 7; ++halves) {
+      const double best = std::ranges::min(trials).second;
+      for (const double side : {-1, 1}) attempt(best + std::ldexp(side, -halves));
     }
-    return std::ranges::min(trials).second;
+    return EvenlyScaled(std::ranges::min(trials).second);
   }
 
-  // Distortion is weighed against the misfit that is left, so exact measurements can move the parts
-  // far, and noisy ones cannot.
-  Vector Improve(const Vector& start, double reach) const {
-    constexpr double kDistortionWeight = 0.3;
-    const double weight = kDistortionWeight * std::sqrt(SumOfSquares(ErrorsAt(start)));
+  // Each metric counts relative to the misfit that is left in it. So a noisy one does not drown the
+  // others, and only exact measurements can move the parts far from their proportions.
+  Vector Improve(const Vector& start, const Stage& stage) const {
+    constexpr double kDistortionWeight = 0.8;
+    constexpr double kLeastMisfit = 1e-5;
+    constexpr std::size_t kMetrics = kComparedMetrics.size();
+    const Vector errors = ErrorsAt(start);
+    Vector misfits(kMetrics, kLeastMisfit);
+    for (std::size_t i = 0; i < errors.size(); ++i) misfits[i % kMetrics] += errors[i] * errors[i];
     const auto residuals = [&](const Vector& point) {
-      Vector all = ErrorsAt(point);
-      for (const double distortion : DistortionAt(point)) all.push_back(weight * distortion);
+      Vector all = point == start ? errors : ErrorsAt(point);
+      for (std::size_t i = 0; i < all.size(); ++i) all[i] /= std::sqrt(misfits[i % kMetrics]);
+      for (std::size_t i = 0; i < kMetrics; ++i) all[i] *= stage.mean_weight;
+      for (const double each : DistortionAt(point)) all.push_back(kDistortionWeight * each);
       return all;
     };
-    return ImproveFit(residuals, start, reach);
+    return ImproveFit(residuals, start, stage.reach);
   }
 
  private:
+  // Each cohort's metrics in turn.
   Vector ErrorsAt(const Vector& point) const {
     constexpr double kNoneServed = 10;
     const Replay replay = replay_(CorrectionAt(point));
@@ -119,12 +142,12 @@ class CorrectionSearch {
 
 Correction FitCorrection(std::span<const Measured> measured, const Trace& trace,
                          const CorrectedReplay& replay) {
-  constexpr int kMostMoves = 4;  // at one reach
+  constexpr int kMostMoves = 4;  // in one stage
   const CorrectionSearch search(CohortsOf(measured, trace), replay);
   Vector point = search.BestScale();
-  for (const double reach : {0.2, -0.1, 0.05, -0.02}) {
+  for (const Stage& stage : kStages) {
     for (int move = 0; move < kMostMoves; ++move) {
-      const Vector before = std::exchange(point, search.Improve(point, reach));
+      const Vector before = std::exchange(point, search.Improve(point, stage));
       if (point == before) break;
     }
   }
