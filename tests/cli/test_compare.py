@@ -74,7 +74,7 @@ def test_repeats_give_every_row_a_spread_and_leave_the_exact_run_alone(kvsim, ch
 def test_runs_that_do_not_differ_are_said_not_to(kvsim, chat):
     text = kvsim("compare", chat, *MODEL, "--max-num-seqs", "512,1024").stdout
     assert " ".join(text.split("\n\n")[-1].split()) == (
-        "No material difference, so take max-num-seqs=512: it is listed first."
+        "No material difference, so take max-num-seqs=1024: it is the default, or what you have now."
     )
 
 

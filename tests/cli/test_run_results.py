@@ -19,7 +19,11 @@ def test_latency_and_throughput(kvsim):
     assert latency["queue_ms"] == {"mean": 15, "p50": 15, "p90": 27, "p99": 29.7, "max": 30}
     assert (latency["ttft_ms"]["max"], latency["e2e_ms"]["mean"]) == (40, 35)
     assert latency["tpot_ms"]["mean"] == 10  # one token has no time between tokens
-    assert run["throughput"] == {"requests_per_s": 50, "output_tokens_per_s": 100}
+    assert run["throughput"] == {
+        "requests_per_s": 50,
+        "output_tokens_per_s": 100,
+        "goodput_per_s": None,
+    }
 
 
 def test_waste_is_the_unused_share_of_what_requests_hold(kvsim):

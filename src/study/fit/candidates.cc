@@ -16,7 +16,9 @@ namespace {
 
 FactorRange StepTimeRange(const RunSummary& run, std::optional<double> error) {
   if (error) return {.low = 1 - *error, .high = 1 + *error};
-  return run.clock.calibrated ? FactorRange() : FactorRange{.low = 0.85, .high = 1.15};
+  if (!run.clock.expected_range) return {};
+  const FactorRange& steps = run.clock.expected_range->tpot;
+  return {.low = std::min(1.0, steps.low), .high = std::max(1.0, steps.high)};
 }
 
 void TakePilot(Attempt attempt, const FitQuery& query, const Goal& goal, Contestant& one) {

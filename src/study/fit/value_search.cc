@@ -85,7 +85,7 @@ void ValueSearch::Take(std::span<Attempt> attempts) {
   for (std::size_t i = 0; i < asked_.size(); ++i) {
     const Trial& trial = asked_[i];
     const Assessment& found = trials_[trial] = goal_->Assess(attempts[i]);
-    if (!edge_) bisected_[trial.point] = found.passed();
+    if (!edge_) bisected_[trial.point] = found.passed() || found.lacks_load;
     std::optional<RunSummary>& run = attempts[i].run;
     if (trial.as_predicted && run) run_ = *std::move(run);
   }
@@ -93,7 +93,8 @@ void ValueSearch::Take(std::span<Attempt> attempts) {
 }
 
 std::optional<double> ValueSearch::KnifeEdge() const {
-  return edge_ ? std::optional(target_.ValueAt(edge_->passes)) : std::nullopt;
+  if (!edge_ || !trials_.at({.point = edge_->passes}).passed()) return std::nullopt;
+  return target_.ValueAt(edge_->passes);
 }
 
 std::optional<double> ValueSearch::Answer() const {
@@ -135,6 +136,9 @@ std::string ValueSearch::WhyNoAnswer(Bytes block_bytes) const {
     return entry.first.point == point && !entry.second.passed();
   });
   const std::string failure = FailureText(failed->first);
+  if (failed->second.lacks_load) {
+    return absl::StrFormat("At %s, the most that is safe, %s", text_at(point), failure);
+  }
   if (edge_) {
     return absl::StrFormat("One run passes at %s, but that is no safe ground: at %s, %s",
                            text_at(edge_->passes), text_at(point), failure);

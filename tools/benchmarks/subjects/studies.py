@@ -21,6 +21,17 @@ def outputs(bench: Bench) -> Iterator[Row]:
         yield ratio(f"A run with `{flag}` / without", seconds, plain)
 
 
+def candidates(bench: Bench) -> Iterator[Row]:
+    lists = ("--gpu", "h100,h200,b200", "-tp", "1,2", "--kv-cache-dtype", "auto,fp8")
+    load = ("--rate-scale", 3, "--router", "dynamo")
+    wanted = ("--find", "replicas", "--require", "latency.ttft_ms.p99 <= 10s")
+    (seconds,) = bench.medians(
+        kvsim("fit", bench.mooncake, *MODEL, *lists, *load, *wanted, "--jobs", 2)
+    )
+    name = "`fit`, twelve candidates at three times the rate, on 2 cores"
+    yield Row(name, seconds, " s", at_most=15)
+
+
 def measure(bench: Bench) -> Iterator[Row]:
     yield from outputs(bench)
 
@@ -30,10 +41,11 @@ def measure(bench: Bench) -> Iterator[Row]:
     single, grid, fit = bench.medians(
         kvsim("run", hour, *MODEL, *CLOCK, *pool),
         kvsim("compare", hour, *MODEL, *CLOCK, *pool, *GRID, *WATERMARKS, "--jobs", 2),
-        kvsim("fit", hour, *MODEL, *CLOCK, *wanted, "--jobs", 2),
+        kvsim("fit", hour, *MODEL, *CLOCK, *wanted, "--jobs", 2, "--repeats", 0),
     )
     yield ratio("`compare`, 64 runs on 2 cores / one run", grid, single, at_most=26)
-    yield ratio("`fit`, the least pool with no preemption / one run", fit, single, at_most=25)
+    yield ratio("`fit`, the least pool with no preemption, with no repeats / one run", fit, single, at_most=25)
+    yield from candidates(bench)
 
     peer = (
         *(PEERS / "kvcache-simulator", "run", "--trace", hour, *MODEL, "--block-size", 512),
