@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kvsim/run.h"
@@ -38,6 +39,8 @@ struct BatchOptions {
   std::function<void(std::size_t done, std::size_t total)> on_progress;
   // Whether Compare and Fit end by replaying, with timelines, the runs that a page draws.
   bool timelines = true;
+  // Called before each run of a batch, with the command that makes it.
+  std::function<void(std::string_view)> on_diagnostic;
 };
 
 // The value that one combination has on one axis of a Sweep.

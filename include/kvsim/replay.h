@@ -98,12 +98,28 @@ struct Activity {
   TransferTraffic transfers;
 };
 
+// The times between two deliveries of output to one client, for requests sent after the warm-up.
+struct TokenGaps {
+  struct Bucket {
+    bool operator==(const Bucket&) const = default;
+
+    double mean = 0;  // in nanoseconds, of gaps that differ by under 0.4%
+    std::int64_t count = 0;
+  };
+
+  bool operator==(const TokenGaps&) const = default;
+
+  std::vector<Bucket> buckets;  // the shortest first
+  Nanos longest = 0;
+};
+
 struct Replay {
   std::vector<Outcome> outcomes;  // by RequestId
   Activity total;
   std::vector<Activity> replicas;  // empty if there is only one
   std::vector<Interval> timeline;  // of the whole fleet, from time 0
   Bytes duplicated_bytes = 0;      // copies beyond the first across replicas, at the last arrival
+  TokenGaps token_gaps;
 };
 
 struct ReplayOptions {

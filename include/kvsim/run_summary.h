@@ -198,6 +198,7 @@ struct RunSummary : EngineMetrics {
   DeploymentSummary deployment;
   ModelSummary model;
   ClockSummary clock;
+  LatencySummary itl_ms;                                     // "latency.itl_ms"
   bool queue_growing = false;                                // "queue.growing"
   std::optional<std::map<int, RequestMetrics>> by_priority;  // absent if there are too many
   FleetSummary fleet;

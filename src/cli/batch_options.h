@@ -3,6 +3,7 @@
 
 #include "base/fail.h"
 #include "cli/command.h"
+#include "cli/log.h"
 #include "cli/progress_bar.h"
 #include "kvsim/batch.h"
 
@@ -12,6 +13,8 @@ inline constexpr Option kJobsOption = {
     "jobs", "N", "Runs at once; results do not depend on it. [one per core]", "-j"};
 inline constexpr Option kHtmlOption = {"html", "FILE",
                                        "Write the report as one page that opens offline."};
+inline constexpr Option kVerboseOption = {
+    "verbose", "", "Log each run as a command, which kvsim run -v explains.", "-v"};
 inline constexpr Option kRayOption = {
     "ray", "ADDRESS", "Run on this Ray cluster, or on auto. Needs the Python package's kvsim."};
 
@@ -28,6 +31,10 @@ inline BatchOptions BatchOptionsOf(const Invocation& call, ProgressBar& progress
   options.on_progress = [&progress](std::size_t done, std::size_t total) {
     progress.Show("running", static_cast<double>(done) / static_cast<double>(total));
   };
+  if (call.Has("verbose")) {
+    options.on_progress = nullptr;
+    options.on_diagnostic = LogDebug;
+  }
   if (const std::optional<std::string> address = call.Value("ray")) {
     options.executor = FromEmbedder(call.embedder.connect_to_ray, "ray")(*address);
   }

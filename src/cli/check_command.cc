@@ -14,6 +14,7 @@ constexpr Option kCheckOptions[] = {
      "the Python package's kvsim."},
     kJobsOption,
     kRayOption,
+    kVerboseOption,
 };
 
 int CheckScenarios(Invocation& call) {

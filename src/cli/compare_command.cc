@@ -12,6 +12,7 @@ constexpr Option kCompareOptions[] = {
     kHtmlOption,
     kJobsOption,
     kRayOption,
+    kVerboseOption,
 };
 
 int CompareRuns(Invocation& call) {

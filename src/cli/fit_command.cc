@@ -22,6 +22,7 @@ constexpr Option kFitOptions[] = {
     kHtmlOption,
     kJobsOption,
     kRayOption,
+    kVerboseOption,
 };
 
 std::vector<std::string> ItemsOfOption(const Invocation& call, std::string_view option) {

@@ -2,6 +2,7 @@
 #include "base/quantity.h"
 #include "cli/batch_options.h"
 #include "cli/command.h"
+#include "cli/log.h"
 #include "cli/progress_bar.h"
 #include "kvsim/report.h"
 #include "report/table_csv.h"
@@ -16,6 +17,7 @@ constexpr Option kRunOptions[] = {
     {"interval", "TIME", "The length of those intervals. [1s]"},
     {"details", "", "Add the tables of misses, holders, tenants, priorities and replicas."},
     kHtmlOption,
+    {"verbose", "", "Log why each request waits or is preempted.", "-v"},
 };
 
 std::optional<Nanos> TimelineInterval(const Invocation& call) {
@@ -43,12 +45,15 @@ int RunTrace(Invocation& call) {
   OutputFile* const requests = call.Open("requests-out");
   OutputFile* const timeline = call.Open("timeline-out");
   OutputFile* const html = call.Open("html");
+  if (call.Has("verbose")) options.on_diagnostic = LogDebug;
   if (steps) options.on_step = StepCsvWriter(*steps);
 
   ProgressBar progress;
   const std::shared_ptr<const Trace> trace = call.ReadTrace(progress);
+  progress.Erase();
   options.on_progress = [&](std::int64_t ended) {
     call.embedder.poll();
+    if (options.on_diagnostic) return;  // the bar would share its lines
     progress.Show("replaying", static_cast<double>(ended) / std::ssize(trace->requests));
   };
   RunResult run = Run(trace, call.settings, options);

@@ -145,3 +145,46 @@ def test_every_key_and_column_is_documented(kvsim, root):
     for table in ("steps", "requests"):
         names += (kvsim.folder / table).read_text().splitlines()[0].split(",")
     assert [name for name in names if not re.search(rf"\b{name}\b", page)] == []
+
+
+def test_inter_token_latency_is_over_gaps_and_not_over_requests(kvsim):
+    """Steps take 10 ms, and 1 ms a token. The second prompt stretches one of 19 gaps."""
+    trace = kvsim.trace((8, 20), (50, 1, 100))
+    flags = (*TINY, "--no-async-scheduling", "--step-time", "linear:10000000,1000000,0")
+    itl = kvsim.json("run", trace, *flags)["latency"]["itl_ms"]
+    assert itl == pytest.approx({"mean": 11 + 50 / 19, "p50": 11, "p90": 11, "p99": 52, "max": 61})
+    assert kvsim.json("run", trace, *flags, "--warmup", "50ms")["latency"]["itl_ms"]["p50"] is None
+
+
+@pytest.mark.parametrize(
+    "flags", [(), ("--no-async-scheduling", "--warmup", "5s"), ("--engine", "lightllm")]
+)
+def test_gaps_add_up_to_the_decoding_time_and_ignore_the_fast_path(kvsim, root, flags):
+    base = ("run", root / "traces/burst.jsonl", "--model", "llama-3.1-8b", "--end", "30s", *flags)
+    base += ("--kv-cache-memory-bytes", "2GiB", "--replicas", 2)
+    itl = kvsim.json(*base, "--requests-out", "requests.csv")["latency"]["itl_ms"]
+    assert itl == kvsim.json(*base, "--no-fast-path")["latency"]["itl_ms"]
+    rows = csv.DictReader(io.StringIO((kvsim.folder / "requests.csv").read_text()))
+    rows = [r for r in rows if r["finish_ns"] and int(r["arrival_ns"]) >= 5e9 * ("5s" in flags)]
+    nanos = sum(int(r["finish_ns"]) - int(r["first_token_ns"]) for r in rows)
+    gaps = sum(int(r["output_tokens"]) - 1 for r in rows)
+    assert itl["mean"] == pytest.approx(nanos / gaps / 1e6, rel=1e-9)
+
+
+def test_goodput_counts_requests_within_the_slo(kvsim):
+    """One of two requests starts within 10 ms, and the run takes 40 ms."""
+    run = kvsim.json("run", kvsim.trace((8, 3), (8, 1)), *ONE_AT_A_TIME, "--slo", "ttft=10ms")
+    assert run["throughput"]["goodput_per_s"] == 25
+
+
+def test_kv_cache_usage_leaves_out_the_block_that_is_never_used(kvsim):
+    run = kvsim.json("run", kvsim.trace((32, 1)), *TINY, "--num-gpu-blocks-override", 9)
+    assert run["kv_cache_usage"] == {"mean": 0.25, "peak": 0.25}
+
+
+def test_verbose_says_why_requests_wait_and_are_preempted(kvsim):
+    base = ("run", kvsim.trace((64, 80), (64, 80)), *TINY, "--num-gpu-blocks-override", 11)
+    log = kvsim(*base, "-v").stderr
+    assert re.search(r"^debug: .* request 1 is preempted", log, re.MULTILINE)
+    assert re.search(r"^debug: .* request 1 waits", log, re.MULTILINE)
+    assert "debug:" not in kvsim(*base).stderr

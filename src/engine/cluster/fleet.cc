@@ -199,6 +199,7 @@ class Fleet final : public RankListener {
       replay_.total = ranks_[0].Finish(end);
     }
     replay_.timeline = run_.timeline.Finish(end);
+    replay_.token_gaps = run_.token_gaps.Finish();
     replay_.outcomes = std::move(run_.outcomes);
     return std::move(replay_);
   }

@@ -64,7 +64,8 @@ std::size_t Rank::Forecast(std::size_t steps) {
                                        std::min(limits_.takes, Stretch::kMostTakes));
 }
 
-void Rank::BookSkip(SimTime start, std::span<const SimTime> ends, TokenCount group_tokens) {
+void Rank::BookSkip(SimTime start, std::span<const SimTime> ends,
+                    std::span<const SimTime> settled_at, TokenCount group_tokens) {
   const std::span<Beat> beats = std::span(beats_).first(ends.size());
   for (std::size_t i = 0; i < ends.size(); ++i) beats[i].end = ends[i];
   stretch_.start = start;
@@ -80,7 +81,7 @@ void Rank::BookSkip(SimTime start, std::span<const SimTime> ends, TokenCount gro
     Report(stretch_.StartOf(i), beats[i].end, WithPeers(load, group_tokens), stretch_.At(i));
   }
   if (!planner_->activity().first_preemption) level_ = stretch_.At(beats.size() - 1);
-  planner_->Skip(std::ssize(beats), beats.back().takes);
+  planner_->Skip(settled_at, beats.back().takes);
 }
 
 // A rank that only keeps pace with its group has no step of its own.

@@ -51,7 +51,8 @@ class Rank {
     for (std::size_t i = 0; i < steps; ++i)
       visit(i, of_batch + step_time.OfContext(LoadAt(before, per_step, per_take, i)));
   }
-  void BookSkip(SimTime start, std::span<const SimTime> ends, TokenCount group_tokens);
+  void BookSkip(SimTime start, std::span<const SimTime> ends, std::span<const SimTime> settled_at,
+                TokenCount group_tokens);
 
   // --- At the end of the run
 

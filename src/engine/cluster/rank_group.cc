@@ -162,7 +162,8 @@ void RankGroup::BookSkip(std::size_t steps) {
   const std::span<const SimTime> own = std::span(ends_).subspan(depth_ - 1, steps);
   TokenCount tokens;
   for (const Rank& rank : ranks_) tokens += rank.planner().decoders().tokens();
-  for (Rank& rank : ranks_) rank.BookSkip(busy_until_, own, tokens);
+  const std::span<const SimTime> settled_at = std::span(ends_).first(steps - 1);
+  for (Rank& rank : ranks_) rank.BookSkip(busy_until_, own, settled_at, tokens);
   busy_until_ = own.back();
   for (std::size_t i = 0; i < depth_; ++i) ends_[i] = ends_[i + steps - 1];
   skipped_ = 0;

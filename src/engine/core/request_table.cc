@@ -141,7 +141,8 @@ SimTime RequestTable::SeenByClient(RequestId id, SimTime time) const {
   return time + rank_.run.config.step_time.OutsideEngine(rank_.run.trace.requests[id].prompt);
 }
 
-void RequestTable::NoteFirstToken(const ActiveRequest& request, SimTime now) {
+void RequestTable::NoteFirstToken(ActiveRequest& request, SimTime now) {
+  if (rank_.run.outcomes[request.id].arrival >= rank_.run.config.warmup) request.delivered_at = now;
   if (rank_.role != Role::kPrefill)
     rank_.run.outcomes[request.id].first_token = SeenByClient(request.id, now);
   rank_.listener.OnFirstToken(rank_.index, request.id);

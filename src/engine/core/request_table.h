@@ -12,6 +12,7 @@
 #include "engine/core/active_request.h"
 #include "engine/core/run_context.h"
 #include "engine/core/step_plan.h"
+#include "engine/metering/token_gaps.h"
 #include "kvsim/admission.h"
 
 namespace kvsim::internal {
@@ -20,7 +21,8 @@ namespace kvsim::internal {
 // reports each decision here. Knows nothing of blocks or queues.
 class RequestTable {
  public:
-  RequestTable(const RankContext& rank, Activity& activity) : rank_(rank), activity_(activity) {}
+  RequestTable(const RankContext& rank, Activity& activity)
+      : rank_(rank), activity_(activity), gaps_(rank.run.token_gaps) {}
 
   // In order of admission.
   std::span<ActiveRequest* const> running() const { return running_; }
@@ -67,10 +69,12 @@ class RequestTable {
     const TokenCount output = request.Settle(work);
     if (output == 0) return;
     NoteOutput();
+    gaps_.Deliver(request.delivered_at, now);
     if (request.generated() == output) NoteFirstToken(request, now);
   }
   // Some request has gained a token.
   void NoteOutput() { fruitless_preemptions_ = 0; }
+  GapMeter& gaps() { return gaps_; }
 
   // For observers: the blocks that a request now refers to. They are told of stepped requests at
   // each plan, and of a running one that stops, so a planner calls this only for other changes.
@@ -101,13 +105,14 @@ class RequestTable {
  private:
   using Deadline = std::pair<SimTime, RequestId>;
 
-  void NoteFirstToken(const ActiveRequest& request, SimTime now);
+  void NoteFirstToken(ActiveRequest& request, SimTime now);
   SimTime SeenByClient(RequestId id, SimTime time) const;
   void StopRunning(ActiveRequest& request);
   void Forget(RequestId id, ActiveRequest* request, SimTime now);
 
   const RankContext& rank_;
   Activity& activity_;
+  GapMeter gaps_;
   std::vector<ActiveRequest*> running_;
   std::vector<ActiveRequest*> stepped_;
   absl::flat_hash_map<RequestId, OutputCap> lowered_caps_;

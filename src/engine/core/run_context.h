@@ -7,6 +7,7 @@
 #include "base/count.h"
 #include "engine/core/observer.h"
 #include "engine/metering/timeline.h"
+#include "engine/metering/token_gaps.h"
 #include "kvsim/replay.h"
 #include "policy/eviction/future.h"
 
@@ -30,6 +31,7 @@ struct RunContext {
   const ReplayOptions& options;
   Future future;
   Timeline timeline;
+  GapHistogram token_gaps;
   std::vector<Outcome> outcomes;
   std::vector<std::unique_ptr<RequestObserver>> observers;
   bool observes_blocks = false;  // some observer wants them

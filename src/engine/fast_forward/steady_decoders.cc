@@ -52,6 +52,7 @@ bool SteadyDecoders::Add(ActiveRequest& request, TokenCount length, const Line& 
   newest_admission_ = std::max(newest_admission_, request.admission);
   has_listed_ = has_listed_ || request.open_steps > 0;
   requests_.RemoveStepped(request);
+  requests_.gaps().Join(request.delivered_at);
   return true;
 }
 
@@ -72,6 +73,7 @@ void SteadyDecoders::Remove(ActiveRequest& request) {
   LeaveWheel(state);
   state.active = false;
   requests_.AddStepped(request);
+  requests_.gaps().Leave(request.delivered_at);
   requests_.NextEpoch();
 
   std::int64_t verified = SettledVerifications(request);

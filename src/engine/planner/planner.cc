@@ -99,7 +99,10 @@ void Planner::CommitStepped(StepPlan& plan) {
 void Planner::Settle(SimTime now) {
   now_ = now;
   StepPlan& plan = plans_.CloseOldest();
-  if (plan.is_decode_round) decoders_.SettleRound();
+  if (plan.is_decode_round) {
+    decoders_.SettleRound();
+    requests_.gaps().DeliverRound(now);
+  }
   if (!plan.in_admission_order)
     std::ranges::sort(plan.entries, kAdmissionOrder, &StepPlan::Entry::request);
   UpdateFromOutput(plan);
@@ -141,11 +144,14 @@ Planner::SkipLimits Planner::FindSkip() {
   return LimitSkip();
 }
 
-void Planner::Skip(std::int64_t steps, std::int64_t takes) {
+void Planner::Skip(std::span<const SimTime> settled_at, std::int64_t takes) {
+  const std::int64_t steps = std::ssize(settled_at) + 1;
   StepPlan& plan = plans_.Open(now_, 0);
   if (decoders_.count() == 0) return;
   UpdateAfterSkip(steps, takes);
   decoders_.SkipRounds(steps);
+  // The steps that were open before the skip settle first. Its own only get longer.
+  requests_.gaps().DeliverRounds(settled_at, plans_.depth() - 1);
   plan.is_decode_round = true;
   plan.load = decoders_.load();
   activity_.steps += steps;

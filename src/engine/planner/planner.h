@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "cache/path.h"
 #include "cache/prefix_history.h"
@@ -69,8 +70,8 @@ class Planner : public EngineView {
   SkipLimits FindSkip();
   // Fills in per_step and per_take, for a skip that FindSkip has just allowed.
   virtual void ReadSlopes(Stretch& stretch) const = 0;
-  // As `steps` calls of Plan with a Settle between each two.
-  void Skip(std::int64_t steps, std::int64_t takes);
+  // As calls of Plan, with a Settle between each two at each of `settled_at`.
+  void Skip(std::span<const SimTime> settled_at, std::int64_t takes);
 
   // --- EngineView
 

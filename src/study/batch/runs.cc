@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "settings/rows.h"
+#include "study/batch/command_line.h"
 #include "study/batch/parallel.h"
 #include "study/metric/summary_json.h"
 #include "study/run/simulate.h"
@@ -52,6 +53,10 @@ RunResult internal::RunForTimeline(const Job& job, ReplayOptions options) {
 
 std::vector<Attempt> internal::RunBatch(const std::vector<Job>& batch,
                                         const BatchOptions& options) {
+  for (std::size_t i = 0; options.on_diagnostic && i < batch.size(); ++i) {
+    options.on_diagnostic(
+        ShellCommand("run", batch[i].trace->files, GivenFlags(batch[i].settings)));
+  }
   std::vector<Attempt> results(batch.size());
   if (options.executor) {
     const std::vector<JobResult> documents = options.executor(batch);

@@ -197,6 +197,7 @@ void Fields(auto& field, RecordOf<RunSummary> auto& run) {
   field("model", run.model);
   field("clock", run.clock);
   EngineFields(field, run);
+  field("latency.itl_ms", run.itl_ms);
   field("queue.growing", run.queue_growing);
   field("by_priority", run.by_priority);
   field("fleet", run.fleet);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <vector>
 
 namespace kvsim::internal {
 namespace {
@@ -15,6 +16,20 @@ constexpr std::size_t kValueBuckets = 1 + 64 * 16;
 std::size_t BucketOfValue(double value) {
   const auto top = std::bit_cast<std::int64_t>(value) >> 48;
   return std::max<std::int64_t>(top - (1023 * 16 - 1), top > 0 ? 1 : 0);
+}
+
+constexpr std::array<std::int64_t, 3> kPercents = {50, 90, 99};
+
+// `at(rank)` gives the value at a place in sorted order. It is asked in rising order of percentile.
+std::array<double, 3> PercentilesOf(std::int64_t count, const auto& at) {
+  std::array<double, 3> percentiles{};
+  for (std::size_t i = 0; i < kPercents.size(); ++i) {
+    const std::int64_t hundredths = (count - 1) * kPercents[i];
+    const double low = at(hundredths / 100);
+    const double along = static_cast<double>(hundredths % 100) / 100;
+    percentiles[i] = low + (at((hundredths + 99) / 100) - low) * along;
+  }
+  return percentiles;
 }
 
 // For each percentile, the places in sorted order of the two values that it lies between.
@@ -59,15 +74,16 @@ std::optional<Distribution> DistributionOf(std::span<double> values) {
   }
   Distribution found{.mean = sum / static_cast<double>(values.size()), .max = max};
   const std::int64_t last = std::ssize(values) - 1;
-  const std::array<std::int64_t, 3> hundredths = {last * 50, last * 90, last * 99};
   Ranks ranks{};
-  for (std::size_t i = 0; i < hundredths.size(); ++i) {
-    ranks[2 * i] = hundredths[i] / 100;
-    ranks[2 * i + 1] = (hundredths[i] + 99) / 100;
+  for (std::size_t i = 0; i < kPercents.size(); ++i) {
+    ranks[2 * i] = last * kPercents[i] / 100;
+    ranks[2 * i + 1] = (last * kPercents[i] + 99) / 100;
   }
+  const Ranks among_all = ranks;
   const std::span<double> kept = KeepBucketsOf(ranks, values, counts);
   auto unsorted = kept.begin();  // each value asked for before it is in its sorted place
-  const auto at = [&](std::int64_t rank) {
+  const auto at = [&](std::int64_t place) {
+    const std::int64_t rank = ranks[std::ranges::find(among_all, place) - among_all.begin()];
     if (rank < 0) return 0.0;
     const auto nth = kept.begin() + rank;
     if (nth == unsorted) std::iter_swap(nth, std::min_element(nth, kept.end()));
@@ -75,12 +91,24 @@ std::optional<Distribution> DistributionOf(std::span<double> values) {
     unsorted = std::max(unsorted, nth + 1);
     return *nth;
   };
-  for (std::size_t i = 0; i < hundredths.size(); ++i) {
-    const double low = at(ranks[2 * i]);
-    const double along = static_cast<double>(hundredths[i] % 100) / 100;
-    found.percentiles[i] = low + (at(ranks[2 * i + 1]) - low) * along;
-  }
+  found.percentiles = PercentilesOf(std::ssize(values), at);
   return found;
+}
+
+std::optional<Distribution> DistributionOf(const TokenGaps& gaps) {
+  if (gaps.buckets.empty()) return std::nullopt;
+  std::vector<std::int64_t> ends;  // of each bucket, in sorted order
+  double sum = 0;
+  for (const TokenGaps::Bucket& bucket : gaps.buckets) {
+    ends.push_back(bucket.count + (ends.empty() ? 0 : ends.back()));
+    sum += bucket.mean * static_cast<double>(bucket.count);
+  }
+  const auto at = [&](std::int64_t rank) {
+    return gaps.buckets[std::ranges::upper_bound(ends, rank) - ends.begin()].mean;
+  };
+  return Distribution{.mean = sum / static_cast<double>(ends.back()),
+                      .percentiles = PercentilesOf(ends.back(), at),
+                      .max = static_cast<double>(gaps.longest)};
 }
 
 }  // namespace kvsim::internal

@@ -5,6 +5,8 @@
 #include <span>
 #include <utility>
 
+#include "kvsim/replay.h"
+
 namespace kvsim::internal {
 
 struct Distribution {
@@ -24,5 +26,8 @@ struct Distribution {
 
 // Overwrites `values`, which are from 0 to 2^63. Nothing if there are none.
 std::optional<Distribution> DistributionOf(std::span<double> values);
+
+// Each gap counts as the mean of its bucket.
+std::optional<Distribution> DistributionOf(const TokenGaps& gaps);
 
 }  // namespace kvsim::internal

@@ -143,6 +143,7 @@ FleetSummary FleetOf(const RunResult& run, const RunStats& stats) {
 
 void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary) {
   AddEngineMetrics(run, run.replay.total, stats.total, stats.has_slo, run.config.replicas, summary);
+  summary.itl_ms = InMilliseconds(DistributionOf(run.replay.token_gaps));
   summary.queue_growing = stats.queue_growing;
   if (!stats.by_priority.empty()) {
     auto& by_priority = summary.by_priority.emplace();

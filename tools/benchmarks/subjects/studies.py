@@ -44,7 +44,12 @@ def measure(bench: Bench) -> Iterator[Row]:
         kvsim("fit", hour, *MODEL, *CLOCK, *wanted, "--jobs", 2, "--repeats", 0),
     )
     yield ratio("`compare`, 64 runs on 2 cores / one run", grid, single, at_most=26)
-    yield ratio("`fit`, the least pool with no preemption, with no repeats / one run", fit, single, at_most=25)
+    yield ratio(
+        "`fit`, the least pool with no preemption, with no repeats / one run",
+        fit,
+        single,
+        at_most=25,
+    )
     yield from candidates(bench)
 
     peer = (

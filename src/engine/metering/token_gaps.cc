@@ -1,0 +1,86 @@
+#include "engine/metering/token_gaps.h"
+
+#include <algorithm>
+#include <bit>
+#include <cassert>
+
+namespace kvsim::internal {
+
+// The exponent and the first 8 bits of the gap as a double, counted from about a microsecond.
+std::size_t GapHistogram::BucketOf(SimTime gap) {
+  constexpr int kDroppedBits = 52 - 8;
+  constexpr double kShortest = 1024;
+  const double nanos = std::max(static_cast<double>(gap.value()), kShortest);
+  return (std::bit_cast<std::uint64_t>(nanos) - std::bit_cast<std::uint64_t>(kShortest)) >>
+         kDroppedBits;
+}
+
+void GapHistogram::AddToBucketOf(SimTime longest, std::int64_t count, SimTime total,
+                                 std::int64_t gaps) {
+  const std::size_t index = BucketOf(longest);
+  if (index >= buckets_.size()) buckets_.resize(index + 1);
+  buckets_[index].sum += Sum{total.value()} * count;
+  buckets_[index].count += gaps * count;
+  longest_ = std::max(longest_, longest);
+}
+
+void GapHistogram::AddRising(std::span<const SimTime> times, std::int64_t count) {
+  const std::size_t gaps = times.size() - 1;
+  if (gaps == 0) return;
+  const SimTime first = times[1] - times[0];
+  const SimTime last = times[gaps] - times[gaps - 1];
+  assert(first <= last);
+  if (BucketOf(first) == BucketOf(last)) {
+    AddToBucketOf(last, count, times[gaps] - times[0], static_cast<std::int64_t>(gaps));
+    return;
+  }
+  AddRising(times.first(gaps / 2 + 1), count);
+  AddRising(times.subspan(gaps / 2), count);
+}
+
+TokenGaps GapHistogram::Finish() const {
+  TokenGaps gaps{.longest = longest_};
+  for (const Bucket& bucket : buckets_) {
+    if (bucket.count == 0) continue;
+    gaps.buckets.push_back(
+        {.mean = static_cast<double>(bucket.sum) / static_cast<double>(bucket.count),
+         .count = bucket.count});
+  }
+  return gaps;
+}
+
+void GapMeter::Join(SimTime latest) {
+  if (latest == kNever) return;
+  if (latest == latest_round_) {
+    ++in_step_;
+  } else {
+    newcomers_.push_back(latest);
+  }
+}
+
+void GapMeter::Leave(SimTime& latest) {
+  if (latest == kNever) return;
+  if (const auto own = std::ranges::find(newcomers_, latest); own != newcomers_.end()) {
+    newcomers_.erase(own);
+    return;
+  }
+  --in_step_;
+  latest = latest_round_;
+}
+
+void GapMeter::DeliverRound(SimTime now) {
+  if (in_step_ > 0) histogram_.Add(now - latest_round_, in_step_);
+  for (const SimTime latest : newcomers_) histogram_.Add(now - latest, 1);
+  in_step_ += std::ssize(newcomers_);
+  newcomers_.clear();
+  latest_round_ = now;
+}
+
+void GapMeter::DeliverRounds(std::span<const SimTime> times, std::size_t rising_from) {
+  for (const SimTime now : times.first(std::min(times.size(), rising_from + 1))) DeliverRound(now);
+  if (times.size() <= rising_from + 1) return;
+  if (in_step_ > 0) histogram_.AddRising(times.subspan(rising_from), in_step_);
+  latest_round_ = times.back();
+}
+
+}  // namespace kvsim::internal

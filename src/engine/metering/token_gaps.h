@@ -1,0 +1,69 @@
+// Inter-token latency: the time between two deliveries of output to one client, as `vllm bench
+// serve` measures it. A step that gives several tokens is one delivery.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/count.h"
+#include "kvsim/replay.h"
+
+namespace kvsim::internal {
+
+// The gaps of a whole run, in buckets that are under 0.4% wide.
+class GapHistogram {
+ public:
+  void Add(SimTime gap, std::int64_t count) { AddToBucketOf(gap, count, gap); }
+  // The gaps between neighbours in `times`, each `count` times over. Its cost follows the buckets
+  // that they fall in. REQUIRES: no gap is shorter than the one before it.
+  void AddRising(std::span<const SimTime> times, std::int64_t count);
+
+  TokenGaps Finish() const;
+
+ private:
+  __extension__ using Sum = __int128;  // exact, so that the order of adding does not matter
+  struct Bucket {
+    Sum sum = 0;
+    std::int64_t count = 0;
+  };
+
+  static std::size_t BucketOf(SimTime gap);
+  // `gaps` that span `total` and of which `longest` is the longest, each `count` times over.
+  void AddToBucketOf(SimTime longest, std::int64_t count, SimTime total, std::int64_t gaps = 1);
+
+  std::vector<Bucket> buckets_;
+  SimTime longest_;
+};
+
+// One rank's deliveries. A request keeps the time of its own latest, which is kNever until its
+// first token, and for ever if it is not measured. Steady requests are not visited, so those share
+// the time of the latest decode round.
+class GapMeter {
+ public:
+  explicit GapMeter(GapHistogram& histogram) : histogram_(histogram) {}
+
+  void Deliver(SimTime& latest, SimTime now) {
+    if (latest == kNever) return;
+    histogram_.Add(now - latest, 1);
+    latest = now;
+  }
+
+  // A request becomes steady, or stops being so and gets its `latest` back.
+  void Join(SimTime latest);
+  void Leave(SimTime& latest);
+
+  // Every steady request gets output.
+  void DeliverRound(SimTime now);
+  // The same, at each of `times`. REQUIRES: from times[rising_from] on, the gaps do not shrink.
+  void DeliverRounds(std::span<const SimTime> times, std::size_t rising_from);
+
+ private:
+  GapHistogram& histogram_;
+  SimTime latest_round_;
+  std::int64_t in_step_ = 0;        // steady requests whose latest delivery was that round
+  std::vector<SimTime> newcomers_;  // the latest deliveries of the other steady ones
+};
+
+}  // namespace kvsim::internal
