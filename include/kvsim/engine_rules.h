@@ -25,6 +25,15 @@ struct EngineRules {
   bool detaches_state_checkpoint = true;
   // --long-prefill-token-threshold does nothing with chunked prefill off.
   bool threshold_needs_chunking = true;
+
+  // Convolutions, and delta nets on Triton's kernels, can save a state inside a prefill.
+  bool triton_kernels_checkpoint = true;
+  // On Blackwell, FlashAttention 4 takes heads of 256 in any block, and not only in 128 tokens.
+  bool pages_wide_heads_freely = true;
+  // The memory of CUDA graphs is taken out of the pool.
+  bool reserves_graph_memory = true;
+  // A recurrent state is float32 unless the checkpoint or a flag says otherwise.
+  bool float32_states = false;
 };
 
 }  // namespace kvsim

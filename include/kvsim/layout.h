@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,33 @@
 #include "kvsim/units.h"
 
 namespace kvsim {
+
+// The kind of a state layer, which decides its number formats and its kernels.
+enum class Mixer : std::uint8_t {
+  kOther,
+  kMamba,
+  kMamba2,
+  kGatedDelta,
+  kKimiDelta,
+  kLightning,
+  kConvolution,
+  kEmbeddingConvolution,  // which every GPU holds whole
+};
+
+// The parts of a state, in numbers. Without them, no flag changes a state's bytes.
+struct StateShape {
+  Mixer mixer = Mixer::kOther;
+  std::int64_t conv_channels = 0;
+  std::int64_t conv_columns = 0;  // speculation adds one for each draft
+  // More channels, in groups that GPUs cannot split: Mamba-2's B and C.
+  std::int64_t groups = 0;
+  std::int64_t group_channels = 0;
+  std::int64_t recurrent = 0;
+  std::int64_t recurrent_bits = 0;  // that the checkpoint asks for; 0 leaves it to the engine
+  bool fused_kernel = false;        // it suits the prefill kernels of Hopper and later
+
+  bool operator==(const StateShape&) const = default;
+};
 
 // One thing that a layer stores. Widths count numbers, not bytes, and are of the whole model.
 struct LayerCache {
@@ -32,6 +60,17 @@ struct LayerCache {
   Bytes state_bytes = 0;            // per sequence
   Tokens checkpoint_alignment = 0;  // of a state, as in GroupKind
 
+  StateShape state;
+
+  Tokens block_size = 0;  // if its kernel has one of its own; of a ring, the least
+  // Above 0 in a work buffer, which no attention reads and whose format no flag changes.
+  std::int64_t buffer_bits = 0;
+  bool ring = false;  // a buffer whose window is one block, used over and over
+
+  bool is_buffer() const { return buffer_bits > 0; }
+  bool is_latent() const {
+    return retention != Retention::kState && v_head_dim == 0 && !is_buffer();
+  }
   bool operator==(const LayerCache&) const = default;
 };
 
@@ -54,6 +93,37 @@ struct Weights {
   bool operator==(const Weights&) const = default;
 };
 
+// Attention kernels that bring a cache format of their own.
+enum class Kernels : std::uint8_t { kStandard, kDeepseekV4, kDeepseekV41 };
+
+// What engines do differently for this model, beyond what its layers tell.
+struct ServingTraits {
+  Kernels kernels = Kernels::kStandard;
+  Tokens block_multiple = 0;        // that its own kernels need
+  Tokens default_model_len = 0;     // vLLM's default, where that is not the model's limit
+  Tokens min_batched_tokens = 0;    // a step must hold a whole image or video
+  bool two_way_images = false;      // the tokens of an image attend to one another
+  bool fp8_on_blackwell = false;    // what an `auto` cache is there
+  bool one_sglang_pool = false;     // SGLang keeps its windows in the pool of full layers
+  std::int64_t plain_head_dim = 0;  // of K and V in a latent layer, when MLA is switched off
+  // Of the vision tower, for which SGLang leaves room.
+  std::int64_t vision_layers = 0;
+  std::int64_t vision_width = 0;
+  // SGLang's two ratios between its pools, where this family has its own.
+  std::int64_t window_pool_percent = 0;
+  std::int64_t state_pool_percent = 0;
+
+  bool operator==(const ServingTraits&) const = default;
+};
+
+// The paging that a real engine chose. It replaces kvsim's own, and holds only for its settings.
+struct RecordedPlan {
+  std::map<std::string, std::string> settings;
+  Paging paging;
+
+  bool operator==(const RecordedPlan&) const = default;
+};
+
 struct Layout {
   std::string name;
   std::vector<Layer> layers;
@@ -69,6 +139,8 @@ struct Layout {
   std::vector<std::string> notes;  // what the layers above leave out or approximate
 
   std::vector<Layer> draft_layers;  // that a draft model adds, when there is one
+  ServingTraits traits;
+  std::optional<RecordedPlan> plan;
 
   bool operator==(const Layout&) const = default;
 };
@@ -83,8 +155,9 @@ inline constexpr Bytes kMaxWeightBytes = Bytes{1} << 50;
 Layout UniformLayout(std::int64_t layers, std::int64_t kv_heads, std::int64_t head_dim,
                      std::optional<Tokens> sliding_window = std::nullopt);
 
-// Finds and reads what --model names. Throws Error.
-Layout LoadLayout(const std::string& model);
+// Finds and reads what --model names. `overrides` is vLLM's --hf-overrides: a JSON object of
+// keys that replace the config's. Throws Error.
+Layout LoadLayout(const std::string& model, const std::string& overrides = "");
 
 std::vector<std::string> BuiltInModels();
 
@@ -106,6 +179,20 @@ struct PagingOptions {
   std::int64_t speculative_tokens = 0;
   bool draft_model = false;  // the layout's draft layers are built
   EngineRules rules;
+
+  int data_parallel_size = 1;
+  int context_parallel_size = 1;
+  int gpu_capability = 90;        // CUDA's, as major x 10 + minor; 0 for AMD
+  std::string attention_backend;  // empty leaves the choice to the engine
+  std::string gdn_prefill_backend = "auto";
+  bool language_model_only = false;
+  int model_bits = 16;
+  // Of a state's two parts; 0 is `auto`.
+  int conv_bits = 0;
+  int recurrent_bits = 0;
+  // The layers that keep the model's own format in a quantised cache.
+  std::vector<std::int64_t> skipped_layers;
+  bool skips_windows = false;
 };
 
 // One GPU's paging for each pipeline stage. They differ only in bytes. Throws Error where vLLM

@@ -31,6 +31,8 @@ struct Payload {
     }
     return bytes * length;
   }
+
+  bool operator==(const Payload&) const = default;
 };
 
 // Groups that are paged alike. A request has one block table per group.
@@ -48,6 +50,10 @@ struct GroupKind {
   Tokens checkpoint_alignment = 0;
 
   std::vector<Bytes> group_payloads;  // each group's part of `payload`; empty means equal parts
+  // A state group whose blocks end between hits also keeps the state at the last hit.
+  bool holds_resume_state = false;
+
+  bool operator==(const GroupKind&) const = default;
 };
 
 struct Paging {
@@ -74,6 +80,8 @@ struct Paging {
     for (const Payload& payload : payloads) total += payload.At(length);
     return total;
   }
+
+  bool operator==(const Paging&) const = default;
 };
 
 // What bounds the blocks that one request can hold at once.

@@ -40,8 +40,9 @@ struct PoolSummary {
   std::optional<Blocks> blocks;
   Bytes block_bytes = 0;
   std::int64_t groups = 0;
-  std::optional<Bytes> bytes;  // of whole blocks
-  Tokens block_size = 0;       // as really used
+  std::optional<Bytes> bytes;            // of whole blocks
+  Tokens block_size = 0;                 // as really used
+  std::optional<Tokens> token_capacity;  // as the engine logs it
   bool unbounded = false;
   Tokens max_model_len = 0;
   std::optional<Bytes> weights_bytes;

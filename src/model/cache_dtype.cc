@@ -12,23 +12,25 @@ namespace {
 
 constexpr auto kCacheDtypes = std::to_array<CacheDtype>({
     {"auto", 16},
+    {"float32", 32},
     {"bfloat16", 16},
     {"float16", 16},
     {"fp8", 8},
     {"fp8_e4m3", 8},
     {"fp8_e5m2", 8},
     {"fp8_inc", 8},
-    {"fp8_ds_mla", 8},
+    {"fp8_ds_mla", 8, 4, 128, 16},
     {"fp8_per_token_head", 8, 4},
     {"int8", 8, 4},
     {"int8_per_token_head", 8, 4},
     {"int4", 4, 4},
     {"int4_per_token_head", 4, 4},
     {"nvfp4", 4, 1, 16},
+    {"nvfp4_ds_mla", 4, 1, 16, 8},
 });
 
-// Sparse-attention kernels quantise latent rows and index keys in this format.
-constexpr CacheDtype kSparseFp8 = {"fp8", 8, 4, 128};
+// The indexer of a latent layer keeps its keys so, whatever the format of the cache.
+constexpr CacheDtype kIndexFp8 = {"fp8", 8, 4, 128};
 
 CacheCost VectorCost(std::int64_t numbers, const CacheDtype& dtype) {
   if (numbers == 0) return {};
@@ -60,28 +62,30 @@ std::int64_t HeadsPerGpu(const LayerCache& cache, int gpus) {
   return CeilDiv(cache.kv_heads, gpus);
 }
 
+CacheCost RowCost(const LayerCache& cache, const CacheDtype& dtype, int gpus) {
+  const CacheDtype format =
+      cache.is_buffer() ? CacheDtype{.bits = static_cast<int>(cache.buffer_bits)} : dtype;
+  const std::int64_t rope = format.rope_bits > 0 ? cache.rope_dim : 0;
+  const CacheCost k = VectorCost(cache.head_dim - rope, format);
+  const CacheCost v = VectorCost(cache.v_head_dim, format);
+  const Bytes rope_bytes = rope * format.rope_bits / 8;
+  const std::int64_t heads = HeadsPerGpu(cache, gpus);
+  return {heads * (k.payload + v.payload + rope_bytes), heads * (k.stored + v.stored + rope_bytes)};
+}
+
+CacheCost IndexKeyCost(const LayerCache& cache) {
+  return VectorCost(cache.index_dim, cache.is_latent() ? kIndexFp8 : CacheDtype{});
+}
+
 CacheCost CostPerGpu(const LayerCache& cache, const CacheDtype& dtype, int gpus) {
   if (cache.retention == Retention::kState) {
     const Bytes share = CeilDiv(cache.state_bytes, gpus);
     return {share, share};
   }
-  CacheCost total;
-  const auto add = [&](CacheCost vector, std::int64_t copies, Tokens tokens_each) {
-    total.payload += CeilDiv(vector.payload * copies, tokens_each);
-    total.stored += CeilDiv(vector.stored * copies, tokens_each);
-  };
-  const std::int64_t heads = HeadsPerGpu(cache, gpus);
-  if (cache.rope_dim > 0 && dtype.bits == 8) {
-    add(VectorCost(cache.head_dim - cache.rope_dim, kSparseFp8), heads, cache.tokens_per_row);
-    add(VectorCost(cache.rope_dim, CacheDtype{}), heads, cache.tokens_per_row);
-  } else {
-    add(VectorCost(cache.head_dim, dtype), heads, cache.tokens_per_row);
-    add(VectorCost(cache.v_head_dim, dtype), heads, cache.tokens_per_row);
-  }
-  const bool quantised_index = dtype.bits < 16 && cache.v_head_dim == 0;
-  add(VectorCost(cache.index_dim, quantised_index ? kSparseFp8 : CacheDtype{}), 1,
-      cache.tokens_per_index);
-  return total;
+  const CacheCost row = RowCost(cache, dtype, gpus);
+  const CacheCost key = IndexKeyCost(cache);
+  return {row.payload / cache.tokens_per_row + key.payload / cache.tokens_per_index,
+          row.stored / cache.tokens_per_row + key.stored / cache.tokens_per_index};
 }
 
 }  // namespace kvsim::internal

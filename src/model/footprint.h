@@ -19,9 +19,19 @@ Weights ScaleWeights(Weights weights, double factor);
 // as they are. Absent for a method whose size is not known.
 std::optional<Weights> QuantizeWeights(Weights weights, std::string_view method);
 
-// What vLLM sets aside for activations and buffers. docs/sizing.md has the logs it is fitted to.
-Bytes EstimateOverhead(const Layout& layout, const PagingOptions& placement,
-                       Tokens max_num_batched_tokens, std::int64_t max_num_seqs);
+// The weights of a checkpoint that was quantised by `method` from these, which may be 8-bit.
+Weights RequantizeWeights(Weights weights, std::string_view method);
+
+struct StepLimits {
+  Tokens tokens = 0;
+  std::int64_t sequences = 0;
+  bool cuda_graphs = true;
+};
+
+// What vLLM sets aside for activations, buffers and graphs. docs/sizing.md has the logs that it is
+// fitted to. With the extensible cache, `unbudgeted` is the memory that the utilisation leaves out.
+Bytes EstimateOverhead(const Layout& layout, const PagingOptions& placement, const StepLimits& step,
+                       std::optional<Bytes> unbudgeted);
 
 // Llama-3.1-8B's dimensions stand in for those that a layout does not give.
 inline std::int64_t HiddenSize(const Layout& layout) {

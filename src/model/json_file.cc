@@ -89,6 +89,18 @@ JsonFile::JsonFile(std::string path, std::string text)
   }
 }
 
+void JsonFile::Override(const Json& keys) {
+  for (const auto& [key, value] : keys.items()) {
+    Json& old = root_[key];
+    const bool is_part = key.ends_with("_config") && key != "quantization_config";
+    if (is_part && old.is_object() && value.is_object()) {
+      old.update(value);
+    } else {
+      old = value;
+    }
+  }
+}
+
 std::int64_t JsonFile::LineOf(const Json& object, std::string_view key) const {
   int before = 0;
   if (!CountKeysBefore(root_, object, key, before)) return 1;

@@ -16,6 +16,10 @@ class JsonFile {
   // Also takes the bare Infinity and NaN that Python writes. Throws Error.
   JsonFile(std::string path, std::string text);
 
+  // Replaces keys as vLLM's --hf-overrides does: the config of a part of the model is updated key
+  // by key, and any other value is replaced whole.
+  void Override(const Json& keys);
+
   const std::string& path() const { return path_; }
   const Json& root() const { return root_; }
   // Where `key` of `object` is written; failing that, where the object starts.

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
 #include "model/cache_dtype.h"
+#include "model/paging/states.h"
 
 namespace kvsim {
 
@@ -17,6 +18,10 @@ namespace {
 constexpr int kLayoutVersion = 1;
 constexpr std::size_t kMaxCachesInLayer = 16;
 constexpr std::array kRetentionNames = {"full", "sliding", "chunked", "state"};
+constexpr std::array kMixerNames = {
+    "other",      "mamba",     "mamba2",      "gated-delta",
+    "kimi-delta", "lightning", "convolution", "embedding-convolution"};
+constexpr std::array kKernelNames = {"standard", "deepseek-v4", "deepseek-v4.1"};
 
 // A key of the format that holds one integer member.
 template <typename Struct>
@@ -37,6 +42,34 @@ constexpr auto kCacheKeys = std::to_array<IntKey<LayerCache>>({
     {"window", &LayerCache::window, kMaxTokens},
     {"bytes", &LayerCache::state_bytes, kMaxStateBytes},
     {"checkpoint_alignment", &LayerCache::checkpoint_alignment, kMaxTokens},
+    {"block_size", &LayerCache::block_size, kMaxTokens},
+    {"buffer_bits", &LayerCache::buffer_bits, 32},
+});
+
+constexpr auto kStateKeys = std::to_array<IntKey<StateShape>>({
+    {"conv_channels", &StateShape::conv_channels, kMaxStateBytes},
+    {"conv_columns", &StateShape::conv_columns, kMaxConvColumns},
+    {"groups", &StateShape::groups, kMaxWidth},
+    {"group_channels", &StateShape::group_channels, kMaxWidth},
+    {"recurrent", &StateShape::recurrent, kMaxStateBytes},
+    {"recurrent_bits", &StateShape::recurrent_bits, 32},
+});
+
+constexpr auto kTraitKeys = std::to_array<IntKey<ServingTraits>>({
+    {"block_multiple", &ServingTraits::block_multiple, kMaxWidth},
+    {"default_model_len", &ServingTraits::default_model_len, kMaxTokens},
+    {"min_batched_tokens", &ServingTraits::min_batched_tokens, kMaxTokens},
+    {"plain_head_dim", &ServingTraits::plain_head_dim, kMaxWidth},
+    {"vision_layers", &ServingTraits::vision_layers, kMaxWidth},
+    {"vision_width", &ServingTraits::vision_width, kMaxWidth},
+    {"window_pool_percent", &ServingTraits::window_pool_percent, 100},
+    {"state_pool_percent", &ServingTraits::state_pool_percent, 100},
+});
+
+constexpr auto kTraitFlags = std::to_array<std::pair<const char*, bool ServingTraits::*>>({
+    {"two_way_images", &ServingTraits::two_way_images},
+    {"fp8_on_blackwell", &ServingTraits::fp8_on_blackwell},
+    {"one_sglang_pool", &ServingTraits::one_sglang_pool},
 });
 
 constexpr auto kWeightKeys = std::to_array<IntKey<Weights>>({
@@ -76,21 +109,49 @@ void WriteInts(const Struct& from, const std::array<IntKey<Struct>, kCount>& key
   }
 }
 
-LayerCache ReadCache(const Fields& entry, const std::vector<std::string>& other_keys) {
+// The value of an enum whose names, in order, are `names`; the first if the key is absent.
+template <typename Enum, std::size_t kCount>
+Enum ReadName(const Fields& fields, const char* key, const std::array<const char*, kCount>& names) {
+  if (!fields.Has(key)) return Enum{};
+  const auto* found = std::ranges::find(names, fields.Text(key));
+  if (found == names.end()) fields.Refuse(key, "must be one of " + absl::StrJoin(names, ", "));
+  return static_cast<Enum>(found - names.begin());
+}
+
+void ReadStateShape(const Fields& fields, LayerCache& cache) {
+  cache.state = {.mixer = ReadName<Mixer>(fields, "mixer", kMixerNames),
+                 .fused_kernel = fields.Flag("fused_kernel")};
+  ReadInts(fields, kStateKeys, {"mixer", "fused_kernel"}, cache.state);
+  cache.state_bytes = DefaultStateBytes(cache.state);
+  if (cache.state_bytes < 1 || cache.state_bytes > kMaxStateBytes) {
+    fields.Refuse("recurrent", "and the convolution must take from 1 byte to 64 GiB");
+  }
+}
+
+LayerCache ReadCache(const Fields& entry, std::vector<std::string> other_keys) {
   const auto* kind = std::ranges::find(kRetentionNames, entry.Text("kind"));
   if (kind == kRetentionNames.end()) {
     entry.Refuse("kind", "must be full, sliding, chunked, state or none");
   }
   LayerCache cache = {.retention = static_cast<Retention>(kind - kRetentionNames.begin()),
-                      .v_head_dim = entry.IntOr("head_dim", 0)};
-  ReadInts(entry, kCacheKeys, other_keys, cache);
+                      .v_head_dim = entry.IntOr("head_dim", 0),
+                      .ring = entry.Flag("ring")};
   const bool state = cache.retention == Retention::kState;
+  other_keys.emplace_back(state ? "shape" : "ring");
+  ReadInts(entry, kCacheKeys, other_keys, cache);
+  if (const auto shape = entry.Child("shape")) {
+    if (entry.Has("bytes")) entry.Refuse("bytes", "follows from shape: give one or the other");
+    ReadStateShape(*shape, cache);
+  }
+  if (cache.ring && (cache.retention != Retention::kSliding || !cache.is_buffer())) {
+    entry.Refuse("ring", "is for a sliding entry with buffer_bits");
+  }
   const auto needed_if = [&](bool needed, const char* key) {
     if (needed) entry.Int(key, kMaxStateBytes);
     if (!needed && entry.IsSet(key))
       entry.Refuse(key, absl::StrFormat("is not for %s layers", *kind));
   };
-  needed_if(state, "bytes");
+  if (!entry.Has("shape")) needed_if(state, "bytes");
   needed_if(!state, "kv_heads");
   needed_if(!state, "head_dim");
   needed_if(!state && cache.retention != Retention::kFull, "window");
@@ -146,9 +207,29 @@ Weights ReadWeights(const Fields& fields) {
   return weights;
 }
 
+Json TraitsToJson(const ServingTraits& traits) {
+  Json json = Json::object();
+  if (traits.kernels != Kernels::kStandard) {
+    json["kernels"] = kKernelNames.at(static_cast<std::size_t>(traits.kernels));
+  }
+  WriteInts(traits, kTraitKeys, {}, json);
+  for (const auto& [key, flag] : kTraitFlags) {
+    if (traits.*flag) json[key] = true;
+  }
+  return json;
+}
+
 Json CacheToJson(const LayerCache& cache, Json entry = Json::object()) {
   entry["kind"] = RetentionName(cache.retention);
   WriteInts(cache, kCacheKeys, {.v_head_dim = cache.head_dim}, entry);
+  if (cache.ring) entry["ring"] = true;
+  if (cache.state != StateShape{}) {
+    entry.erase("bytes");
+    Json& shape = entry["shape"];
+    shape["mixer"] = kMixerNames.at(static_cast<std::size_t>(cache.state.mixer));
+    WriteInts(cache.state, kStateKeys, {}, shape);
+    if (cache.state.fused_kernel) shape["fused_kernel"] = true;
+  }
   return entry;
 }
 
@@ -182,13 +263,24 @@ std::string RetentionName(Retention retention) {
   return kRetentionNames.at(static_cast<std::size_t>(retention));
 }
 
+ServingTraits internal::ReadTraits(const Fields& fields) {
+  ServingTraits traits = {.kernels = ReadName<Kernels>(fields, "kernels", kKernelNames)};
+  std::vector<std::string> others = {"kernels"};
+  for (const auto& [key, flag] : kTraitFlags) {
+    traits.*flag = fields.Flag(key);
+    others.emplace_back(key);
+  }
+  ReadInts(fields, kTraitKeys, others, traits);
+  return traits;
+}
+
 Layout internal::ReadLayoutFile(const Fields& file) {
   if (file.IntOr("version", kLayoutVersion) > kLayoutVersion) {
     file.Refuse("version", "is that of a later kvsim: upgrade to read this layout");
   }
   RefuseOtherKeys(file,
                   {"version", "name", "repeat", "cache_layers", "max_model_len", "kv_cache_dtype",
-                   "hidden_size", "attention_heads", "vocab_size", "weights", "notes"});
+                   "hidden_size", "attention_heads", "vocab_size", "weights", "notes", "traits"});
   Layout layout = {.name = file.Text("name"),
                    .layers = ReadLayers(file, /*draft=*/false),
                    .kv_cache_dtype = file.Text("kv_cache_dtype"),
@@ -203,6 +295,7 @@ Layout internal::ReadLayoutFile(const Fields& file) {
   }
   if (file.Has("max_model_len")) layout.max_model_len = file.Int("max_model_len", kMaxTokens);
   if (const auto weights = file.Child("weights")) layout.weights = ReadWeights(*weights);
+  if (const auto traits = file.Child("traits")) layout.traits = ReadTraits(*traits);
   return layout;
 }
 
@@ -218,6 +311,7 @@ Json LayoutToJson(const Layout& layout) {
     WriteInts(*layout.weights, kWeightKeys, {.active_parameters = layout.weights->bytes / 2},
               file["weights"]);
   }
+  if (layout.traits != ServingTraits{}) file["traits"] = TraitsToJson(layout.traits);
   if (!layout.notes.empty()) file["notes"] = layout.notes;
   const std::size_t period =
       layout.draft_layers.empty() ? ShortestPeriod(layout.layers) : layout.layers.size();

@@ -8,4 +8,7 @@ namespace kvsim::internal {
 
 Layout ReadLayoutFile(const Fields& file);
 
+// The "traits" of a layout file, which the table of families has too.
+ServingTraits ReadTraits(const Fields& fields);
+
 }  // namespace kvsim::internal

@@ -1,16 +1,13 @@
 // The forms that --model takes.
-#include <algorithm>
 #include <filesystem>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/fail.h"
-#include "base/suggest.h"
 #include "base/text_file.h"
 #include "base/text_table.h"
-#include "embedded/kBuiltInLayouts.h"
 #include "kvsim/layout.h"
+#include "model/built_in.h"
 #include "model/checkpoint.h"
 #include "model/config/config.h"
 #include "model/layout_file.h"
@@ -35,12 +32,28 @@ Layout LoadCheckpoint(const std::filesystem::path& folder, const Fields& config)
   return layout;
 }
 
-Layout LoadModelFile(const std::filesystem::path& path, const std::string& name) {
-  const JsonFile file = ReadModelJson(path);
+// A layout has no config left to change, but its length limit can follow.
+void OverrideLayout(const Fields& keys, Layout& layout) {
+  if (const auto text = keys.Child("text_config")) OverrideLayout(*text, layout);
+  layout.max_model_len = LengthLimit(keys, "", layout.max_model_len);
+  keys.Dismiss({"rope_theta", "architectures"});
+  for (const auto& item : keys.object().items()) {
+    if (!keys.WasLookedUp(item.value())) {
+      keys.Refuse(item.key(), "can be changed only in a config: give the config.json to --model");
+    }
+  }
+}
+
+Layout LoadModelFile(const std::filesystem::path& path, const std::string& name,
+                     const JsonFile* overrides) {
+  JsonFile file = ReadModelJson(path);
+  const bool is_layout = file.root().contains("cache_layers");
+  if (overrides && !is_layout) file.Override(overrides->root());
   const Fields root(file);
   Layout layout;
-  if (root.object().contains("cache_layers")) {
+  if (is_layout) {
     layout = ReadLayoutFile(root);
+    if (overrides) OverrideLayout(Fields(*overrides), layout);
   } else if (path.filename() == "config.json") {
     layout = LoadCheckpoint(path.parent_path(), root);
   } else {
@@ -50,37 +63,13 @@ Layout LoadModelFile(const std::filesystem::path& path, const std::string& name)
   return layout;
 }
 
-std::optional<Layout> FindBuiltIn(const std::string& name) {
-  for (const EmbeddedFile& built_in : kBuiltInLayouts) {
-    if (built_in.name != name + ".json") continue;
-    const JsonFile file(name, std::string(built_in.text));
-    return ReadLayoutFile(Fields(file));
-  }
-  return std::nullopt;
-}
-
-// "meta-llama/Meta-Llama-3.1-8B-Instruct" has the shape of llama-3.1-8b.
-std::string BuiltInNameFor(const std::string& id) {
-  const std::string lower = absl::AsciiStrToLower(id.substr(id.find('/') + 1));
-  absl::string_view name = absl::StripPrefix(lower, "meta-");
-  for (const char* suffix : {"-hf", "-chat", "-instruct", "-it"})
-    absl::ConsumeSuffix(&name, suffix);
-  return std::string(name);
-}
-
-[[noreturn]] void RefuseUnknownModel(const std::string& model, const std::string& name) {
-  const std::vector<std::string> names = BuiltInModels();
-  const auto base = std::ranges::find_if(
-      names, [&](const std::string& built_in) { return name.starts_with(built_in + '-'); });
+[[noreturn]] void RefuseUnknownModel(const std::string& model) {
   Fail(
       "--model %s is not a file, a folder with a config.json, a model in the local Hub cache or a "
-      "built-in name%s\nkvsim downloads nothing: fetch the model's config.json and give it to "
-      "--model, which wins over --serve.\n%s",
-      model,
-      base == names.end()
-          ? DidYouMean(name, names)
-          : "; if it is a quantised " + *base + ", name that and add --quantization",
-      absl::StripSuffix(Wrap("Built in: ", absl::StrJoin(names, ", ")), "\n"));
+      "built-in name%s\n%s\n%s",
+      model, BuiltInHint(model),
+      "kvsim downloads nothing: give its config.json to --model, which wins over --serve.",
+      absl::StripSuffix(Wrap("Built in: ", absl::StrJoin(BuiltInModels(), ", ")), "\n"));
 }
 
 }  // namespace
@@ -95,33 +84,25 @@ Layout UniformLayout(std::int64_t layers, std::int64_t kv_heads, std::int64_t he
   return {.name = "uniform", .layers = std::vector<Layer>(layers, {cache})};
 }
 
-std::vector<std::string> BuiltInModels() {
-  std::vector<std::string> names;
-  for (const EmbeddedFile& file : kBuiltInLayouts)
-    names.push_back(std::filesystem::path(file.name).stem());
-  return names;
-}
-
-Layout LoadLayout(const std::string& model) {
+Layout LoadLayout(const std::string& model, const std::string& overrides) {
+  const std::optional<JsonFile> changes =
+      overrides.empty() ? std::nullopt : std::optional(JsonFile("--hf-overrides", overrides));
+  const JsonFile* const keys = changes ? &*changes : nullptr;
   std::error_code error;
   std::filesystem::path path = model;
   if (is_directory(path, error)) path /= "config.json";
   if (exists(path, error)) {
     const std::filesystem::path whole = absolute(path, error).lexically_normal();
     return LoadModelFile(
-        path, whole.filename() == "config.json" ? whole.parent_path().filename() : whole.stem());
+        path, whole.filename() == "config.json" ? whole.parent_path().filename() : whole.stem(),
+        keys);
   }
   if (const auto snapshot = FindInHubCache(model))
-    return LoadModelFile(*snapshot / "config.json", model);
-  const std::string name = BuiltInNameFor(model);
-  if (std::optional<Layout> layout = FindBuiltIn(name)) {
-    if (name != absl::AsciiStrToLower(model)) {
-      layout->notes.push_back(model + " is not in the Hub cache, so the built-in " + name +
-                              " stands for it");
-    }
-    return *layout;
-  }
-  RefuseUnknownModel(model, name);
+    return LoadModelFile(*snapshot / "config.json", model, keys);
+  std::optional<Layout> layout = FindBuiltIn(model);
+  if (!layout) RefuseUnknownModel(model);
+  if (keys) OverrideLayout(Fields(*keys), *layout);
+  return *layout;
 }
 
 }  // namespace kvsim

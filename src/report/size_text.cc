@@ -33,13 +33,20 @@ std::string SizeHeading(const Json& result) {
   std::string limit = CountCell(pool["max_model_len"]) + " tokens a request, " +
                       CountCell(result["settings"]["max-num-batched-tokens"]) + " a step";
   if (!pool["max_concurrency"].is_null()) {
-    limit += absl::StrFormat("; vLLM would log a maximum concurrency of %.2fx",
-                             pool["max_concurrency"].get<double>());
+    limit +=
+        absl::StrFormat("; vLLM would log %s tokens and a maximum concurrency of %.2fx",
+                        CountCell(pool["token_capacity"]), pool["max_concurrency"].get<double>());
+  }
+  if (pool.contains("max_running_requests")) {
+    limit += absl::StrFormat("; at most %s running", CountCell(pool["max_running_requests"]));
   }
   std::string slots;
-  if (!pool["token_slots"].is_null())
+  if (!pool["token_slots"].is_null() && !pool.contains("max_running_requests"))
     slots = absl::StrFormat("; %s token slots", CountCell(pool["token_slots"]));
   return Wrap("Model     ", result["model"]["description"].get<std::string>()) +
+         Wrap("Engine    ",
+              result["engine"].get<std::string>() + " on " +
+                  FormatCount(result["deployment"]["gpus"].get<std::int64_t>(), "GPU")) +
          Wrap("Cache     ", cache) + Wrap("Weights   ", WeightsLine(pool)) +
          Wrap("Overhead  ",
               SizeCell(result["overhead_bytes"]) + " for activations and buffers; see --overhead") +
@@ -68,10 +75,38 @@ std::string SizeTable(const Json& result) {
   return table.ToString();
 }
 
+std::string SplitName(const Json& split) {
+  std::string name = "TP " + CountCell(split["tensor_parallel_size"]);
+  if (split["data_parallel_size"] > 1) name += " x DP " + CountCell(split["data_parallel_size"]);
+  if (split["decode_context_parallel_size"] > 1) {
+    name += ", DCP " + CountCell(split["decode_context_parallel_size"]);
+  }
+  return split["given"].get<bool>() ? name + " (given)" : name;
+}
+
+std::string ParallelismTable(const Json& splits) {
+  if (splits.empty()) return "";
+  TextTable table("lr");
+  table.Add({"Same GPUs as", "Weights", "Pool", "Tokens, all ranks", "Longest request"});
+  for (const Json& split : splits) {
+    if (!split["error"].is_null()) {
+      table.Add({SplitName(split), "-", "-", "does not start", "-"});
+      continue;
+    }
+    table.Add({SplitName(split), SizeCell(split["weights_bytes"]), SizeCell(split["pool_bytes"]),
+               CountCell(split["token_capacity"]), CountCell(split["max_model_len"])});
+  }
+  return table.ToString() + "\n" +
+         Wrap("",
+              "TP repeats a latent cache on every GPU. DP gives each rank its own, and repeats "
+              "all weights but the experts. DCP deals each request's tokens among the GPUs.");
+}
+
 }  // namespace
 
 std::string SizeReport(const Json& result) {
-  std::string text = SizeHeading(result) + "\n" + SizeTable(result) + "\n";
+  std::string text = SizeHeading(result) + "\n" + SizeTable(result) + "\n" +
+                     ParallelismTable(result["parallelism"]);
   text += Wrap(
       "", result["pool"]["blocks"].is_null()
               ? "Sizes are per GPU. To see how many sequences fit, give --gpu or "

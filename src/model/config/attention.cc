@@ -32,6 +32,7 @@ std::int64_t KvHeads(const Fields& text) {
 std::int64_t HeadWidth(const Fields& text) {
   const std::string_view key =
       text.Spelling({"head_dim", "attention_head_dim", "kv_channels", "hidden_size_per_head"});
+  if (text.IsSet("kv_lora_rank") && text.IsSet("qk_nope_head_dim")) return PlainHeadWidth(text);
   if (text.IsSet(key)) return text.Int(key);
   const std::int64_t width = ModelWidth(text);
   const std::int64_t heads = QueryHeads(text);
@@ -54,7 +55,10 @@ void Resize(LayerCache& cache, const Fields& fields, Fields::Spellings heads,
 // Gemma 4 and others size their sliding and full layers apart.
 LayerCache HeadsOfType(const Fields& text, LayerType type) {
   LayerCache cache = {.kv_heads = KvHeads(text), .head_dim = HeadWidth(text)};
-  cache.v_head_dim = text.IsSet("v_head_dim") ? text.Int("v_head_dim") : cache.head_dim;
+  // Latent layers that are cached as whole heads pad V to the width of K.
+  cache.v_head_dim = text.IsSet("v_head_dim") && !text.IsSet("kv_lora_rank")
+                         ? text.Int("v_head_dim")
+                         : cache.head_dim;
   text.Dismiss({"swa_num_key_value_heads", "swa_head_dim", "swa_v_head_dim", "global_head_dim",
                 "num_global_key_value_heads", "attention_k_eq_v"});
   if (type == LayerType::kSliding) {
@@ -86,9 +90,12 @@ LayerCache LatentRow(const Fields& text) {
   LayerCache cache = {.kv_heads = 1,
                       .head_dim = text.Int("kv_lora_rank", kMaxWidth - rope) + rope,
                       .index_dim = text.IntOr("index_head_dim", 0)};
+  if (text.Has("kvsim_sparse_if_listed") && !text.IsSet("layer_types")) cache.index_dim = 0;
+  text.Dismiss({"index_topk"});
   if (cache.index_dim > 0) {
-    text.Dismiss({"index_topk"});
     cache.rope_dim = rope;
+    cache.tokens_per_index = std::max<Tokens>(text.IntOr("index_kpool", 1), 1);
+    text.Dismiss({"index_kpool_compress", "index_kpool_always_select_tail"});
   }
   return cache;
 }
@@ -143,6 +150,14 @@ void ApplyPerLayerSizes(const Fields& text, Caches& caches) {
   }
 }
 
+bool ReusesIndex(const Fields& text, std::int64_t layer) {
+  const std::int64_t period = std::max<std::int64_t>(text.IntOr("index_topk_freq", 1), 1);
+  const std::int64_t offset = text.IntOr("index_skip_topk_offset", 2);
+  const std::string pattern = text.Text("index_topk_pattern");
+  if (!pattern.empty()) return layer < std::ssize(pattern) && pattern[layer] == 'S';
+  return std::max<std::int64_t>(layer - offset + 1, 0) % period != 0;
+}
+
 // Only some layers may own an index; the others reuse an earlier layer's choice.
 void ApplyIndexOwners(const Fields& text, Caches& caches) {
   const auto set_index = [&](std::size_t layer, std::int64_t width) {
@@ -156,6 +171,10 @@ void ApplyIndexOwners(const Fields& text, Caches& caches) {
         RefuseConfig(text, "indexer_types", "has the unknown type \"" + kinds[i] + "\"");
       }
       if (kinds[i] == "shared") set_index(i, 0);
+    }
+  } else if (IsLatent(text) && text.IsSet("index_head_dim")) {
+    for (std::size_t i = 0; i < caches.size(); ++i) {
+      if (ReusesIndex(text, static_cast<std::int64_t>(i))) set_index(i, 0);
     }
   }
   if (const auto sparse = text.Child("sparse_attention_config")) {
@@ -173,43 +192,30 @@ void ApplyIndexOwners(const Fields& text, Caches& caches) {
   }
 }
 
-// DeepSeek V4: every layer keeps a window of latent rows, and some keep all tokens, compressed.
-void AddCompressed(const Fields& text, std::vector<Layer>& layers) {
-  constexpr std::int64_t kIndexedRatio = 4;
-  constexpr std::int64_t kDenseRatio = 128;
-  const auto ratios =
-      PerLayer(text, "compress_ratios", text.Ints("compress_ratios"), layers.size());
-  const std::vector<std::int64_t> owners = text.Ints("kv_source_layer_ids");
-  const std::int64_t width = text.Int("head_dim");
-  const LayerCache row = {.kv_heads = text.Int("num_key_value_heads", 1),
-                          .head_dim = width,
-                          .rope_dim = text.IntOr("qk_rope_head_dim", 0, width - 1)};
-  text.Dismiss({"index_source_layer_ids", "index_head_dim", "index_topk"});
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    LayerCache& window = layers[i].emplace_back(row);
-    window.retention = Retention::kSliding;
-    window.window = text.Int("sliding_window", kMaxTokens);
-    if (ratios[i] == 0 || (!owners.empty() && std::ranges::count(owners, i) == 0)) continue;
-    if (owners.empty() && ratios[i] != kIndexedRatio && ratios[i] != kDenseRatio) {
-      RefuseConfig(text, "compress_ratios", "has a ratio that may or may not come with an index");
-    }
-    LayerCache& compressed = layers[i].emplace_back(row);
-    compressed.tokens_per_row = std::min(ratios[i], kMaxWidth);
-    if (!owners.empty() || ratios[i] == kIndexedRatio) {
-      compressed.index_dim = text.Int("index_head_dim");
-      compressed.tokens_per_index = compressed.tokens_per_row;
-    }
-  }
+// The raw keys from which the next pooled index key is made.
+LayerCache IndexRing(const Fields& text, const LayerCache& cache) {
+  constexpr std::int64_t kPositionNumbers = 12;  // three 64-bit positions of multimodal RoPE
+  const auto rope = text.Child("rope_parameters");
+  const std::int64_t positions = rope && rope->Has("mrope_section") ? kPositionNumbers : 0;
+  return {.retention = Retention::kSliding,
+          .window = cache.tokens_per_index,
+          .kv_heads = 1,
+          .head_dim = std::min(cache.index_dim + (cache.is_latent() ? cache.index_dim : positions),
+                               kMaxWidth),
+          .buffer_bits = 16,
+          .ring = true};
+}
+
+Layer LayerOf(const Fields& text, const LayerCache& cache, std::int64_t copies) {
+  Layer layer(copies, cache);
+  if (cache.index_dim > 0 && cache.tokens_per_index > 1) layer.push_back(IndexRing(text, cache));
+  return layer;
 }
 
 }  // namespace
 
 void AddAttention(const Fields& text, const std::vector<LayerType>& types,
                   std::vector<Layer>& layers) {
-  if (text.IsSet("compress_ratios")) {
-    AddCompressed(text, layers);
-    return;
-  }
   Caches caches;
   for (std::size_t i = 0; i < types.size(); ++i) {
     const std::size_t first = std::ranges::find(types, types[i]) - types.begin();
@@ -222,8 +228,13 @@ void AddAttention(const Fields& text, const std::vector<LayerType>& types,
   const std::string_view passes = text.Spelling({"total_ut_steps", "kvsim_attentions_per_layer"});
   const std::int64_t copies = text.Has(passes) ? text.Int(passes, kMaxPasses) : 1;
   for (std::int64_t i = 0; i < owners; ++i) {
-    if (const auto& cache = caches[i]) layers[i].assign(copies, *cache);
+    if (const auto& cache = caches[i]) layers[i] = LayerOf(text, *cache, copies);
   }
+}
+
+Layer DraftAttention(const Fields& text, LayerType type) {
+  const std::optional<LayerCache> cache = CacheOfType(text, type);
+  return cache ? LayerOf(text, *cache, 1) : Layer();
 }
 
 }  // namespace kvsim::internal

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "model/layout_file.h"
 
 namespace kvsim::internal {
 namespace {
@@ -54,30 +55,49 @@ std::int64_t CountLayers(const Fields& text) {
   return listed;
 }
 
-// As vLLM derives it. Other kinds of RoPE scaling have already extended the stated length.
-std::optional<Tokens> LengthLimit(const Fields& text, const std::string& model_type) {
-  const auto length = [&](std::string_view key) {
-    const Json* value = text.Find(key);
-    const bool usable =
-        value != nullptr && value->is_number() && *value >= 1 && *value <= kMaxTokens;
-    return usable ? value->get<Tokens>() : kNever;
-  };
-  Tokens limit = length("model_max_length");
-  if (limit == kNever) {
-    for (const char* key : {"max_position_embeddings", "n_positions", "max_seq_len", "seq_length",
-                            "max_sequence_length", "max_seq_length"}) {
-      limit = std::min(limit, length(key));
-    }
-  }
-  if (limit == kNever) return std::nullopt;
+// The settings of each kind of RoPE that the model has.
+std::vector<Fields> RopesOf(const Fields& text) {
   const auto rope = text.Child(text.Spelling({"rope_parameters", "rope_scaling"}));
-  if (rope && !absl::StrContains(model_type, "gemma3")) {
-    const std::string kind = rope->Text(rope->Spelling({"rope_type", "type"}));
-    if (kind == "linear" || kind == "dynamic") {
-      limit = static_cast<Tokens>(static_cast<double>(limit) * rope->RealOr("factor", 1));
-    }
+  if (!rope) return {};
+  std::vector<Fields> ropes;
+  for (const auto& item : rope->object().items()) {
+    if (item.value().is_object()) ropes.push_back(rope->Child(item.key()).value_or(*rope));
   }
-  return std::clamp<Tokens>(limit, 1, kMaxTokens);
+  return ropes.empty() ? std::vector{*rope} : ropes;
+}
+
+std::string RopeType(const Fields& rope) { return rope.Text(rope.Spelling({"rope_type", "type"})); }
+
+// vLLM's default is the length before LongRoPE's extension, and 2,048 where there is no limit.
+Tokens DefaultModelLen(const Fields& text, const Layout& layout) {
+  if (!layout.max_model_len) return 2048;
+  const bool is_long = std::ranges::any_of(RopesOf(text), [](const Fields& rope) {
+    return RopeType(rope) == "longrope" || RopeType(rope) == "su";
+  });
+  return is_long ? text.IntOr("original_max_position_embeddings", 0, kMaxTokens) : 0;
+}
+
+ServingTraits TraitsOf(const Fields& root, const Fields& text, const Layout& layout) {
+  const auto family = text.Child("kvsim_traits");
+  ServingTraits traits = family ? ReadTraits(*family) : ServingTraits{};
+  traits.default_model_len = DefaultModelLen(text, layout);
+  if (text.IsSet("kv_lora_rank")) traits.plain_head_dim = PlainHeadWidth(text);
+  if (const auto sparse = text.Child("sparse_attention_config")) {
+    traits.block_multiple = sparse->IntOr("sparse_block_size", 0);
+  }
+  // Not through Fields: the keys of an object that has been looked up must all be known.
+  if (const Json tower = root.object().value("vision_config", Json()); tower.is_object()) {
+    const auto size = [&](const char* key, std::int64_t usual) {
+      const Json value = tower.value(key, Json());
+      return value.is_number_unsigned() && value <= kMaxWidth ? value.get<std::int64_t>() : usual;
+    };
+    traits.vision_layers = size("num_hidden_layers", 24);
+    traits.vision_width = size("hidden_size", 1024);
+  }
+  const Json attends = text.object().value("use_bidirectional_attention", Json());
+  traits.two_way_images = traits.vision_width > 0 && (traits.two_way_images || attends == "vision");
+  if (!traits.two_way_images) traits.min_batched_tokens = 0;
+  return traits;
 }
 
 // A wrapper writes only the keys that differ from its text model's defaults, so there an absent
@@ -97,7 +117,36 @@ void RequireKvHeadsInWrapper(const Fields& text, const Json& defaults, const Lay
 }  // namespace
 
 void RefuseConfig(const Fields& fields, std::string_view key, const std::string& cause) {
-  fields.Refuse(key, cause + "; describe the model in a layout file instead (docs/layouts.md)");
+  fields.Refuse(key, cause +
+                         "; size --with-vllm --layout-out FILE has vLLM itself plan it, or "
+                         "describe it in a layout file (docs/layouts.md)");
+}
+
+std::optional<Tokens> LengthLimit(const Fields& text, const std::string& model_type,
+                                  std::optional<Tokens> stated) {
+  const auto length = [&](std::string_view key) {
+    const Json* value = text.Find(key);
+    const bool usable =
+        value != nullptr && value->is_number() && *value >= 1 && *value <= kMaxTokens;
+    return usable ? value->get<Tokens>() : kNever;
+  };
+  Tokens limit = length("model_max_length");
+  if (limit == kNever) {
+    for (const char* key : {"max_position_embeddings", "n_positions", "max_seq_len", "seq_length",
+                            "max_sequence_length", "max_seq_length", "seq_len"}) {
+      limit = std::min(limit, length(key));
+    }
+  }
+  if (limit == kNever && !stated) return std::nullopt;
+  // Other kinds of RoPE scaling have already extended the stated length.
+  double factor = 1;
+  for (const Fields& rope : RopesOf(text)) {
+    const std::string type = RopeType(rope);
+    if (type == "linear" || type == "dynamic") factor = rope.RealOr("factor", factor);
+  }
+  if (absl::StrContains(model_type, "gemma3")) factor = 1;
+  const auto base = static_cast<double>(limit == kNever ? stated.value_or(1) : limit);
+  return static_cast<Tokens>(std::clamp<double>(base * factor, 1, kMaxTokens));
 }
 
 Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config) {
@@ -112,8 +161,16 @@ Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config)
   Layout layout = {.layers = std::vector<Layer>(types.size()),
                    .max_model_len = LengthLimit(text, model_type),
                    .kv_cache_dtype = scheme ? ReadCacheScheme(*scheme) : ""};
-  AddAttention(text, types, layout.layers);
+  layout.traits = TraitsOf(root, text, layout);
+  if (text.IsSet("compress_ratios") || text.IsSet("compress_rates")) {
+    AddCompressed(text, layout);
+  } else {
+    AddAttention(text, types, layout.layers);
+  }
   AddStates(text, types, layout.layers);
+  layout.draft_layers = ReadDraftLayers(text, layout);
+  for (const std::string& key : text.Texts("kvsim_harmless")) text.Dismiss({key});
+  if (text.Has("kvsim_note")) layout.notes.push_back(text.Text("kvsim_note"));
   layout.hidden_size = text.IntOr(kModelWidthKeys, 0);
   layout.attention_heads = text.IntOr({"num_attention_heads", "n_head", "n_heads"}, 0);
   layout.vocab_size =

@@ -15,6 +15,10 @@ namespace kvsim::internal {
 // hf_quant_config.json beside it, if there is one.
 Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config);
 
+// The limit that `text` gives, as vLLM derives it. `stated` stands in for keys that it lacks.
+std::optional<Tokens> LengthLimit(const Fields& text, const std::string& model_type,
+                                  std::optional<Tokens> stated = std::nullopt);
+
 // The rest is what the files of this folder share. `text` is the text model's keys, over the
 // defaults of its family.
 
@@ -35,7 +39,13 @@ std::vector<LayerType> ReadLayerTypes(const Fields& text, std::int64_t layers);
 // Adds to `layers` what attention stores, and then what states do.
 void AddAttention(const Fields& text, const std::vector<LayerType>& types,
                   std::vector<Layer>& layers);
+// DeepSeek-V4's layers, in place of AddAttention.
+void AddCompressed(const Fields& text, Layout& layout);
 void AddStates(const Fields& text, const std::vector<LayerType>& types, std::vector<Layer>& layers);
+
+// The layers of the model's own prediction module; none if it has none that kvsim knows.
+std::vector<Layer> ReadDraftLayers(const Fields& text, const Layout& layout);
+Layer DraftAttention(const Fields& text, LayerType type);
 
 // The parameters of the mixer in a state layer.
 double StateParameters(const Fields& text);
@@ -83,6 +93,9 @@ inline const Fields::Spellings kModelWidthKeys = {"hidden_size", "n_embd", "n_em
                                                   "dim"};
 
 inline std::int64_t ModelWidth(const Fields& text) { return text.Int(kModelWidthKeys); }
+inline std::int64_t PlainHeadWidth(const Fields& text) {
+  return std::min(text.IntOr("qk_nope_head_dim", 0) + text.IntOr("qk_rope_head_dim", 0), kMaxWidth);
+}
 inline std::int64_t QueryHeads(const Fields& text) {
   return text.Int({"num_attention_heads", "n_head", "n_heads", "num_heads"});
 }

@@ -21,6 +21,8 @@ constexpr auto kLayerNames = std::to_array<LayerName>({
     {"attention", kFull},
     {"indexed_attention", kFull},
     {"deepseek_sparse_attention", kFull},
+    {"compressed_sparse_attention", kFull},
+    {"heavily_compressed_attention", kFull},
     {"sliding_attention", kSliding},
     {"chunked_attention", kChunked},
     {"linear_attention", kState},
@@ -39,6 +41,12 @@ LayerTypes FromNames(const Fields& text, std::string_view key, std::vector<std::
                      std::int64_t layers) {
   LayerTypes types;
   for (const std::string& name : PerLayer(text, key, std::move(names), layers)) {
+    // Only a family that is known says what such a layer has beside its attention.
+    if (name.starts_with("hybrid") &&
+        (text.Has("kvsim_state_in_every_layer") || text.Flag("use_sconv"))) {
+      types.push_back(name == "hybrid_sliding" ? kSliding : kFull);
+      continue;
+    }
     const auto* found = std::ranges::find(kLayerNames, name, &LayerName::name);
     if (found == kLayerNames.end()) {
       RefuseConfig(text, key, "has the unknown layer type \"" + name + "\"");
@@ -104,6 +112,13 @@ std::optional<LayerTypes> StateHybridTypes(const Fields& text, std::int64_t laye
   }
   if (text.Has("full_attention_interval")) {
     return Periodic(layers, text.Int("full_attention_interval"), kState);
+  }
+  if (text.IsSet("layer_group_size") && text.Has("kvsim_state")) {
+    LayerTypes types = Periodic(layers, text.Int("layer_group_size"), kState);
+    // With delta nets, the layers past the last whole group are all attention.
+    const std::int64_t rest = text.Has("kda_safe_gate") ? layers % text.Int("layer_group_size") : 0;
+    std::fill(types.end() - rest, types.end(), kFull);
+    return types;
   }
   if (text.Has("attn_layer_period")) {
     if (!text.Has("attn_layer_offset")) RefuseConfig(text, "attn_layer_offset", "is missing");

@@ -1,51 +1,69 @@
 // What recurrent and convolution layers keep for each sequence, in the shapes that vLLM gives them.
 #include <algorithm>
+#include <bit>
 
 #include "model/config/config.h"
+#include "model/paging/states.h"
 
 namespace kvsim::internal {
 namespace {
 
 // Counts are doubles, which are exact for any state within the limit and cannot overflow past it.
-struct Mixer {
+struct MixerSizes {
+  Mixer mixer = Mixer::kOther;
   double channels = 0;  // of the convolution, which keeps all but one column of its kernel
   double kernel = 1;
   double recurrent = 0;
   double projected = 0;  // the width of all its projections, in and out
-  bool always_fp32 = false;
+  bool fused_kernel = false;
+  std::int64_t groups = 0;
+  std::int64_t group_channels = 0;
 };
+
+constexpr double kFusedHeadWidth = 128;
 
 double Size(const Fields& fields, Fields::Spellings keys) {
   return static_cast<double>(fields.Int(keys));
 }
 
-Mixer GatedDeltaNet(const Fields& text) {
+MixerSizes GatedDeltaNet(const Fields& text) {
   const double key_width = Size(text, {"linear_key_head_dim"});
+  const double value_width = Size(text, {"linear_value_head_dim"});
   const double keys = Size(text, {"linear_num_key_heads"}) * key_width;
-  const double values =
-      Size(text, {"linear_num_value_heads"}) * Size(text, {"linear_value_head_dim"});
-  return {2 * keys + values, Size(text, {"linear_conv_kernel_dim"}), values * key_width,
-          2 * keys + 3 * values};
+  const double values = Size(text, {"linear_num_value_heads"}) * value_width;
+  return {.mixer = Mixer::kGatedDelta,
+          .channels = 2 * keys + values,
+          .kernel = Size(text, {"linear_conv_kernel_dim"}),
+          .recurrent = values * key_width,
+          .projected = 2 * keys + 3 * values,
+          .fused_kernel = key_width == kFusedHeadWidth && value_width == kFusedHeadWidth};
 }
 
-Mixer KimiDelta(const Fields& text) {
+MixerSizes KimiDelta(const Fields& text) {
   const Fields sizes = text.Child("linear_attn_config").value_or(text);
   sizes.Dismiss({"full_attn_layers", "kda_layers"});
   const double width = Size(sizes, {"linear_head_dim", "head_dim"});
-  const double inner = Size(sizes, {"linear_num_heads", "num_heads"}) * width;
-  return {3 * inner, Size(sizes, {"linear_conv_kernel_dim", "short_conv_kernel_size"}),
-          inner * width, 4 * inner, /*always_fp32=*/true};
+  const double inner =
+      Size(sizes, {"linear_num_heads", "num_heads", "num_attention_heads"}) * width;
+  const bool is_bounded = sizes.Has("gate_lower_bound") || text.Has("linear_lower_bound");
+  return {.mixer = Mixer::kKimiDelta,
+          .channels = 3 * inner,
+          .kernel = Size(sizes, {"linear_conv_kernel_dim", "short_conv_kernel_size"}),
+          .recurrent = inner * width,
+          .projected = 4 * inner,
+          .fused_kernel = is_bounded && width == kFusedHeadWidth};
 }
 
-Mixer Lightning(const Fields& text) {
+MixerSizes Lightning(const Fields& text) {
   text.Dismiss({"block_size"});
   const double width = Size(text, {"head_dim"});
   const double inner = static_cast<double>(QueryHeads(text)) * width;
-  return {.recurrent = inner * width, .projected = 5 * inner};
+  return {.mixer = Mixer::kLightning, .recurrent = inner * width, .projected = 5 * inner};
 }
 
 double MambaInnerWidth(const Fields& text) {
-  text.Dismiss({"mamba_expand", "mamba_n_heads", "mamba_d_head", "num_heads", "head_dim"});
+  text.Dismiss(
+      {"mamba_expand", "mamba_n_heads", "mamba_d_head", "mamba_headdim", "num_heads", "head_dim"});
   if (text.Has("mamba_d_ssm")) return Size(text, {"mamba_d_ssm"});
   if (text.Has("mamba_num_heads"))
     return Size(text, {"mamba_num_heads"}) * Size(text, {"mamba_head_dim"});
@@ -57,27 +75,52 @@ double MambaInnerWidth(const Fields& text) {
 }
 
 // Mamba-2 also passes B and C, one of each to a group, through the convolution.
-Mixer Mamba(const Fields& text) {
+MixerSizes Mamba(const Fields& text) {
   const double inner = MambaInnerWidth(text);
-  const double state = Size(text, {"mamba_d_state", "ssm_state_size", "state_size"});
-  const bool second = text.Has(text.Spelling({"mamba_num_heads", "mamba_n_heads"})) ||
-                      text.Text("kvsim_state") == "mamba2";
-  const double channels =
-      inner + (second ? 2 * Size(text, {"mamba_n_groups", "n_groups"}) * state : 0);
-  return {channels, Size(text, {"mamba_d_conv", "conv_kernel"}), inner * state,
-          channels + 2 * inner};
+  const std::int64_t state = text.Int({"mamba_d_state", "ssm_state_size", "state_size"});
+  MixerSizes sizes = {.mixer = Mixer::kMamba,
+                      .channels = inner,
+                      .kernel = Size(text, {"mamba_d_conv", "conv_kernel"}),
+                      .recurrent = inner * static_cast<double>(state),
+                      .projected = 3 * inner};
+  if (text.Has(text.Spelling({"mamba_num_heads", "mamba_n_heads", "n_mamba_heads"})) ||
+      text.Text("kvsim_state") == "mamba2") {
+    sizes.mixer = Mixer::kMamba2;
+    sizes.groups = text.Int({"mamba_n_groups", "n_groups", "mamba_ngroups"});
+    sizes.group_channels = std::min(2 * state, kMaxWidth);
+    sizes.projected += static_cast<double>(sizes.groups * sizes.group_channels);
+  }
+  return sizes;
 }
 
-Mixer ShortConvolution(const Fields& text) {
+MixerSizes ShortConvolution(const Fields& text) {
   const double width = Size(text, {"conv_dim", "hidden_size"});
-  return {.channels = width, .kernel = Size(text, {"conv_L_cache"}), .projected = 4 * width};
+  return {.mixer = Mixer::kConvolution,
+          .channels = width,
+          .kernel = Size(text, {"conv_L_cache"}),
+          .projected = 4 * width};
 }
 
-Mixer ReadMixer(const Fields& text) {
+// Zaya keeps the last few inputs of Q and K, and half of the last V. One column of both grows with
+// the drafts.
+MixerSizes ConvolvedAttention(const Fields& text) {
+  const double values = Size(text, {"num_key_value_heads"}) * Size(text, {"head_dim"});
+  const double inputs = static_cast<double>(QueryHeads(text)) * Size(text, {"head_dim"}) + values;
+  const double history = Size(text, {"cca_time0"}) + Size(text, {"cca_time1"}) - 2;
+  return {.mixer = Mixer::kConvolution,
+          .channels = inputs + values / 2,
+          .kernel = 2,
+          .recurrent = std::max(history - 1, 0.0) * inputs};
+}
+
+MixerSizes ReadMixer(const Fields& text) {
+  if (text.Has("linear_attn_config") || text.Has("linear_num_heads") || text.Has("kda_safe_gate")) {
+    return KimiDelta(text);
+  }
   if (text.Text("kvsim_state") == "lightning") return Lightning(text);
   if (text.Has("linear_num_value_heads")) return GatedDeltaNet(text);
-  if (text.Has("linear_attn_config") || text.Has("linear_num_heads")) return KimiDelta(text);
   if (text.Has("conv_L_cache")) return ShortConvolution(text);
+  if (text.Has("cca_time0")) return ConvolvedAttention(text);
   if (text.Has(text.Spelling({"mamba_d_state", "ssm_state_size", "state_size"})))
     return Mamba(text);
   const std::string_view key = text.Spelling({"layer_types", "layers_block_type", "attn_type_list",
@@ -85,35 +128,53 @@ Mixer ReadMixer(const Fields& text) {
   RefuseConfig(text, key, "has state layers, but no key that kvsim knows gives their shape");
 }
 
-bool RecurrentIsFp32(const Fields& text) {
+// 0 if the config leaves it to the engine.
+std::int64_t RecurrentBitsIn(const Fields& text) {
   const std::string_view key = text.Spelling({"mamba_ssm_cache_dtype", "mamba_ssm_dtype"});
   const std::string dtype = text.Text(key);
-  if (!dtype.empty() && dtype != "float32" && dtype != "float16" && dtype != "bfloat16" &&
-      dtype != "auto") {
+  if (dtype.empty() || dtype == "auto") return 0;
+  if (dtype != "float32" && dtype != "float16" && dtype != "bfloat16") {
     RefuseConfig(text, key, "has the unknown value \"" + dtype + "\"");
   }
-  return dtype == "float32";
+  return dtype == "float32" ? 32 : 16;
 }
 
-LayerCache StateOf(const Fields& text, const Mixer& mixer) {
-  const double recurrent_bytes = RecurrentIsFp32(text) || mixer.always_fp32 ? 4 : 2;
-  const double bytes = 2 * mixer.channels * (mixer.kernel - 1) + recurrent_bytes * mixer.recurrent;
+LayerCache StateOf(const Fields& text, const MixerSizes& sizes) {
+  const auto whole = [](double count) {
+    return static_cast<std::int64_t>(std::min<double>(count, kMaxStateBytes));
+  };
+  const StateShape shape = {.mixer = sizes.mixer,
+                            .conv_channels = whole(sizes.channels),
+                            .conv_columns = whole(sizes.kernel - 1),
+                            .groups = sizes.groups,
+                            .group_channels = sizes.group_channels,
+                            .recurrent = whole(sizes.recurrent),
+                            .recurrent_bits = sizes.recurrent > 0 ? RecurrentBitsIn(text) : 0,
+                            .fused_kernel = sizes.fused_kernel};
+  const Bytes bytes = shape.conv_columns <= kMaxConvColumns ? DefaultStateBytes(shape) : 0;
   if (bytes < 1 || bytes > kMaxStateBytes) {
     text.Refuse("state", "of one layer must take from 1 byte to 64 GiB: check its dimensions");
   }
-  return {.retention = Retention::kState, .state_bytes = static_cast<Bytes>(bytes)};
+  return {.retention = Retention::kState, .state_bytes = bytes, .state = shape};
 }
 
-// Inkling convolves K, V and the outputs of attention and of the MLP.
+// Inkling convolves K, V and the outputs of attention and of the MLP. vLLM keeps their inputs as a
+// short window, with a row for each KV head whose width is rounded up to a power of two.
 void AddAttentionConvolutions(const Fields& text, std::vector<Layer>& layers) {
   if (!text.Flag("use_sconv")) return;
+  const Tokens kernel = text.Int({"sconv_kernel_size", "conv_kernel_size"});
   for (Layer& layer : layers) {
     if (layer.empty()) continue;
-    const LayerCache& heads = layer.front();
-    const std::int64_t channels =
-        heads.kv_heads * (heads.head_dim + heads.v_head_dim) + 2 * ModelWidth(text);
+    const std::int64_t heads = layer.front().kv_heads;
+    const auto width =
+        static_cast<std::uint64_t>(2 * layer.front().head_dim + 2 * (ModelWidth(text) / heads));
     layer.push_back(
-        StateOf(text, {static_cast<double>(channels), Size(text, {"sconv_kernel_size"})}));
+        {.retention = Retention::kSliding,
+         .window = kernel,
+         .kv_heads = heads,
+         .head_dim = std::min(static_cast<std::int64_t>(std::bit_ceil(width)), kMaxWidth),
+         .block_size = kernel,
+         .buffer_bits = 16});
   }
 }
 
@@ -125,7 +186,8 @@ void AddEmbeddingConvolutions(const Fields& text, std::vector<Layer>& layers) {
     if (std::ranges::count(ids, i + 1) == 0) continue;
     const double columns = (Size(text, {"ple_conv_kernel_size"}) - 1) * Size(text, {"ngram_size"});
     layers[i].push_back(
-        StateOf(text, {Size(text, {"hc_count"}) * Size(text, {"hidden_size"}), columns + 1}));
+        StateOf(text, {Mixer::kEmbeddingConvolution,
+                       Size(text, {"hc_count"}) * Size(text, {"hidden_size"}), columns + 1}));
   }
 }
 

@@ -20,10 +20,11 @@ constexpr EngineProfile kVllm036 = {.engine = "vllm",
                                     .release = "0.36.0",
                                     .defaults = kVllm036Defaults};
 
-constexpr ProfileDefault kVllm033Defaults[] = {{"block-size", "16"}};
+constexpr ProfileDefault kVllm033Defaults[] = {{"block-size", "16"},
+                                               {"enable-extensible-kv-cache", "false"}};
 constexpr EngineProfile kVllm033 = {.engine = "vllm",
                                     .title = "vLLM",
-                                    .since = {0, 20},
+                                    .since = {0, 21},
                                     .release = "0.33.0",
                                     .base = &kVllm036,
                                     .defaults = kVllm033Defaults,
@@ -37,7 +38,22 @@ constexpr EngineProfile kVllm033 = {.engine = "vllm",
                                         .demotes_superseded_states = false,
                                         .detaches_state_checkpoint = false,
                                         .threshold_needs_chunking = false,
+                                        .triton_kernels_checkpoint = false,
+                                        .pages_wide_heads_freely = false,
                                     }};
+
+constexpr EngineRules With(EngineRules rules, bool EngineRules::* rule, bool value) {
+  rules.*rule = value;
+  return rules;
+}
+
+constexpr EngineProfile kVllm020 = {
+    .engine = "vllm",
+    .title = "vLLM",
+    .since = {0, 20},
+    .release = kVllm033.release,
+    .base = &kVllm033,
+    .rules = With(kVllm033.rules, &EngineRules::reserves_graph_memory, false)};
 
 // Releases that have the rules of `later`, and some defaults of their own.
 constexpr EngineProfile Before(const EngineProfile& later, ReleaseNumber since,
@@ -53,7 +69,7 @@ constexpr ProfileDefault kVllm014Defaults[] = {{"gpu-memory-utilization", "0.9"}
 constexpr ProfileDefault kVllm08Defaults[] = {{"async-scheduling", "false"}};
 constexpr ProfileDefault kVllm04Defaults[] = {{"enable-prefix-caching", "false"},
                                               {"max-num-seqs", "256"}};
-constexpr EngineProfile kVllm014 = Before(kVllm033, {0, 14}, kVllm014Defaults);
+constexpr EngineProfile kVllm014 = Before(kVllm020, {0, 14}, kVllm014Defaults);
 constexpr EngineProfile kVllm08 = Before(kVllm014, {0, 8}, kVllm08Defaults);
 constexpr EngineProfile kVllm04 = Before(kVllm08, {0, 4}, kVllm04Defaults);
 
@@ -62,18 +78,18 @@ constexpr ProfileDefault kSglangDefaults[] = {
     {"admission", "sglang"},
     {"async-scheduling", "false"},
     {"block-size", "1"},
-    {"max-num-seqs", "2048"},  // the least that it derives from the pool
     {"max-num-batched-tokens", "2048", 1},
     {"max-num-batched-tokens", "4096", 20 * kGiB},
     {"max-num-batched-tokens", "8192", 60 * kGiB},
     {"max-num-batched-tokens", "16384", 160 * kGiB},
 };
-constexpr EngineProfile kSglang10 = {.engine = "sglang",
-                                     .title = "SGLang",
-                                     .since = {0, 1},
-                                     .release = "1.0.1",
-                                     .defaults = kSglangDefaults,
-                                     .rules = kVllm033.rules};
+constexpr EngineProfile kSglang10 = {
+    .engine = "sglang",
+    .title = "SGLang",
+    .since = {0, 1},
+    .release = "1.0.1",
+    .defaults = kSglangDefaults,
+    .rules = With(kVllm033.rules, &EngineRules::float32_states, true)};
 
 // These two are their admission rules and defaults, on vLLM's scheduler.
 constexpr ProfileDefault kTrtllmDefaults[] = {
@@ -100,7 +116,7 @@ constexpr EngineProfile kLightllm = {.engine = "lightllm",
                                      .defaults = kLightllmDefaults,
                                      .rules = kVllm033.rules};
 
-constexpr std::array kEngineProfiles = {&kVllm036, &kVllm033,  &kVllm014, &kVllm08,
+constexpr std::array kEngineProfiles = {&kVllm036, &kVllm033,  &kVllm020, &kVllm014, &kVllm08,
                                         &kVllm04,  &kSglang10, &kTrtllm,  &kLightllm};
 
 }  // namespace

@@ -21,6 +21,7 @@ struct FleetRows {
   IntSetting replicas{{.name = "replicas",
                        .fallback = "1",
                        .help = "Engines behind one router, each with a pool of its own.",
+                       .commands = kForRun | kForSize,
                        .min = 1,
                        .max = 4096,
                        .one_for_both_sides = true}};

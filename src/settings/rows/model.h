@@ -79,6 +79,11 @@ struct ModelRows {
        .placeholder = "JSON",
        .commas = Commas::kLiteral,
        .one_for_both_sides = true}};
+  BoolSetting mla_disable{
+      {.name = "mla-disable",
+       .fallback = "false",
+       .help = "Cache whole heads in place of latent rows, as VLLM_MLA_DISABLE does.",
+       .commands = kForModel}};
   BoolSetting language_model_only{{.name = "language-model-only",
                                    .fallback = "false",
                                    .help = "Leave out the model's vision and audio towers.",
@@ -150,6 +155,11 @@ struct ModelRows {
        .min = 1,
        .max = 2 * kMaxTokens,
        .words = "auto|-1"}};
+  BoolSetting allow_long_max_model_len{
+      {.name = "allow-long-max-model-len",
+       .fallback = "false",
+       .help = "The server may start with a length past the model's limit.",
+       .commands = kForRun | kForSize}};
 };
 
 }  // namespace kvsim::internal

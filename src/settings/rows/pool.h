@@ -41,9 +41,15 @@ struct PoolRows {
   RealSetting gpu_memory_utilization{
       {.name = "gpu-memory-utilization",
        .fallback = "0.92",
-       .help = "The share of that memory for weights, overhead and the pool.",
+       .help = "The share of that memory for weights, overhead and the pool. With the extensible "
+               "cache the default is 1.",
        .commands = kForRun | kForSize,
        .max = 1}};
+  BoolSetting enable_extensible_kv_cache{
+      {.name = "enable-extensible-kv-cache",
+       .fallback = "true",
+       .help = "Size the pool after warm-up, as vLLM does from 0.36.",
+       .commands = kForRun | kForSize}};
   TextSetting quantization{
       {.name = "quantization",
        .help =

@@ -7,6 +7,46 @@
 namespace kvsim::internal {
 
 struct SglangRows {
+  RealSetting mem_fraction_static{
+      {.name = "mem-fraction-static",
+       .help = "The share of a GPU for weights and pools. Default: what SGLang works out.",
+       .commands = kForRun | kForSize,
+       .max = 1}};
+  IntSetting cuda_graph_max_bs_decode{
+      {.name = "cuda-graph-max-bs-decode",
+       .help = "The largest decode graph, which that default leaves room for.",
+       .commands = kForRun | kForSize,
+       .min = 1,
+       .max = kMaxTokens}};
+  IntSetting max_total_tokens{{.name = "max-total-tokens",
+                               .help = "The most tokens in the pool of full layers.",
+                               .commands = kForRun | kForSize,
+                               .min = 1,
+                               .max = kMaxPoolBytes}};
+  RealSetting swa_full_tokens_ratio{
+      {.name = "swa-full-tokens-ratio",
+       .fallback = "0.8",
+       .help = "The tokens in the pool of windows, as a share of those.",
+       .commands = kForRun | kForSize,
+       .max = 1}};
+  RealSetting mamba_full_memory_ratio{
+      {.name = "mamba-full-memory-ratio",
+       .fallback = "0.9",
+       .help = "The bytes of the pool of states, over those of the tokens' pools.",
+       .commands = kForRun | kForSize,
+       .max = 1000}};
+  IntSetting max_mamba_cache_size{
+      {.name = "max-mamba-cache-size",
+       .help = "The slots of the pool of states, in place of that ratio.",
+       .commands = kForRun | kForSize,
+       .min = 1,
+       .max = kMaxTokens}};
+  TextSetting mamba_radix_cache_strategy{
+      {.name = "mamba-radix-cache-strategy",
+       .fallback = "auto",
+       .help = "Whether a request has spare slots to save its states in.",
+       .commands = kForRun | kForSize,
+       .words = "auto|no_buffer|extra_buffer|extra_buffer_lazy"}};
   IntSetting max_prefill_tokens{
       {.name = "max-prefill-tokens",
        .fallback = "16384",

@@ -50,6 +50,16 @@ Tokens BatchedTokensFor(const Settings& settings, Tokens max_model_len) {
   return std::min(budget, settings.Get(kSetting.max_num_seqs) * max_model_len);
 }
 
+HoldingLimits LimitsAt(const Settings& settings, Tokens max_model_len) {
+  const Tokens budget = BatchedTokensFor(settings, max_model_len);
+  // Each further stage of a pipeline has a step of its own in flight.
+  const Tokens in_stages = (settings.Get(kSetting.pipeline_parallel_size) - 1) * budget;
+  return {.max_model_len = max_model_len,
+          .in_flight =
+              HoldingLimits::InFlight(budget, settings.Get(kSetting.async_scheduling)) + in_stages,
+          .prefix_caching = settings.Get(kSetting.enable_prefix_caching)};
+}
+
 void SetBatchDefaults(Settings& settings, Tokens max_model_len) {
   const Tokens budget = BatchedTokensFor(settings, max_model_len);
   settings.SetDefault(kSetting.max_num_batched_tokens, std::to_string(budget));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "kvsim/paging.h"
 #include "kvsim/policies.h"
 #include "kvsim/settings.h"
 #include "kvsim/units.h"
@@ -21,6 +22,9 @@ AdmissionEntry SetEngineDefaults(Settings& settings, std::string_view gpu,
 
 // The token budget under a length limit: the user's, or the default as vLLM adjusts it.
 Tokens BatchedTokensFor(const Settings& settings, Tokens max_model_len);
+
+// What bounds one request under that limit.
+HoldingLimits LimitsAt(const Settings& settings, Tokens max_model_len);
 
 // Call once the length limit is known: sets that budget, and keeps the default number of sequences
 // within it.

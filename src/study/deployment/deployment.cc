@@ -1,254 +1,134 @@
 #include "study/deployment/deployment.h"
 
 #include <algorithm>
-#include <bit>
-#include <ranges>
 
 #include "base/fail.h"
-#include "base/quantity.h"
-#include "model/footprint.h"
+#include "model/caches.h"
 #include "model/gpu.h"
+#include "model/paging/backend.h"
+#include "model/paging/slots.h"
 #include "settings/rows.h"
+#include "study/deployment/block_pool.h"
 #include "study/deployment/defaults.h"
+#include "study/deployment/memory.h"
+#include "study/deployment/sglang_defaults.h"
+#include "study/deployment/slot_pools.h"
 
 namespace kvsim::internal {
 namespace {
-
-constexpr Tokens kLongestSequence = 2 * kMaxTokens;
-
-void DefaultTo(Settings& settings, std::string_view name, std::int64_t value) {
-  settings.SetDefault(name, std::to_string(value));
-}
-
-// For a size so small that its unit was probably left out; else "".
-std::string UnitHint(const Settings& settings, std::string_view name) {
-  const Bytes bytes = settings.OptionalInt(name).value_or(0);
-  if (bytes == 0 || bytes >= 1024) return "";
-  return absl::StrFormat("--%s %d is in bytes; for GiB write %dGiB", name, bytes, bytes);
-}
-
-// The same, to end an error with.
-std::string AndUnitHint(const Settings& settings, std::string_view name) {
-  const std::string hint = UnitHint(settings, name);
-  return hint.empty() ? "" : ". " + hint;
-}
 
 AdmissionEntry SetGpuAndEngineDefaults(Settings& settings, const Policies& policies) {
   std::string_view name;
   if (settings.Has(kSetting.gpu)) {
     const Gpu& gpu = FindGpu(settings.Get(kSetting.gpu));
     name = gpu.name;
-    DefaultTo(settings, "gpu-memory", gpu.memory());
+    settings.SetDefault(kSetting.gpu_memory, gpu.memory());
   }
   return SetEngineDefaults(settings, name, settings.Find(kSetting.gpu_memory), policies);
 }
 
-void ApplyQuantization(const Settings& settings, Weights& weights) {
-  const std::string& method = settings.Get(kSetting.quantization);
-  if (const std::optional<Weights> loaded = QuantizeWeights(weights, method)) {
-    weights = *loaded;
-  } else if (!settings.IsGiven(kSetting.weights)) {
-    Fail(
-        "this model's weights are 16-bit, and their size under --quantization %.40s is not known: "
-        "give --weights, or the quantised checkpoint's config.json to --model",
-        method);
+void SetVllmModelDefaults(Settings& settings, Deployment& deployment) {
+  const Layout& layout = deployment.layout;
+  const PagingOptions& placement = deployment.placement;
+  const Tokens block_size = placement.block_size;
+  deployment.block_multiple = BlockSizeMultiple(layout, placement);
+  if (!settings.IsGiven(kSetting.block_size)) {
+    const Tokens preferred = ChooseBackend(layout, placement).block_multiple;
+    if (block_size % preferred != 0) settings.SetDefault(kSetting.block_size, preferred);
+  }
+  if (!placement.language_model_only) {
+    settings.SetDefault(
+        kSetting.max_num_batched_tokens,
+        std::max(settings.Get(kSetting.max_num_batched_tokens), layout.traits.min_batched_tokens));
+  }
+  if (!AnyCache(layout, [](const LayerCache& cache) { return !IsState(cache); }) &&
+      layout.weights) {
+    settings.SetDefault(kSetting.enable_prefix_caching, "false");
   }
 }
 
-void SetWeightsAndOverhead(Settings& settings, Deployment& deployment) {
-  if (deployment.layout.weights) {
-    if (settings.Has(kSetting.quantization))
-      ApplyQuantization(settings, *deployment.layout.weights);
-    DefaultTo(settings, "weights", WeightsPerGpu(deployment.layout, deployment.placement));
+// Sizes under 16 are left to those who study them, unless they come from a server's command.
+void CheckBlockSize(const Settings& settings, Deployment& deployment) {
+  constexpr Tokens kUsualMultiple = 16;
+  const Tokens multiple = deployment.block_multiple;
+  const Tokens asked = deployment.placement.block_size;
+  if (deployment.paging.block_size % multiple == 0 || deployment.paging.token_bytes == 0) return;
+  const std::string reason = absl::StrFormat(
+      "vLLM would not start with --block-size %d: this model's attention back end takes multiples "
+      "of %d",
+      asked, multiple);
+  if (settings.from_server()) Fail("%s", reason);
+  if (multiple > kUsualMultiple) deployment.warnings.push_back(reason);
+}
+
+void PageIntoBlocks(const Settings& settings, Deployment& deployment) {
+  for (const std::string_view name :
+       {kSetting.max_total_tokens.name, kSetting.max_mamba_cache_size.name}) {
+    if (settings.Has(name)) Fail("--%s sizes a pool of SGLang's: add --engine sglang", name);
   }
-  DefaultTo(settings, "overhead",
-            EstimateOverhead(deployment.layout, deployment.placement,
-                             settings.Get(kSetting.max_num_batched_tokens),
-                             settings.Get(kSetting.max_num_seqs)));
-  deployment.weights = settings.Find(kSetting.weights);
-  deployment.overhead = settings.Get(kSetting.overhead);
-  for (const char* name : {"weights", "overhead"}) {
-    const std::string hint = UnitHint(settings, name);
-    if (!hint.empty()) deployment.warnings.push_back(hint);
-  }
-}
-
-Bytes MemoryLeft(const Settings& settings, const Deployment& deployment) {
-  if (!deployment.weights) {
-    Fail(
-        "the pool is what the weights leave of the GPU, and this model's are not known: give "
-        "--weights, or the pool itself with --kv-cache-memory-bytes");
-  }
-  const double usable = static_cast<double>(settings.Get(kSetting.gpu_memory)) *
-                        settings.Get(kSetting.gpu_memory_utilization);
-  const Bytes left = static_cast<Bytes>(usable) - *deployment.weights - deployment.overhead;
-  if (left <= 0) {
-    Fail(
-        "%s of weights and %s of overhead leave nothing of the %s usable on each GPU: raise "
-        "--tensor-parallel-size or --gpu-memory-utilization, or take a larger GPU%s",
-        FormatBytes(*deployment.weights), FormatBytes(deployment.overhead), FormatBytes(usable),
-        AndUnitHint(settings, "gpu-memory"));
-  }
-  return left;
-}
-
-std::optional<Bytes> PoolBytes(const Settings& settings, const Deployment& deployment) {
-  if (const std::optional<Blocks> blocks = settings.Find(kSetting.num_gpu_blocks_override)) {
-    const Blocks most = kMaxPoolBytes / deployment.paging.block_bytes;
-    if (*blocks > most) {
-      Fail("--num-gpu-blocks-override must be at most %s for this model, which is 64 PiB",
-           FormatCount(most));
-    }
-    return *blocks * deployment.paging.block_bytes;
-  }
-  if (settings.Has(kSetting.kv_cache_memory_bytes))
-    return settings.Get(kSetting.kv_cache_memory_bytes);
-  if (settings.Has(kSetting.gpu_memory)) return MemoryLeft(settings, deployment);
-  return std::nullopt;
-}
-
-HoldingLimits LimitsAt(const Settings& settings, Tokens max_model_len) {
-  return {.max_model_len = max_model_len,
-          .in_flight = HoldingLimits::InFlight(BatchedTokensFor(settings, max_model_len),
-                                               settings.Get(kSetting.async_scheduling)),
-          .prefix_caching = settings.Get(kSetting.enable_prefix_caching)};
-}
-
-// With the block that is never used.
-Blocks BlocksToStart(const Settings& settings, const Paging& paging, Tokens max_model_len) {
-  return MostBlocksHeld(paging, max_model_len, LimitsAt(settings, max_model_len)) + 1;
-}
-
-// The largest --max-model-len, up to `wanted`, with which vLLM starts; 0 if there is none.
-Tokens LengthHeld(const Settings& settings, const Paging& paging, std::optional<Blocks> blocks,
-                  Tokens wanted) {
-  const auto holds = [&](Tokens length) {
-    return BlocksToStart(settings, paging, length) <= blocks.value_or(kNever);
-  };
-  if (holds(wanted)) return wanted;
-  return *std::ranges::partition_point(std::views::iota(Tokens{1}, wanted + 1), holds) - 1;
-}
-
-[[noreturn]] void RefuseSmallPool(const Settings& settings, const Deployment& deployment,
-                                  Tokens length, Tokens held) {
-  const Blocks needed = BlocksToStart(settings, deployment.paging, length);
-  Fail(
-      "the pool has %s, but one request of %s needs %s (%s), with one that is never used: "
-      "enlarge the pool%s%s",
-      FormatCount(deployment.blocks.value_or(0), "block"), FormatCount(length, "token"),
-      FormatCount(needed),
-      FormatBytes(static_cast<double>(needed) * static_cast<double>(deployment.paging.block_bytes)),
-      held > 0 ? absl::StrFormat(", or lower --max-model-len to %d", held) : "",
-      AndUnitHint(settings, "kv-cache-memory-bytes"));
-}
-
-Tokens CheckedLength(const Settings& settings, Deployment& deployment) {
-  const Tokens length = settings.Get(kSetting.max_model_len);
-  const Tokens held = LengthHeld(settings, deployment.paging, deployment.blocks, length);
-  if (held < length) RefuseSmallPool(settings, deployment, length, held);
-  if (const auto limit = deployment.layout.max_model_len; limit && length > *limit) {
-    deployment.warnings.push_back(absl::StrFormat(
-        "--max-model-len %d is past the model's own limit of %s; vLLM starts with it only if the "
-        "model's RoPE scaling is extended",
-        length, FormatCount(*limit, "token")));
-  }
-  return length;
-}
-
-// With the block that is never used.
-std::optional<Blocks> BlocksForOneRequest(const Deployment& deployment) {
-  const Blocks blocks = deployment.blocks.value_or(0);
-  if (!deployment.admission.reserves_limit || blocks == 0) return deployment.blocks;
-  return static_cast<Blocks>(std::bit_floor(static_cast<std::uint64_t>(blocks - 1))) + 1;
-}
-
-Tokens DefaultLength(const Settings& settings, Deployment& deployment, Tokens longest) {
-  const std::optional<Tokens> limit = deployment.layout.max_model_len;
-  const Tokens wanted = limit.value_or(kLongestSequence);
-  const Tokens held =
-      LengthHeld(settings, deployment.paging, BlocksForOneRequest(deployment), wanted);
-  if (held == 0) RefuseSmallPool(settings, deployment, 1, 0);
-  if (held == wanted) return limit.value_or(std::clamp<Tokens>(longest, 1, kLongestSequence));
-  deployment.length_limited_by_pool = true;
-  if (limit || held < longest) {
-    deployment.warnings.push_back(absl::StrFormat(
-        "--max-model-len is %s, the most that the pool holds; %s is %s", FormatCount(held),
-        limit ? "the model's limit" : "the longest request", FormatCount(limit.value_or(longest))));
-  }
-  return held;
-}
-
-void SetLength(Settings& settings, Deployment& deployment, Tokens longest) {
-  if (settings.Is(kSetting.max_model_len, "auto") || settings.Is(kSetting.max_model_len, "-1")) {
-    settings.Unset(kSetting.max_model_len);
-  }
-  const Tokens length = settings.IsGiven(kSetting.max_model_len)
-                            ? CheckedLength(settings, deployment)
-                            : DefaultLength(settings, deployment, longest);
-  if (BlocksToStart(settings, deployment.paging, length) >
-      kMaxPoolBytes / deployment.paging.block_bytes) {
-    Fail("one request of %s would take over 64 PiB: lower --max-model-len",
-         FormatCount(length, "token"));
-  }
-  deployment.limits = LimitsAt(settings, length);
-  DefaultTo(settings, "max-model-len", length);
-  SetBatchDefaults(settings, length);
+  PagingOptions& placement = deployment.placement;
+  if (!settings.Is(kSetting.engine, "vllm")) placement.attention_backend.clear();
+  // The length limit takes its place, once that is known.
+  if (!settings.Get(kSetting.enable_prefix_caching)) placement.state_block_size = 1;
+  deployment.paging = PageLayout(deployment.layout, placement);
+  CheckBlockSize(settings, deployment);
 }
 
 }  // namespace
 
-Layout ModelOf(const Settings& settings) {
-  for (const std::string_view name : kUniformModelSettings) {
-    if (settings.Has(kSetting.model) && settings.Has(name)) {
-      Fail("--%s describes a uniform model, in place of --model: give one or the other", name);
-    }
-  }
-  if (settings.Has(kSetting.model)) return LoadLayout(settings.Get(kSetting.model));
-  if (!settings.Has(kSetting.layers) || !settings.Has(kSetting.kv_heads) ||
-      !settings.Has(kSetting.head_dim)) {
-    Fail(
-        "name a model: --model with a config.json or a name such as llama-3.1-8b, or all of "
-        "--layers, --kv-heads and --head-dim");
-  }
-  return UniformLayout(settings.Get(kSetting.layers), settings.Get(kSetting.kv_heads),
-                       settings.Get(kSetting.head_dim), settings.Find(kSetting.sliding_window));
-}
-
-PagingOptions PlacementOf(const Settings& settings) {
-  return {.block_size = settings.Get(kSetting.block_size),
-          .kv_cache_dtype = settings.Get(kSetting.kv_cache_dtype),
-          .tensor_parallel_size = static_cast<int>(settings.Get(kSetting.tensor_parallel_size)),
-          .pipeline_parallel_size = static_cast<int>(settings.Get(kSetting.pipeline_parallel_size)),
-          .hybrid_manager = !settings.Get(kSetting.disable_hybrid_kv_cache_manager),
-          .speculative_tokens = settings.Get(kSetting.num_speculative_tokens),
-          .draft_model = settings.Has(kSetting.speculative_method) &&
-                         !settings.Is(kSetting.speculative_method, "ngram"),
-          .rules = ReleaseOf(settings).profile->rules};
-}
-
-Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies) {
-  Deployment deployment = {.layout = ModelOf(settings), .release = ReleaseOf(settings)};
+Deployment PageModel(Settings& settings, const Policies& policies, ModelCache* models) {
+  Deployment deployment = {
+      .layout = AsServed(models ? models->Of(settings) : ModelOf(settings), settings),
+      .release = ReleaseOf(settings)};
   if (!deployment.release.caveat.empty()) deployment.warnings.push_back(deployment.release.caveat);
   deployment.admission = SetGpuAndEngineDefaults(settings, policies);
-  deployment.placement = PlacementOf(settings);  // after the profile, which may set the block size
-  deployment.paging = PageLayout(deployment.layout, deployment.placement);
-  SetWeightsAndOverhead(settings, deployment);
-  deployment.pool_bytes = PoolBytes(settings, deployment);
-  if (deployment.pool_bytes) {
-    deployment.blocks = *deployment.pool_bytes / deployment.paging.block_bytes;
-  } else if (settings.Get(kSetting.gpu_memory_utilization) !=
-             Settings().Get(kSetting.gpu_memory_utilization)) {
-    deployment.warnings.emplace_back(
-        "--gpu-memory-utilization has no effect, and the pool is unbounded: name the GPU with "
-        "--gpu");
+  deployment.placement = PlacementOf(settings);
+  const bool is_radix = settings.Is(kSetting.cache_style, "radix");
+  if (settings.Is(kSetting.engine, "sglang")) {
+    SetSglangModelDefaults(settings, deployment.layout, deployment.placement);
+  } else if (settings.Is(kSetting.engine, "vllm") && !is_radix) {
+    SetVllmModelDefaults(settings, deployment);
   }
-  SetLength(settings, deployment, longest);
-  // This changes no block's bytes and no request's count of blocks, so the length still stands.
-  if (!deployment.limits.prefix_caching) {
-    deployment.placement.state_block_size = deployment.limits.max_model_len;
-    deployment.paging = PageLayout(deployment.layout, deployment.placement);
+  deployment.placement.block_size = settings.Get(kSetting.block_size);
+  if (is_radix) {
+    deployment.placement.attention_backend.clear();  // SGLang's has had its say, in the page size
+    const SlotPaging paged = PageIntoSlots(deployment.layout, deployment.placement);
+    deployment.paging = paged.paging;
+    deployment.slot_pools = paged.pools;
+  } else {
+    PageIntoBlocks(settings, deployment);
+  }
+  deployment.placement.kv_cache_dtype =
+      ChooseBackend(deployment.layout, deployment.placement).dtype;
+  return deployment;
+}
+
+Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies,
+                  ModelCache* models) {
+  Deployment deployment = PageModel(settings, policies, models);
+  SizeMemory(settings, deployment);
+  if (deployment.slot_pools) {
+    SizeSlotPools(settings, deployment, longest);
+  } else {
+    SizeBlockPool(settings, deployment, longest);
   }
   return deployment;
+}
+
+std::int64_t GpusOf(const Settings& settings) {
+  return settings.Get(kSetting.replicas) * settings.Get(kSetting.data_parallel_size) *
+         settings.Get(kSetting.tensor_parallel_size) *
+         settings.Get(kSetting.pipeline_parallel_size);
+}
+
+std::optional<Tokens> TokenCapacity(const Deployment& deployment) {
+  if (deployment.slot_pools) return deployment.slot_pools->full.slots;
+  if (!deployment.blocks) return std::nullopt;
+  const Tokens length = deployment.limits.max_model_len;
+  const double requests =
+      static_cast<double>(*deployment.blocks) /
+      static_cast<double>(MostBlocksHeld(deployment.paging, length, deployment.limits));
+  return static_cast<Tokens>(std::min(requests * static_cast<double>(length), 0x1p62));
 }
 
 }  // namespace kvsim::internal

@@ -5,18 +5,21 @@
 #include "absl/strings/str_join.h"
 #include "base/quantity.h"
 #include "model/cache_dtype.h"
+#include "model/caches.h"
 #include "model/footprint.h"
+#include "model/paging/states.h"
 #include "settings/rows.h"
 #include "study/deployment/deployment.h"
+#include "study/deployment/memory.h"
 
 namespace kvsim::internal {
 namespace {
 
 // "sliding 128 (8 KV heads x 64)"
-std::string ShapeOf(const LayerCache& cache) {
+std::string ShapeOf(const LayerCache& cache, PagingOptions placement) {
   std::string text = RetentionName(cache.retention);
-  if (cache.retention == Retention::kState)
-    return text + " (" + FormatBytes(cache.state_bytes) + ")";
+  placement.tensor_parallel_size = 1;
+  if (IsState(cache)) return text + " (" + FormatBytes(StateBytesPerGpu(cache, placement)) + ")";
   if (cache.window > 0) text.append(" ").append(FormatCount(cache.window));
   text +=
       cache.v_head_dim == 0
@@ -35,6 +38,7 @@ std::vector<std::pair<LayerCache, int>> CountCaches(const Layout& layout) {
   std::vector<std::pair<LayerCache, int>> counts;
   for (const Layer& layer : layout.layers) {
     for (const LayerCache& cache : layer) {
+      if (cache.is_buffer()) continue;
       auto found = std::ranges::find(counts, cache, &std::pair<LayerCache, int>::first);
       if (found == counts.end()) found = counts.emplace(found, cache, 0);
       ++found->second;
@@ -43,43 +47,50 @@ std::vector<std::pair<LayerCache, int>> CountCaches(const Layout& layout) {
   return counts;
 }
 
-// Where the paging departs from vLLM's, or has not been checked against it.
-std::vector<std::string> Approximations(const Deployment& deployment) {
-  const auto counts = CountCaches(deployment.layout);
-  const auto any = [&](auto test) {
-    return std::ranges::any_of(counts, test, &std::pair<LayerCache, int>::first);
-  };
-  std::vector<std::string> notes;
-  if (any([](const LayerCache& cache) { return cache.index_dim > 0; })) {
-    notes.emplace_back(
-        "approximated: index keys are paged with their layer's rows, and at 16 bits in a 16-bit "
-        "cache, though vLLM may keep them at 8; the roofline clock reads the whole cache, not the "
-        "top-k");
-  }
-  if (any([](const LayerCache& cache) { return cache.tokens_per_row > 1; })) {
-    notes.emplace_back(
-        "approximated: a compressed row is charged evenly to its tokens, all compressed layers "
-        "form one group and all windows another, and compressors' work buffers are left out");
-  }
-  const auto holds_both = [](const Layer& layer) {
-    const auto states = std::ranges::count(layer, Retention::kState, &LayerCache::retention);
-    return states > 0 && layer.size() > 1;
-  };
-  if (std::ranges::any_of(deployment.layout.layers, holds_both)) {
-    notes.emplace_back(
-        "approximated: a state that shares its layer with another cache is paged as a layer of "
-        "its own");
-  }
-  if (deployment.paging.kinds.size() == 1 &&
-      deployment.paging.kinds[0].retention == Retention::kState) {
-    notes.emplace_back("approximated: with no attention layer, a block is one state of each layer");
-  }
+std::vector<std::string> NotesOn(const Deployment& deployment) {
+  const Layout& layout = deployment.layout;
+  std::vector<std::string> notes = layout.notes;
   if (deployment.placement.pipeline_parallel_size > 1) {
     notes.emplace_back(
-        "approximated: the pipeline is scheduled as one batch, on a GPU with the largest stage's "
-        "cache and the heaviest stage's weights");
+        "the pipeline is scheduled as one batch, on a GPU with the largest stage's cache and the "
+        "heaviest stage's weights");
+  }
+  if (deployment.slot_pools && AnyCache(layout, &LayerCache::is_buffer)) {
+    notes.emplace_back(
+        "left out: the buffers of compressors and convolutions beside SGLang's pools");
+  }
+  if (!layout.kv_cache_dtype.empty() &&
+      layout.kv_cache_dtype == deployment.placement.kv_cache_dtype) {
+    notes.push_back(absl::StrFormat(
+        "the checkpoint asks for a cache in %s, as vLLM reads it; --kv-cache-dtype overrides that",
+        layout.kv_cache_dtype));
   }
   return notes;
+}
+
+// "one GPU", or "TP 4 x PP 1 x DP 2"
+std::string ParallelismOf(const PagingOptions& placement) {
+  if (placement.tensor_parallel_size * placement.pipeline_parallel_size *
+          placement.data_parallel_size ==
+      1) {
+    return "one GPU";
+  }
+  std::string text = absl::StrFormat("TP %d x PP %d", placement.tensor_parallel_size,
+                                     placement.pipeline_parallel_size);
+  if (placement.data_parallel_size > 1)
+    text += absl::StrFormat(" x DP %d", placement.data_parallel_size);
+  if (placement.context_parallel_size > 1)
+    text += absl::StrFormat(", DCP %d", placement.context_parallel_size);
+  return text;
+}
+
+// "10,000 tokens, 8,000 of windows, 216 states, in pages of 1"
+std::string SlotsOf(const SlotPools& pools) {
+  std::string text = FormatCount(pools.full.slots.value_or(0), "token");
+  if (pools.window.exists())
+    text += ", " + FormatCount(pools.window.slots.value_or(0)) + " of windows";
+  if (pools.state.exists()) text += ", " + FormatCount(pools.state.slots.value_or(0), "state");
+  return text + ", in pages of " + FormatCount(pools.page_size);
 }
 
 // By value, so that a run repeated from its `settings` is described alike.
@@ -93,24 +104,13 @@ std::optional<std::string> WeightsSource(const Deployment& deployment) {
 }
 
 std::string PoolOrigin(const Deployment& deployment, const Settings& settings) {
-  if (settings.Has(kSetting.num_gpu_blocks_override) ||
-      settings.Has(kSetting.kv_cache_memory_bytes))
-    return "";
-  return absl::StrFormat("; %s x %s less %s of %sweights and %s of overhead",
+  if (IsPoolGiven(settings) || !settings.Has(kSetting.gpu_memory)) return "";
+  return absl::StrFormat("; %s x %.3g less %s of %sweights and %s of overhead",
                          FormatBytes(settings.Get(kSetting.gpu_memory)),
-                         settings.ToText(kSetting.gpu_memory_utilization),
+                         settings.Get(kSetting.gpu_memory_utilization),
                          FormatBytes(deployment.weights.value_or(0)),
                          WeightsSource(deployment) == "estimate" ? "estimated " : "",
                          FormatBytes(deployment.overhead));
-}
-
-// The smallest that attention uses, which is what vLLM reports.
-Tokens EffectiveBlockSize(const Paging& paging) {
-  return std::ranges::min(paging.kinds, {},
-                          [](const GroupKind& kind) {
-                            return std::pair(kind.retention == Retention::kState, kind.block_size);
-                          })
-      .block_size;
 }
 
 }  // namespace
@@ -121,22 +121,15 @@ ModelSummary DescribeModel(const Deployment& deployment) {
   const CacheDtype& dtype = FindCacheDtype(placement.kv_cache_dtype, layout);
   std::vector<std::string> shapes;
   for (const auto& [cache, count] : CountCaches(layout)) {
-    shapes.push_back(absl::StrFormat("%d %s", count, ShapeOf(cache)));
+    shapes.push_back(absl::StrFormat("%d %s", count, ShapeOf(cache, placement)));
   }
   std::string description = absl::StrFormat("%s: %s; %d-bit cache", layout.name,
                                             absl::StrJoin(shapes, " + "), dtype.bits);
   if (dtype.bits != 16) description += absl::StrFormat(" (%s)", std::string(dtype.name));
-  description += placement.tensor_parallel_size * placement.pipeline_parallel_size == 1
-                     ? "; one GPU"
-                     : absl::StrFormat("; TP %d x PP %d", placement.tensor_parallel_size,
-                                       placement.pipeline_parallel_size);
-  std::vector<std::string> notes = Approximations(deployment);
-  notes.insert(notes.end(), layout.notes.begin(), layout.notes.end());
-  if (dtype.name != placement.kv_cache_dtype) {
-    notes.push_back(absl::StrFormat(
-        "the checkpoint asks for a cache in %s, as vLLM reads it; --kv-cache-dtype overrides that",
-        std::string(dtype.name)));
+  if (placement.draft_model && !layout.draft_layers.empty()) {
+    description += "; " + FormatCount(std::ssize(layout.draft_layers), "draft layer");
   }
+  description += "; " + ParallelismOf(placement);
   return {.name = layout.name,
           .layers = std::ssize(layout.layers),
           .kv_cache_dtype = std::string(dtype.name),
@@ -145,18 +138,23 @@ ModelSummary DescribeModel(const Deployment& deployment) {
           .bytes_per_token = deployment.paging.token_bytes,
           .state_bytes = deployment.paging.state_bytes,
           .description = description,
-          .notes = notes};
+          .notes = NotesOn(deployment)};
 }
 
 PoolSummary DescribePool(const Deployment& deployment, const Settings& settings) {
   const Paging& paging = deployment.paging;
-  const Tokens block_size = EffectiveBlockSize(paging);
+  const Tokens block_size = paging.block_size;
   std::string blocks = absl::StrFormat("blocks of %s (%s)", FormatCount(block_size, "token"),
                                        FormatBytes(paging.block_bytes));
   if (paging.groups() > 1) blocks += absl::StrFormat(" in %d groups", paging.groups());
   std::optional<Bytes> bytes;
   std::string description = "unbounded, in " + blocks;
-  if (deployment.blocks) {
+  if (deployment.blocks && deployment.slot_pools) {
+    bytes = deployment.pool_bytes;
+    description =
+        absl::StrFormat("%s: %s%s", FormatBytes(bytes.value_or(0)), SlotsOf(*deployment.slot_pools),
+                        PoolOrigin(deployment, settings));
+  } else if (deployment.blocks) {
     bytes = *deployment.blocks * paging.block_bytes;
     description =
         absl::StrFormat("%s: %s %s%s", FormatBytes(*bytes), FormatCount(*deployment.blocks), blocks,
@@ -167,6 +165,7 @@ PoolSummary DescribePool(const Deployment& deployment, const Settings& settings)
           .groups = paging.groups(),
           .bytes = bytes,
           .block_size = block_size,
+          .token_capacity = TokenCapacity(deployment),
           .unbounded = !deployment.blocks,
           .max_model_len = deployment.limits.max_model_len,
           .weights_bytes = deployment.weights,

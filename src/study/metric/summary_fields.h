@@ -41,6 +41,7 @@ void Fields(auto& field, RecordOf<PoolSummary> auto& pool) {
   field("groups", pool.groups);
   field("bytes", pool.bytes);
   field("block_size", pool.block_size);
+  field("token_capacity", pool.token_capacity);
   field("unbounded", pool.unbounded);
   field("max_model_len", pool.max_model_len);
   field("weights_bytes", pool.weights_bytes);
@@ -193,8 +194,8 @@ void Fields(auto& field, RecordOf<RunSummary> auto& run) {
   field("warnings", run.warnings);
   field("assumptions", run.assumptions);
   field("trace", run.trace);
-  field("deployment.gpus", run.deployment.gpus);
   field("model", run.model);
+  field("deployment.gpus", run.deployment.gpus);
   field("clock", run.clock);
   EngineFields(field, run);
   field("latency.itl_ms", run.itl_ms);

@@ -76,6 +76,8 @@ EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deploym
   config.step_time = StepTimeOf(deployment, settings);
   ConfigureCache(settings, config.cache);
   ConfigureScheduler(settings, config.scheduler);
+  config.scheduler.max_num_seqs = deployment.max_running;
+  config.sglang.pools = deployment.slot_pools.value_or(SlotPools());
   ConfigureClients(settings, config.clients);
   config.host = HostTierOf(settings, deployment);
   config.replicas = static_cast<int>(settings.Int("replicas"));

@@ -64,8 +64,7 @@ RunSummary Summarize(const RunResult& run, const Settings& settings, const Deplo
   summary.engine = EngineFollowed(settings, deployment);
   summary.trace = TraceOrigin(trace);
   summary.model = DescribeModel(deployment);
-  summary.deployment.gpus = std::int64_t{summary.model.tensor_parallel_size} *
-                            summary.model.pipeline_parallel_size * run.config.replicas;
+  summary.deployment.gpus = GpusOf(settings);
   summary.pool = DescribePool(deployment, settings);
   summary.clock = DescribeStepTime(deployment, settings);
   summary.alerts = AlertsOf(run, stats);

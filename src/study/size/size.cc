@@ -11,7 +11,9 @@
 #include "base/quantity.h"
 #include "kvsim/version.h"
 #include "study/deployment/deployment.h"
+#include "study/metric/or_null.h"
 #include "study/metric/summary_json.h"
+#include "study/size/parallelism.h"
 
 namespace kvsim {
 
@@ -44,30 +46,63 @@ Blocks BlocksWhileDecoding(const GroupKind& kind, Tokens length, const HoldingLi
   return CeilDiv(length, kind.block_size) - (length - readable) / kind.block_size;
 }
 
+// A set of sequences' share of one of the engine's pools.
+struct PoolShare {
+  std::optional<std::int64_t> capacity;  // usable blocks, or SGLang's slots
+  Bytes unit_bytes = 0;
+  std::int64_t used = 0;
+};
+
+std::vector<PoolShare> SharesOf(const Deployment& deployment, std::span<const Tokens> lengths) {
+  const Paging& paging = deployment.paging;
+  const auto blocks_of = [&](const GroupKind& kind) {
+    Blocks blocks = 0;
+    for (const Tokens length : lengths)
+      blocks += BlocksWhileDecoding(kind, length, deployment.limits);
+    return kind.groups * blocks;
+  };
+  if (!deployment.slot_pools) {
+    PoolShare share = {deployment.blocks, paging.block_bytes, paging.rings * std::ssize(lengths)};
+    if (share.capacity) --*share.capacity;
+    for (const GroupKind& kind : paging.kinds) share.used += blocks_of(kind);
+    return {share};
+  }
+  const SlotPools& pools = *deployment.slot_pools;
+  std::vector<PoolShare> shares;
+  for (const GroupKind& kind : paging.kinds) {
+    const bool is_state = kind.retention == Retention::kState;
+    const SlotPool& pool = is_state ? pools.state : kind.window > 0 ? pools.window : pools.full;
+    shares.push_back({pool.slots, pool.slot_bytes,
+                      is_state ? (1 + pools.tracking_slots) * std::ssize(lengths)
+                               : blocks_of(kind) * pools.page_size});
+  }
+  return shares;
+}
+
 // `copies` of a set of sequences.
 Json SizeRow(const Deployment& deployment, std::span<const Tokens> lengths, std::int64_t copies) {
   const Paging& paging = deployment.paging;
-  Tokens tokens = 0;
-  Bytes logical = 0;
-  Blocks blocks = 0;
-  for (const Tokens length : lengths) {
-    for (const GroupKind& kind : paging.kinds) {
-      blocks += kind.groups * BlocksWhileDecoding(kind, length, deployment.limits);
-    }
-    if (blocks > kMaxPoolBytes / paging.block_bytes / copies) {
+  const std::vector<PoolShare> shares = SharesOf(deployment, lengths);
+  Bytes allocated = 0;
+  for (const PoolShare& share : shares) {
+    if (share.used > kMaxPoolBytes / share.unit_bytes / copies) {
       Fail("that batch would take over 64 PiB: ask about fewer or shorter sequences");
     }
+    allocated += copies * share.used * share.unit_bytes;
+  }
+  Tokens tokens = 0;
+  Bytes logical = 0;
+  for (const Tokens length : lengths) {
     tokens += length;
     logical += paging.LogicalBytes(length);
   }
   const std::int64_t sequences = std::ssize(lengths);
-  const Bytes allocated = copies * blocks * paging.block_bytes;
   Json row = {{"tokens", tokens},
               {"batch", copies * sequences},
               {"logical_bytes", copies * logical},
               {"allocated_bytes", allocated},
               {"total_gpu_bytes", nullptr},
-              {"blocks", copies * blocks},
+              {"blocks", allocated / paging.block_bytes},
               {"ideal_sequences", nullptr},
               {"paged_sequences", nullptr},
               {"fits", nullptr}};
@@ -76,12 +111,15 @@ Json SizeRow(const Deployment& deployment, std::span<const Tokens> lengths, std:
   }
   if (deployment.pool_bytes && deployment.blocks) {
     // In a mixed batch, a sequence is the batch's mean.
-    const auto share = [&](std::int64_t pool, std::int64_t used) {
+    const auto fitting = [&](std::int64_t pool, std::int64_t used) {
       return static_cast<std::int64_t>(absl::int128(pool) * sequences / used);
     };
-    row["ideal_sequences"] = share(*deployment.pool_bytes, logical);
-    row["paged_sequences"] = share(*deployment.blocks - 1, blocks);
-    row["fits"] = copies * blocks < *deployment.blocks;
+    row["ideal_sequences"] = fitting(*deployment.pool_bytes, std::max<Bytes>(logical, 1));
+    std::int64_t paged = kNever;
+    for (const PoolShare& share : shares)
+      paged = std::min(paged, fitting(share.capacity.value_or(0), share.used));
+    row["paged_sequences"] = paged;
+    row["fits"] = paged >= copies * sequences;
   }
   return row;
 }
@@ -94,14 +132,36 @@ Json SizePool(const Deployment& deployment, const Settings& settings) {
   pool["blocks_per_request"] = per_request;
   pool["token_slots"] = nullptr;
   pool["max_concurrency"] = nullptr;
+  if (const auto& pools = deployment.slot_pools) {
+    pool["window_tokens"] = pools->window.exists() ? ValueOrNull(pools->window.slots) : Json();
+    pool["state_slots"] = pools->state.exists() ? ValueOrNull(pools->state.slots) : Json();
+    pool["max_running_requests"] = deployment.max_running;
+  }
   if (!deployment.pool_bytes || !deployment.blocks) return pool;
   pool["bytes"] = *deployment.pool_bytes;
   if (paging.payloads.size() == 1 && paging.payloads[0].retention == Retention::kFull) {
-    pool["token_slots"] = *deployment.pool_bytes / paging.token_bytes;
+    pool["token_slots"] = *deployment.pool_bytes / std::max<Bytes>(paging.token_bytes, 1);
   }
+  if (deployment.slot_pools) return pool;
   pool["max_concurrency"] =
       static_cast<double>(*deployment.blocks) / static_cast<double>(per_request);
   return pool;
+}
+
+Json SplitsToJson(const std::vector<ParallelSplit>& splits) {
+  Json rows = Json::array();
+  for (const ParallelSplit& split : splits) {
+    rows.push_back({{"tensor_parallel_size", split.tensor_parallel_size},
+                    {"data_parallel_size", split.data_parallel_size},
+                    {"decode_context_parallel_size", split.context_parallel_size},
+                    {"given", split.is_given},
+                    {"weights_bytes", ValueOrNull(split.weights)},
+                    {"pool_bytes", ValueOrNull(split.pool_bytes)},
+                    {"token_capacity", ValueOrNull(split.token_capacity)},
+                    {"max_model_len", ValueOrNull(split.max_model_len)},
+                    {"error", split.error.empty() ? Json() : Json(split.error)}});
+  }
+  return rows;
 }
 
 Json SizeWarnings(const Deployment& deployment, const Settings& settings, Tokens longest) {
@@ -131,9 +191,9 @@ Json Size(const Settings& settings) {
   const std::vector<Tokens>& asked = lengths.empty() ? tokens : lengths;
   const Tokens longest = asked.empty() ? 0 : std::ranges::max(asked);
 
-  constexpr Tokens kLengthIfNoneIsKnown = 4096;
   Settings effective = settings;
-  const Deployment deployment = Deploy(effective, longest > 0 ? longest : kLengthIfNoneIsKnown);
+  ModelCache models;
+  const Deployment deployment = Deploy(effective, longest, {}, &models);
   if (asked.empty()) tokens = {deployment.limits.max_model_len};
   Json rows = Json::array();
   if (!lengths.empty()) rows.push_back(SizeRow(deployment, lengths, 1));
@@ -144,15 +204,18 @@ Json Size(const Settings& settings) {
   const Json model = ToJson(DescribeModel(deployment));
   const Json pool = SizePool(deployment, effective);
   return {{"version", Version()},
+          {"engine", deployment.release.Followed()},
           {"warnings", SizeWarnings(deployment, settings, longest)},
           {"assumptions", model["notes"]},
           {"model", model},
+          {"deployment", {{"gpus", GpusOf(effective)}}},
           {"bytes_per_token", deployment.paging.token_bytes},
           {"state_bytes", deployment.paging.state_bytes},
           {"weights_bytes", pool["weights_bytes"]},
           {"overhead_bytes", deployment.overhead},
           {"pool", pool},
           {"rows", rows},
+          {"parallelism", SplitsToJson(SplitsOfGpus(settings, deployment, longest, models))},
           {"settings", effective.ToJson(kForSize)}};
 }
 

@@ -19,7 +19,7 @@ Blocks MostBlocksHeld(const GroupKind& kind, Tokens length, const HoldingLimits&
       return blocks_for(kind.window + limits.in_flight);
     case Retention::kState:
       return (limits.prefix_caching ? 2 : 1) + (kind.checkpoint_alignment > 0 ? 1 : 0) +
-             kind.spare_blocks;
+             (kind.holds_resume_state ? 1 : 0) + kind.spare_blocks;
     case Retention::kFull:
       break;
   }

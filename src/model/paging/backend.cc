@@ -1,0 +1,236 @@
+// Follows _get_backend_priorities in vLLM's platforms/cuda.py, and each back end's
+// get_supported_kernel_block_sizes, as far as the choice shows in the cache.
+#include "model/paging/backend.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "base/fail.h"
+#include "base/names.h"
+#include "base/suggest.h"
+#include "model/caches.h"
+
+namespace kvsim::internal {
+namespace {
+
+enum class AttentionForm : std::uint8_t { kHeads, kLatent, kSparseLatent, kCompressed };
+
+struct BackendRow {
+  std::string_view name;
+  AttentionForm form = AttentionForm::kHeads;
+  Tokens block_multiple = 16;
+  std::array<int, 2> generations{};  // the major capabilities that it runs on; none means any
+};
+
+constexpr int kAmpere = 8;
+constexpr int kHopper = 9;
+constexpr int kBlackwell = 10;
+constexpr int kBlackwellDesktop = 12;
+
+constexpr auto kBackends = std::to_array<BackendRow>({
+    {"FLASH_ATTN"},
+    {"FLASH_ATTN_DIFFKV"},
+    {"FLASHINFER"},
+    {"FLEX_ATTENTION"},
+    {"TRITON_ATTN"},
+    {"TRITON_ATTN_DIFFKV"},
+    {"TRITON_FLASH_ATTN", AttentionForm::kHeads, 16, {kHopper}},
+    {"TRITON_FLASHINFER", AttentionForm::kHeads, 64, {kBlackwell}},
+    {"ROCM_ATTN"},
+    {"ROCM_AITER_FA"},
+    {"ROCM_AITER_UNIFIED_ATTN"},
+    {"TRITON_MLA", AttentionForm::kLatent},
+    {"FLASH_ATTN_MLA", AttentionForm::kLatent, 16, {kHopper}},
+    {"FLASHMLA", AttentionForm::kLatent, 64, {kHopper, kBlackwell}},
+    {"FLASHINFER_MLA", AttentionForm::kLatent, 32, {kBlackwell}},
+    {"TOKENSPEED_MLA", AttentionForm::kLatent, 32, {kBlackwell}},
+    {"CUTLASS_MLA", AttentionForm::kLatent, 128, {kBlackwell}},
+    {"ROCM_AITER_MLA", AttentionForm::kLatent, 1},
+    {"ROCM_AITER_TRITON_MLA", AttentionForm::kLatent, 1},
+    {"FLASH_ATTN_MLA_SPARSE", AttentionForm::kSparseLatent, 64, {kHopper}},
+    {"FLASH_ATTN_MLA_SPARSE_FA4", AttentionForm::kSparseLatent, 64, {kBlackwell}},
+    {"FLASHMLA_SPARSE", AttentionForm::kSparseLatent, 64, {kHopper, kBlackwell}},
+    {"FLASHINFER_MLA_SPARSE", AttentionForm::kSparseLatent, 64, {kBlackwell}},
+    {"FLASHINFER_MLA_SPARSE_SM90", AttentionForm::kSparseLatent, 64, {kHopper}},
+    {"FLASHINFER_MLA_SPARSE_SM120", AttentionForm::kSparseLatent, 64, {kBlackwellDesktop}},
+    {"ROCM_AITER_MLA_SPARSE", AttentionForm::kSparseLatent, 1},
+    {"FLASHMLA_SPARSE_DSV4", AttentionForm::kCompressed},
+    {"FLASHMLA_SPARSE_DSV41", AttentionForm::kCompressed},
+    {"FLASHMLA_MEGA_ATTN_DSV41", AttentionForm::kCompressed, 16, {kBlackwell}},
+    {"FLASHINFER_MLA_SPARSE_DSV4", AttentionForm::kCompressed},
+    {"FLASHINFER_MLA_SPARSE_DSV41", AttentionForm::kCompressed},
+});
+
+int GenerationOf(const PagingOptions& options) { return options.gpu_capability / 10; }
+
+AttentionForm FormOf(const Layout& layout) {
+  if (layout.traits.kernels != Kernels::kStandard) return AttentionForm::kCompressed;
+  if (!AnyCache(layout, &LayerCache::is_latent)) return AttentionForm::kHeads;
+  const auto is_sparse = [](const LayerCache& cache) {
+    return cache.is_latent() && (cache.index_dim > 0 || cache.rope_dim > 0);
+  };
+  return AnyCache(layout, is_sparse) ? AttentionForm::kSparseLatent : AttentionForm::kLatent;
+}
+
+bool HasHeadsOf(const Layout& layout, std::int64_t width) {
+  return AnyCache(layout, [&](const LayerCache& cache) { return cache.v_head_dim == width; });
+}
+
+// The back end that vLLM ranks first among those that can serve the model.
+std::string_view PreferredBackend(const Layout& layout, const PagingOptions& options,
+                                  AttentionForm form, bool quantised) {
+  const int generation = GenerationOf(options);
+  switch (form) {
+    case AttentionForm::kHeads:
+      if (generation == kBlackwell) {
+        const bool has_images = layout.traits.two_way_images && !options.language_model_only;
+        return has_images ? "TRITON_FLASHINFER" : "FLASHINFER";
+      }
+      return quantised && generation != kHopper && generation != 0 ? "FLASHINFER" : "FLASH_ATTN";
+    case AttentionForm::kLatent:
+      if (generation == kHopper) return quantised ? "FLASHMLA" : "FLASH_ATTN_MLA";
+      return generation == kBlackwell ? "FLASHINFER_MLA" : "TRITON_MLA";
+    case AttentionForm::kSparseLatent:
+      if (generation == 0) return "ROCM_AITER_MLA_SPARSE";
+      if (generation == kBlackwellDesktop) return "FLASHINFER_MLA_SPARSE_SM120";
+      if (!quantised) return "FLASH_ATTN_MLA_SPARSE";
+      return generation == kBlackwell ? "FLASHINFER_MLA_SPARSE" : "FLASHMLA_SPARSE";
+    case AttentionForm::kCompressed:
+      break;
+  }
+  const bool is_v41 = layout.traits.kernels == Kernels::kDeepseekV41;
+  return is_v41 && generation == kBlackwell ? "FLASHMLA_MEGA_ATTN_DSV41" : "FLASHMLA_SPARSE_DSV4";
+}
+
+const BackendRow& BackendNamed(const std::string& name) {
+  const auto* row = std::ranges::find(kBackends, name, &BackendRow::name);
+  if (row == kBackends.end()) {
+    Fail(
+        "kvsim does not know how --attention-backend %.60s pages the cache%s; size --with-vllm "
+        "asks vLLM itself",
+        name, DidYouMean(name, NamesIn(kBackends)));
+  }
+  return *row;
+}
+
+const BackendRow& GivenBackend(const PagingOptions& options, AttentionForm form) {
+  const BackendRow& row = BackendNamed(absl::AsciiStrToUpper(options.attention_backend));
+  const bool stands_in = form == AttentionForm::kCompressed && row.name == "FLASHMLA_SPARSE";
+  const bool runs =
+      row.generations[0] == 0 || std::ranges::count(row.generations, GenerationOf(options)) > 0;
+  if ((row.form != form && !stands_in) || !runs) {
+    Fail("vLLM would not start: --attention-backend %s does not suit this %s", row.name,
+         runs ? "model" : "GPU; name yours with --gpu");
+  }
+  return row;
+}
+
+void FitHeads(const Layout& layout, const PagingOptions& options, std::string_view name,
+              AttentionBackend& backend) {
+  const int generation = GenerationOf(options);
+  if (name == "FLASHINFER") backend.largest_window_block = generation == kBlackwell ? 1024 : 64;
+  if (!name.starts_with("FLASH_ATTN") && name != "TRITON_FLASH_ATTN") return;
+  // FlashAttention 4 has one page size for each of these.
+  const bool is_plain_fp8 = backend.dtype == "fp8" || backend.dtype == "fp8_e4m3";
+  if (generation == kHopper && is_plain_fp8 && HasHeadsOf(layout, 512)) backend.block_multiple = 64;
+  if (generation == kBlackwell && !options.rules.pages_wide_heads_freely &&
+      HasHeadsOf(layout, 256)) {
+    backend.block_multiple = 128;
+  }
+}
+
+void FitSparseLatent(const Layout& layout, const PagingOptions& options, std::string_view name,
+                     AttentionBackend& backend) {
+  const bool is_desktop = name == "FLASHINFER_MLA_SPARSE_SM120";
+  if (is_desktop || (name == "FLASHMLA_SPARSE" && backend.row.bits == 8)) {
+    backend.row = FindCacheDtype("fp8_ds_mla", layout);
+    backend.dtype = backend.row.name;
+  }
+  const LayerCache& latent = *FindCache(layout, &LayerCache::is_latent);
+  // The packed row has room for a positional part, even in a model that has none.
+  if (latent.rope_dim == 0 && !is_desktop)
+    backend.unused_row_bytes = 64 * backend.row.rope_bits / 8;
+  // Kernels address the whole pool in rows, or in pages of rows.
+  const Tokens rows = name == "FLASHINFER_MLA_SPARSE" ? 32 : backend.row.rope_bits > 0 ? 64 : 1;
+  backend.block_alignment =
+      rows * (RowCost(latent, backend.row, options.tensor_parallel_size).stored +
+              backend.unused_row_bytes);
+  // A page of index keys has 32 or 64 of them.
+  if (const LayerCache* pooled =
+          FindCache(layout, [](const LayerCache& cache) { return cache.tokens_per_index > 1; })) {
+    backend.block_multiple =
+        std::lcm(backend.block_multiple, pooled->tokens_per_index * (is_desktop ? 64 : 32));
+  }
+}
+
+void FitCompressed(const Layout& layout, const PagingOptions& options, std::string_view name,
+                   AttentionBackend& backend) {
+  constexpr CacheDtype kFp8WithWideRope = {"fp8_ds_mla", 8, 8, 0, 16};
+  constexpr CacheDtype kMxfp8 = {"fp8_ds_mla", 8, 1, 32};
+  const int generation = GenerationOf(options);
+  const bool is_v41 = layout.traits.kernels == Kernels::kDeepseekV41;
+  const bool has_small_pages = generation == kHopper || generation == kBlackwellDesktop;
+  backend.block_multiple = !is_v41 ? 256 : has_small_pages ? 64 : 128;
+  backend.page_alignment = 512;
+  const bool keeps_plain_rows = name.starts_with("FLASHINFER") && generation != kBlackwellDesktop;
+  if (keeps_plain_rows || (backend.dtype != "auto" && backend.row.bits >= 16)) return;
+
+  const bool is_mxfp8 = is_v41 && (generation == kBlackwell || generation == kAmpere);
+  const bool is_nvfp4 = backend.dtype == "nvfp4_ds_mla" ||
+                        (name == "FLASHMLA_MEGA_ATTN_DSV41" && backend.dtype != "fp8_ds_mla");
+  backend.dtype = is_nvfp4 ? "nvfp4_ds_mla" : "fp8_ds_mla";
+  backend.row = is_mxfp8 ? kMxfp8 : kFp8WithWideRope;
+  backend.compressed_row = is_nvfp4 ? FindCacheDtype("nvfp4", layout) : backend.row;
+  if (!is_mxfp8) {
+    backend.page_alignment = 576;
+    return;
+  }
+  // A block holds whole rows of both formats, and on Blackwell the indexer's strides of 256 bytes.
+  const LayerCache row = {.kv_heads = 1, .head_dim = 512};
+  backend.block_alignment =
+      std::lcm(std::lcm(RowCost(row, backend.row, 1).stored, generation == kBlackwell ? 256 : 1),
+               RowCost(row, backend.compressed_row, 1).stored);
+}
+
+}  // namespace
+
+AttentionBackend ChooseBackend(const Layout& layout, const PagingOptions& options) {
+  const AttentionForm form = FormOf(layout);
+  CacheDtype dtype = FindCacheDtype(options.kv_cache_dtype, layout);
+  if (dtype.name == "auto" && layout.traits.fp8_on_blackwell &&
+      GenerationOf(options) == kBlackwell) {
+    dtype = FindCacheDtype("fp8", layout);
+  } else if (dtype.name == "auto" && options.model_bits == 32) {
+    dtype = FindCacheDtype("float32", layout);
+  } else if (dtype.name == "fp8_ds_mla" && form == AttentionForm::kHeads) {
+    dtype = FindCacheDtype("fp8", layout);
+  }
+  const BackendRow& chosen =
+      options.attention_backend.empty()
+          ? BackendNamed(std::string(PreferredBackend(layout, options, form, dtype.bits < 16)))
+          : GivenBackend(options, form);
+  AttentionBackend backend = {.dtype = dtype.name,
+                              .row = dtype,
+                              .compressed_row = dtype,
+                              .block_multiple = chosen.block_multiple};
+  if (form == AttentionForm::kHeads) FitHeads(layout, options, chosen.name, backend);
+  if (form == AttentionForm::kSparseLatent) FitSparseLatent(layout, options, chosen.name, backend);
+  if (form == AttentionForm::kCompressed) FitCompressed(layout, options, chosen.name, backend);
+  backend.block_multiple =
+      std::lcm(backend.block_multiple, std::max<Tokens>(layout.traits.block_multiple, 1));
+  return backend;
+}
+
+Tokens BlockSizeMultiple(const Layout& layout, PagingOptions options) {
+  // Given a block size, vLLM passes over the back ends that cannot take it, down to Triton's.
+  if (options.attention_backend.empty() && FormOf(layout) == AttentionForm::kLatent) {
+    options.attention_backend = "TRITON_MLA";
+  }
+  options.language_model_only = true;
+  return ChooseBackend(layout, options).block_multiple;
+}
+
+}  // namespace kvsim::internal

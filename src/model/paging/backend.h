@@ -1,0 +1,32 @@
+// What vLLM's choice of attention back end means for the cache: its number format, the block sizes
+// that it takes, and how pages are aligned.
+#pragma once
+
+#include <string_view>
+
+#include "kvsim/layout.h"
+#include "model/cache_dtype.h"
+
+namespace kvsim::internal {
+
+struct AttentionBackend {
+  std::string_view dtype;  // what --kv-cache-dtype becomes
+  CacheDtype row;          // the format of a row
+  CacheDtype compressed_row;
+  Bytes unused_row_bytes = 0;  // that a latent row takes beyond its numbers and scales
+
+  Tokens block_multiple = 16;
+  Tokens largest_window_block = kNever;  // a sliding layer's block must be one of its kernel's
+
+  // Where pages of unequal size are packed into a block.
+  Bytes page_alignment = 1;
+  Bytes block_alignment = 1;
+};
+
+// Throws Error for a named back end that is unknown, or does not suit the model or the GPU.
+AttentionBackend ChooseBackend(const Layout& layout, const PagingOptions& options);
+
+// vLLM starts only with a --block-size that is a multiple of this.
+Tokens BlockSizeMultiple(const Layout& layout, PagingOptions options);
+
+}  // namespace kvsim::internal

@@ -1,0 +1,109 @@
+// Layers to groups, by the rules of docs/rules.md: a back end, then a spec for each cache, their
+// block sizes, and their groups.
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "base/fail.h"
+#include "kvsim/layout.h"
+#include "model/paging/backend.h"
+#include "model/paging/block_sizes.h"
+#include "model/paging/groups.h"
+#include "model/paging/payloads.h"
+#include "model/paging/specs.h"
+
+namespace kvsim {
+
+using namespace internal;
+
+namespace {
+
+// Under context parallelism a GPU holds one of every so many tokens of a full layer.
+Tokens TokensPerSlot(const CacheSpec& spec, const PagingOptions& options) {
+  return spec.retention == Retention::kFull ? options.context_parallel_size : 1;
+}
+
+GroupKind KindOf(const SpecKind& kind, const BlockSizes& sizes, const PagingOptions& options) {
+  const CacheSpec& first = kind.specs.front();
+  GroupKind paged = {.retention = first.retention,
+                     .window = first.window,
+                     .block_size = first.block_size * TokensPerSlot(first, options),
+                     .groups = kind.groups,
+                     .group_payloads = std::vector<Bytes>(kind.groups)};
+  if (first.is_state()) {
+    paged.spare_blocks = options.speculative_tokens;
+    paged.checkpoint_alignment = sizes.checkpoint_alignment;
+    paged.holds_resume_state = options.context_parallel_size > 1 && !options.state_block_size &&
+                               options.rules.keeps_resume_state;
+  }
+  return paged;
+}
+
+// Adds the caches of `kind` that lie in `stage`.
+void AddKind(const SpecKind& kind, GroupKind paged, int stage, const PagingOptions& options,
+             bool packs_pages, Paging& paging) {
+  const bool is_ring = kind.specs.front().cache->ring;
+  std::vector<Bytes> group_bytes(kind.groups);
+  // Caches are dealt to the groups in turn; where pages are packed, those of each size are.
+  std::map<Bytes, std::size_t> dealt;
+  for (const CacheSpec& spec : kind.specs) {
+    const std::size_t group = dealt[packs_pages ? spec.Page() : 0]++ % group_bytes.size();
+    if (spec.stage != stage) continue;
+    group_bytes[group] += spec.Page();
+    if (group_bytes[group] > kMaxPoolBytes) {
+      Fail("one block would exceed 64 PiB: lower --block-size");
+    }
+    if (is_ring) continue;
+    const Bytes payload = AddPayload(spec, TokensPerSlot(spec, options), paging);
+    paged.payload += payload;
+    paged.group_payloads[group] += payload;
+  }
+  paging.block_bytes = std::max(paging.block_bytes, std::ranges::max(group_bytes));
+  if (is_ring) {
+    paging.rings += kind.groups;
+  } else {
+    paging.kinds.push_back(paged);
+  }
+}
+
+// With prefix caching off a state's block is the whole sequence, which may pass the usual limit.
+Tokens HitAlignment(const std::vector<GroupKind>& kinds, const PagingOptions& options) {
+  Tokens alignment = 1;
+  bool has_whole_states = false;
+  for (const GroupKind& kind : kinds) {
+    if (kind.retention == Retention::kState && options.state_block_size) {
+      has_whole_states = true;
+    } else {
+      alignment = CheckedBlockSize(std::lcm(alignment, CheckedBlockSize(kind.block_size)));
+    }
+  }
+  return has_whole_states ? std::lcm(alignment, options.state_block_size.value_or(1)) : alignment;
+}
+
+}  // namespace
+
+std::vector<Paging> PageStages(const Layout& layout, const PagingOptions& options) {
+  if (layout.plan) return {layout.plan->paging};
+  const AttentionBackend backend = ChooseBackend(layout, options);
+  std::vector<CacheSpec> specs = MakeSpecs(layout, options, backend);
+  const BlockSizes sizes = SetBlockSizes(specs, options, backend);
+  const bool packs_pages = PacksPages(layout);
+  const std::vector<SpecKind> kinds = GroupSpecs(std::move(specs), options, packs_pages);
+
+  std::vector<Paging> stages(options.pipeline_parallel_size, {.block_size = sizes.block_size});
+  for (int stage = 0; stage < options.pipeline_parallel_size; ++stage) {
+    Paging& paging = stages[stage];
+    for (const SpecKind& kind : kinds) {
+      AddKind(kind, KindOf(kind, sizes, options), stage, options, packs_pages, paging);
+    }
+    if (packs_pages) paging.block_bytes = RoundUp(paging.block_bytes, backend.block_alignment);
+    paging.alignment = HitAlignment(paging.kinds, options);
+  }
+  return stages;
+}
+
+Paging PageLayout(const Layout& layout, const PagingOptions& options) {
+  return std::ranges::max(PageStages(layout, options), {}, &Paging::block_bytes);
+}
+
+}  // namespace kvsim

@@ -1,0 +1,138 @@
+#include "model/paging/specs.h"
+
+#include "base/fail.h"
+#include "model/caches.h"
+#include "model/paging/states.h"
+#include "model/pipeline.h"
+
+namespace kvsim::internal {
+namespace {
+
+constexpr Bytes kMaxTokenBytes = kMaxPoolBytes / kMaxTokens / 2;
+
+void RequireContextSplits(const Layout& layout, const PagingOptions& options) {
+  const int ranks = options.context_parallel_size;
+  const int gpus = options.tensor_parallel_size;
+  if (AnyCache(layout, [](const LayerCache& cache) { return cache.window > 0 && !cache.ring; })) {
+    Fail("vLLM would not start: --decode-context-parallel-size cannot deal out a layer's window");
+  }
+  const LayerCache* heads = FindCache(
+      layout, [](const LayerCache& cache) { return cache.retention == Retention::kFull; });
+  const std::int64_t copies = heads ? std::max<std::int64_t>(gpus / heads->kv_heads, 1) : 1;
+  if (copies % ranks != 0) {
+    Fail(
+        "vLLM would not start: --decode-context-parallel-size %d must divide the number of GPUs "
+        "that hold each KV head, which is %d at --tensor-parallel-size %d",
+        ranks, copies, gpus);
+  }
+}
+
+void RequireModelSplits(const Layout& layout, const PagingOptions& options) {
+  if (options.pipeline_parallel_size > std::ssize(layout.layers)) {
+    Fail("--pipeline-parallel-size %d is more than the model's %d layers",
+         options.pipeline_parallel_size, layout.layers.size());
+  }
+  if (layout.attention_heads % options.tensor_parallel_size != 0) {
+    Fail("--tensor-parallel-size %d must divide the model's %d attention heads",
+         options.tensor_parallel_size, layout.attention_heads);
+  }
+  if (options.context_parallel_size > 1) RequireContextSplits(layout, options);
+}
+
+class SpecMaker {
+ public:
+  SpecMaker(const Layout& layout, const PagingOptions& options, const AttentionBackend& backend)
+      : options_(options), backend_(backend), packs_(PacksPages(layout)) {}
+
+  void AddLayer(const Layer& layer, int stage, bool is_draft) {
+    for (const LayerCache& cache : layer) {
+      CacheSpec spec = {&cache, stage, is_draft, cache.retention, cache.window};
+      if (spec.is_state()) {
+        const Bytes bytes = StateBytesPerGpu(cache, options_);
+        spec.row = {bytes, bytes};
+        specs_.push_back(spec);
+      } else {
+        AddRows(cache, spec);
+      }
+    }
+    ++layer_;
+  }
+
+  std::vector<CacheSpec> Finish() && { return std::move(specs_); }
+
+ private:
+  CacheDtype FormatOf(const LayerCache& cache) const {
+    const bool is_skipped = std::ranges::count(options_.skipped_layers, layer_) > 0 ||
+                            (options_.skips_windows && cache.retention == Retention::kSliding);
+    if (is_skipped) return {.bits = options_.model_bits};
+    const bool is_compressed = cache.retention == Retention::kFull && backend_.page_alignment > 1;
+    return is_compressed ? backend_.compressed_row : backend_.row;
+  }
+
+  // An index has pages of its own, which shows only where pages are packed.
+  void AddRows(const LayerCache& cache, CacheSpec spec) {
+    spec.row = RowCost(cache, FormatOf(cache), options_.tensor_parallel_size);
+    if (cache.is_latent()) spec.row.stored += backend_.unused_row_bytes;
+    spec.tokens_per_row = cache.tokens_per_row;
+    if (!cache.ring) spec.page_alignment = backend_.page_alignment;
+    const CacheCost key = IndexKeyCost(cache);
+    token_bytes_ += spec.row.stored + key.stored;
+    if (token_bytes_ > kMaxTokenBytes) {
+      Fail("the model takes over %d bytes a token, which is the limit: check its dimensions",
+           kMaxTokenBytes);
+    }
+    if (!packs_) spec.row = {spec.row.payload + key.payload, spec.row.stored + key.stored};
+    specs_.push_back(spec);
+    if (packs_ && key.stored > 0) {
+      spec.row = key;
+      spec.tokens_per_row = cache.tokens_per_index;
+      specs_.push_back(spec);
+    }
+  }
+
+  const PagingOptions& options_;
+  const AttentionBackend& backend_;
+  const bool packs_;
+  std::int64_t layer_ = 0;
+  Bytes token_bytes_ = 0;
+  std::vector<CacheSpec> specs_;
+};
+
+}  // namespace
+
+bool PacksPages(const Layout& layout) {
+  return AnyCache(layout, [](const LayerCache& cache) {
+    return cache.tokens_per_row > 1 || cache.tokens_per_index > 1 || cache.ring;
+  });
+}
+
+std::vector<CacheSpec> MakeSpecs(const Layout& layout, const PagingOptions& options,
+                                 const AttentionBackend& backend) {
+  RequireModelSplits(layout, options);
+  if (!AnyCache(layout, [](const LayerCache& cache) { return !cache.ring; })) {
+    Fail("the model %s has no layer with a cache", layout.name);
+  }
+  SpecMaker maker(layout, options, backend);
+  const int stages = options.pipeline_parallel_size;
+  const std::vector<std::int64_t> counts = LayersPerStage(std::ssize(layout.layers), stages);
+  auto layer = layout.layers.begin();
+  for (int stage = 0; stage < stages; ++stage) {
+    for (const auto end = layer + counts[stage]; layer != end; ++layer) {
+      maker.AddLayer(*layer, stage, /*is_draft=*/false);
+    }
+  }
+  if (options.draft_model) {
+    for (const Layer& draft : layout.draft_layers) maker.AddLayer(draft, stages - 1, true);
+  }
+  return std::move(maker).Finish();
+}
+
+Tokens CheckedBlockSize(Tokens tokens) {
+  if (tokens > kMaxTokens) {
+    Fail("this model's pages need blocks of %d tokens, and the limit is %d: lower --block-size",
+         tokens, kMaxTokens);
+  }
+  return tokens;
+}
+
+}  // namespace kvsim::internal
