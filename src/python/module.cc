@@ -4,7 +4,6 @@
 
 #include "kvsim/error.h"
 #include "kvsim/version.h"
-#include "policy/profile/profile.h"
 #include "python/bindings.h"
 
 namespace kvsim::python {
@@ -40,7 +39,6 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);
   const nanobind::exception<kvsim::Error> error(module, "Error", PyExc_ValueError);
   module.attr("VERSION") = kvsim::Version();
-  module.attr("VLLM_VERSION") = kvsim::internal::FindEngineRelease().profile->release;
   python::BindPolicies(module);
   python::BindTraces(module);
   python::BindResults(module);

@@ -13,12 +13,12 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 KVSIM = os.environ.get("KVSIM", ROOT / "build/kvsim")
 CASES = [
-    pytest.param(args.parent, id=f"{origin}/{args.parent.name}")
+    pytest.param(args.parent, id=f"{origin}/{args.parent.parent.name}/{args.parent.name}")
     for origin, folder in {
         "own": ROOT / "tests/recordings",
         "shared": ROOT / "../shared/vllm",
     }.items()
-    for args in sorted(folder.glob("cases/*/args"))
+    for args in sorted(folder.glob("cases*/*/args"))
 ]
 
 

@@ -5,11 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kvsim import _core
-from kvsim.recording import Outcome
+from kvsim.recording import Outcome, release_of
 from kvsim.results import RunResult, Table
 
 # What a recorder can drive: one engine with patient clients.
-REQUIRED = {"replicas": 1, "request-timeout": None}
+ALLOWED = {
+    "replicas": (1,),
+    "prefill-replicas": (None, 0),
+    "data-parallel-size": (None, 1),
+    "request-timeout": (None,),
+}
 OUTCOME_COLUMNS = (
     "first_scheduled_ns",
     "finish_ns",
@@ -19,23 +24,25 @@ OUTCOME_COLUMNS = (
 )
 
 
-def require_release(engine: str, known: str) -> None:
+def require_release(engine: str, *known: str) -> str:
+    """Returns the installed release, which must be one of `known`."""
     flag = f"--with-{engine.lower()}"
     try:
         version = importlib.metadata.version(engine.lower())
     except importlib.metadata.PackageNotFoundError as error:
         raise _core.Error(f"{flag} needs {engine} in the same environment as kvsim") from error
-    if version.split(".")[:2] != known.split(".")[:2]:
+    if release_of(version) not in map(release_of, known):
         raise _core.Error(
-            f"{flag} knows the internals of {engine} {known}, but {version} is installed; "
-            "install that release, with your patch on it"
+            f"{flag} knows the internals of {engine} {' and '.join(known)}, but {version} is "
+            "installed; install a release that it knows, with your patch on it"
         )
+    return release_of(version)
 
 
 def require_one_bounded_engine(engine: str, run: RunResult) -> None:
     flag = f"--with-{engine.lower()}"
-    for name, value in REQUIRED.items():
-        if run.summary["settings"].get(name) != value:
+    for name, values in ALLOWED.items():
+        if run.summary["settings"].get(name) not in values:
             raise _core.Error(f"{flag} cannot run a scenario that sets {name}")
     if run.summary["pool"]["unbounded"]:
         raise _core.Error(f"{flag} needs a bounded pool; set gpu or the pool's size")

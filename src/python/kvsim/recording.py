@@ -60,6 +60,10 @@ def linear_clock(step_time: str) -> Clock:
     return lambda tokens, context: base + per_token * tokens + per_context_token * context
 
 
+def release_of(version: str) -> str:
+    return ".".join(version.split(".")[:2])
+
+
 def read_args(case: Path) -> list[str]:
     """Paths among them are relative to `case`."""
     return shlex.split((case / "args").read_text())

@@ -14,16 +14,12 @@ from typing import Any
 from kvsim.recording import read_rows
 
 
-def parse_flags(words: list[str]) -> argparse.Namespace:
+def flag_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="args")
     add, switch = parser.add_argument, argparse.BooleanOptionalAction
-    add("trace")
-    add("--model", required=True)
-    add("--step-time", required=True)
-    add("--num-gpu-blocks-override", type=int, required=True)
-    add("--max-model-len", type=int, required=True)
+    add("--engine-version", default="0.33")
     add("--trace-block-size", type=int, default=512)
-    add("--block-size", type=int, default=16)
+    add("--block-size", type=int)
     add("--max-num-seqs", type=int, default=1024)
     add("--max-num-batched-tokens", type=int, default=8192)
     add("--long-prefill-token-threshold", type=int, default=0)
@@ -37,7 +33,32 @@ def parse_flags(words: list[str]) -> argparse.Namespace:
     add("--scheduler-reserve-full-isl", action=switch, default=True)
     add("--async-scheduling", action=switch, default=True)
     add("--disable-hybrid-kv-cache-manager", action="store_true")
-    return parser.parse_args(words)
+    add("--async-scheduling-depth", type=int)
+    add("--cache-aware-admission-window", type=int)
+    add("--cache-aware-admission-threshold", type=float)
+    add("--speculative-method", choices=("mtp", "eagle", "eagle3", "ngram"))
+    add("--num-speculative-tokens", type=int, default=0)
+    add("--acceptance-length", type=float)
+    add("--replicas", type=int, choices=(1,), default=1)
+    add("--prefill-replicas", type=int, choices=(0, 1), default=0)
+    add("--kv-transfer-bandwidth", type=int)
+    return parser
+
+
+def parse_flags(words: list[str]) -> argparse.Namespace:
+    parser = flag_parser()
+    parser.add_argument("trace")
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--step-time", required=True)
+    parser.add_argument("--num-gpu-blocks-override", type=int, required=True)
+    parser.add_argument("--max-model-len", type=int, required=True)
+    flags = parser.parse_args(words)
+    speculation = (flags.speculative_method, flags.num_speculative_tokens, flags.acceptance_length)
+    if any(speculation) and not all(speculation):
+        parser.error("speculation needs a method, a number of tokens and an acceptance length")
+    if bool(flags.prefill_replicas) != bool(flags.kv_transfer_bandwidth):
+        parser.error("--prefill-replicas 1 and --kv-transfer-bandwidth go together")
+    return flags
 
 
 @dataclass(frozen=True)
@@ -47,6 +68,8 @@ class Layer:
     head_dim: int = 0
     window: int = 0
     bytes: int = 0
+    checkpoint_alignment: int = 0
+    draft: bool = False
 
     @property
     def token_bytes(self) -> int:
@@ -81,21 +104,23 @@ class Job:
     shared_tokens: Callable[[], list[int]]
 
 
-def expand_ids(row: dict[str, Any], tokens_per_id: int) -> list[int]:
+def expand_ids(row: dict[str, Any], tokens_per_id: int, numbers: dict[int, int]) -> list[int]:
+    """`numbers` gives each hash id a small token id, as it is first met."""
     tokens: list[int] = []
     for hash_id in row.get("hash_ids", ()):
-        tokens += [hash_id] * tokens_per_id
+        tokens += [numbers.setdefault(hash_id, len(numbers))] * tokens_per_id
     return tokens[: row["input_length"]]
 
 
 def read_jobs(path: Path, tokens_per_id: int) -> list[Job]:
+    numbers: dict[int, int] = {}
     return [
         Job(
             arrival_ns=row["arrival_ns"],
             prompt=row["input_length"],
             output=row["output_length"],
             priority=row.get("priority", 0),
-            shared_tokens=functools.partial(expand_ids, row, tokens_per_id),
+            shared_tokens=functools.partial(expand_ids, row, tokens_per_id, numbers),
         )
         for row in read_rows(path)
     ]

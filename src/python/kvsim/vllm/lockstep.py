@@ -10,38 +10,44 @@ import mmap
 from argparse import Namespace
 from typing import Any
 
-from vllm.v1.kv_cache_interface import KVCacheGroupSpec
-
 from kvsim import _core, departure
-from kvsim.recording import NoProgressError
+from kvsim.recording import NoProgressError, Outcome
 from kvsim.results import RunResult
-from kvsim.vllm.case import Job, Layer
+from kvsim.vllm.case import Job, Layer, flag_parser
 from kvsim.vllm.copier import Copier
+from kvsim.vllm.engine import Engine
 from kvsim.vllm.ledger import held_blocks
+from kvsim.vllm.releases import RELEASE
 from kvsim.vllm.replay import Replay
-from kvsim.vllm.scheduler import layer_spec, make_config, make_scheduler
+from kvsim.vllm.scheduler import make_config, make_scheduler
 
 
-def _scheduler(run: RunResult) -> Any:
-    """Each group of blocks gets one made-up layer, since the scheduler counts only blocks."""
-    settings = run.summary["settings"]
-    flags = Namespace(**{name.replace("-", "_"): value for name, value in settings.items()})
+def _flags(run: RunResult) -> Namespace:
+    flags = flag_parser().parse_args([])
+    for name, value in run.summary["settings"].items():
+        setattr(flags, name.replace("-", "_"), value)
     flags.num_gpu_blocks_override = run.summary["pool"]["blocks"]
+    return flags
+
+
+def _scheduler(run: RunResult, flags: Namespace) -> Any:
+    """Each group of blocks gets one made-up layer, since the scheduler counts only blocks."""
     groups = run._answer.groups()
-    sizes = [size for kind, _, size in groups if kind != "state"] or [flags.block_size]
+    if len(groups) != run.summary["pool"]["groups"]:
+        raise _core.Error("--with-vllm cannot stand in for this model's compressor buffers")
+    sizes = [size for kind, _, size, _ in groups if kind != "state"] or [groups[0][2]]
     page = Layer("full", kv_heads=1, head_dim=math.lcm(*sizes))
     host_blocks = run.summary["offload"]["capacity_bytes"] // run.summary["pool"]["block_bytes"]
     host_block_bytes = math.ceil(page.token_bytes / mmap.PAGESIZE) * mmap.PAGESIZE
     flags.kv_offloading_size = host_blocks * host_block_bytes / 2**30
-    specs = []
-    for index, (kind, window, size) in enumerate(groups):
-        layer = Layer(kind, kv_heads=1, head_dim=page.head_dim // size, window=window, bytes=1)
-        specs.append(
-            KVCacheGroupSpec([str(index)], layer_spec(layer, size, page.token_bytes, flags))
-        )
+    specs = {}
+    for index, (kind, window, size, checkpoint_alignment) in enumerate(groups):
+        layer = Layer(kind, 1, page.head_dim // size, window, 1, checkpoint_alignment)
+        specs[str(index)] = RELEASE.layer_spec(layer, size, page.token_bytes, flags)
     try:
-        config = make_config(flags, has_state=any(kind == "state" for kind, _, _ in groups))
-        return make_scheduler(config, specs)[0]
+        config = make_config(flags, has_state=any(group[0] == "state" for group in groups))
+        alone = [RELEASE.group_of_one(name, spec) for name, spec in specs.items()]
+        return make_scheduler(config, specs, alone)[0]
     except ValueError as error:
         raise _core.Error(f"vLLM refuses these settings: {error}") from error
 
@@ -60,20 +66,25 @@ class Lockstep:
     def __init__(self, run: RunResult) -> None:
         self.run = run
         durations = iter(run.steps["duration_ns"].tolist())
-        scheduler, copier = _scheduler(run), None
+        flags, jobs = _flags(run), _jobs(run)
+        scheduler, copier = _scheduler(run, flags), None
         if scheduler.connector:
-            bandwidth = run.summary["settings"]["kv-offloading-bandwidth"]
-            copier = Copier(scheduler, run.summary["pool"]["block_bytes"], bandwidth)
-        self.replay = Replay(scheduler, _jobs(run), lambda *_: next(durations, 0), copier)
+            block_bytes = run.summary["pool"]["block_bytes"]
+            copier = Copier(scheduler, block_bytes, flags.kv_offloading_bandwidth)
+        outcomes = [Outcome(index, job.arrival_ns) for index, job in enumerate(jobs)]
+        self.engine = Engine(
+            scheduler, jobs, outcomes, lambda *_: next(durations, 0), flags.acceptance_length
+        )
+        self.replay = Replay(self.engine, copier)
 
     def first_departure(self) -> str | None:
         try:
-            return self._in_steps() or departure.in_requests("vLLM", self.replay.outcomes, self.run)
+            return self._in_steps() or departure.in_requests("vLLM", self.engine.outcomes, self.run)
         except NoProgressError:
-            return f"vLLM makes no progress at step {self.replay.step_count}"
+            return f"vLLM makes no progress at step {self.engine.step_count}"
 
     def _in_steps(self) -> str | None:
-        steps, scheduler = self.run.summary["steps"], self.replay.scheduler
+        steps, scheduler = self.run.summary["steps"], self.engine.scheduler
         for step in self.replay.steps():
             if step.step == steps:
                 return f"vLLM departs from kvsim at step {steps}, when kvsim has ended"
@@ -85,6 +96,6 @@ class Lockstep:
                     f"vLLM departs from kvsim at step {step.step}, {step.start_ns / 1e9:.3f} s in: "
                     f"{differences}. vLLM is running requests {running}."
                 )
-        if self.replay.step_count < steps:
-            return f"vLLM departs from kvsim at step {self.replay.step_count}, when vLLM has ended"
+        if self.engine.step_count < steps:
+            return f"vLLM departs from kvsim at step {self.engine.step_count}, when vLLM has ended"
         return None

@@ -6,111 +6,154 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kvsim.recording import linear_clock, parse_command, read_args, write_table
+from kvsim.recording import (
+    Outcome,
+    Step,
+    linear_clock,
+    parse_command,
+    read_args,
+    release_of,
+    write_table,
+)
 from kvsim.vllm.case import parse_flags, read_jobs, read_layers
 from kvsim.vllm.copier import Copier
+from kvsim.vllm.disaggregation import KV_ROLES, Disaggregated
+from kvsim.vllm.engine import Engine
 from kvsim.vllm.ledger import COLUMNS, Ledger
+from kvsim.vllm.releases import INSTALLED, RELEASE
 from kvsim.vllm.replay import Replay
-from kvsim.vllm.scheduler import group_layers, make_config, make_scheduler
+from kvsim.vllm.scheduler import scheduler_for_layout
 
 
-class Recording:
-    def __init__(self, case: Path, keep_steps: bool) -> None:
-        flags = parse_flags(read_args(case))
-        layers = read_layers(case / flags.model)
-        config = make_config(flags, has_state=any(layer.kind == "state" for layer in layers))
-        scheduler, block_bytes = make_scheduler(config, group_layers(config, layers, flags))
-        jobs = read_jobs(case / flags.trace, flags.trace_block_size)
-        self.copier = None
-        if scheduler.connector:
-            self.copier = Copier(scheduler, block_bytes, flags.kv_offloading_bandwidth)
-        self.replay = Replay(scheduler, jobs, linear_clock(flags.step_time), self.copier)
-        self.replay.on_rest = self._rest
-        self.ledger = Ledger(scheduler, layers, block_bytes)
+class Meter:
+    """One engine's ledger over time."""
+
+    def __init__(self, ledger: Ledger, copier: Copier | None, keep_steps: bool) -> None:
+        self.ledger, self.copier, self.keep_steps = ledger, copier, keep_steps
         self.computed_tokens = 0
         self.peak: Counter[str] = Counter()
         self.byte_ns: Counter[str] = Counter()
         self.resting: list[tuple[dict[str, int], int]] = []
         self.steps: list[dict[str, int]] = []
-        self._run(keep_steps)
 
-    def _run(self, keep_steps: bool) -> None:
-        for step in self.replay.steps():
-            self.computed_tokens += step.scheduled_tokens
-            ledger = self._measure(step.duration_ns)
-            if keep_steps:
-                ledger |= self.ledger.read_idle()
-                self.steps.append(vars(step) | {f"{name}_bytes": ledger[name] for name in ledger})
-
-    def _rest(self, duration_ns: int) -> None:
+    def rest(self, duration_ns: int) -> None:
         """Rest counts only if a step follows it. Requests that are turned away bring none."""
         self.resting.append((self._read(), duration_ns))
 
     def _read(self) -> dict[str, int]:
         return self.ledger.read() | {"host": self.copier.resident_bytes() if self.copier else 0}
 
-    def _measure(self, duration_ns: int) -> dict[str, int]:
-        """Counts a step, and the rest before it. Returns the step's ledger."""
+    def measure(self, step: Step) -> None:
+        """Counts a step, and the rest before it."""
+        self.computed_tokens += step.scheduled_tokens
         level = self._read()
-        for sizes, duration in (*self.resting, (level, duration_ns)):
+        for sizes, duration in (*self.resting, (level, step.duration_ns)):
             for name, size in sizes.items():
                 self.peak[name] = max(self.peak[name], size)
                 self.byte_ns[name] += size * duration
         self.resting.clear()
-        return {name: level[name] for name in COLUMNS}
+        if self.keep_steps:
+            row = {name: level[name] for name in COLUMNS} | self.ledger.recount(level["rounding"])
+            self.steps.append(vars(step) | {f"{name}_bytes": size for name, size in row.items()})
+
+    def peaks(self) -> dict[str, Any]:
+        return {"peak": {f"{name}_bytes": self.peak[name] for name in COLUMNS}}
+
+
+class Recording:
+    def __init__(self, case: Path, keep_steps: bool) -> None:
+        flags = parse_flags(read_args(case))
+        if release_of(flags.engine_version) != INSTALLED:
+            raise SystemExit(f"{case} is for vLLM {flags.engine_version}, and this is {INSTALLED}")
+        flags.block_size = flags.block_size or RELEASE.default_block_size
+        layers = read_layers(case / flags.model)
+        self.jobs = read_jobs(case / flags.trace, flags.trace_block_size)
+        self.outcomes = [Outcome(index, job.arrival_ns) for index, job in enumerate(self.jobs)]
+        self.engines: list[Engine] = []
+        self.meters: list[Meter] = []
+        self.copier = None
+        clock = linear_clock(flags.step_time)
+        for role in KV_ROLES if flags.prefill_replicas else (None,):
+            scheduler, self.block_bytes = scheduler_for_layout(layers, flags, role)
+            if flags.kv_offloading_size:
+                self.copier = Copier(scheduler, self.block_bytes, flags.kv_offloading_bandwidth)
+            self.engines.append(
+                Engine(scheduler, self.jobs, self.outcomes, clock, flags.acceptance_length)
+            )
+            ledger = Ledger(scheduler, layers, self.block_bytes)
+            self.meters.append(Meter(ledger, self.copier, keep_steps))
+
+        if flags.prefill_replicas:
+            pair = Disaggregated(self.engines, self.block_bytes, flags.kv_transfer_bandwidth)
+            for side, step in pair.steps():
+                self.meters[side].measure(step)
+        else:
+            replay = Replay(self.engines[0], self.copier)
+            replay.on_rest = self.meters[0].rest
+            for step in replay.steps():
+                self.meters[0].measure(step)
 
     def _offload(self, copier: Copier) -> dict[str, Any]:
+        meter, end = self.meters[0], self.engines[0].busy_until
         return {
-            "hit_tokens": sum(outcome.host_hit_tokens for outcome in self.replay.outcomes),
+            "hit_tokens": sum(outcome.host_hit_tokens for outcome in self.outcomes),
             "stored_bytes": copier.stored_bytes,
             "loaded_bytes": copier.loaded_bytes,
             "evicted_bytes": copier.stored_bytes - copier.resident_bytes(),
             "capacity_bytes": copier.capacity_bytes(),
-            "resident_bytes": {
-                "mean": self.byte_ns["host"] / self.replay.busy_until,
-                "peak": self.peak["host"],
-            },
+            "resident_bytes": {"mean": meter.byte_ns["host"] / end, "peak": meter.peak["host"]},
             "load_ms": copier.load_ns / 1e6,
         }
 
+    def _ledgers(self, end: int) -> dict[str, Any]:
+        """Means are summed over the engines, and peaks are each engine's own."""
+        byte_ns = sum((meter.byte_ns for meter in self.meters), Counter[str]())
+        mean = {"mean": {f"{name}_bytes": byte_ns[name] / end for name in COLUMNS}}
+        if len(self.meters) == 1:
+            return {"ledger": self.meters[0].peaks() | mean}
+        replicas = [
+            {"steps": engine.step_count, "ledger": meter.peaks()}
+            for engine, meter in zip(self.engines, self.meters, strict=True)
+        ]
+        return {"ledger": mean, "replicas": replicas}
+
     def summary(self) -> dict[str, Any]:
-        replay = self.replay
-        statuses = Counter(outcome.status for outcome in replay.outcomes)
-        served = [outcome for outcome in replay.outcomes if outcome.status != "rejected"]
-        plan = replay.scheduler.kv_cache_config
-        return {
+        statuses = Counter(outcome.status for outcome in self.outcomes)
+        served = [outcome for outcome in self.outcomes if outcome.status != "rejected"]
+        plan, end = self.engines[-1].scheduler.kv_cache_config, self.engines[-1].busy_until
+        summary = {
             "pool": {
                 "blocks": plan.num_blocks,
-                "block_bytes": self.ledger.block_bytes,
+                "block_bytes": self.block_bytes,
                 "groups": len(plan.kv_cache_groups),
             },
             "requests": {name: statuses[name] for name in ("finished", "truncated", "rejected")},
-            "steps": replay.step_count,
-            "simulated_ns": replay.busy_until,
+            "steps": sum(engine.step_count for engine in self.engines),
+            "simulated_ns": end,
             "tokens": {
-                "prompt": sum(replay.jobs[outcome.request].prompt for outcome in served),
+                "prompt": sum(self.jobs[outcome.request].prompt for outcome in served),
                 "output": sum(outcome.output_tokens for outcome in served),
                 "hit": sum(outcome.hit_tokens for outcome in served),
-                "computed": self.computed_tokens,
+                "computed": sum(meter.computed_tokens for meter in self.meters),
             },
-            "preemptions": {"total": replay.preemptions},
-            "ledger": {
-                "peak": {f"{name}_bytes": self.peak[name] for name in COLUMNS},
-                "mean": {
-                    f"{name}_bytes": self.byte_ns[name] / replay.busy_until for name in COLUMNS
-                },
-            },
-        } | ({"offload": self._offload(self.copier)} if self.copier else {})
+            "preemptions": {"total": sum(engine.preemptions for engine in self.engines)},
+        } | self._ledgers(end)
+        return summary | ({"offload": self._offload(self.copier)} if self.copier else {})
 
     def write(self, folder: Path) -> None:
         (folder / "summary.json").write_text(json.dumps(self.summary(), indent=1) + "\n")
-        requests = [asdict(outcome) for outcome in self.replay.outcomes]
+        requests = [asdict(outcome) for outcome in self.outcomes]
         if not self.copier:
             for row in requests:
                 del row["host_hit_tokens"]
         write_table(folder / "requests.csv.gz", requests)
-        if self.steps:
-            write_table(folder / "steps.csv.gz", self.steps)
+        steps = [
+            step | ({"replica": replica} if len(self.meters) > 1 else {})
+            for replica, meter in enumerate(self.meters)
+            for step in meter.steps
+        ]
+        if steps:
+            write_table(folder / "steps.csv.gz", steps)
 
 
 def main() -> None:
@@ -118,8 +161,9 @@ def main() -> None:
     for case in options.cases:
         recording = Recording(case, keep_steps=not options.no_steps)
         recording.write(case)
-        replay = recording.replay
-        print(f"{case.name}: {replay.step_count} steps, {replay.preemptions} preemptions")
+        summary = recording.summary()
+        steps, preemptions = summary["steps"], summary["preemptions"]["total"]
+        print(f"{case.name}: {steps} steps, {preemptions} preemptions")
 
 
 if __name__ == "__main__":

@@ -4,37 +4,75 @@ import functools
 import json
 import tempfile
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
 from vllm import config as vc
-from vllm.v1 import kv_cache_interface as kv
-from vllm.v1.core import kv_cache_planning, kv_cache_utils
-from vllm.v1.core.single_type_kv_cache_manager import register_all_kvcache_specs
+from vllm.v1.core import kv_cache_utils
 from vllm.v1.structured_output import StructuredOutputManager
 
 from kvsim.vllm.case import Layer
+from kvsim.vllm.releases import RELEASE
+
+TARGET_MODEL = {"architectures": ["LlamaForCausalLM"], "model_type": "llama"}
+DRAFT_MODELS: dict[str, dict[str, Any]] = {
+    "eagle": {"architectures": ["EagleLlamaForCausalLM"], "model_type": "llama"},
+    "eagle3": {"architectures": ["Eagle3LlamaForCausalLM"], "model_type": "llama"},
+    "mtp": {
+        "architectures": ["MiMoForCausalLM"],
+        "model_type": "qwen2",
+        "num_nextn_predict_layers": 1,
+    },
+}
+
+
+def with_model_folder(config: dict[str, Any], length: int, read: Callable[[str], Any]) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        text = json.dumps(config | {"max_position_embeddings": length})
+        Path(folder, "config.json").write_text(text)
+        return read(folder)
 
 
 @functools.cache
 def placeholder_model(max_model_len: int) -> Any:
     """The scheduler reads only the length limit from it; layers come from the layout."""
-    config = {
-        "architectures": ["LlamaForCausalLM"],
-        "model_type": "llama",
-        "max_position_embeddings": max_model_len,
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "config.json").write_text(json.dumps(config))
-        return vc.ModelConfig(model=folder, skip_tokenizer_init=True, enforce_eager=True)
+    read = functools.partial(vc.ModelConfig, skip_tokenizer_init=True, enforce_eager=True)
+    return with_model_folder(TARGET_MODEL, max_model_len, read)
 
 
-def make_config(flags: Namespace, has_state: bool) -> Any:
+@functools.cache
+def speculation(method: str | None, tokens: int, max_model_len: int) -> Any:
+    """vLLM's own settings for a method. The draft model is a placeholder too."""
+
+    def read(model: str | None) -> Any:
+        return vc.SpeculativeConfig(
+            method=method,
+            model=model,
+            num_speculative_tokens=tokens,
+            target_model_config=placeholder_model(max_model_len),
+            target_parallel_config=vc.ParallelConfig(),
+        )
+
+    if method in DRAFT_MODELS:
+        return with_model_folder(DRAFT_MODELS[method], max_model_len, read)
+    return read(None) if method else None
+
+
+def make_config(flags: Namespace, has_state: bool, kv_role: str | None = None) -> Any:
     retention = flags.prefix_cache_retention_interval
+    # The connector opens its socket when a worker shakes hands, and here none does.
+    connector = kv_role and vc.KVTransferConfig(
+        kv_connector="NixlConnector", kv_role=kv_role, engine_id=kv_role
+    )
+    options = RELEASE.scheduler_options(flags)
     config = vc.VllmConfig(
         model_config=placeholder_model(flags.max_model_len),
         device_config=vc.DeviceConfig("cpu"),
+        speculative_config=speculation(
+            flags.speculative_method, flags.num_speculative_tokens, flags.max_model_len
+        ),
+        kv_transfer_config=connector,
         cache_config=vc.CacheConfig(
             block_size=flags.block_size,
             enable_prefix_caching=flags.enable_prefix_caching,
@@ -53,64 +91,35 @@ def make_config(flags: Namespace, has_state: bool) -> Any:
             enable_chunked_prefill=flags.enable_chunked_prefill,
             scheduler_reserve_full_isl=flags.scheduler_reserve_full_isl,
             async_scheduling=flags.async_scheduling,
+            **options,
         ),
     )
     # Without a GPU vLLM turns the hybrid manager off; put back what a GPU would get.
     config.scheduler_config.disable_hybrid_kv_cache_manager = flags.disable_hybrid_kv_cache_manager
     config.cache_config.kv_cache_layout = "LBHNC"
-    if flags.enable_prefix_caching and has_state:
-        config.cache_config.mamba_cache_mode = "align"
-    register_all_kvcache_specs(config)
+    RELEASE.prepare(config, has_state)
     return config
 
 
-def layer_spec(layer: Layer, block: int, page_bytes: int, flags: Namespace) -> Any:
-    """What a worker would report. A state is padded to `page_bytes`."""
-    if layer.kind == "state":
-        return kv.MambaSpec(
-            block_size=block if flags.enable_prefix_caching else flags.max_model_len,
-            shapes=((layer.bytes,),),
-            dtypes=(torch.uint8,),
-            page_size_padded=page_bytes,
-            mamba_cache_mode="align" if flags.enable_prefix_caching else "none",
-        )
-    shape = {
-        "block_size": block,
-        "num_kv_heads": layer.kv_heads,
-        "head_size": layer.head_dim,
-        "dtype": torch.bfloat16,
-    }
-    if layer.kind == "sliding":
-        return kv.SlidingWindowSpec(**shape, sliding_window=layer.window)
-    if layer.kind == "chunked":
-        return kv.ChunkedLocalAttentionSpec(**shape, attention_chunk_size=layer.window)
-    return kv.FullAttentionSpec(**shape)
-
-
-def group_layers(config: Any, layers: list[Layer], flags: Namespace) -> list[Any]:
-    """vLLM's groups, with attention pages grown to hold a state. Layers are named by index."""
-    state_bytes = max(layer.bytes for layer in layers)
-    token_bytes = max(layer.token_bytes for layer in layers)
-    block = flags.block_size * max(1, -(-state_bytes // (flags.block_size * token_bytes)))
-    specs = {
-        str(index): layer_spec(layer, block, block * token_bytes, flags)
-        for index, layer in enumerate(layers)
-    }
-    return list(kv_cache_planning.get_kv_cache_groups(config, specs))
-
-
-def make_scheduler(config: Any, groups: list[Any]) -> tuple[Any, int]:
+def make_scheduler(config: Any, specs: dict[str, Any], groups: list[Any]) -> tuple[Any, int]:
     """Returns vLLM's scheduler and the bytes in one pool block."""
-    plan = kv_cache_planning.get_kv_cache_config_from_groups(config, groups, 0)
-    block_bytes = plan.kv_cache_tensors[0].size // plan.num_blocks
-    plan = kv_cache_utils.generate_scheduler_kv_cache_config([plan])
-    cache = config.cache_config
-    cache.num_gpu_blocks = plan.num_blocks
-    cache.block_size = min(group.kv_cache_spec.block_size for group in plan.kv_cache_groups)
-    concurrency = kv_cache_utils.get_max_concurrency_for_kv_cache_config(config, plan)
-    if round(plan.num_blocks / concurrency) > plan.num_blocks - 1:
-        raise ValueError("vLLM would not start: the pool cannot hold --max-model-len")
-
+    plan, block_bytes = RELEASE.plan_pool(config, specs, groups)
+    config.cache_config.num_gpu_blocks = plan.num_blocks
     block, hash_block = kv_cache_utils.resolve_kv_cache_block_sizes(plan, config)
     kind = config.scheduler_config.get_scheduler_cls()
     return kind(config, plan, StructuredOutputManager(config), block, hash_block), block_bytes
+
+
+def scheduler_for_layout(
+    layers: list[Layer], flags: Namespace, kv_role: str | None = None
+) -> tuple[Any, int]:
+    """vLLM groups the layers, named by index, with attention pages grown to hold a state."""
+    state_bytes = max(layer.bytes for layer in layers)
+    token_bytes = max(layer.token_bytes for layer in layers)
+    block = flags.block_size * max(1, -(-state_bytes // (flags.block_size * token_bytes)))
+    config = make_config(flags, state_bytes > 0, kv_role)
+    specs = {
+        str(index): RELEASE.layer_spec(layer, block, block * token_bytes, flags)
+        for index, layer in enumerate(layers)
+    }
+    return make_scheduler(config, specs, RELEASE.group_layers(config, specs))
