@@ -26,6 +26,8 @@ struct CacheSpeculation {
   Tokens drafts = 0;               // proposed after each step; 0 is no speculation
   Tokens lookahead = 0;            // the slots that a draft model writes past the computed tokens
   bool hashes_next_token = false;  // a block's hash also covers the token after it
+
+  Tokens hash_lookahead() const { return hashes_next_token ? 1 : 0; }
 };
 
 struct CacheConfig {

@@ -4,28 +4,24 @@
 
 namespace kvsim::internal {
 
-BlockStore::BlockStore(Tokens block_size, std::unique_ptr<EvictionPolicy> eviction)
+BlockStore::BlockStore(TokenCount block_size, std::unique_ptr<EvictionPolicy> eviction)
     : pool_({.capacity = kNever / 2, .block_sizes = {block_size}}, std::move(eviction)) {}
 
-Blocks BlockStore::Match(const Path& path, Blocks blocks) {
-  cover_.Find(pool_, path, 0, {0, blocks});
-  return cover_.RunEnd(0);
-}
-
-Blocks BlockStore::Pin(const Path& path, Blocks blocks, NamedBlocks& pins) {
-  const Blocks resident = Match(path, blocks);
+BlockCount BlockStore::Pin(const Path& path, BlockCount blocks, HashedBlocks& pins) {
+  matched_.Find(pool_, path, 0, {0, blocks});
+  const BlockCount resident = matched_.RunEnd(0);
   pool_.Take(blocks);
-  pins.Merge(pool_, path, 0, cover_, {0, blocks}, {.created = ++insertions_});
+  pins.Merge(pool_, path, 0, matched_, {0, blocks}, {.created = ++insertions_});
   return resident;
 }
 
-Blocks BlockStore::Insert(const Path& path, Blocks blocks) {
-  const Blocks resident = Pin(path, blocks, inserted_);
+BlockCount BlockStore::Insert(const Path& path, BlockCount blocks) {
+  const BlockCount resident = Pin(path, blocks, inserted_);
   inserted_.ReleaseBelow(pool_, kNever);
   return resident;
 }
 
-void BlockStore::Trim(Blocks capacity) {
+void BlockStore::Trim(BlockCount capacity) {
   if (pool_.cached() > capacity) pool_.Evict(pool_.cached() - capacity);
 }
 

@@ -3,9 +3,10 @@
 #include <cstdint>
 #include <memory>
 
-#include "cache/cover.h"
+#include "base/count.h"
 #include "cache/eviction.h"
-#include "cache/named_blocks.h"
+#include "cache/hashed_blocks.h"
+#include "cache/matched_blocks.h"
 #include "cache/path.h"
 #include "cache/pool.h"
 
@@ -15,23 +16,22 @@ namespace kvsim::internal {
 // keep as their picture of a replica. It grows until it is trimmed.
 class BlockStore {
  public:
-  BlockStore(Tokens block_size, std::unique_ptr<EvictionPolicy> eviction);
+  BlockStore(TokenCount block_size, std::unique_ptr<EvictionPolicy> eviction);
 
   Pool& pool() { return pool_; }
 
-  // How many of the path's first `blocks` are resident, up to the first that is not.
-  Blocks Match(const Path& path, Blocks blocks);
-  // Makes the path's first `blocks` resident, and has `pins` hold them. Returns Match from before.
-  Blocks Pin(const Path& path, Blocks blocks, NamedBlocks& pins);
+  // Makes the path's first `blocks` resident, and has `pins` hold them. Returns how many were
+  // resident before, up to the first that was not.
+  BlockCount Pin(const Path& path, BlockCount blocks, HashedBlocks& pins);
   // The same, and releases them last to first.
-  Blocks Insert(const Path& path, Blocks blocks);
+  BlockCount Insert(const Path& path, BlockCount blocks);
   // Evicts until no more than `capacity` unpinned blocks are left.
-  void Trim(Blocks capacity);
+  void Trim(BlockCount capacity);
 
  private:
   Pool pool_;
-  Cover cover_;
-  NamedBlocks inserted_;
+  MatchedBlocks matched_;
+  HashedBlocks inserted_;
   std::int64_t insertions_ = 0;
 };
 

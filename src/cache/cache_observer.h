@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/count.h"
 #include "cache/extent.h"
 #include "kvsim/trace.h"
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "base/count.h"
 #include "kvsim/trace.h"
 
 namespace kvsim::internal {
@@ -10,11 +11,11 @@ namespace kvsim::internal {
 // Cached blocks that nobody holds. They end after tokens first_end, ..., last_end of their chain.
 struct CachedRun {
   ChainId chain = kNoChain;
-  Tokens first_end = 0;
-  Tokens last_end = 0;
+  TokenCount first_end = 0;
+  TokenCount last_end = 0;
   std::int64_t uses = 0;     // how often a request has held them
   std::int64_t created = 0;  // counts admissions
-  bool is_copy = false;      // older blocks have the same names, and look-ups find those
+  bool is_copy = false;      // older blocks have the same hashes, and look-ups find those
 };
 
 // Ranks blocks as they are released. The lowest rank is evicted first, and within a rank the least
@@ -23,7 +24,7 @@ class EvictionPolicy {
  public:
   struct Rank {
     std::int64_t value = 0;
-    Tokens above = 0;  // it holds only for the blocks that end after this token
+    TokenCount above = 0;  // it holds only for the blocks that end after this token
   };
 
   // The one thing that a rank may depend on of a block's past. It must not fall as that rises.

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/count.h"
 #include "kvsim/trace.h"
-#include "kvsim/units.h"
 
 namespace kvsim::internal {
 
@@ -17,17 +17,11 @@ struct Range {
   Position begin = 0;
   Position end = 0;
 
-  Blocks size() const { return end - begin; }
+  BlockCount size() const { return end - begin; }
   bool empty() const { return end <= begin; }
   Range Within(Range other) const {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
-};
-
-// A chain has gained or lost the names of blocks that end after `above` tokens.
-struct Renaming {
-  ChainId chain = kNoChain;
-  Tokens above = 0;
 };
 
 // A node of an intrusive list that starts at a bare link.
@@ -49,12 +43,12 @@ struct QueueLink {
   bool is_linked() const { return older != nullptr; }
 };
 
-class Shelf;
+class ExtentList;
 
 // Hashed blocks at consecutive positions with the same number of holders. Its link places it in the
 // eviction queue if nobody holds it, and in its holder's list if it is a held duplicate.
 struct Extent : QueueLink {
-  Shelf* shelf = nullptr;
+  ExtentList* list = nullptr;
   std::int32_t begin = 0;
   std::int32_t end = 0;
   std::int32_t holders = 0;
@@ -75,13 +69,8 @@ struct Extent : QueueLink {
   std::int64_t rank = 0;
   std::int64_t released = 0;
 
-  // Only in a pool that evicts whole leaves.
-  Extent* parent = nullptr;
-  std::int32_t children = 0;
-  bool fused = false;  // it and its only child are one node of the tree
-
   Range range() const { return {begin, end}; }
-  Blocks size() const { return end - begin; }
+  BlockCount size() const { return end - begin; }
 };
 
 }  // namespace kvsim::internal

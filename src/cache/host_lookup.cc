@@ -7,17 +7,17 @@
 
 namespace kvsim::internal {
 
-std::optional<Tokens> HostTier::Lookup(const Path& path, Tokens hit, Tokens known) {
-  const std::optional<Tokens> tokens = Agree({.path = path, .hit = hit, .waits = true}, known);
+std::optional<TokenCount> HostTier::Lookup(const Path& path, TokenCount hit, TokenCount known) {
+  const std::optional<TokenCount> tokens = Agree({.path = path, .hit = hit, .waits = true}, known);
   if (tokens > hit && shares_loads_ && IsBeingLoaded(path, hit, *tokens)) return std::nullopt;
   return tokens;
 }
 
 // Asks each group in turn, with the last answer as its limit. A shorter hit needs other windows,
 // and may no longer need a block that is being written, so either brings another round.
-std::optional<Tokens> HostTier::Agree(const Query& query, Tokens known) {
+std::optional<TokenCount> HostTier::Agree(const Query& query, TokenCount known) {
   enum class Round : std::uint8_t { kNone, kWindows, kAll };
-  Tokens limit = has_windows_ ? known - 1 : known;
+  TokenCount limit = has_windows_ ? known - 1 : known;
   bool must_wait = false;
   for (Round next = Round::kAll; next != Round::kNone;) {
     const Round round = std::exchange(next, Round::kNone);
@@ -25,13 +25,13 @@ std::optional<Tokens> HostTier::Agree(const Query& query, Tokens known) {
     must_wait = false;
     for (const auto& [kind, group] : lookup_order_) {
       if (round == Round::kWindows && kind->window == 0) continue;
-      const Tokens block_size = kind->naming.block_size;
-      const Tokens before = limit;
-      limit = std::min(limit, RoundDown(known, block_size));
+      const TokenCount block_size = kind->rules.block_size;
+      const TokenCount before = limit;
+      limit = std::min<TokenCount>(limit, RoundDown(known, block_size));
       if (limit - query.hit < block_size) return query.hit;
       const Range range = {query.hit / block_size, CeilDiv(limit, block_size)};
       const std::optional<Position> end = Ask(query, *kind, group, range, limit);
-      if (end) limit = std::min(limit, *end * block_size);
+      if (end) limit = std::min<TokenCount>(limit, *end * block_size);
       if (limit - query.hit < block_size) return query.hit;
 
       if (limit < before && has_asked_window) next = std::max(next, Round::kWindows);
@@ -45,7 +45,7 @@ std::optional<Tokens> HostTier::Agree(const Query& query, Tokens known) {
 
 // Where one group's longest hit in `range` ends. Nothing if it needs a block that is being written.
 std::optional<Position> HostTier::Ask(const Query& query, const Kind& kind, int group, Range range,
-                                      Tokens limit) {
+                                      TokenCount limit) {
   streaks_.clear();
   ForEachSpan(query.path, group, range, [&](const Span& span) {
     pool_.ForEachRun(span, [&](Range run, const HostPool::State& state) {
@@ -59,7 +59,8 @@ std::optional<Position> HostTier::Ask(const Query& query, const Kind& kind, int 
     const Position end = streak.range.end;
     Position from = range.begin;
     if (kind.window > 0)
-      from = std::max(from, FirstRead(kind, std::min(limit, end * kind.naming.block_size)));
+      from =
+          std::max(from, FirstRead(kind, std::min<TokenCount>(limit, end * kind.rules.block_size)));
     if (streak.range.begin > from) continue;
     return streak.unwritten_end > from ? std::nullopt : std::optional(end);
   }
@@ -67,15 +68,15 @@ std::optional<Position> HostTier::Ask(const Query& query, const Kind& kind, int 
 }
 
 // The first position that a look-up wants for a hit of `tokens`. REQUIRES: kind.window > 0.
-Position HostTier::FirstRead(const Kind& kind, Tokens tokens) {
-  return std::min(CeilDiv(tokens, kind.naming.block_size) - kind.window,
-                  kind.naming.Dropped(tokens));
+Position HostTier::FirstRead(const Kind& kind, TokenCount tokens) {
+  return std::min<Position>(CeilDiv(tokens, kind.rules.block_size) - kind.window,
+                            kind.rules.Dropped(tokens));
 }
 
-bool HostTier::IsBeingLoaded(const Path& path, Tokens hit, Tokens tokens) const {
+bool HostTier::IsBeingLoaded(const Path& path, TokenCount hit, TokenCount tokens) const {
   bool is_pinned = false;
   for (const Kind& kind : kinds_) {
-    const KindRules& rules = kind.naming;
+    const KindRules& rules = kind.rules;
     Range range = {hit / rules.block_size, CeilDiv(tokens, rules.block_size)};
     if (kind.window > 0) range.begin = std::max(range.begin, FirstRead(kind, tokens));
     for (int group = rules.first_group(); group < rules.end_group(); ++group) {

@@ -25,7 +25,7 @@ void HostPool::Rejoin(Runs& runs, std::size_t first, std::size_t last) {
   runs.erase(kept + 1, end);
 }
 
-void HostPool::Index(Key key, const State& state, Blocks change) {
+void HostPool::Index(Key key, const State& state, BlockCount change) {
   if (!state.evictable()) return;
   evictable_ += change;
   const auto entry = order_.try_emplace({state.stamp, key}).first;
@@ -35,7 +35,7 @@ void HostPool::Index(Key key, const State& state, Blocks change) {
 
 void HostPool::Insert(const Span& span, State state) {
   const Key key = {span.chain, span.group};
-  Runs& runs = shelves_[key];
+  Runs& runs = lists_[key];
   const std::size_t index = FirstAbove(runs, span.range.begin);
   runs.insert(runs.begin() + static_cast<std::ptrdiff_t>(index), {span.range, state});
   Rejoin(runs, index, index + 1);
@@ -43,9 +43,9 @@ void HostPool::Insert(const Span& span, State state) {
   Index(key, state, span.range.size());
 }
 
-void HostPool::Evict(Blocks count) {
+void HostPool::Evict(BlockCount count) {
   while (count > 0) {
-    const Blocks found = FindOldest();
+    const BlockCount found = FindOldest();
     if (found > count) KeepHighest(count, order_.begin()->first.first);
     for (const Span& span : victims_) Remove(span);
     count -= found;
@@ -53,15 +53,15 @@ void HostPool::Evict(Blocks count) {
 }
 
 // Makes the evictable blocks of the lowest stamp the victims. Returns how many they are.
-Blocks HostPool::FindOldest() {
+BlockCount HostPool::FindOldest() {
   victims_.clear();
   const State oldest = {.stamp = order_.begin()->first.first};
-  Blocks found = 0;
+  BlockCount found = 0;
   for (const auto& [entry, blocks] : order_) {
     const auto& [stamp, key] = entry;
     if (stamp != oldest.stamp) break;
     found += blocks;
-    for (const Run& run : shelves_.find(key)->second) {
+    for (const Run& run : lists_.find(key)->second) {
       if (run.state == oldest) victims_.push_back({key.first, key.second, run.range});
     }
   }
@@ -69,7 +69,7 @@ Blocks HostPool::FindOldest() {
 }
 
 // Cuts the victims down to the `count` that go first.
-void HostPool::KeepHighest(Blocks count, Stamp stamp) {
+void HostPool::KeepHighest(BlockCount count, Stamp stamp) {
   // Gives each block of a path its own number: by the token at which it ends, and then by group.
   const std::int64_t groups = std::ssize(block_sizes_);
   const auto numbered_above = [&](const Span& span, std::int64_t number) {
@@ -83,7 +83,7 @@ void HostPool::KeepHighest(Blocks count, Stamp stamp) {
     enough = std::max(enough, (span.range.end * block_sizes_[span.group] + 1) * groups);
   while (enough - too_low > 1) {
     const std::int64_t middle = (too_low + enough) / 2;
-    Blocks above = 0;
+    BlockCount above = 0;
     for (const Span& span : victims_) above += numbered_above(span, middle).size();
     (above > count ? too_low : enough) = middle;
     if (above == count) break;
@@ -94,14 +94,14 @@ void HostPool::KeepHighest(Blocks count, Stamp stamp) {
 // REQUIRES: `span` is empty, or is the upper part of one run.
 void HostPool::Remove(const Span& span) {
   if (span.range.empty()) return;
-  const auto shelf = shelves_.find({span.chain, span.group});
-  Runs& runs = shelf->second;
+  const auto list = lists_.find({span.chain, span.group});
+  Runs& runs = list->second;
   const auto run = runs.begin() + static_cast<std::ptrdiff_t>(FirstAbove(runs, span.range.begin));
   resident_ -= span.range.size();
-  Index(shelf->first, run->state, -span.range.size());
+  Index(list->first, run->state, -span.range.size());
   run->range.end = span.range.begin;
   if (run->range.empty()) runs.erase(run);
-  if (runs.empty()) shelves_.erase(shelf);
+  if (runs.empty()) lists_.erase(list);
 }
 
 }  // namespace kvsim::internal

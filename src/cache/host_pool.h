@@ -7,11 +7,12 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "base/count.h"
 #include "cache/extent.h"
 
 namespace kvsim::internal {
 
-// The blocks in host memory. They have the GPU's names, with no duplicates. Unlike in a Pool, a
+// The blocks in host memory. They have the GPU's hashes, with no duplicates. Unlike in a Pool, a
 // block's place in the order of eviction is set by stamps, and not by when it was let go.
 class HostPool {
  public:
@@ -34,18 +35,18 @@ class HostPool {
     bool operator==(const State&) const = default;
   };
 
-  HostPool(Blocks capacity, std::vector<Tokens> block_sizes)
+  HostPool(BlockCount capacity, std::vector<TokenCount> block_sizes)
       : capacity_(capacity), block_sizes_(std::move(block_sizes)) {}
 
-  Blocks resident() const { return resident_; }
-  Blocks free() const { return capacity_ - resident_; }
-  Blocks evictable() const { return evictable_; }
+  BlockCount resident() const { return resident_; }
+  BlockCount free() const { return capacity_ - resident_; }
+  BlockCount evictable() const { return evictable_; }
 
   // Calls visit(range, state) for the resident parts of `span`, in order.
   template <typename Visit>
   void ForEachRun(const Span& span, Visit visit) const {
-    const auto found = shelves_.find({span.chain, span.group});
-    if (found == shelves_.end()) return;
+    const auto found = lists_.find({span.chain, span.group});
+    if (found == lists_.end()) return;
     const Runs& runs = found->second;
     for (std::size_t i = FirstAbove(runs, span.range.begin);
          i < runs.size() && runs[i].range.begin < span.range.end; ++i) {
@@ -57,8 +58,8 @@ class HostPool {
   template <typename Change>
   void Update(const Span& span, Change change) {
     const Key key = {span.chain, span.group};
-    const auto found = shelves_.find(key);
-    if (found == shelves_.end()) return;
+    const auto found = lists_.find(key);
+    if (found == lists_.end()) return;
     Runs& runs = found->second;
     const std::size_t first = CutAt(runs, span.range.begin);
     const std::size_t last = CutAt(runs, span.range.end);
@@ -76,7 +77,7 @@ class HostPool {
   // REQUIRES: none of `span` is resident, and it fits in free().
   void Insert(const Span& span, State state);
   // REQUIRES: count <= evictable().
-  void Evict(Blocks count);
+  void Evict(BlockCount count);
 
  private:
   using Key = std::pair<ChainId, int>;
@@ -95,17 +96,17 @@ class HostPool {
   // Merges equal neighbours among the runs [first, last) and the two beside them.
   static void Rejoin(Runs& runs, std::size_t first, std::size_t last);
 
-  void Index(Key key, const State& state, Blocks change);
-  Blocks FindOldest();
-  void KeepHighest(Blocks count, Stamp stamp);
+  void Index(Key key, const State& state, BlockCount change);
+  BlockCount FindOldest();
+  void KeepHighest(BlockCount count, Stamp stamp);
   void Remove(const Span& span);
 
-  Blocks capacity_;
-  std::vector<Tokens> block_sizes_;  // by group
-  Blocks resident_ = 0;
-  Blocks evictable_ = 0;
-  absl::flat_hash_map<Key, Runs> shelves_;
-  absl::btree_map<std::pair<Stamp, Key>, Blocks> order_;  // counts evictable blocks
+  BlockCount capacity_;
+  std::vector<TokenCount> block_sizes_;  // by group
+  BlockCount resident_ = 0;
+  BlockCount evictable_ = 0;
+  absl::flat_hash_map<Key, Runs> lists_;
+  absl::btree_map<std::pair<Stamp, Key>, BlockCount> order_;  // counts evictable blocks
   std::vector<Span> victims_;
 };
 

@@ -6,11 +6,11 @@ namespace kvsim::internal {
 namespace {
 
 // Host hits end at multiples of this. 0 if the full kinds differ in their block size.
-Tokens HostAlignment(const Paging& paging) {
-  Tokens full = 0;
-  Tokens largest = 0;
+TokenCount HostAlignment(const Paging& paging) {
+  TokenCount full = 0;
+  TokenCount largest = 0;
   for (const GroupKind& kind : paging.kinds) {
-    largest = std::max(largest, kind.block_size);
+    largest = std::max<TokenCount>(largest, kind.block_size);
     if (kind.retention != Retention::kFull) continue;
     if (full != 0 && full != kind.block_size) return 0;
     full = kind.block_size;
@@ -20,7 +20,7 @@ Tokens HostAlignment(const Paging& paging) {
 
 }  // namespace
 
-HostTier::HostTier(Blocks capacity, const CacheConfig& config, const HoldingLimits& limits,
+HostTier::HostTier(BlockCount capacity, const CacheConfig& config, const HoldingLimits& limits,
                    const Pool& gpu)
     : gpu_(gpu),
       pool_(capacity, gpu.shape().block_sizes),
@@ -30,22 +30,22 @@ HostTier::HostTier(Blocks capacity, const CacheConfig& config, const HoldingLimi
   CacheConfig on_host = config;
   on_host.paging.alignment = alignment_;
   for (const KindRules& rules : KindRules::OfAll(on_host, limits)) {
-    kinds_.push_back({.naming = rules,
+    kinds_.push_back({.rules = rules,
                       .window = rules.drops() ? CeilDiv(rules.window, rules.block_size) : 0,
                       .is_sparse = rules.hits_by_tail() && alignment_ > 0 &&
                                    alignment_ % rules.block_size == 0});
     has_windows_ = has_windows_ || rules.drops();
   }
   for (const Kind& kind : kinds_) {
-    for (int group = kind.naming.first_group(); group < kind.naming.end_group(); ++group)
+    for (int group = kind.rules.first_group(); group < kind.rules.end_group(); ++group)
       lookup_order_.emplace_back(&kind, group);
   }
   std::ranges::stable_sort(lookup_order_, std::greater(), [](const auto& entry) {
-    return entry.first->window == 0 ? kNever : entry.first->window;
+    return entry.first->window == 0 ? BlockCount(kNever) : entry.first->window;
   });
 }
 
-void HostTier::Begin(HostUse& use, const Path& path, Tokens prompt) const {
+void HostTier::Begin(HostUse& use, const Path& path, TokenCount prompt) const {
   use.path = path;
   use.prompt = prompt;
   use.stamp = 0;
@@ -65,20 +65,20 @@ void HostTier::End(const HostUse& use) {
   }
 }
 
-void HostTier::Restart(HostUse& use, const Holding& holding) const {
-  std::ranges::transform(holding.shapes, use.stored.begin(), &TableShape::first);
+void HostTier::Restart(HostUse& use, const BlockTables& tables) const {
+  std::ranges::transform(tables.shapes, use.stored.begin(), &TableShape::first);
   if (alignment_ == 0) return;
   use.boundaries = {RoundDown(use.prompt - 1, alignment_),
-                    RoundDown(holding.boundaries[1], alignment_),
-                    RoundDown(holding.boundaries[2], alignment_)};
+                    RoundDown(tables.boundaries[1], alignment_),
+                    RoundDown(tables.boundaries[2], alignment_)};
 }
 
-Transfer HostTier::BeginLoad(HostUse& use, const Holding& holding, Tokens hit) {
-  Restart(use, holding);
+Transfer HostTier::BeginLoad(HostUse& use, const BlockTables& tables, TokenCount hit) {
+  Restart(use, tables);
   Transfer load;
   for (std::size_t i = 0; i < kinds_.size(); ++i) {
-    const KindRules& kind = kinds_[i].naming;
-    const TableShape& shape = holding.shapes[i];
+    const KindRules& kind = kinds_[i].rules;
+    const TableShape& shape = tables.shapes[i];
     const Range range = {std::max(shape.first, hit / kind.block_size), shape.length};
     use.stored[i] = range.end;
     for (int group = kind.first_group(); group < kind.end_group(); ++group) {
@@ -96,21 +96,22 @@ Transfer HostTier::BeginLoad(HostUse& use, const Holding& holding, Tokens hit) {
 void HostTier::EndLoad(const Transfer& load) { Pin(load.spans, -1); }
 
 std::optional<Transfer> HostTier::BeginStore(HostUse& use, std::span<const TableShape> shapes,
-                                             Tokens tokens) {
+                                             TokenCount tokens) {
   Transfer store;
-  Blocks of_full_groups = 0;
+  BlockCount of_full_groups = 0;
   present_.clear();
   for (std::size_t i = 0; i < kinds_.size(); ++i) {
-    const KindRules& kind = kinds_[i].naming;
+    const KindRules& kind = kinds_[i].rules;
     ChooseOffer(use, kinds_[i], {use.stored[i], tokens / kind.block_size});
-    const Blocks before = store.blocks;
+    const BlockCount before = store.blocks;
     Position held_from = 0;
     if (kind.drops()) held_from = shapes.empty() ? kNever : shapes[i].first;
     for (int group = kind.first_group(); group < kind.end_group(); ++group) {
       for (const Range range : offer_.ranges()) {
         // What a window has left behind can be copied for as long as the GPU has it cached.
-        cover_.Find(gpu_, use.path, group, range.Within({0, held_from}));
-        cover_.ForEachPresent([&](Shelf& /*shelf*/, Range part) { Sort(use, group, part, store); });
+        matched_.Find(gpu_, use.path, group, range.Within({0, held_from}));
+        matched_.ForEachPresent(
+            [&](ExtentList& /*list*/, Range part) { Sort(use, group, part, store); });
         Sort(use, group, range.Within({held_from, kNever}), store);
       }
     }
@@ -122,7 +123,7 @@ std::optional<Transfer> HostTier::BeginStore(HostUse& use, std::span<const Table
   }
   for (const Span& span : store.spans) pool_.Insert(span, {.stamp = use.stamp, .written = false});
   for (std::size_t i = 0; i < kinds_.size(); ++i)
-    use.stored[i] = std::max(use.stored[i], tokens / kinds_[i].naming.block_size);
+    use.stored[i] = std::max(use.stored[i], tokens / kinds_[i].rules.block_size);
   return store;
 }
 
@@ -139,14 +140,15 @@ void HostTier::ChooseOffer(const HostUse& use, const Kind& kind, Range range) {
     return;
   }
   if (keeps_prompt_tail_) {
-    const Position end = use.prompt / kind.naming.block_size;
-    const Position last_aligned = RoundDown(use.prompt, alignment_) / kind.naming.block_size;
-    offer_.Add(range.Within({std::max(last_aligned, end - kind.naming.hit_blocks()), end}));
+    const Position end = use.prompt / kind.rules.block_size;
+    const Position last_aligned = RoundDown(use.prompt, alignment_) / kind.rules.block_size;
+    offer_.Add(
+        range.Within({std::max<Position>(last_aligned, end - kind.rules.hit_blocks()), end}));
   }
   while (!range.empty()) {
-    const Range named = kind.naming.NextNamed(range, use.boundaries);
-    offer_.Add(named);
-    range.begin = named.end;
+    const Range retained = kind.rules.NextRetained(range, use.boundaries);
+    offer_.Add(retained);
+    range.begin = retained.end;
   }
 }
 
@@ -180,8 +182,8 @@ void HostTier::Sort(HostUse& use, int group, Range range, Transfer& missing) {
 }
 
 // Frees `count` blocks, or changes nothing. The offer's own blocks are safe from it.
-bool HostTier::MakeRoom(Blocks count) {
-  const Blocks lacking = count - pool_.free();
+bool HostTier::MakeRoom(BlockCount count) {
+  const BlockCount lacking = count - pool_.free();
   if (lacking <= 0) return true;
   if (lacking > pool_.evictable()) return false;
   Pin(present_, 1);

@@ -22,10 +22,10 @@ KindRules::KindRules(const GroupKind& kind, int first_group, const CacheConfig& 
   }
   if (drops_ && !is_state()) cap_ = MostBlocksHeld(kind, limits.max_model_len, limits);
   if (!hits_by_tail()) return;
-  const Tokens dense_period = is_state() ? block_size : config.paging.alignment;
+  const TokenCount dense_period = is_state() ? block_size : config.paging.alignment;
   period_ = config.retention_interval.value_or(dense_period) / block_size;
-  names_all_ = period_ > 0 && period_ <= hit_blocks_;
-  names_boundaries_ = config.retention_interval.has_value();
+  retains_all_ = period_ > 0 && period_ <= hit_blocks_;
+  retains_boundaries_ = config.retention_interval.has_value();
 }
 
 std::vector<KindRules> KindRules::OfAll(const CacheConfig& config, const HoldingLimits& limits,
@@ -38,42 +38,43 @@ std::vector<KindRules> KindRules::OfAll(const CacheConfig& config, const Holding
   return all;
 }
 
-Range KindRules::Attached(Tokens tokens) const {
+Range KindRules::Attached(TokenCount tokens) const {
   const Position end = tokens / block_size;
   if (hits_by_tail()) return {std::max<Position>(end - hit_blocks_, 0), end};
   return {retention == Retention::kChunked ? Dropped(tokens) : 0, end};
 }
 
-Range KindRules::NextNamed(Range range, const Boundaries& boundaries) const {
-  if (names_all_) return range;
+Range KindRules::NextRetained(Range range, const Boundaries& boundaries) const {
+  if (retains_all_) return range;
   Range first = {range.end, range.end};
   const auto consider = [&](Position end) {
     const Range tail = Range{end - hit_blocks_, end}.Within(range);
     if (!tail.empty() && tail.begin < first.begin) first = tail;
   };
   if (period_ > 0) consider(RoundUp(range.begin + 1, period_));
-  for (const Tokens boundary : boundaries) {
-    if (names_boundaries_ && boundary > range.begin * block_size) consider(boundary / block_size);
+  for (const TokenCount boundary : boundaries) {
+    if (retains_boundaries_ && boundary > range.begin * block_size) consider(boundary / block_size);
   }
   return first;
 }
 
 // Mirrors is_mamba_prefill_checkpoint_valid.
-bool KindRules::CanSaveAt(Tokens tokens, const Chunk& chunk) const {
+bool KindRules::CanSaveAt(TokenCount tokens, const Chunk& chunk) const {
   return checkpoint_alignment > 0 && chunk.from % block_size == 0 &&
          chunk.from + block_size <= tokens && tokens < chunk.to &&
          (tokens - chunk.from) % checkpoint_alignment == 0;
 }
 
-// A checkpoint in the table is the last state of a prefill that can be hit. A detached one is that
-// of the prompt, in whichever chunk; or where all states are cached, the last of each chunk.
+// A checkpoint in the table is the last state of a prefill that can be hit, and a detached one that
+// of the prompt. Where states are retained at intervals, it is the last of each chunk instead.
 // Mirrors MambaManager._needs_internal_checkpoint and _select_prefill_checkpoint.
 Position KindRules::FindCheckpoint(const Chunk& chunk) const {
-  Tokens tokens = RoundDown(chunk.prompt - 1, alignment_);
+  TokenCount tokens = RoundDown(chunk.prompt - 1, alignment_);
   if (!detaches_checkpoint_) {
-    tokens = chunk.to >= chunk.prefill_end() ? RoundDown(chunk.to - 1, alignment_) : 0;
-  } else if (const Tokens last = RoundDown(chunk.to - 1, block_size);
-             !names_boundaries_ && CanSaveAt(last, chunk)) {
+    tokens =
+        chunk.to >= chunk.prefill_end() || period_ > 0 ? RoundDown(chunk.to - 1, alignment_) : 0;
+  } else if (const TokenCount last = RoundDown(chunk.to - 1, block_size);
+             !retains_boundaries_ && CanSaveAt(last, chunk)) {
     tokens = last;
   }
   return CanSaveAt(tokens, chunk) ? tokens / block_size - 1 : kNoPosition;
@@ -81,7 +82,7 @@ Position KindRules::FindCheckpoint(const Chunk& chunk) const {
 
 // Mirrors use_internal_checkpoint in Scheduler._mamba_block_aligned_split.
 bool KindRules::SavesStateWithin(const Chunk& chunk) const {
-  Tokens tokens = RoundDown(chunk.prefill_end() - 1, alignment_);
+  TokenCount tokens = RoundDown(chunk.prefill_end() - 1, alignment_);
   if (detaches_checkpoint_) {
     tokens = RoundDown(chunk.prompt - 1, alignment_);
     if (tokens <= chunk.from) tokens = RoundDown(chunk.known - 1, block_size);

@@ -7,23 +7,11 @@
 namespace kvsim::internal {
 namespace {
 
-// A radix tree holds one group of full attention. Other layouts keep their own paging.
-CacheStyle StyleOf(const CacheConfig& config) {
-  const bool is_plain =
-      config.paging.groups() == 1 && config.paging.kinds[0].retention == Retention::kFull;
-  return config.style == CacheStyle::kRadix && !is_plain ? CacheStyle::kComputed : config.style;
-}
-
-Tokens HashLookahead(const CacheConfig& config) {
-  return config.speculation.hashes_next_token ? 1 : 0;
-}
-
 PoolShape ShapeOf(const CacheConfig& config) {
   PoolShape shape = {
       .capacity = config.blocks ? *config.blocks - 1 : kMaxPoolBytes / config.paging.block_bytes,
-      .hash_lookahead = HashLookahead(config),
-      .unbounded = !config.blocks,
-      .whole_leaves = StyleOf(config) == CacheStyle::kRadix};
+      .hash_lookahead = config.speculation.hash_lookahead(),
+      .unbounded = !config.blocks};
   for (const GroupKind& kind : config.paging.kinds) {
     shape.block_sizes.insert(shape.block_sizes.end(), kind.groups, kind.block_size);
   }
@@ -32,50 +20,54 @@ PoolShape ShapeOf(const CacheConfig& config) {
 
 PrefixHistory::HitRules HitRulesOf(const CacheConfig& config, std::span<const KindRules> kinds) {
   PrefixHistory::HitRules rules = {.alignment = config.paging.alignment,
-                                   .dropped = HashLookahead(config)};
+                                   .dropped = config.speculation.hash_lookahead()};
   for (const KindRules& kind : kinds) {
     if (kind.hits_by_tail())
-      rules.tails.push_back({.behind = std::max<Tokens>(kind.hit_blocks() * kind.block_size, 1)});
+      rules.tails.push_back(
+          {.behind = std::max<TokenCount>(kind.hit_blocks() * kind.block_size, 1)});
   }
   return rules;
 }
 
 // Books a change to the tables of one kind: to their length, and to the blocks that each holds.
-inline void Post(Books& books, const KindRules& kind, Position positions, Blocks held) {
-  books.entries += positions * kind.groups;
-  books.references += held * kind.groups;
+inline void Post(UsageCounters& counters, const KindRules& kind, Position positions,
+                 BlockCount held) {
+  counters.entries += positions * kind.groups;
+  counters.references += held * kind.groups;
   if (kind.is_state()) {
-    books.states += held * kind.payload;
+    counters.states += held * kind.payload;
   } else {
-    books.slots += positions * kind.block_size * kind.payload;
-    books.holes += (positions - held) * kind.block_size * kind.payload;
+    counters.slots += positions * kind.block_size * kind.payload;
+    counters.holes += (positions - held) * kind.block_size * kind.payload;
   }
 }
 
 // Changes how many blocks each table of a kind holds for drafts. An attention table has them among
 // its positions, and a state table on top of those.
-void SetForDrafts(Books& books, const KindRules& kind, TableShape& shape, Blocks blocks) {
-  const Blocks added = blocks - std::exchange(shape.for_drafts, blocks);
-  if (!kind.is_state()) Post(books, kind, -added, -added);
-  books.entries += added * kind.groups;
-  books.reserved += added * kind.groups;
+void SetForDrafts(UsageCounters& counters, const KindRules& kind, TableShape& shape,
+                  BlockCount blocks) {
+  const BlockCount added = blocks - std::exchange(shape.for_drafts, blocks);
+  if (!kind.is_state()) Post(counters, kind, -added, -added);
+  counters.entries += added * kind.groups;
+  counters.reserved += added * kind.groups;
 }
 
-Blocks HeldPerGroup(const KindRules& kind, const TableShape& shape) {
-  return kind.is_state() ? std::ssize(shape.states) + shape.for_drafts : shape.length - shape.first;
+BlockCount HeldPerGroup(const KindRules& kind, const TableShape& shape) {
+  return kind.is_state() ? std::ssize(shape.states) + shape.for_drafts
+                         : BlockCount(shape.length - shape.first);
 }
 
 // The position of the state that a next turn could resume from, if the table holds it.
-Position ResumePosition(const Holding& holding, const KindRules& kind, const TableShape& shape,
-                        Tokens settled) {
+Position ResumePosition(const BlockTables& tables, const KindRules& kind, const TableShape& shape,
+                        TokenCount settled) {
   const Position position = kind.LastAlignedPosition(settled);
-  const bool is_held = position >= holding.prompt / kind.block_size &&
-                       std::ranges::count(shape.states, position) > 0;
+  const bool is_held =
+      position >= tables.prompt / kind.block_size && std::ranges::count(shape.states, position) > 0;
   return is_held ? position : kNoPosition;
 }
 
-Chunk ChunkUpTo(const Holding& holding, Tokens tokens) {
-  return {holding.computed, tokens, holding.prompt, holding.known};
+Chunk ChunkUpTo(const BlockTables& tables, TokenCount tokens) {
+  return {tables.computed, tokens, tables.prompt, tables.known};
 }
 
 }  // namespace
@@ -83,9 +75,9 @@ Chunk ChunkUpTo(const Holding& holding, Tokens tokens) {
 // Lets the tables of a request that may be parked change as those of a running one do.
 class KvCache::WhileUnparked {
  public:
-  WhileUnparked(KvCache& cache, Holding& holding)
-      : cache_(cache), parked_(holding.is_parked ? &holding : nullptr) {
-    if (parked_ != nullptr) cache_.Unpark(holding);
+  WhileUnparked(KvCache& cache, BlockTables& tables)
+      : cache_(cache), parked_(tables.is_parked ? &tables : nullptr) {
+    if (parked_ != nullptr) cache_.Unpark(tables);
   }
   WhileUnparked(const WhileUnparked&) = delete;
   WhileUnparked& operator=(const WhileUnparked&) = delete;
@@ -95,7 +87,7 @@ class KvCache::WhileUnparked {
 
  private:
   KvCache& cache_;
-  Holding* parked_;
+  BlockTables* parked_;
 };
 
 KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> eviction)
@@ -104,7 +96,7 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
       alignment_(config.cache.paging.alignment),
       rings_(config.cache.paging.rings),
       caching_(config.cache.prefix_caching),
-      style_(StyleOf(config.cache)),
+      caches_planned_(config.cache.style == CacheStyle::kPlanned),
       pool_(ShapeOf(config.cache), std::move(eviction)),
       windows_(kinds_, config.cache.paging, /*setback=*/config.cache.speculation.drafts > 0
                                                 ? HoldingLimitsOf(config).in_flight
@@ -118,7 +110,7 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
     if (kind.retention == Retention::kFull) steady_kind_ = &kind;
     changing += kind.retention == Retention::kFull || kind.drops() ? 1 : 0;
     has_windows_ = has_windows_ || (kind.drops() && !kind.is_state());
-    smallest_block_ = std::min(smallest_block_, kind.block_size);
+    smallest_block_ = std::min<TokenCount>(smallest_block_, kind.block_size);
   }
   if (changing != 1 || has_drafts_) steady_kind_ = nullptr;
   if (!rules_.demotes_superseded_states || !caching_ || pool_.shape().unbounded) return;
@@ -127,21 +119,21 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
 
 // --- The ledger
 
-Books KvCache::books() const {
-  Books books = books_;
-  books.repeated_logical = windows_.overlap().bytes;
+UsageCounters KvCache::counters() const {
+  UsageCounters counters = counters_;
+  counters.repeated_logical = windows_.overlap().bytes;
   for (const KindRules& kind : kinds_) {
-    const Tokens slots = kind.is_state() ? 1 : kind.block_size;
+    const TokenCount slots = kind.is_state() ? 1 : kind.block_size;
     for (int group = kind.first_group(); group < kind.end_group(); ++group) {
-      const Blocks repeated = pool_.repeated(group);
+      const BlockCount repeated = pool_.repeated(group);
       if (repeated == 0) continue;
-      books.repeated += repeated;
-      books.repeated_slots += repeated * slots * kind.PayloadOf(group);
+      counters.repeated += repeated;
+      counters.repeated_slots += repeated * slots * kind.PayloadOf(group);
       // A state that was hit is an older copy to all but the request that wrote it.
-      books.repeated_logical += repeated * slots * windows_.FullBytes(group);
+      counters.repeated_logical += repeated * slots * windows_.FullBytes(group);
     }
   }
-  return books;
+  return counters;
 }
 
 KvCache::SteadyTrend KvCache::Trend() const {
@@ -150,60 +142,53 @@ KvCache::SteadyTrend KvCache::Trend() const {
 }
 
 // Books what depends on how far into its tables the request has computed.
-void KvCache::Rebook(Holding& holding) {
-  assert(!holding.is_parked);
-  books_.unstored -= holding.unstored;
-  books_.unstored += holding.unstored = windows_.Unstored(holding);
+void KvCache::Recount(BlockTables& tables) {
+  assert(!tables.is_parked);
+  counters_.unstored -= tables.unstored;
+  counters_.unstored += tables.unstored = windows_.Unstored(tables);
   if (!has_drafts_) return;
-  TableShape* shape = holding.shapes.data();
+  TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
     if (!kind.is_state())
-      SetForDrafts(books_, kind, *shape,
-                   shape->length - CeilDiv(holding.computed, kind.block_size));
+      SetForDrafts(counters_, kind, *shape,
+                   shape->length - CeilDiv(tables.computed, kind.block_size));
     ++shape;
   }
 }
 
-// Adds the request's tables to the books (+1), or takes them out (-1).
-void KvCache::BookTables(const Holding& holding, int sign) {
-  const TableShape* shape = holding.shapes.data();
+// Adds the request's tables to the counters (+1), or takes them out (-1).
+void KvCache::CountTables(const BlockTables& tables, int sign) {
+  const TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
-    const Blocks drafts = shape->for_drafts;
-    Post(books_, kind, sign * (shape->length - (kind.is_state() ? 0 : drafts)),
+    const BlockCount drafts = shape->for_drafts;
+    Post(counters_, kind, sign * (shape->length - (kind.is_state() ? BlockCount() : drafts)),
          sign * (HeldPerGroup(kind, *shape) - drafts));
-    books_.entries += sign * drafts * kind.groups;
-    books_.reserved += sign * drafts * kind.groups;
+    counters_.entries += sign * drafts * kind.groups;
+    counters_.reserved += sign * drafts * kind.groups;
     ++shape;
   }
-  books_.reserved += sign * (holding.reserved + holding.rings);
-  books_.unstored += sign * holding.unstored;
+  counters_.reserved += sign * (tables.reserved + tables.rings);
+  counters_.unstored += sign * tables.unstored;
 }
 
 // --- Starting a request
 
-void KvCache::Refresh(const PrefixMatch& match) {
-  if (match.tokens() == 0) return;
-  NamedBlocks hit;
-  hit.Attach(pool_, match.cover(0), kinds_[0].Attached(match.tokens()), 0, Use::kNo);
-  hit.ReleaseBelow(pool_, kNever);
-}
-
 SupersededStates::Hash KvCache::HashOf(const Path& path, const KindRules& kind,
                                        Position position) const {
-  const Tokens last_token = (position + 1) * kind.block_size - 1;
+  const TokenCount last_token = (position + 1) * kind.block_size - 1;
   return {path.ChainAt(last_token + pool_.shape().hash_lookahead), position};
 }
 
 bool KvCache::HitsUnwrittenState(const Path& path, const PrefixMatch& match) const {
-  if (states_named_.empty()) return false;
+  if (states_cached_.empty()) return false;
   bool is_unwritten = false;
   for (const KindRules& kind : kinds_) {
     const Range hit = kind.Attached(match.tokens_of(IndexOf(kind)));
     if (!kind.is_state() || hit.empty()) continue;
-    if (std::ranges::count(states_named_, HashOf(path, kind, hit.begin)) == 0) continue;
+    if (std::ranges::count(states_cached_, HashOf(path, kind, hit.begin)) == 0) continue;
     if (!rules_.hits_older_copy_of_state) return true;
     for (int group = kind.first_group(); group < kind.end_group(); ++group) {
-      match.cover(group).ForEachExtent(hit, [&](const Extent& extent, Range /*part*/) {
+      match.matched(group).ForEachExtent(hit, [&](const Extent& extent, Range /*part*/) {
         is_unwritten = is_unwritten || extent.plan == plan_;
       });
     }
@@ -231,26 +216,27 @@ KvCache::Need KvCache::NeedToStart(const PrefixMatch& match, const Chunk& chunk)
   return need;
 }
 
-void KvCache::Start(Holding& holding, const PrefixMatch& match, Tokens prompt, Tokens known) {
-  Attach(holding, match, {match.tokens(), match.tokens(), prompt, known}, /*loaded=*/0);
+void KvCache::Start(BlockTables& tables, const PrefixMatch& match, TokenCount prompt,
+                    TokenCount known) {
+  Attach(tables, match, {match.tokens(), match.tokens(), prompt, known}, /*loaded=*/0);
 }
 
-void KvCache::Attach(Holding& holding, const PrefixMatch& match, const Chunk& start,
-                     Tokens loaded) {
-  holding.shapes.resize(kinds_.size());
-  holding.named.resize(kinds_.back().end_group());
-  holding.prompt = start.prompt;
-  holding.known = start.known;
-  holding.boundaries = {RoundDown(start.prompt - 1, alignment_), match.junction(),
-                        rules_.retains_prompt_end ? RoundDown(start.prompt, alignment_) : 0};
-  holding.started = holding.admission = ++admissions_;
-  holding.nameable = holding.hashable = match.tokens();
-  holding.unstored = 0;
-  windows_.SetComputed(holding, start.from);
-  windows_.OnStart(holding);
+void KvCache::Attach(BlockTables& tables, const PrefixMatch& match, const Chunk& start,
+                     TokenCount loaded) {
+  tables.shapes.resize(kinds_.size());
+  tables.hashed.resize(kinds_.back().end_group());
+  tables.prompt = start.prompt;
+  tables.known = start.known;
+  tables.boundaries = {RoundDown(start.prompt - 1, alignment_), match.junction(),
+                       rules_.retains_prompt_end ? RoundDown(start.prompt, alignment_) : 0};
+  tables.started = tables.admission = ++admissions_;
+  tables.cacheable = tables.hashable = match.tokens();
+  tables.unstored = 0;
+  windows_.SetComputed(tables, start.from);
+  windows_.OnStart(tables);
   for (const KindRules& kind : kinds_) {
-    TableShape& shape = holding.shapes[IndexOf(kind)];
-    const Tokens hit = match.tokens_of(IndexOf(kind));
+    TableShape& shape = tables.shapes[IndexOf(kind)];
+    const TokenCount hit = match.tokens_of(IndexOf(kind));
     const Range attached = kind.Attached(hit, loaded);
     shape.first = attached.begin;
     shape.length = shape.cursor = attached.end;
@@ -261,161 +247,164 @@ void KvCache::Attach(Holding& holding, const PrefixMatch& match, const Chunk& st
       shape.source = hit / kind.block_size - 1;
     }
     for (int group = kind.first_group(); !attached.empty() && group < kind.end_group(); ++group) {
-      windows_.OnAttach(holding, group, match.cover(group), attached);
-      holding.named[group].Attach(pool_, match.cover(group), attached, OwnerIn(holding, group));
+      windows_.OnAttach(tables, group, match.matched(group), attached);
+      tables.hashed[group].Attach(pool_, match.matched(group), attached, OwnerIn(tables, group));
     }
-    Post(books_, kind, attached.end, attached.size());
+    Post(counters_, kind, attached.end, attached.size());
   }
-  SetThresholds(holding);
-  SetNextPublish(holding);
+  SetThresholds(tables);
+  SetNextShared(tables);
 }
 
-void KvCache::Reserve(Holding& holding, Blocks count) {
+void KvCache::Reserve(BlockTables& tables, BlockCount count) {
   pool_.Take(count);
-  holding.reserved += count;
-  books_.reserved += count;
+  tables.reserved += count;
+  counters_.reserved += count;
 }
 
 // --- Transfers
 
-KvCache::Need KvCache::NeedToLoad(const PrefixMatch& match, Tokens loaded, Tokens known) const {
+KvCache::Need KvCache::NeedToLoad(const PrefixMatch& match, TokenCount loaded,
+                                  TokenCount known) const {
   Need need = {rings_, rings_};
   for (const KindRules& kind : kinds_) {
     const Range attached = kind.Attached(match.tokens_of(IndexOf(kind)), loaded);
-    Blocks common = kind.groups * kind.spare_blocks;
+    BlockCount common = kind.groups * kind.spare_blocks;
     for (int group = kind.first_group(); !attached.empty() && group < kind.end_group(); ++group)
-      common += match.cover(group).CountIdle(attached);
+      common += match.matched(group).CountIdle(attached);
     const Position length = CeilDiv(loaded, kind.block_size);
-    const Blocks to_load = kind.NewBlocks(attached.end, length);
+    const BlockCount to_load = kind.NewBlocks(attached.end, length);
     // The block of a loaded state comes on top of the one that the next chunk writes.
-    const Blocks for_prompt = kind.is_state()
-                                  ? to_load + kind.NewBlocks(length, kind.CappedLength(known))
-                                  : kind.NewBlocks(attached.end, kind.CappedLength(known));
+    const BlockCount for_prompt = kind.is_state()
+                                      ? to_load + kind.NewBlocks(length, kind.CappedLength(known))
+                                      : kind.NewBlocks(attached.end, kind.CappedLength(known));
     need.blocks += common + kind.groups * to_load;
     need.prompt_blocks += common + kind.groups * for_prompt;
   }
   return need;
 }
 
-void KvCache::StartLoad(Holding& holding, const PrefixMatch& match, Tokens prompt, Tokens loaded) {
-  Attach(holding, match, {loaded - 1, loaded, prompt, prompt}, loaded);
-  Extend(holding, loaded, /*is_load=*/true);
-  windows_.SetComputed(holding, loaded);
-  Park(holding);
+void KvCache::StartLoad(BlockTables& tables, const PrefixMatch& match, TokenCount prompt,
+                        TokenCount loaded) {
+  Attach(tables, match, {loaded - 1, loaded, prompt, prompt}, loaded);
+  Extend(tables, loaded, /*is_load=*/true);
+  windows_.SetComputed(tables, loaded);
+  Park(tables);
 }
 
-void KvCache::EndLoad(Holding& holding) {
-  Unpark(holding);
-  holding.admission = ++admissions_;
+void KvCache::EndLoad(BlockTables& tables) {
+  Unpark(tables);
+  tables.admission = ++admissions_;
 }
 
-void KvCache::Park(Holding& holding) {
-  assert(!holding.is_parked);
-  holding.is_parked = true;
-  BookTables(holding, -1);
-  books_.reserved += BlocksHeld(holding);
-  for (const NamedBlocks& table : holding.named) table.Park(pool_, 1);
-  windows_.OnChange(holding);
+void KvCache::Park(BlockTables& tables) {
+  assert(!tables.is_parked);
+  tables.is_parked = true;
+  CountTables(tables, -1);
+  counters_.reserved += BlocksHeld(tables);
+  for (const HashedBlocks& table : tables.hashed) table.Park(pool_, 1);
+  windows_.OnChange(tables);
 }
 
-void KvCache::Unpark(Holding& holding) {
-  assert(holding.is_parked);
-  holding.is_parked = false;
-  BookTables(holding, 1);
-  books_.reserved -= BlocksHeld(holding);
-  for (const NamedBlocks& table : holding.named) table.Park(pool_, -1);
-  windows_.SetComputed(holding, holding.computed);  // it took no part in the rounds meanwhile
+void KvCache::Unpark(BlockTables& tables) {
+  assert(tables.is_parked);
+  tables.is_parked = false;
+  CountTables(tables, 1);
+  counters_.reserved -= BlocksHeld(tables);
+  for (const HashedBlocks& table : tables.hashed) table.Park(pool_, -1);
+  windows_.SetComputed(tables, tables.computed);  // it took no part in the rounds meanwhile
 }
 
 // --- Dropping and growing
 
-void KvCache::DropBlocks(Holding& holding, Tokens settled) {
-  const WhileUnparked unparked(*this, holding);
-  Tokens next_drop = kNever;
-  TableShape* shape = holding.shapes.data();
+void KvCache::DropBlocks(BlockTables& tables, TokenCount settled) {
+  const WhileUnparked unparked(*this, tables);
+  TokenCount next_drop = kNever;
+  TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
     if (kind.keeps_resume_state()) {
-      const Position resume = ResumePosition(holding, kind, *shape, settled);
+      const Position resume = ResumePosition(tables, kind, *shape, settled);
       if (resume != kNoPosition) shape->resume = resume;
-      DropBelow(holding, kind, *shape, kind.Dropped(settled));
-      next_drop = std::min(next_drop, RoundUp(settled + 1, alignment_));
+      DropBelow(tables, kind, *shape, kind.Dropped(settled));
+      next_drop = std::min<TokenCount>(next_drop, RoundUp(settled + 1, alignment_));
     } else if (settled >= kind.DroppedAt(shape->first)) {
-      DropBelow(holding, kind, *shape, kind.Dropped(settled));
+      DropBelow(tables, kind, *shape, kind.Dropped(settled));
     }
     next_drop = std::min(next_drop, kind.DroppedAt(shape++->first));
   }
-  holding.next_drop = next_drop;
+  tables.next_drop = next_drop;
 }
 
 // Releases a kind's blocks below `end`, but for the state to resume from.
-inline void KvCache::DropBelow(Holding& holding, const KindRules& kind, TableShape& shape,
+inline void KvCache::DropBelow(BlockTables& tables, const KindRules& kind, TableShape& shape,
                                Position end) {
-  if (shape.cursor < end) NameKind(holding, kind, shape);
-  const Blocks before = HeldPerGroup(kind, shape);
+  if (shape.cursor < end) CacheKind(tables, kind, shape);
+  const BlockCount before = HeldPerGroup(kind, shape);
   shape.first = std::max(shape.first, end);
   const Position spared = shape.resume < end ? shape.resume : kNoPosition;
   if (kind.is_state())
     std::erase_if(shape.states, [&](Position held) { return held < end && held != spared; });
-  const Blocks dropped = before - HeldPerGroup(kind, shape);
+  const BlockCount dropped = before - HeldPerGroup(kind, shape);
   if (dropped == 0) return;
-  Blocks unhashed = dropped * kind.groups;
+  BlockCount unhashed = dropped * kind.groups;
   for (int group = kind.first_group(); group < kind.end_group(); ++group) {
-    unhashed -= holding.named[group].Release(pool_, {spared + 1, end});
-    if (spared > 0) unhashed -= holding.named[group].Release(pool_, {0, spared});
+    unhashed -= tables.hashed[group].Release(pool_, {spared + 1, end});
+    if (spared > 0) unhashed -= tables.hashed[group].Release(pool_, {0, spared});
   }
   pool_.Free(unhashed);
-  Post(books_, kind, 0, -dropped);
+  Post(counters_, kind, 0, -dropped);
 }
 
-Blocks KvCache::Shortfall(const Holding& holding, Tokens tokens) const {
-  if (tokens <= holding.room) return 0;
-  Blocks needed = rings_ - holding.rings;
-  const TableShape* shape = holding.shapes.data();
+BlockCount KvCache::Shortfall(const BlockTables& tables, TokenCount tokens) const {
+  if (tokens <= tables.room) return 0;
+  BlockCount needed = rings_ - tables.rings;
+  const TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
-    Blocks blocks = kind.NewBlocks(shape->length, kind.LengthFor(shape->length, tokens));
+    BlockCount blocks = kind.NewBlocks(shape->length, kind.LengthFor(shape->length, tokens));
     if (kind.is_state()) {
       blocks +=
-          kind.spare_blocks - shape->for_drafts + kind.CheckpointBlocks(ChunkUpTo(holding, tokens));
+          kind.spare_blocks - shape->for_drafts + kind.CheckpointBlocks(ChunkUpTo(tables, tokens));
     }
     needed += kind.groups * blocks;
     ++shape;
   }
-  return std::max<Blocks>(needed - holding.reserved, 0);
+  return std::max<BlockCount>(needed - tables.reserved, 0);
 }
 
-Blocks KvCache::ShortfallCapped(const Holding& holding, Tokens tokens, Tokens drafts) const {
-  Blocks total = 0;
-  const TableShape* shape = holding.shapes.data();
+BlockCount KvCache::ShortfallCapped(const BlockTables& tables, TokenCount tokens,
+                                    TokenCount drafts) const {
+  BlockCount total = 0;
+  const TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
     const Position length = kind.CappedLength(kind.is_state() ? tokens : tokens + drafts);
     total += kind.groups * kind.NewBlocks(shape++->length, length);
   }
-  return std::max<Blocks>(total - holding.reserved, 0);
+  return std::max<BlockCount>(total - tables.reserved, 0);
 }
 
-bool KvCache::TryGrow(Holding& holding, Tokens tokens) {
-  assert(!holding.is_parked);
+bool KvCache::TryGrow(BlockTables& tables, TokenCount tokens) {
+  assert(!tables.is_parked);
   // Decoding adds at most one block to each table, and a prefill a checkpoint.
-  const bool surely_fits = !has_drafts_ && tokens - holding.room <= smallest_block_ &&
-                           2 * std::ssize(holding.named) + rings_ <= pool_.available();
-  if (!surely_fits && Shortfall(holding, tokens) > pool_.available()) return false;
-  Extend(holding, tokens, /*is_load=*/false);
+  const bool surely_fits = !has_drafts_ && tokens - tables.room <= smallest_block_ &&
+                           2 * std::ssize(tables.hashed) + rings_ <= pool_.available();
+  if (!surely_fits && Shortfall(tables, tokens) > pool_.available()) return false;
+  Extend(tables, tokens, /*is_load=*/false);
   return true;
 }
 
 // A load takes no blocks for the lookahead, and writes no checkpoint.
-inline void KvCache::Extend(Holding& holding, Tokens tokens, bool is_load) {
-  Blocks needed = rings_ - std::exchange(holding.rings, rings_);
-  books_.reserved += needed;
-  Blocks checkpoints = 0;
-  Tokens room = kNever;
-  TableShape* shape = holding.shapes.data();
+inline void KvCache::Extend(BlockTables& tables, TokenCount tokens, bool is_load) {
+  BlockCount needed = rings_ - std::exchange(tables.rings, rings_);
+  counters_.reserved += needed;
+  BlockCount checkpoints = 0;
+  TokenCount room = kNever;
+  TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
     const Position length = is_load ? std::max(shape->length, CeilDiv(tokens, kind.block_size))
                                     : kind.LengthFor(shape->length, tokens);
-    Blocks blocks = kind.NewBlocks(shape->length, length);
+    BlockCount blocks = kind.NewBlocks(shape->length, length);
     if (kind.is_state() && blocks > 0) {
-      const Position checkpoint = kind.CheckpointIn(ChunkUpTo(holding, tokens));
+      const Position checkpoint = kind.CheckpointIn(ChunkUpTo(tables, tokens));
       if (checkpoint != kNoPosition && rules_.detaches_state_checkpoint) {
         shape->checkpoint = checkpoint;
         checkpoints += kind.groups;
@@ -425,202 +414,194 @@ inline void KvCache::Extend(Holding& holding, Tokens tokens, bool is_load) {
       }
       shape->states.push_back(length - 1);
       needed += kind.groups * (kind.spare_blocks - shape->for_drafts);
-      SetForDrafts(books_, kind, *shape, kind.spare_blocks);
+      SetForDrafts(counters_, kind, *shape, kind.spare_blocks);
     }
-    if (blocks > 0) Post(books_, kind, length - shape->length, blocks);
+    if (blocks > 0) Post(counters_, kind, length - shape->length, blocks);
     needed += kind.groups * blocks;
     shape++->length = length;
     room = std::min(room, kind.Room(length));
   }
-  holding.room = room;
+  tables.room = room;
 
-  const Blocks from_reserve = std::min(needed + checkpoints, holding.reserved);
-  holding.reserved -= from_reserve;
-  books_.reserved -= from_reserve;
+  const BlockCount from_reserve = std::min(needed + checkpoints, tables.reserved);
+  tables.reserved -= from_reserve;
+  counters_.reserved -= from_reserve;
   pool_.Take(needed + checkpoints - from_reserve);
-  if (checkpoints > 0) WriteCheckpoints(holding);
+  if (checkpoints > 0) WriteCheckpoints(tables);
 }
 
-void KvCache::WriteCheckpoints(Holding& holding) {
-  checkpointing_.push_back(&holding);
+void KvCache::WriteCheckpoints(BlockTables& tables) {
+  checkpointing_.push_back(&tables);
   for (const KindRules& kind : kinds_) {
-    const Position checkpoint = holding.shapes[IndexOf(kind)].checkpoint;
-    if (checkpoint != kNoPosition) NameBlocks(holding, kind, {checkpoint, checkpoint + 1});
+    const Position checkpoint = tables.shapes[IndexOf(kind)].checkpoint;
+    if (checkpoint != kNoPosition) CacheRange(tables, kind, {checkpoint, checkpoint + 1});
   }
 }
 
 void KvCache::ReleaseCheckpoints() {
   for (const KindRules& kind : kinds_) {
     for (int group = kind.first_group(); group < kind.end_group(); ++group) {
-      for (Holding* holding : checkpointing_) {
-        const Position checkpoint = holding->shapes[IndexOf(kind)].checkpoint;
+      for (BlockTables* tables : checkpointing_) {
+        const Position checkpoint = tables->shapes[IndexOf(kind)].checkpoint;
         if (checkpoint != kNoPosition)
-          holding->named[group].Release(pool_, {checkpoint, checkpoint + 1});
+          tables->hashed[group].Release(pool_, {checkpoint, checkpoint + 1});
       }
     }
-    for (Holding* holding : checkpointing_) holding->shapes[IndexOf(kind)].checkpoint = kNoPosition;
+    for (BlockTables* tables : checkpointing_)
+      tables->shapes[IndexOf(kind)].checkpoint = kNoPosition;
   }
   checkpointing_.clear();
 }
 
 // --- Caching
 
-void KvCache::Publish(Holding& holding) {
-  const WhileUnparked unparked(*this, holding);
-  TableShape* shape = holding.shapes.data();
-  for (const KindRules& kind : kinds_) NameKind(holding, kind, *shape++);
-  history_.NoteComputed(
-      holding.path, std::min(holding.nameable, holding.hashable) + pool_.shape().hash_lookahead);
-  SetNextPublish(holding);
+void KvCache::CacheShared(BlockTables& tables) {
+  const WhileUnparked unparked(*this, tables);
+  TableShape* shape = tables.shapes.data();
+  for (const KindRules& kind : kinds_) CacheKind(tables, kind, *shape++);
+  history_.NoteComputed(tables.path,
+                        std::min(tables.cacheable, tables.hashable) + pool_.shape().hash_lookahead);
+  SetNextShared(tables);
 }
 
-void KvCache::NameKind(Holding& holding, const KindRules& kind, TableShape& shape) {
+void KvCache::CacheKind(BlockTables& tables, const KindRules& kind, TableShape& shape) {
   if (!caching_) return;
   const Position end =
-      std::min(RoundDown(holding.nameable, alignment_), holding.hashable) / kind.block_size;
+      std::min<TokenCount>(RoundDown(tables.cacheable, alignment_), tables.hashable) /
+      kind.block_size;
   const Range passed = {shape.cursor, end};
   if (passed.empty()) return;
   shape.cursor = end;
   if (!kind.is_state()) {
-    NameRetained(holding, kind, passed.Within({shape.first, kNever}));
+    CacheRetained(tables, kind, passed.Within({shape.first, kNever}));
     return;
   }
   for (const Position held : shape.states)
-    NameRetained(holding, kind, passed.Within({held, held + 1}));
+    CacheRetained(tables, kind, passed.Within({held, held + 1}));
 }
 
-void KvCache::NameRetained(Holding& holding, const KindRules& kind, Range range) {
+void KvCache::CacheRetained(BlockTables& tables, const KindRules& kind, Range range) {
   while (!range.empty()) {
-    const Range named = kind.NextNamed(range, holding.boundaries);
-    if (named.empty()) return;
-    NameBlocks(holding, kind, named);
-    range.begin = named.end;
+    const Range cached = kind.NextRetained(range, tables.boundaries);
+    if (cached.empty()) return;
+    CacheRange(tables, kind, cached);
+    range.begin = cached.end;
   }
 }
 
-void KvCache::NameBlocks(Holding& holding, const KindRules& kind, Range range) {
+void KvCache::CacheRange(BlockTables& tables, const KindRules& kind, Range range) {
   for (int group = kind.first_group(); group < kind.end_group(); ++group) {
-    const Origin origin = {holding.started, OwnerIn(holding, group), kind.is_state() ? plan_ : 0};
-    NamedBlocks& table = holding.named[group];
-    if (style_ == CacheStyle::kRadix) {
-      scratch_cover_.Find(pool_, holding.path, group, range);
-      windows_.OnAttach(holding, group, scratch_cover_, range);
-      table.Merge(pool_, holding.path, group, scratch_cover_, range, origin);
-    } else {
-      table.Name(pool_, holding.path, group, range, origin);
-    }
+    const Origin origin = {tables.started, OwnerIn(tables, group), kind.is_state() ? plan_ : 0};
+    tables.hashed[group].Store(pool_, tables.path, group, range, origin);
   }
   if (!kind.hits_by_tail()) return;
   const auto tail = std::ranges::count_if(kinds().first(IndexOf(kind)), &KindRules::hits_by_tail);
-  history_.NoteKept(tail, holding.path, range.begin * kind.block_size, range.end * kind.block_size);
+  history_.NoteKept(tail, tables.path, range.begin * kind.block_size, range.end * kind.block_size);
   if (!kind.is_state()) return;
-  Position& tip = holding.shapes[IndexOf(kind)].tip;
+  Position& tip = tables.shapes[IndexOf(kind)].tip;
   tip = std::max(tip, range.begin);
-  if (style_ == CacheStyle::kPlanned)
-    states_named_.push_back(HashOf(holding.path, kind, range.begin));
+  if (caches_planned_) states_cached_.push_back(HashOf(tables.path, kind, range.begin));
 }
 
 // --- Ending
 
-void KvCache::Retire(Holding& holding, Tokens settled, Tokens known, bool finished) {
-  const WhileUnparked unparked(*this, holding);
+void KvCache::Retire(BlockTables& tables, TokenCount settled, TokenCount known, bool finished) {
+  const WhileUnparked unparked(*this, tables);
   for (const KindRules& kind : kinds_) {
     if (!kind.is_state() || !caching_) continue;
-    TableShape& shape = holding.shapes[IndexOf(kind)];
-    NameKind(holding, kind, shape);
+    TableShape& shape = tables.shapes[IndexOf(kind)];
+    CacheKind(tables, kind, shape);
     const Position resume =
-        kind.keeps_resume_state() ? ResumePosition(holding, kind, shape, settled) : kNoPosition;
-    if (resume != kNoPosition && !holding.named[kind.first_group()].Contains(resume) &&
+        kind.keeps_resume_state() ? ResumePosition(tables, kind, shape, settled) : kNoPosition;
+    if (resume != kNoPosition && !tables.hashed[kind.first_group()].Contains(resume) &&
         (resume + 1) * kind.block_size + pool_.shape().hash_lookahead <= known) {
-      NameBlocks(holding, kind, {resume, resume + 1});
+      CacheRange(tables, kind, {resume, resume + 1});
     }
     if (!finished || superseded_.empty()) continue;
     const auto hash = [&](Position position) {
-      return position < 0 ? std::nullopt : std::optional(HashOf(holding.path, kind, position));
+      return position < 0 ? std::nullopt : std::optional(HashOf(tables.path, kind, position));
     };
     const SupersededStates::Turn turn = {hash(shape.source), hash(shape.tip),
-                                         hash(kind.LastAlignedPosition(holding.boundaries[1]))};
+                                         hash(kind.LastAlignedPosition(tables.boundaries[1]))};
     for (int group = kind.first_group(); group < kind.end_group(); ++group)
       superseded_[group].OnFinish(pool_, turn);
   }
 }
 
-void KvCache::Release(Holding& holding, GroupOrder order) {
-  if (holding.is_parked) Unpark(holding);
-  std::erase(checkpointing_, &holding);
+void KvCache::Release(BlockTables& tables, GroupOrder order) {
+  if (tables.is_parked) Unpark(tables);
+  std::erase(checkpointing_, &tables);
   for (const KindRules& kind : kinds_) {
-    TableShape& shape = holding.shapes[IndexOf(kind)];
-    NameKind(holding, kind, shape);
+    TableShape& shape = tables.shapes[IndexOf(kind)];
+    CacheKind(tables, kind, shape);
     // The step that would have written its checkpoint will not run.
     const Position checkpoint = std::exchange(shape.checkpoint, kNoPosition);
     for (int group = kind.first_group(); checkpoint != kNoPosition && group < kind.end_group();
          ++group) {
-      holding.named[group].Discard(pool_, {checkpoint, checkpoint + 1});
+      tables.hashed[group].Discard(pool_, {checkpoint, checkpoint + 1});
     }
   }
-  Blocks unhashed = BlocksHeld(holding);
-  const std::size_t groups = holding.named.size();
+  BlockCount unhashed = BlocksHeld(tables);
+  const std::size_t groups = tables.hashed.size();
   for (std::size_t i = 0; i < groups; ++i) {
     const std::size_t group = order == GroupOrder::kFirstFirst ? i : groups - 1 - i;
-    unhashed -= holding.named[group].ReleaseBelow(pool_, kNever);
+    unhashed -= tables.hashed[group].ReleaseBelow(pool_, kNever);
   }
   pool_.Free(unhashed);
-  BookTables(holding, -1);
-  windows_.OnRelease(holding);
-  holding.reserved = holding.rings = 0;
-  for (TableShape& shape : holding.shapes) {
+  CountTables(tables, -1);
+  windows_.OnRelease(tables);
+  tables.reserved = tables.rings = 0;
+  for (TableShape& shape : tables.shapes) {
     shape.first = shape.length;
     shape.for_drafts = 0;
     shape.states.clear();
   }
 }
 
-Blocks KvCache::BlocksHeld(const Holding& holding) const {
-  Blocks total = holding.reserved + holding.rings;
-  const TableShape* shape = holding.shapes.data();
+BlockCount KvCache::BlocksHeld(const BlockTables& tables) const {
+  BlockCount total = tables.reserved + tables.rings;
+  const TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) total += kind.groups * HeldPerGroup(kind, *shape++);
   return total;
 }
 
 // --- Growing many requests at once
 
-Books KvCache::SteadyGrowth(Position positions) const {
-  Books growth;
+UsageCounters KvCache::SteadyGrowth(Position positions) const {
+  UsageCounters growth;
   Post(growth, *steady_kind_, positions, positions);
   return growth;
 }
 
 void KvCache::TakeSteady(Position positions) {
   pool_.Take(positions * steady_kind_->groups);
-  Post(books_, *steady_kind_, positions, positions);
+  Post(counters_, *steady_kind_, positions, positions);
 }
 
-void KvCache::ClaimSteady(Holding& holding, Tokens tokens) const {
-  holding.shapes[IndexOf(*steady_kind_)].length = CeilDiv(tokens, steady_kind_->block_size);
-  SetThresholds(holding);
+void KvCache::ClaimSteady(BlockTables& tables, TokenCount tokens) const {
+  tables.shapes[IndexOf(*steady_kind_)].length = CeilDiv(tokens, steady_kind_->block_size);
+  SetThresholds(tables);
 }
 
-void KvCache::SetThresholds(Holding& holding) const {
-  Tokens room = kNever;
-  Tokens next_drop = kNever;
-  const TableShape* shape = holding.shapes.data();
+void KvCache::SetThresholds(BlockTables& tables) const {
+  TokenCount room = kNever;
+  TokenCount next_drop = kNever;
+  const TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
     room = std::min(room, kind.Room(shape->length));
     next_drop = std::min(next_drop, kind.DroppedAt(shape->first));
     if (kind.keeps_resume_state())
-      next_drop = std::min(next_drop, RoundUp(holding.computed + 1, alignment_));
+      next_drop = std::min<TokenCount>(next_drop, RoundUp(tables.computed, alignment_));
     ++shape;
   }
-  holding.room = room;
-  holding.next_drop = next_drop;
+  tables.room = room;
+  tables.next_drop = next_drop;
 }
 
-void KvCache::SetNextPublish(Holding& holding) const {
-  const Tokens named = RoundDown(std::min(holding.nameable, holding.hashable), alignment_);
-  // The nodes of a radix tree are the pieces in which it was written, so it has no late names.
-  const bool is_seen =
-      style_ == CacheStyle::kRadix || named + smallest_block_ <= holding.path.shared_tokens();
-  holding.next_publish = caching_ && is_seen ? named + alignment_ : kNever;
+void KvCache::SetNextShared(BlockTables& tables) const {
+  const TokenCount cached = RoundDown(std::min(tables.cacheable, tables.hashable), alignment_);
+  const bool is_seen = cached + smallest_block_ <= tables.path.shared_tokens();
+  tables.next_shared = caching_ && is_seen ? cached + alignment_ : TokenCount(kNever);
 }
 
 }  // namespace kvsim::internal

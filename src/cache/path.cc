@@ -8,7 +8,7 @@ void Path::Assign(const Trace& trace, RequestId id, bool reuse_outputs) {
   const Request& request = trace.requests[id];
   legs_.clear();
   legs_.push_back({kNoChain - 1 - id, kNever});
-  Tokens end =
+  TokenCount end =
       reuse_outputs ? request.chain_tokens : std::min(request.chain_tokens, request.prompt);
   for (ChainId chain = request.chain; chain != kNoChain; chain = trace.chains[chain].parent) {
     if (trace.chains[chain].start >= end) continue;
@@ -18,7 +18,7 @@ void Path::Assign(const Trace& trace, RequestId id, bool reuse_outputs) {
   std::ranges::reverse(legs_);
 }
 
-ChainId Path::ChainAt(Tokens token) const {
+ChainId Path::ChainAt(TokenCount token) const {
   return std::ranges::find_if(legs_, [&](Leg leg) { return token < leg.end; })->chain;
 }
 
@@ -26,8 +26,8 @@ bool Path::Contains(ChainId chain) const {
   return std::ranges::any_of(legs_, [&](Leg leg) { return leg.chain == chain; });
 }
 
-Tokens Path::CommonTokens(const Path& other) const {
-  Tokens common = 0;
+TokenCount Path::CommonTokens(const Path& other) const {
+  TokenCount common = 0;
   for (std::size_t i = 0; common != kNever && legs_[i].chain == other.legs_[i].chain; ++i) {
     common = std::min(legs_[i].end, other.legs_[i].end);
     if (legs_[i].end != other.legs_[i].end) break;

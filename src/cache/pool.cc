@@ -13,9 +13,9 @@ using History = EvictionPolicy::History;
 
 // Calls visit(gap) for each part of `range` that a look-up does not find. It may fill the gap.
 template <typename Visit>
-void ForEachGap(const Shelf& shelf, Range range, Visit visit) {
+void ForEachGap(const ExtentList& list, Range range, Visit visit) {
   while (!range.empty()) {
-    const Range present = shelf.FirstPresent(range);
+    const Range present = list.FirstPresent(range);
     if (present.begin > range.begin) visit(Range{range.begin, present.begin});
     range.begin = present.end;
   }
@@ -26,26 +26,26 @@ void ForEachGap(const Shelf& shelf, Range range, Visit visit) {
 Pool::Pool(PoolShape shape, std::unique_ptr<EvictionPolicy> policy)
     : shape_(std::move(shape)),
       policy_(std::move(policy)),
-      ranked_(shape_.whole_leaves || !policy_->IsUniform()),
+      ranked_(!policy_->IsUniform()),
       history_(policy_->history()),
       free_(shape_.capacity),
       repeated_(shape_.block_sizes.size()) {}
 
-// --- Caching and holding
+// --- Caching and tables
 
-Shelf& Pool::Name(ChainId chain, int group, Range range, const Origin& origin,
-                  QueueLink& duplicates) {
-  Shelf& shelf = OpenShelf(chain, group);
+ExtentList& Pool::Store(ChainId chain, int group, Range range, const Origin& origin,
+                        QueueLink& duplicates) {
+  ExtentList& list = OpenList(chain, group);
   while (!range.empty()) {
-    const Range present = shelf.FirstPresent(range);
+    const Range present = list.FirstPresent(range);
     if (const Range gap = {range.begin, present.begin}; !gap.empty()) {
-      Announce(&CacheObserver::OnStored, shelf, gap);
-      NewExtent(shelf, gap, origin, /*is_duplicate=*/false);
-      TryMergeDown(shelf, shelf.IndexAt(gap.begin));
+      Announce(&CacheObserver::OnStored, list, gap);
+      NewExtent(list, gap, origin, /*is_duplicate=*/false);
+      TryMergeDown(list, list.IndexAt(gap.begin));
     }
     if (present.empty()) break;
     auto* own = static_cast<Extent*>(duplicates.newer);
-    if (own == shelf.newest_duplicate() && own != nullptr && own->end == present.begin &&
+    if (own == list.newest_duplicate() && own != nullptr && own->end == present.begin &&
         own->plan == origin.plan) {
       own->end = static_cast<std::int32_t>(present.end);
     } else {
@@ -53,69 +53,68 @@ Shelf& Pool::Name(ChainId chain, int group, Range range, const Origin& origin,
       QueueLink* above = &duplicates;
       while (above->newer != nullptr && static_cast<Extent*>(above->newer)->begin > present.begin)
         above = above->newer;
-      NewExtent(shelf, present, origin, /*is_duplicate=*/true)->InsertAfter(above);
+      NewExtent(list, present, origin, /*is_duplicate=*/true)->InsertAfter(above);
     }
     range.begin = present.end;
   }
-  return shelf;
+  return list;
 }
 
-void Pool::Hold(Shelf& shelf, Range range, std::int64_t owner, Use use) {
+void Pool::Hold(ExtentList& list, Range range, std::int64_t owner) {
   while (!range.empty()) {
-    assert(shelf.At(range.begin) != nullptr);
-    Extent* extent = Cut(shelf.At(range.begin), range);
+    assert(list.At(range.begin) != nullptr);
+    Extent* extent = Cut(list.At(range.begin), range);
     if (extent->holders == 0) {
       cached_ -= extent->size();
       queue_.Remove(extent);
-      NoteChange(shelf);
+      NoteChange(list);
     }
     if (extent->holders == 0 || extent->owner == 0) extent->owner = owner;
     ChangeHolders(*extent, 1, 0);
-    if (use == Use::kYes && history_ == History::kUses) ++extent->score;
-    if (shape_.whole_leaves) extent->released = ++version_;
-    TryMergeDown(shelf, shelf.IndexAt(range.begin));
+    if (history_ == History::kUses) ++extent->score;
+    TryMergeDown(list, list.IndexAt(range.begin));
     range.begin = extent->end;
   }
 }
 
 // Cuts out the extents that one holder has in `range`, and visits them from the top. The last visit
-// may close the shelf.
+// may close the list.
 template <typename Visit>
-void Pool::ForEachHeld(Shelf& shelf, Range range, const QueueLink& duplicates, Visit visit) {
+void Pool::ForEachHeld(ExtentList& list, Range range, const QueueLink& duplicates, Visit visit) {
   while (!range.empty()) {
     auto* own = static_cast<Extent*>(duplicates.newer);
     while (own != nullptr && own->begin >= range.end) own = static_cast<Extent*>(own->newer);
     const Position own_end = own != nullptr ? own->end : 0;
     Extent* extent = own_end >= range.end
                          ? Cut(own, range)
-                         : Cut(shelf.At(range.end - 1), range.Within({own_end, kNever}));
+                         : Cut(list.At(range.end - 1), range.Within({own_end, kNever}));
     assert(extent->holders > 0);
     range.end = extent->begin;
     visit(extent);
   }
 }
 
-void Pool::Release(Shelf& shelf, Range range, const QueueLink& duplicates) {
-  ForEachHeld(shelf, range, duplicates, [&](Extent* extent) {
+void Pool::Release(ExtentList& list, Range range, const QueueLink& duplicates) {
+  ForEachHeld(list, range, duplicates, [&](Extent* extent) {
     ChangeHolders(*extent, -1, 0);
     if (extent->holders > 0) return;
     if (extent->is_duplicate) extent->Unlink();
     cached_ += extent->size();
-    NoteChange(shelf);
-    if (extent->children == 0) Enqueue(extent);
+    NoteChange(list);
+    Enqueue(extent);
   });
 }
 
-void Pool::Discard(Shelf& shelf, Range range, const QueueLink& duplicates) {
-  ForEachHeld(shelf, range, duplicates, [&](Extent* extent) {
+void Pool::Discard(ExtentList& list, Range range, const QueueLink& duplicates) {
+  ForEachHeld(list, range, duplicates, [&](Extent* extent) {
     assert(extent->holders == 1);
     free_ += extent->size();
     EvictTop(extent, extent->size());
   });
 }
 
-void Pool::Park(Shelf& shelf, Range range, const QueueLink& duplicates, int change) {
-  ForEachHeld(shelf, range, duplicates, [&](Extent* extent) { ChangeHolders(*extent, 0, change); });
+void Pool::Park(ExtentList& list, Range range, const QueueLink& duplicates, int change) {
+  ForEachHeld(list, range, duplicates, [&](Extent* extent) { ChangeHolders(*extent, 0, change); });
 }
 
 inline void Pool::ChangeHolders(Extent& extent, int holders, int parked) {
@@ -124,33 +123,32 @@ inline void Pool::ChangeHolders(Extent& extent, int holders, int parked) {
   extent.parked += parked;
   assert(0 <= extent.parked && extent.parked <= extent.holders);
   const int after = std::max(extent.holders - extent.parked, 1);
-  repeated_[extent.shelf->group] += (after - before) * extent.size();
+  repeated_[extent.list->group] += (after - before) * extent.size();
 }
 
 // --- Extents
 
-Shelf& Pool::OpenShelf(ChainId chain, int group) {
-  Shelf*& shelf = shelves_[ShelfKey(chain, group)];
-  if (shelf == nullptr) {
-    shelf = spare_shelves_.Get();
-    shelf->chain = chain;
-    shelf->group = group;
+ExtentList& Pool::OpenList(ChainId chain, int group) {
+  ExtentList*& list = lists_[ListKey(chain, group)];
+  if (list == nullptr) {
+    list = spare_lists_.Get();
+    list->chain = chain;
+    list->group = group;
   }
-  return *shelf;
+  return *list;
 }
 
-Extent* Pool::NewExtent(Shelf& shelf, Range range, const Origin& origin, bool is_duplicate) {
+Extent* Pool::NewExtent(ExtentList& list, Range range, const Origin& origin, bool is_duplicate) {
   Extent* extent = extents_.Get();
-  *extent = {.shelf = &shelf,
+  *extent = {.list = &list,
              .begin = static_cast<std::int32_t>(range.begin),
              .end = static_cast<std::int32_t>(range.end),
              .holders = 1,
              .is_duplicate = is_duplicate,
              .owner = origin.owner,
              .plan = origin.plan,
-             .score = history_ == History::kCreated ? origin.created : 1,
-             .released = version_};
-  shelf.Add(extent);
+             .score = history_ == History::kCreated ? origin.created : 1};
+  list.Add(extent);
   return extent;
 }
 
@@ -160,14 +158,9 @@ Extent* Pool::Split(Extent* extent, Position at) {
   if (was_ranked) queue_.Remove(extent);
   Extent* lower = extents_.Get();
   *lower = *extent;
-  extent->shelf->Split(extent, lower, at);
+  extent->list->Split(extent, lower, at);
   if (extent->is_linked()) lower->InsertAfter(extent);
-  if (shape_.whole_leaves) {
-    lower->children = 1;
-    lower->fused = false;
-    extent->parent = lower;
-    if (was_ranked) queue_.AddRanked(extent);
-  } else if (was_ranked) {
+  if (was_ranked) {
     for (Extent* part : {extent, lower}) {
       if (history_ != History::kNone) part->rank = RankOf(*part).value;
       queue_.AddRanked(part);
@@ -184,10 +177,10 @@ inline Extent* Pool::Cut(Extent* extent, Range range) {
 
 // Merges the found extent at `index` with the one under it, unless something tells them apart. This
 // keeps a session's prefix in one piece, however many turns have written it.
-inline void Pool::TryMergeDown(Shelf& shelf, std::size_t index) {
-  if (index == 0 || index == shelf.found().size() || shape_.whole_leaves) return;
-  const Extent& upper = *shelf.found()[index];
-  Extent& lower = *shelf.found()[index - 1];
+inline void Pool::TryMergeDown(ExtentList& list, std::size_t index) {
+  if (index == 0 || index == list.found().size()) return;
+  const Extent& upper = *list.found()[index];
+  Extent& lower = *list.found()[index - 1];
   if (lower.end != upper.begin || lower.holders != upper.holders || lower.parked != upper.parked ||
       lower.owner != upper.owner || lower.plan != upper.plan) {
     return;
@@ -199,24 +192,18 @@ inline void Pool::TryMergeDown(Shelf& shelf, std::size_t index) {
     if (upper.newer != &lower || rise != 0) return;
     lower.Unlink();
   }
-  extents_.Put(shelf.MergeDown(index));
+  extents_.Put(list.MergeDown(index));
 }
 
-inline void Pool::Announce(Event event, const Shelf& shelf, Range range) {
-  NoteChange(shelf);
-  for (CacheObserver* observer : observers_) (observer->*event)(shelf.chain, shelf.group, range);
-  if (journal_ == nullptr) return;
-  const Tokens above = range.begin * shape_.block_sizes[shelf.group];
-  if (journal_->empty() || journal_->back().chain != shelf.chain ||
-      journal_->back().above > above) {
-    journal_->push_back({shelf.chain, above});
-  }
+inline void Pool::Announce(Event event, const ExtentList& list, Range range) {
+  NoteChange(list);
+  for (CacheObserver* observer : observers_) (observer->*event)(list.chain, list.group, range);
 }
 
 // --- Eviction
 
 inline void Pool::Enqueue(Extent* extent) {
-  if (shape_.unbounded && !shape_.whole_leaves && IsPrivate(extent->shelf->chain)) {
+  if (shape_.unbounded && IsPrivate(extent->list->chain)) {
     // With no preemption to come nobody can hit it, so its count is enough.
     EvictTop(extent, extent->size());
   } else if (ranked_) {
@@ -228,33 +215,31 @@ inline void Pool::Enqueue(Extent* extent) {
 
 // An extent whose scores differ is queued by its lowest, and is split only when that is evicted.
 void Pool::EnqueueRanked(Extent* extent) {
-  const Tokens block_size = shape_.block_sizes[extent->shelf->group];
+  const TokenCount block_size = shape_.block_sizes[extent->list->group];
   while (extent != nullptr) {
     const EvictionPolicy::Rank rank = RankOf(*extent);
     const Position from = (rank.above - shape_.hash_lookahead) / block_size;
     Extent* rest = from > extent->begin ? Split(extent, from) : nullptr;
     extent->rank = rank.value;
-    if (!shape_.whole_leaves) extent->released = ++version_;
+    extent->released = ++version_;
     queue_.AddRanked(extent);
     extent = rest;
   }
 }
 
 EvictionPolicy::Rank Pool::RankOf(const Extent& extent) const {
-  const Tokens block_size = shape_.block_sizes[extent.shelf->group];
-  // A leaf goes whole, so it is worth as much as its first block.
-  const Position last = shape_.whole_leaves ? extent.begin + 1 : extent.end;
-  CachedRun run = {.chain = extent.shelf->chain,
+  const TokenCount block_size = shape_.block_sizes[extent.list->group];
+  CachedRun run = {.chain = extent.list->chain,
                    .first_end = (extent.begin + 1) * block_size + shape_.hash_lookahead,
-                   .last_end = last * block_size + shape_.hash_lookahead,
+                   .last_end = extent.end * block_size + shape_.hash_lookahead,
                    .is_copy = extent.is_duplicate};
   (history_ == History::kCreated ? run.created : run.uses) =
       extent.score + std::min<std::int64_t>(extent.spread, 0);
   return policy_->RankOf(run);
 }
 
-void Pool::Demote(Shelf& shelf, Position position) {
-  Extent* extent = shelf.At(position);
+void Pool::Demote(ExtentList& list, Position position) {
+  Extent* extent = list.At(position);
   if (extent == nullptr || extent->holders > 0) return;
   extent = Cut(extent, {position, position + 1});
   queue_.Remove(extent);
@@ -266,7 +251,7 @@ const Extent* Pool::NextEvicted() const {
   return first == nullptr || first->spread != 0 || HasExpiredRanks() ? nullptr : first;
 }
 
-void Pool::Evict(Blocks count) {
+void Pool::Evict(BlockCount count) {
   if (shape_.unbounded) Fail("the unbounded pool passed 64 PiB; give the pool a size");
   assert(0 < count && count <= cached_);
   while (HasExpiredRanks()) {
@@ -274,15 +259,13 @@ void Pool::Evict(Blocks count) {
     queue_.Remove(expired);
     EnqueueRanked(expired);
   }
-  Blocks evicted = 0;
+  BlockCount evicted = 0;
   while (evicted < count) {
     Extent* first = queue_.first();
-    if (shape_.whole_leaves) {
-      evicted += EvictLeaf(first);
-    } else if (first->spread != 0) {
-      Split(first, first->shelf->EdgeOfLowestScore(*first));
+    if (first->spread != 0) {
+      Split(first, first->list->EdgeOfLowestScore(*first));
     } else {
-      const Blocks part = std::min(first->size(), count - evicted);
+      const BlockCount part = std::min(first->size(), count - evicted);
       EvictTop(first, part);
       evicted += part;
     }
@@ -292,58 +275,46 @@ void Pool::Evict(Blocks count) {
 }
 
 // Takes the hashes from the last `count` blocks of an extent that is no longer held.
-void Pool::EvictTop(Extent* extent, Blocks count) {
-  Shelf& shelf = *extent->shelf;
+void Pool::EvictTop(Extent* extent, BlockCount count) {
+  ExtentList& list = *extent->list;
   const Range lost = {extent->end - count, extent->end};
   const bool was_found = !extent->is_duplicate;
   if (count < extent->size()) {
     extent->end = static_cast<std::int32_t>(lost.begin);
   } else {
     queue_.Remove(extent);
-    shelf.Remove(extent);
+    list.Remove(extent);
     extents_.Put(extent);
   }
-  if (was_found && shelf.oldest_duplicate() != nullptr) {
-    ReplaceByDuplicates(shelf, lost);
-    ForEachGap(shelf, lost, [&](Range gap) { Announce(&CacheObserver::OnEvicted, shelf, gap); });
+  if (was_found && list.oldest_duplicate() != nullptr) {
+    ReplaceByDuplicates(list, lost);
+    ForEachGap(list, lost, [&](Range gap) { Announce(&CacheObserver::OnEvicted, list, gap); });
   } else if (was_found) {
-    Announce(&CacheObserver::OnEvicted, shelf, lost);
+    Announce(&CacheObserver::OnEvicted, list, lost);
   }
-  if (!shelf.empty()) return;
-  shelves_.erase(ShelfKey(shelf.chain, shelf.group));
-  spare_shelves_.Put(&shelf);
+  if (!list.empty()) return;
+  lists_.erase(ListKey(list.chain, list.group));
+  spare_lists_.Put(&list);
 }
 
 // Look-ups now find the oldest duplicate at each position of `lost`.
-void Pool::ReplaceByDuplicates(Shelf& shelf, Range lost) {
-  NoteChange(shelf);
-  Blocks missing = lost.size();
-  for (Extent* duplicate = shelf.oldest_duplicate(); duplicate != nullptr && missing > 0;) {
+void Pool::ReplaceByDuplicates(ExtentList& list, Range lost) {
+  NoteChange(list);
+  BlockCount missing = lost.size();
+  for (Extent* duplicate = list.oldest_duplicate(); duplicate != nullptr && missing > 0;) {
     Extent* next = duplicate->next_duplicate;
     // Gaps come in order of position, and the part of `duplicate` above each keeps its identity.
-    ForEachGap(shelf, duplicate->range().Within(lost), [&](Range gap) {
+    ForEachGap(list, duplicate->range().Within(lost), [&](Range gap) {
       Extent* heir = Cut(duplicate, gap);
       if (heir->holders > 0) heir->Unlink();
-      shelf.Remove(heir);
+      list.Remove(heir);
       heir->is_duplicate = false;
-      shelf.Add(heir);
-      TryMergeDown(shelf, shelf.IndexAt(gap.end));
+      list.Add(heir);
+      TryMergeDown(list, list.IndexAt(gap.end));
       missing -= gap.size();
     });
     duplicate = next;
   }
-}
-
-Blocks Pool::EvictLeaf(Extent* leaf) {
-  Blocks evicted = 0;
-  do {
-    Extent* parent = leaf->parent;
-    evicted += leaf->size();
-    EvictTop(leaf, leaf->size());
-    leaf = parent;
-  } while (leaf != nullptr && leaf->fused);
-  if (leaf != nullptr && --leaf->children == 0 && leaf->holders == 0) Enqueue(leaf);
-  return evicted;
 }
 
 }  // namespace kvsim::internal

@@ -7,9 +7,9 @@ namespace {
 
 // Asks `count` parties in turn, each with the last answer as its limit, until all agree.
 template <typename Ask>
-Tokens Agree(int count, Tokens limit, Ask ask) {
+TokenCount Agree(int count, TokenCount limit, Ask ask) {
   for (int party = 0, agreed = 0; agreed < count && limit > 0; party = (party + 1) % count) {
-    const Tokens answer = ask(party, limit);
+    const TokenCount answer = ask(party, limit);
     agreed = answer == limit ? agreed + 1 : 1;
     limit = answer;
   }
@@ -18,15 +18,15 @@ Tokens Agree(int count, Tokens limit, Ask ask) {
 
 }  // namespace
 
-void PrefixMatch::Find(const Pool& pool, std::span<const KindRules> kinds, Tokens alignment,
-                       const Path& path, Tokens limit) {
+void PrefixMatch::Find(const Pool& pool, std::span<const KindRules> kinds, TokenCount alignment,
+                       const Path& path, TokenCount limit) {
   const Query query = {pool, path, alignment};
-  covers_.resize(kinds.back().end_group());
+  matched_.resize(kinds.back().end_group());
   version_ = pool.version();
 
-  Tokens longest = 0;
-  const auto ask = [&](const KindRules& kind, Tokens at_most) {
-    const Tokens answer = AskKind(query, kind, at_most);
+  TokenCount longest = 0;
+  const auto ask = [&](const KindRules& kind, TokenCount at_most) {
+    const TokenCount answer = AskKind(query, kind, at_most);
     longest = std::max(longest, answer);
     return answer;
   };
@@ -35,19 +35,19 @@ void PrefixMatch::Find(const Pool& pool, std::span<const KindRules> kinds, Token
   for (const KindRules& kind : kinds) {
     if (kind.retention == Retention::kFull) limit = ask(kind, limit);
   }
-  tokens_ = Agree(static_cast<int>(kinds.size()), limit, [&](int index, Tokens at_most) {
+  tokens_ = Agree(static_cast<int>(kinds.size()), limit, [&](int index, TokenCount at_most) {
     return kinds[index].retention == Retention::kFull ? at_most : ask(kinds[index], at_most);
   });
-  junction_ = longest > tokens_ ? longest : 0;
+  junction_ = longest > tokens_ ? longest : TokenCount();
   by_kind_.clear();
   CountBlocks(kinds);
 }
 
 bool PrefixMatch::FindForEachKind(const Pool& pool, std::span<const KindRules> kinds,
-                                  Tokens alignment, const Path& path, Tokens limit) {
+                                  TokenCount alignment, const Path& path, TokenCount limit) {
   const auto full = std::ranges::find(kinds, Retention::kFull, &KindRules::retention);
   if (full == kinds.end()) return false;
-  covers_.resize(kinds.back().end_group());
+  matched_.resize(kinds.back().end_group());
   version_ = pool.version();
   by_kind_.clear();
   for (const KindRules& kind : kinds)
@@ -68,30 +68,31 @@ void PrefixMatch::CountBlocks(std::span<const KindRules> kinds) {
     if (attached.empty()) continue;
     blocks_ += attached.size() * kind.groups;
     for (int group = kind.first_group(); group < kind.end_group(); ++group) {
-      idle_blocks_ += covers_[group].CountIdle(attached);
+      idle_blocks_ += matched_[group].CountIdle(attached);
     }
   }
 }
 
-Tokens PrefixMatch::AskKind(const Query& query, const KindRules& kind, Tokens limit) {
-  return Agree(kind.groups, limit, [&](int index, Tokens at_most) {
+TokenCount PrefixMatch::AskKind(const Query& query, const KindRules& kind, TokenCount limit) {
+  return Agree(kind.groups, limit, [&](int index, TokenCount at_most) {
     return AskGroup(query, kind, kind.first_group() + index, at_most);
   });
 }
 
-Tokens PrefixMatch::AskGroup(const Query& query, const KindRules& kind, int group, Tokens limit) {
-  // A window of 1 names no block, and vLLM looks for at least one.
+TokenCount PrefixMatch::AskGroup(const Query& query, const KindRules& kind, int group,
+                                 TokenCount limit) {
+  // A window of 1 caches no block, and vLLM looks for at least one.
   if (kind.hits_by_tail() && kind.hit_blocks() == 0) return 0;
-  Cover& cover = covers_[group];
+  MatchedBlocks& matched = matched_[group];
   const Range wanted = kind.Attached(limit);
-  cover.Find(query.pool, query.path, group, wanted);
-  const Position run_end = cover.RunEnd(wanted.begin);
+  matched.Find(query.pool, query.path, group, wanted);
+  const Position run_end = matched.RunEnd(wanted.begin);
   if (run_end == wanted.end) return limit;
   if (!kind.hits_by_tail()) return RoundDown(run_end * kind.block_size, query.alignment);
 
-  if (wanted.begin > 0) cover.Find(query.pool, query.path, group, {0, wanted.end});
-  const Blocks stride = query.alignment / kind.block_size;
-  return cover.HighestWindowEnd(wanted.end, kind.hit_blocks(), stride) * kind.block_size;
+  if (wanted.begin > 0) matched.Find(query.pool, query.path, group, {0, wanted.end});
+  const BlockCount stride = query.alignment / kind.block_size;
+  return matched.HighestWindowEnd(wanted.end, kind.hit_blocks(), stride) * kind.block_size;
 }
 
 }  // namespace kvsim::internal

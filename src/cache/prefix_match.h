@@ -5,8 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "cache/cover.h"
+#include "base/count.h"
 #include "cache/kind_rules.h"
+#include "cache/matched_blocks.h"
 #include "cache/path.h"
 #include "cache/pool.h"
 
@@ -16,47 +17,49 @@ namespace kvsim::internal {
 class PrefixMatch {
  public:
   // Finds a hit of at most `limit` tokens.
-  void Find(const Pool& pool, std::span<const KindRules> kinds, Tokens alignment, const Path& path,
-            Tokens limit);
+  void Find(const Pool& pool, std::span<const KindRules> kinds, TokenCount alignment,
+            const Path& path, TokenCount limit);
   // Lets each kind keep its own answer, for a request whose load fills in the rest. The hit is the
   // first full kind's. Returns false, and leaves no match, if there is none or an answer is longer.
   // Mirrors KVCacheManager.get_computed_blocks_for_connector.
-  bool FindForEachKind(const Pool& pool, std::span<const KindRules> kinds, Tokens alignment,
-                       const Path& path, Tokens limit);
+  bool FindForEachKind(const Pool& pool, std::span<const KindRules> kinds, TokenCount alignment,
+                       const Path& path, TokenCount limit);
   // Whether Find, with the same path and limit, would give the same again.
   bool IsCurrent(const Pool& pool, const Path& path) const {
     return !pool.ChangedSince(version_, path);
   }
 
-  Tokens tokens() const { return tokens_; }
-  Tokens tokens_of(std::size_t kind) const { return by_kind_.empty() ? tokens_ : by_kind_[kind]; }
+  TokenCount tokens() const { return tokens_; }
+  TokenCount tokens_of(std::size_t kind) const {
+    return by_kind_.empty() ? tokens_ : by_kind_[kind];
+  }
   // Whether every kind can serve all of tokens().
   bool is_even() const { return by_kind_.empty(); }
   // The longer hit that one kind alone would have had, or 0.
-  Tokens junction() const { return junction_; }
-  Blocks blocks() const { return blocks_; }
-  Blocks idle_blocks() const { return idle_blocks_; }
+  TokenCount junction() const { return junction_; }
+  BlockCount blocks() const { return blocks_; }
+  BlockCount idle_blocks() const { return idle_blocks_; }
   // REQUIRES: tokens() > 0.
-  const Cover& cover(int group) const { return covers_[group]; }
+  const MatchedBlocks& matched(int group) const { return matched_[group]; }
 
  private:
   struct Query {
     const Pool& pool;
     const Path& path;
-    Tokens alignment;
+    TokenCount alignment;
   };
 
   void CountBlocks(std::span<const KindRules> kinds);
-  Tokens AskKind(const Query& query, const KindRules& kind, Tokens limit);
-  Tokens AskGroup(const Query& query, const KindRules& kind, int group, Tokens limit);
+  TokenCount AskKind(const Query& query, const KindRules& kind, TokenCount limit);
+  TokenCount AskGroup(const Query& query, const KindRules& kind, int group, TokenCount limit);
 
-  Tokens tokens_ = 0;
-  std::vector<Tokens> by_kind_;  // empty if all have tokens_
-  Tokens junction_ = 0;
-  Blocks blocks_ = 0;
-  Blocks idle_blocks_ = 0;
+  TokenCount tokens_ = 0;
+  std::vector<TokenCount> by_kind_;  // empty if all have tokens_
+  TokenCount junction_ = 0;
+  BlockCount blocks_ = 0;
+  BlockCount idle_blocks_ = 0;
   std::int64_t version_ = 0;
-  std::vector<Cover> covers_;
+  std::vector<MatchedBlocks> matched_;
 };
 
 }  // namespace kvsim::internal

@@ -12,19 +12,20 @@ bool IsWindowed(Retention retention) {
 }
 
 // The first token that these layers read of a sequence. Negative until a sliding window is full.
-Tokens WindowStart(const Payload& layers, Tokens length) {
+TokenCount WindowStart(const Payload& layers, TokenCount length) {
   if (layers.retention == Retention::kSliding) return length - layers.window;
-  return RoundDown(std::max<Tokens>(length - 1, 0), layers.window);
+  return RoundDown(std::max<TokenCount>(length - 1, 0), layers.window);
 }
 
 }  // namespace
 
-SharedWindows::SharedWindows(std::span<const KindRules> kinds, const Paging& paging, Tokens setback)
+SharedWindows::SharedWindows(std::span<const KindRules> kinds, const Paging& paging,
+                             TokenCount setback)
     : has_window_(paging.groups()), full_bytes_(paging.groups()), setback_(setback) {
   for (std::size_t i = 0; i < kinds.size(); ++i) {
     const KindRules& kind = kinds[i];
     for (int group = kind.first_group(); group < kind.end_group(); ++group)
-      full_bytes_[group] = kind.is_state() ? 0 : kind.PayloadOf(group);
+      full_bytes_[group] = kind.is_state() ? ByteCount() : kind.PayloadOf(group);
     if (IsWindowed(kind.retention))
       AddWindow(kinds, i, {kind.retention, kind.window, kind.payload});
   }
@@ -44,11 +45,11 @@ void SharedWindows::AddWindow(std::span<const KindRules> kinds, std::size_t kind
                               const Payload& layers) {
   const KindRules& rules = kinds[kind];
   Window window = {layers, kind, rules.block_size, rules.first_group(), {0}};
-  Bytes passed = 0;
+  ByteCount passed = 0;
   for (int group = rules.first_group(); group < rules.end_group(); ++group) {
     passed += rules.PayloadOf(group);
-    const Bytes up_to =
-        layers.bytes == rules.payload ? passed : layers.bytes * passed / rules.payload;
+    const ByteCount up_to =
+        layers.bytes == rules.payload ? passed : ByteCount(layers.bytes * passed / rules.payload);
     full_bytes_[group] -= up_to - window.below.back();
     has_window_[group] = 1;
     window.below.push_back(up_to);
@@ -56,17 +57,18 @@ void SharedWindows::AddWindow(std::span<const KindRules> kinds, std::size_t kind
   windows_.push_back(std::move(window));
 }
 
-void SharedWindows::OnStart(Holding& holding) {
+void SharedWindows::OnStart(BlockTables& tables) {
   if (windows_.empty()) return;
   Line* line = spare_lines_.Get();
-  line->id = holding.started;
-  line->owner = &holding;
-  lines_[holding.started] = line;
+  line->id = tables.started;
+  line->owner = &tables;
+  lines_[tables.started] = line;
 }
 
-void SharedWindows::OnAttach(Holding& holding, int group, const Cover& cover, Range range) {
+void SharedWindows::OnAttach(BlockTables& tables, int group, const MatchedBlocks& matched,
+                             Range range) {
   if (!HasWindow(group)) return;
-  cover.ForEachExtent(range, [&](Extent& extent, Range part) {
+  matched.ForEachExtent(range, [&](Extent& extent, Range part) {
     if (extent.holders == 0) return;
     const auto line = lines_.find(extent.owner);
     if (line == lines_.end()) {
@@ -74,19 +76,19 @@ void SharedWindows::OnAttach(Holding& holding, int group, const Cover& cover, Ra
       return;
     }
     for (const Window& window : windows_) {
-      const Tokens end = part.end * window.block_size;
+      const TokenCount end = part.end * window.block_size;
       if (group < window.first_group || group >= window.end_group() ||
-          end <= WindowStart(window.layers, holding.computed - setback_)) {
+          end <= WindowStart(window.layers, tables.computed - setback_)) {
         continue;
       }
       AddReader(*line->second,
-                {&holding, &window, group, group + 1, part.begin * window.block_size, end});
+                {&tables, &window, group, group + 1, part.begin * window.block_size, end});
     }
   });
 }
 
 void SharedWindows::AddReader(Line& line, const Reader& reader) {
-  is_stale_ = reader.holding->shares_window = true;
+  is_stale_ = reader.tables->shares_window = true;
   std::vector<Reader>& readers = line.readers;
   if (readers.empty()) {
     shared_.push_back(&line);
@@ -98,7 +100,7 @@ void SharedWindows::AddReader(Line& line, const Reader& reader) {
   }
   // Extents that touch make one reader, and so do groups that agree, as they nearly always do.
   const auto continues = [&](const Reader& a, const Reader& b) {
-    return a.holding == b.holding && a.window == b.window;
+    return a.tables == b.tables && a.window == b.window;
   };
   if (!readers.empty() && continues(readers.back(), reader) &&
       readers.back().first_group == reader.first_group && readers.back().end == reader.begin &&
@@ -117,15 +119,15 @@ void SharedWindows::AddReader(Line& line, const Reader& reader) {
   }
 }
 
-void SharedWindows::OnRelease(Holding& holding) {
+void SharedWindows::OnRelease(BlockTables& tables) {
   if (windows_.empty()) return;
-  OnChange(holding);
-  Line* own = lines_.at(holding.started);
+  OnChange(tables);
+  Line* own = lines_.at(tables.started);
   own->owner = nullptr;
   if (own->readers.empty()) CloseIfUnshared(*own);
-  if (!std::exchange(holding.shares_window, false)) return;
+  if (!std::exchange(tables.shares_window, false)) return;
   std::erase_if(shared_, [&](Line* line) {
-    std::erase_if(line->readers, [&](const Reader& reader) { return reader.holding == &holding; });
+    std::erase_if(line->readers, [&](const Reader& reader) { return reader.tables == &tables; });
     return CloseIfUnshared(*line);
   });
 }
@@ -150,12 +152,12 @@ void SharedWindows::Advance(std::int64_t rounds) {
   overlap_.rounds -= rounds;
 }
 
-Bytes SharedWindows::Unstored(const Holding& holding) const {
-  Bytes total = 0;
+ByteCount SharedWindows::Unstored(const BlockTables& tables) const {
+  ByteCount total = 0;
   for (const Window& window : windows_) {
-    const Tokens stored_from = holding.shapes[window.kind].first * window.block_size;
-    const Tokens start = std::max<Tokens>(WindowStart(window.layers, holding.computed), 0);
-    total += std::max<Tokens>(stored_from - start, 0) * window.layers.bytes;
+    const TokenCount stored_from = tables.shapes[window.kind].first * window.block_size;
+    const TokenCount start = std::max<TokenCount>(WindowStart(window.layers, tables.computed), 0);
+    total += std::max<TokenCount>(stored_from - start, 0) * window.layers.bytes;
   }
   return total;
 }
@@ -186,24 +188,25 @@ void SharedWindows::Measure() {
 
 // Finds where the reader's window starts now. Returns false once that has passed its end for good.
 bool SharedWindows::Locate(Reader& reader) {
-  const Holding& holding = *reader.holding;
+  const BlockTables& tables = *reader.tables;
   const Window& window = *reader.window;
-  if (holding.is_parked) {
+  if (tables.is_parked) {
     reader.from = reader.end;
     reader.slides = false;
     return true;
   }
-  const Tokens computed = holding.computed + round_ - holding.computed_in;
+  const TokenCount computed = tables.computed + round_ - tables.computed_in;
   if (WindowStart(window.layers, computed - setback_) >= reader.end) return false;
 
-  const Tokens start = WindowStart(window.layers, computed);
-  const Tokens held = std::max(reader.begin, holding.shapes[window.kind].first * window.block_size);
+  const TokenCount start = WindowStart(window.layers, computed);
+  const TokenCount held =
+      std::max<TokenCount>(reader.begin, tables.shapes[window.kind].first * window.block_size);
   const bool is_sliding = window.layers.retention == Retention::kSliding;
   reader.from = std::max(start, held);
   reader.slides = is_sliding && start >= held;
   if (!reader.slides) {
-    const Tokens still = is_sliding ? held - start : start + window.layers.window - computed;
-    overlap_.rounds = std::min(overlap_.rounds, still);
+    const TokenCount still = is_sliding ? held - start : start + window.layers.window - computed;
+    overlap_.rounds = std::min<std::int64_t>(overlap_.rounds, still);
   }
   return true;
 }
@@ -225,25 +228,26 @@ void SharedWindows::MeasureLine(const Line& line, const Window& window) {
 
 // Sweeps the readers from the lowest up. Each repeats what those before it have covered.
 void SharedWindows::MeasureGroup(const Line& line, const Window& window, int group,
-                                 Bytes per_token) {
-  Tokens covered = 0;
-  Tokens last_sliding = -kNever / 2;
+                                 ByteCount per_token) {
+  TokenCount covered = 0;
+  TokenCount last_sliding = -kNever / 2;
   for (const Reader& reader : line.readers) {
     if (reader.window != &window || group < reader.first_group || group >= reader.end_group ||
         reader.from >= reader.end) {
       continue;
     }
-    const Tokens repeated = std::min(covered, reader.end) - reader.from;
+    const TokenCount repeated = std::min(covered, reader.end) - reader.from;
     covered = std::max(covered, reader.end);
     if (repeated > 0) overlap_.bytes += repeated * per_token;
     if (!reader.slides) {
-      overlap_.rounds = std::min(overlap_.rounds, reader.from - last_sliding);  // until overtaken
+      overlap_.rounds =
+          std::min<std::int64_t>(overlap_.rounds, reader.from - last_sliding);  // until overtaken
       continue;
     }
     last_sliding = reader.from;
     if (repeated <= 0) continue;
     overlap_.per_round -= per_token;
-    overlap_.rounds = std::min(overlap_.rounds, repeated);
+    overlap_.rounds = std::min<std::int64_t>(overlap_.rounds, repeated);
   }
 }
 

@@ -21,15 +21,15 @@ void SupersededStates::OnFinish(Pool& pool, const Turn& turn) {
 
   if (std::ssize(entries_) <= pool.shape().capacity + 1) return;
   absl::erase_if(entries_, [&](const auto& entry) {
-    const Shelf* shelf = pool.Find(entry.first.first, group_);
-    return shelf == nullptr || shelf->At(entry.first.second) == nullptr;
+    const ExtentList* list = pool.Find(entry.first.first, group_);
+    return list == nullptr || list->At(entry.first.second) == nullptr;
   });
 }
 
 void SupersededStates::Demote(Pool& pool, const Hash& hash) {
   const auto entry = entries_.extract(hash);
   if (entry.empty() || entry.mapped().role == Entry::Role::kRoot) return;
-  if (Shelf* shelf = pool.Find(hash.first, group_)) pool.Demote(*shelf, hash.second);
+  if (ExtentList* list = pool.Find(hash.first, group_)) pool.Demote(*list, hash.second);
 }
 
 }  // namespace kvsim::internal

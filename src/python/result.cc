@@ -112,7 +112,8 @@ nb::list Groups(const Answer& answer) {
   for (const GroupKind& kind : RunOf(answer).config.cache.paging.kinds) {
     const std::string retention = RetentionName(kind.retention);
     for (int i = 0; i < kind.groups; ++i) {
-      groups.append(nb::make_tuple(retention, kind.window, kind.block_size, kind.checkpoint_alignment));
+      groups.append(
+          nb::make_tuple(retention, kind.window, kind.block_size, kind.checkpoint_alignment));
     }
   }
   return groups;

@@ -128,5 +128,71 @@ TEST_F(KindTest, AStateCannotBeHitInThePlanThatNamesIt) {
   EXPECT_EQ(run.Hits(), (Numbers{0, 32}));
 }
 
+TEST_F(KindTest, OverlappingWindowsInASharedBlockArePayloadOnce) {
+  SetLayers({{Retention::kSliding, 4}}, /*block_size=*/4);
+  const Played run = Play({{10, 4, 0, 'A', 8}, {9, 4, 0, 'A', 8}});  // they read 6-9 and 5-8
+  EXPECT_EQ(run.Each(kLogical), (Numbers{8, 8, 8, 8}));
+  EXPECT_EQ(run.Each(kPhysicalPayload), (Numbers{6, 7, 8, 8}));
+  EXPECT_EQ(run.Each(kPhysicalOutOfWindow), (Numbers{5, 2, 3, 1}));
+}
+
+TEST_F(KindTest, AStateThatIsHitIsPayloadOnlyToTheRequestThatWroteIt) {
+  SetLayers({kState});
+  const Ledger ledger = Play({{17, 1, 0, 'A'}, {17, 1, 9, 'A'}, {17, 1, 9, 'A'}}).steps[2].ledger;
+  EXPECT_EQ(ledger[kOutOfWindow], 2 * 16);
+  EXPECT_EQ(ledger[kPhysicalOutOfWindow], 16);
+  EXPECT_EQ(ledger[kPhysicalPayload], 2 * 16);
+}
+
+TEST_F(KindTest, AnAlignedPromptCachesTheWindowAtItsVeryEnd) {
+  SetLayers({kWindow32});
+  const std::vector<Ask> asks = {{96, 1, 0, 'A'}, {120, 1, 9, 'A'}};
+  EXPECT_EQ(Play(asks).Hits()[1], 96);
+  config.rules.retains_prompt_end = false;
+  EXPECT_EQ(Play(asks).Hits()[1], 80);
+}
+
+TEST_F(KindTest, TheNextTurnResumesFromTheLastStateOfAnOutput) {
+  SetLayers({kFull, kState});
+  const std::vector<Ask> asks = {{20, 35, 0, 'A', 55}, {70, 1, 50, 'A'}};
+  EXPECT_EQ(Play(asks).Hits()[1], 48);
+  config.rules.keeps_resume_state = false;
+  EXPECT_EQ(Play(asks).Hits()[1], 16);
+}
+
+TEST_F(KindTest, AStateThatTwoTurnsHaveSupersededIsEvictedFirst) {
+  SetLayers({kState});
+  cache.blocks = 1 + 6;
+  // B's state is the oldest of those cached when C needs a seventh block.
+  const std::vector<Ask> asks = {{17, 1, 0, 'B'},  {17, 1, 5, 'A'},  {33, 1, 10, 'A'},
+                                 {49, 1, 15, 'A'}, {65, 1, 20, 'A'}, {17, 1, 25, 'C'},
+                                 {17, 1, 30, 'B'}};
+  EXPECT_EQ(Play(asks).Hits().back(), 16);
+  config.rules.demotes_superseded_states = false;
+  EXPECT_EQ(Play(asks).Hits().back(), 0);
+}
+
+TEST_F(KindTest, ACheckpointSavesAPrefillItsLastCut) {
+  SetLayers({kFull, kState});
+  cache.paging.kinds[1].checkpoint_alignment = 1;
+  const std::vector<Ask> asks = {{100, 1, 0, 'A'}, {100, 1, 9, 'A'}};
+  const Played detached = Play(asks);
+  EXPECT_EQ(detached.Chunks(), (Numbers{100, 4}));
+  EXPECT_EQ(detached.steps[0].ledger[kAllocated], 112 + 16);
+  EXPECT_EQ(detached.steps[0].ledger[kCached], 16);
+  config.rules.detaches_state_checkpoint = false;
+  const Played in_table = Play(asks);
+  EXPECT_EQ(in_table.Chunks(), (Numbers{100, 4}));
+  EXPECT_EQ(in_table.steps[0].ledger[kAllocated], 112 + 32);
+}
+
+TEST_F(KindTest, RingsAreReservedFromAdmissionToTheEnd) {
+  cache.paging.rings = 2;
+  const Played run = Play({{16, 2}});
+  EXPECT_EQ(run.Each(kReserved), (Numbers{32, 32}));
+  EXPECT_EQ(run.Each(kAllocated), (Numbers{48, 64}));
+  EXPECT_EQ(run.total.at_end[kAllocated], 0);
+}
+
 }  // namespace
 }  // namespace kvsim::internal

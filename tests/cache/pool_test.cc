@@ -27,6 +27,7 @@ TEST_F(PoolTest, WhatALayerDoesNotFillOfABlockIsPaddingOnceForEachReference) {
   cache.paging.block_bytes = 20;
   const Ledger ledger = Play({{17, 1, 0, 'A'}, {17, 1, 0, 'A'}}).steps[0].ledger;
   EXPECT_EQ(ledger[kPadding], 4 * 4);
+  EXPECT_EQ(ledger[kPhysicalPadding], 3 * 4);
   EXPECT_EQ(ledger[kAllocated], 3 * 20);
 }
 
@@ -52,11 +53,9 @@ TEST_F(PoolTest, BlocksAreNamedWhenPlannedOrInTheOtherStylesWhenComputed) {
   }
 }
 
-TEST_F(PoolTest, TwoBlocksCanCarryOneNameButNotInARadixTree) {
+TEST_F(PoolTest, TwoBlocksCanCarryOneHash) {
   const std::vector<Ask> asks = {{32, 1, 0, 'A'}, {32, 1, 1, 'A'}};
   EXPECT_EQ(Play(asks).total.at_end[kCached], 48);
-  cache.style = CacheStyle::kRadix;
-  EXPECT_EQ(Play(asks).total.at_end[kCached], 32);
 }
 
 TEST_F(PoolTest, WithoutPrefixCachingNothingIsSharedOrKept) {

@@ -52,12 +52,5 @@ TEST_F(EvictionTest, BeladyKeepsWhatIsNeededSoonestInALoopThatDefeatsLru) {
   }
 }
 
-TEST_F(EvictionTest, ALeafEndsWhereAnotherPromptLeavesIt) {
-  cache.style = CacheStyle::kRadix;
-  SetPool(5);
-  const Played run = Play({{64, 1, 0, 'A'}, {20, 1, 1, 'A', 16}, {17, 1, 2}});
-  EXPECT_EQ(run.steps[2].ledger[kCached], 16);
-}
-
 }  // namespace
 }  // namespace kvsim::internal

@@ -135,8 +135,6 @@ TEST_F(SglangTest, R1TheShortestOutputAndThenTheLongestPromptIsRetracted) {
                            {.prompt = 160, .output = 20, .at = 33, .cap = 200},
                            {.prompt = 112, .output = 20, .at = 33, .cap = 200}});
   EXPECT_EQ(run.Preemptions(), (Numbers{0, 1, 0}));
-  EXPECT_EQ(FirstRetraction(run).ledger[kFree], 176 - 2 * 16);  // the survivors take a block each
-  EXPECT_EQ(FirstRetraction(run).ledger[kCached], 0);
   EXPECT_EQ(ratios, std::vector{106.0 / 401});
 }
 

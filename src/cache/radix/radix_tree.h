@@ -5,10 +5,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/count.h"
+#include "base/object_pool.h"
 #include "cache/eviction.h"
 #include "cache/radix/radix_node.h"
 #include "cache/radix/token_path.h"
-#include "cache/recycler.h"
 #include "kvsim/sglang_config.h"
 #include "kvsim/trace.h"
 
@@ -144,8 +144,8 @@ class RadixTree {
   ByPool<SlotCounts> slots_;
 
   RadixNode root_;
-  Recycler<RadixNode> spare_nodes_;
-  Recycler<Strand> spare_strands_;
+  ObjectPool<RadixNode> spare_nodes_;
+  ObjectPool<Strand> spare_strands_;
   absl::flat_hash_map<TokenKey, Strand*> strands_;
   TokenPath scratch_;
 

@@ -34,7 +34,7 @@ Blocks DuplicatedBlocks(std::span<const Pool* const> pools) {
   Blocks total = 0;
   for (const Pool* pool : pools) {
     const std::size_t first = names.size();
-    pool->ForEachShelf([&](const Shelf& shelf) {
+    pool->ForEachList([&](const ExtentList& shelf) {
       if (IsPrivate(shelf.chain)) return;
       for (const Extent* extent : shelf.found()) {
         names.push_back({shelf.chain, shelf.group, extent->range()});

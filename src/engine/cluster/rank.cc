@@ -59,29 +59,29 @@ double Rank::TimeBatch(const StepTime& step_time, TokenCount group_tokens) {
 }
 
 std::size_t Rank::Forecast(std::size_t steps) {
-  if (beats_.size() < steps) beats_.resize(steps);
-  return planner_->decoders().Forecast(std::span(beats_).first(steps),
-                                       std::min(limits_.takes, Stretch::kMostTakes));
+  if (skipped_steps_.size() < steps) skipped_steps_.resize(steps);
+  return planner_->decoders().Forecast(std::span(skipped_steps_).first(steps),
+                                       std::min(limits_.takes, SkippedSteps::kMostTakes));
 }
 
 void Rank::BookSkip(SimTime start, std::span<const SimTime> ends,
                     std::span<const SimTime> settled_at, TokenCount group_tokens) {
-  const std::span<Beat> beats = std::span(beats_).first(ends.size());
-  for (std::size_t i = 0; i < ends.size(); ++i) beats[i].end = ends[i];
-  stretch_.start = start;
-  stretch_.beats = beats;
-  planner_->Read(stretch_.before);
-  planner_->ReadSlopes(stretch_);
-  meter_.AddStretch(stretch_);
+  const std::span<SkippedStep> skipped_steps = std::span(skipped_steps_).first(ends.size());
+  for (std::size_t i = 0; i < ends.size(); ++i) skipped_steps[i].end = ends[i];
+  skip_.start = start;
+  skip_.skipped_steps = skipped_steps;
+  planner_->Read(skip_.before);
+  planner_->ReadSlopes(skip_);
+  meter_.AddSkipped(skip_);
   TellLevel(start);
 
   const SteadyDecoders& decoders = planner_->decoders();
-  for (std::size_t i = 0; run_.options.on_step && i < beats.size(); ++i) {
+  for (std::size_t i = 0; run_.options.on_step && i < skipped_steps.size(); ++i) {
     const StepLoad load = LoadAt(decoders.load(), decoders.per_token(), decoders.per_draft(), i);
-    Report(stretch_.StartOf(i), beats[i].end, WithPeers(load, group_tokens), stretch_.At(i));
+    Report(skip_.StartOf(i), skipped_steps[i].end, WithPeers(load, group_tokens), skip_.At(i));
   }
-  if (!planner_->activity().first_preemption) level_ = stretch_.At(beats.size() - 1);
-  planner_->Skip(settled_at, beats.back().takes);
+  if (!planner_->activity().first_preemption) level_ = skip_.At(skipped_steps.size() - 1);
+  planner_->Skip(settled_at, skipped_steps.back().takes);
 }
 
 // A rank that only keeps pace with its group has no step of its own.

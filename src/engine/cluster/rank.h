@@ -68,8 +68,8 @@ class Rank {
   }
   StepLoad LoadAt(StepLoad load, Lengths per_step, Lengths per_take, std::size_t step) const {
     const auto steps = static_cast<std::int64_t>(step + 1);
-    load.context += steps * per_step.computed + beats_[step].takes * per_take.computed;
-    load.cache_bytes += steps * per_step.logical + beats_[step].takes * per_take.logical;
+    load.context += steps * per_step.computed + skipped_steps_[step].takes * per_take.computed;
+    load.cache_bytes += steps * per_step.logical + skipped_steps_[step].takes * per_take.logical;
     return load;
   }
   void TellLevel(SimTime start) const;
@@ -85,8 +85,8 @@ class Rank {
 
   Planner::SkipLimits limits_;
   double of_batch_ = 0;
-  std::vector<Beat> beats_;
-  Stretch stretch_;
+  std::vector<SkippedStep> skipped_steps_;
+  SkippedSteps skip_;
 };
 
 }  // namespace kvsim::internal

@@ -107,9 +107,9 @@ void RankGroup::GoIdle() {
 
 // In place of planning: finds the steps from now on in which nothing happens but steady decoding.
 bool RankGroup::FindSkip(SimTime horizon) {
-  std::int64_t most_steps = Stretch::kMostSteps;
+  std::int64_t most_steps = SkippedSteps::kMostSteps;
   SimTime until = std::min<SimTime>(horizon, kMaxTime);
-  SimTime last_end = std::min<SimTime>(busy_until_ + Stretch::kLongest, kMaxTime);
+  SimTime last_end = std::min<SimTime>(busy_until_ + SkippedSteps::kLongest, kMaxTime);
   TokenCount tokens;
   skip_evicts_ = false;
   for (Rank& rank : ranks_) {

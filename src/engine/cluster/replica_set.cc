@@ -64,6 +64,12 @@ void ReplicaSet::OnLeave(int rank, RequestId id) {
   if (config_.replicas > 1) router_->OnEnd(id, replica);
 }
 
+// The ranks' events together tell of no less than any one of them has.
+bool ReplicaSet::Subscribe(int replica, CacheObserver& observer) {
+  return std::ranges::all_of(RanksOf(replica),
+                             [&](Rank& rank) { return rank.planner().Subscribe(observer); });
+}
+
 FleetView::Overlap ReplicaSet::CachedPrefix(int replica, const Path& path, Tokens prompt) {
   reads_caches_ = true;
   Overlap best;

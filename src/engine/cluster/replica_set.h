@@ -35,6 +35,7 @@ class ReplicaSet final : public FleetView {
 
   std::span<const std::int64_t> loads() const override { return loads_; }
   Overlap CachedPrefix(int replica, const Path& path, Tokens prompt) override;
+  bool Subscribe(int replica, CacheObserver& observer) override;
 
  private:
   int ReplicaOf(int rank) const { return (rank - first_rank_) / config_.data_parallel.ranks; }

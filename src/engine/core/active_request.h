@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cache/books.h"
+#include "cache/usage_counters.h"
 #include "engine/core/progress.h"
 
 namespace kvsim::internal {

@@ -48,16 +48,16 @@ std::optional<Place> GroupedQueue::After(const Place& place) const {
   return Place{place.rank, next->second, next->first};
 }
 
-void GroupedQueue::Arrange(const QueueOrder& order, std::span<const Renaming> renamings,
+void GroupedQueue::Arrange(const QueueOrder& order, std::span<const ChainChange> changes,
                            absl::FunctionRef<QueueEntry(RequestId)> look_up) {
-  FindStale(renamings);
+  FindStale(changes);
   FindMoves(look_up);
   ApplyMoves();
   SortGroups(order);
 }
 
-void GroupedQueue::FindStale(std::span<const Renaming> renamings) {
-  for (const auto [chain, above] : renamings) {
+void GroupedQueue::FindStale(std::span<const ChainChange> changes) {
+  for (const auto [chain, above] : changes) {
     for (auto watcher = watchers_.lower_bound({chain, above + 1, 0});
          watcher != watchers_.end() && std::get<0>(*watcher) == chain; ++watcher) {
       stale_.push_back(std::get<2>(*watcher));

@@ -11,11 +11,18 @@
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "cache/recycler.h"
+#include "base/count.h"
+#include "base/object_pool.h"
 #include "engine/core/place.h"
 #include "policy/queue/table.h"
 
 namespace kvsim::internal {
+
+// Blocks of a chain that end after `above` tokens have been stored or evicted.
+struct ChainChange {
+  ChainId chain = kNoChain;
+  TokenCount above;
+};
 
 // A waiting line in which requests whose hits end at the same point stand together. It gives the
 // order that a stable sort of the whole line at each pass would, at the cost of its groups and of
@@ -29,8 +36,8 @@ class GroupedQueue {
   std::optional<Place> First() const { return FirstFrom(0); }
   std::optional<Place> After(const Place& place) const;
 
-  // `renamings` are all since the last call.
-  void Arrange(const QueueOrder& order, std::span<const Renaming> renamings,
+  // `changes` are all since the last call.
+  void Arrange(const QueueOrder& order, std::span<const ChainChange> changes,
                absl::FunctionRef<QueueEntry(RequestId)> look_up);
 
  private:
@@ -55,12 +62,12 @@ class GroupedQueue {
 
   std::optional<Place> FirstFrom(std::size_t rank) const;
   void Enter(RequestId id, Group& group, QueueEnd end);
-  void FindStale(std::span<const Renaming> renamings);
+  void FindStale(std::span<const ChainChange> changes);
   void FindMoves(absl::FunctionRef<QueueEntry(RequestId)> look_up);
   void ApplyMoves();
   void SortGroups(const QueueOrder& order);
 
-  Recycler<Group> spare_;
+  ObjectPool<Group> spare_;
   // The first and the last hold those who have joined since the last Arrange.
   std::vector<Group*> order_;
   absl::flat_hash_map<Node, Group*> groups_;

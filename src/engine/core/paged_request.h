@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/holding.h"
+#include "cache/block_tables.h"
 #include "engine/core/active_request.h"
 
 namespace kvsim::internal {
@@ -18,7 +18,7 @@ struct PagedRequest : ActiveRequest {
 
   bool is_loading() const { return load.tokens > 0; }
 
-  Holding holding;
+  BlockTables tables;
   Load load;
   bool may_load = true;
   bool is_owed_blocks = false;      // loads leave room for the rest of its prefill

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "absl/container/flat_hash_map.h"
-#include "cache/recycler.h"
+#include "base/object_pool.h"
 #include "kvsim/units.h"
 
 namespace kvsim::internal {
@@ -33,7 +33,7 @@ class RequestStore {
   }
 
  private:
-  Recycler<Request> spare_;
+  ObjectPool<Request> spare_;
   absl::flat_hash_map<RequestId, Request*> by_id_;
 };
 

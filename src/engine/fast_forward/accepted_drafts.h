@@ -4,7 +4,7 @@
 #include <numeric>
 #include <vector>
 
-#include "cache/books.h"
+#include "cache/usage_counters.h"
 #include "engine/core/sampler.h"
 
 namespace kvsim::internal {

@@ -162,15 +162,16 @@ void SteadyDecoders::SkipRounds(std::int64_t rounds) {
   phase_ = (phase_ + rounds) % std::ssize(takes_by_phase_);
 }
 
-std::size_t SteadyDecoders::Forecast(std::span<Beat> beats, std::int64_t most) const {
+std::size_t SteadyDecoders::Forecast(std::span<SkippedStep> skipped_steps,
+                                     std::int64_t most) const {
   const auto fill = [&](auto takes_in) -> std::size_t {
     std::int64_t takes = 0;
-    for (std::size_t i = 0; i < beats.size(); ++i) {
+    for (std::size_t i = 0; i < skipped_steps.size(); ++i) {
       takes += takes_in(static_cast<std::int64_t>(i));
       if (takes > most || wheel_[(planned_ + i) % kWheelSize] != nullptr) return i;
-      beats[i].takes = takes;
+      skipped_steps[i].takes = takes;
     }
-    return beats.size();
+    return skipped_steps.size();
   };
   if (sampler_.drafts() == 0) {
     return fill([&, phase = phase_](std::int64_t /*round*/) mutable {
@@ -181,7 +182,7 @@ std::size_t SteadyDecoders::Forecast(std::span<Beat> beats, std::int64_t most) c
   // The first round adds all its drafts. Each later one adds as many as were just accepted.
   return unusual_ > 0 ? 0 : fill([&](std::int64_t round) -> std::int64_t {
     return round == 0 ? count_ * sampler_.drafts()
-                      : accepted_.InRound(settled_ + round - 1).computed;
+                      : accepted_.InRound(settled_ + round - 1).computed.value();
   });
 }
 

@@ -126,10 +126,10 @@ class SteadyDecoders {
   // Plans that many rounds, and settles one between each two.
   void SkipRounds(std::int64_t rounds);
 
-  // Looks at the coming rounds without running them. Fills in each beat's `takes`, none above
+  // Looks at the coming rounds without running them. Fills in each step's `takes`, none above
   // `most`, and returns how many rounds have no visit. Each round adds per_token() to the sums.
   // With speculation a take is not a block but one more token, and adds per_draft().
-  std::size_t Forecast(std::span<Beat> beats, std::int64_t most) const;
+  std::size_t Forecast(std::span<SkippedStep> skipped_steps, std::int64_t most) const;
   Lengths per_draft() const { return sampler_.drafts() > 0 ? usual_per_token_ : Lengths{}; }
 
  private:

@@ -3,39 +3,48 @@
 #include <algorithm>
 
 namespace kvsim::internal {
-namespace {
 
-void AddTo(Gauges& sum, const Gauges& term) {
-  for (std::size_t i = 0; i < kGauges; ++i) sum[i] += term[i];
+FleetPeaks::FleetPeaks(int replicas, SimTime warmup, Timeline* timeline)
+    : warmup_(warmup), timeline_(timeline) {
+  for (int i = 0; i < replicas; ++i) tracks_.emplace_back(woken_);
 }
 
-}  // namespace
-
-FleetPeaks::FleetPeaks(int replicas, Nanos warmup, Timeline* timeline)
-    : tracks_(replicas), warmup_(warmup), timeline_(timeline) {}
-
-void FleetPeaks::MergeUntil(Nanos time) {
+void FleetPeaks::MergeUntil(SimTime time) {
+  for (const Track* track : woken_) AddTo(resting_, track->resting_level(), -1);
+  active_.insert(active_.end(), woken_.begin(), woken_.end());
+  woken_.clear();
   while (merged_ < time) {
-    Nanos until = merged_ < warmup_ ? std::min(time, warmup_) : time;
+    SimTime until = merged_ < warmup_ ? std::min(time, warmup_) : time;
     if (timeline_ != nullptr) until = std::min(until, timeline_->BoundaryAfter(merged_));
     if (timeline_ != nullptr || merged_ >= warmup_) MergeSpan(until);
     merged_ = until;
-    for (Track& track : tracks_) track.Forget(merged_);
+    std::erase_if(active_, [&](Track* track) {
+      track->Forget(merged_);
+      if (!track->TryRest()) return false;
+      AddTo(resting_, track->resting_level());
+      return true;
+    });
   }
 }
 
 // REQUIRES: the span lies within one interval, and on one side of the warm-up's end.
-void FleetPeaks::MergeSpan(Nanos until) {
+void FleetPeaks::MergeSpan(SimTime until) {
   const bool counts = merged_ >= warmup_;
   if (counts && !high_water_.is_set) high_water_.Set(SumAt(merged_), merged_);
-  Gauges bound{};
-  for (const Track& track : tracks_) AddTo(bound, track.BoundBefore(until));
+  Gauges bound = resting_;
+  bool is_level = true;
+  for (const Track* track : active_) {
+    AddTo(bound, track->BoundBefore(until));
+    is_level = is_level && track->IsLevelBefore(until);
+  }
 
   Gauges* interval = timeline_ != nullptr ? &timeline_->At(merged_).tally.peak : nullptr;
   for (std::size_t gauge = 0; gauge < kGauges; ++gauge) {
     std::int64_t record = counts ? peak_[gauge] : kNever;
     if (interval != nullptr) record = std::min(record, (*interval)[gauge]);
-    const auto peak = bound[gauge] > record ? PeakAbove(record, gauge, until) : std::nullopt;
+    if (bound[gauge] <= record) continue;
+    const auto peak =
+        is_level ? PeakFinder::Peak{bound[gauge], merged_} : PeakAbove(record, gauge, until);
     if (!peak) continue;
     if (interval != nullptr) (*interval)[gauge] = std::max((*interval)[gauge], peak->value);
     if (!counts || peak->value <= peak_[gauge]) continue;
@@ -45,11 +54,11 @@ void FleetPeaks::MergeSpan(Nanos until) {
 }
 
 std::optional<PeakFinder::Peak> FleetPeaks::PeakAbove(std::int64_t record, std::size_t gauge,
-                                                      Nanos until) {
+                                                      SimTime until) {
   finder_.Reset(merged_, until);
-  std::int64_t at_start = 0;
-  for (const Track& track : tracks_) {
-    track.ForEachChange(gauge, merged_, until, [&](Nanos time, std::int64_t difference) {
+  std::int64_t at_start = resting_[gauge];
+  for (const Track* track : active_) {
+    track->ForEachChange(gauge, merged_, until, [&](SimTime time, std::int64_t difference) {
       if (time == merged_) {
         at_start += difference;
       } else {
@@ -61,14 +70,14 @@ std::optional<PeakFinder::Peak> FleetPeaks::PeakAbove(std::int64_t record, std::
   return finder_.Above(record);
 }
 
-Gauges FleetPeaks::SumAt(Nanos time) const {
-  Gauges sum{};
-  for (const Track& track : tracks_) AddTo(sum, track.At(time));
+Gauges FleetPeaks::SumAt(SimTime time) const {
+  Gauges sum = resting_;
+  for (const Track* track : active_) AddTo(sum, track->At(time));
   return sum;
 }
 
 // What is left after the last step counts too, as part of the last interval.
-void FleetPeaks::Finish(Nanos end) {
+void FleetPeaks::Finish(SimTime end) {
   MergeUntil(end);
   if (end == 0) return;
   const Gauges left = SumAt(kNever);

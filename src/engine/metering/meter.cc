@@ -1,72 +1,85 @@
 #include "engine/metering/meter.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace kvsim::internal {
 
-Meter::Meter(Timeline& timeline, Nanos warmup, Track* track)
+Meter::Meter(Timeline& timeline, SimTime warmup, Track* track)
     : timeline_(timeline),
       warmup_(warmup),
-      first_counted_(warmup > 0 ? warmup + 1 : 0),
+      first_counted_(warmup > 0 ? warmup + 1 : SimTime()),
       track_(track) {
   Open();
 }
 
-void Meter::Rest(Nanos time, const Gauges& gauges) {
+void Meter::Rest(SimTime time, const Gauges& gauges) {
   if (time > measured_) Measure(time - measured_, resting_);
   resting_ = gauges;
   if (track_ != nullptr) track_->Add(measured_, gauges);
 }
 
-void Meter::AddStretch(const Stretch& stretch) {
-  Nanos by_steps = 0;
-  Nanos by_takes = 0;
-  Nanos end = stretch.start;
+void Meter::AddSkipped(const SkippedSteps& skip) {
+  SimTime by_steps = 0;
+  SimTime by_takes = 0;
+  SimTime end = skip.start;
   std::int64_t steps = 0;
-  for (const Beat& beat : stretch.beats) {
-    by_steps += (beat.end - end) * ++steps;
-    by_takes += (beat.end - end) * beat.takes;
-    end = beat.end;
+  for (const SkippedStep& step : skip.skipped_steps) {
+    by_steps += (step.end - end) * ++steps;
+    by_takes += (step.end - end) * step.takes;
+    end = step.end;
   }
-  const Nanos duration = end - stretch.start;
+  const SimTime duration = end - skip.start;
   for (std::size_t i = 0; i < kGauges; ++i) {
-    open_.area[i] += Tally::Area{stretch.before[i]} * duration +
-                     Tally::Area{stretch.per_step[i]} * by_steps +
-                     Tally::Area{stretch.per_take[i]} * by_takes;
+    open_.area[i] += Tally::Area{skip.before[i]} * duration +
+                     Tally::Area{skip.per_step[i]} * by_steps +
+                     Tally::Area{skip.per_take[i]} * by_takes;
   }
-  RaisePeaks(stretch);
+  RaisePeaks(skip);
   measured_ = end;
 
-  const Bytes allocated = stretch.At(stretch.beats.size() - 1, kAllocated);  // it never falls
+  const ByteCount allocated = skip.At(skip.skipped_steps.size() - 1, kAllocated);  // it never falls
   if (high_water_.IsBelow(allocated) && opened_ >= warmup_) {
     std::size_t step = 0;
-    while (stretch.At(step, kAllocated) < allocated) ++step;
-    high_water_.Set(stretch.At(step), stretch.StartOf(step));
+    while (skip.At(step, kAllocated) < allocated) ++step;
+    high_water_.Set(skip.At(step), skip.StartOf(step));
   }
 }
 
-inline void Meter::RaisePeaks(const Stretch& stretch) {
+inline void Meter::RaisePeaks(const SkippedSteps& skip) {
   if (track_ != nullptr) {
-    RaiseTo(open_.peak, track_->Add(stretch));
+    RaiseTo(open_.peak, track_->Add(skip));
     return;
   }
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < kGauges; ++i) {
-    if (stretch.Bound(i) > open_.peak[i]) {
-      open_.peak[i] = std::max(open_.peak[i], stretch.Peak(i));
+    if (skip.Bound(i) > open_.peak[i]) {
+      open_.peak[i] = std::max(open_.peak[i], skip.Peak(i));
     }
   }
 }
 
-Nanos Meter::CrossBoundaries(Nanos duration, const Gauges& gauges) {
+SimTime Meter::CrossBoundaries(SimTime duration, const Gauges& gauges) {
   while (duration > room()) {
     if (room() > 0) open_.Add(gauges, room());
     duration -= room();
     measured_ = boundary_;
     Close();
+    if (track_ != nullptr) duration -= SkipIntervals(duration, gauges);
     Open();
   }
   return duration;
+}
+
+// Measures the whole intervals in `duration` at once, so that an idle replica of a large fleet does
+// not visit each. Returns their length.
+SimTime Meter::SkipIntervals(SimTime duration, const Gauges& gauges) {
+  SimTime end = timeline_.BoundaryBefore(measured_ + duration - 1);
+  if (measured_ < warmup_) end = std::min(end, warmup_);
+  if (end <= measured_) return 0;
+  timeline_.AddLevel(measured_, end, gauges);
+  if (measured_ >= warmup_) total_.Add(gauges, end - measured_);
+  return end - std::exchange(measured_, end);
 }
 
 void Meter::Close() {
@@ -83,7 +96,7 @@ void Meter::Open() {
   if (opened_ < warmup_) boundary_ = std::min(boundary_, warmup_);
 }
 
-void Meter::Finish(Nanos end) {
+void Meter::Finish(SimTime end) {
   Measure(end - measured_, resting_);
   Close();
 }

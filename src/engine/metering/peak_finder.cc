@@ -4,7 +4,7 @@
 
 namespace kvsim::internal {
 
-void PeakFinder::Reset(Nanos from, Nanos until) {
+void PeakFinder::Reset(SimTime from, SimTime until) {
   from_ = from;
   shift_ =
       static_cast<int>(std::bit_width(static_cast<std::uint64_t>(until - from) / bins_.size()));

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "kvsim/units.h"
+#include "base/count.h"
 
 namespace kvsim::internal {
 
@@ -16,12 +16,12 @@ class PeakFinder {
  public:
   struct Peak {
     std::int64_t value = 0;
-    Nanos time = 0;  // when it is first reached
+    SimTime time = 0;  // when it is first reached
   };
 
   // The sum is 0 before `from`, and changes come before `until`.
-  void Reset(Nanos from, Nanos until);
-  void Add(Nanos time, std::int64_t difference) {
+  void Reset(SimTime from, SimTime until);
+  void Add(SimTime time, std::int64_t difference) {
     Bin& bin = bins_[(time - from_) >> shift_];
     bin.net += difference;
     bin.rises += std::max<std::int64_t>(difference, 0);
@@ -33,7 +33,7 @@ class PeakFinder {
 
  private:
   struct Change {
-    Nanos time;
+    SimTime time;
     std::int64_t difference;
     std::int64_t previous;  // in its bin
   };
@@ -45,7 +45,7 @@ class PeakFinder {
 
   void Search(const Bin& bin, std::int64_t sum, Peak& best);
 
-  Nanos from_ = 0;
+  SimTime from_ = 0;
   int shift_ = 0;
   std::array<Bin, 64> bins_;
   std::vector<Change> changes_;

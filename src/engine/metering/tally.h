@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 
+#include "base/count.h"
 #include "engine/metering/gauges.h"
 #include "kvsim/replay.h"
 
@@ -15,9 +16,13 @@ struct Tally {
   std::array<Area, kGauges> area{};
   Gauges peak{};
 
-  void Add(const Gauges& gauges, Nanos duration) {
-    for (std::size_t i = 0; i < kGauges; ++i) area[i] += Area{gauges[i]} * duration;
+  void Add(const Gauges& gauges, SimTime duration) {
+    AddArea(gauges, duration);
     RaiseTo(peak, gauges);
+  }
+
+  void AddArea(const Gauges& gauges, SimTime duration) {
+    for (std::size_t i = 0; i < kGauges; ++i) area[i] += Area{gauges[i]} * duration;
   }
 
   void AddArea(const Tally& other) {
@@ -29,7 +34,7 @@ struct Tally {
     RaiseTo(peak, other.peak);
   }
 
-  Usage Over(Nanos duration) const {
+  Usage Over(SimTime duration) const {
     const auto level = [&](std::size_t i) -> Level {
       return {duration > 0 ? static_cast<double>(area[i]) / static_cast<double>(duration) : 0,
               peak[i]};
@@ -48,11 +53,11 @@ struct Tally {
 // The ledger when `allocated` first reached its peak.
 struct HighWater {
   Ledger ledger{};
-  Nanos time = 0;
+  SimTime time = 0;
   bool is_set = false;
 
-  bool IsBelow(Bytes allocated) const { return !is_set || ledger[kAllocated] < allocated; }
-  void Set(const Gauges& gauges, Nanos when) { *this = {LedgerOf(gauges), when, true}; }
+  bool IsBelow(ByteCount allocated) const { return !is_set || ledger[kAllocated] < allocated; }
+  void Set(const Gauges& gauges, SimTime when) { *this = {LedgerOf(gauges), when, true}; }
 };
 
 }  // namespace kvsim::internal

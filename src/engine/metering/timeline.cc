@@ -19,16 +19,17 @@ void Absorb(Timeline::Bucket& into, const Timeline::Bucket& from) {
 
 }  // namespace
 
-Timeline::Timeline(const ReplayOptions& options, Nanos expected_end)
+Timeline::Timeline(const ReplayOptions& options, SimTime expected_end)
     : is_fixed_(options.interval.has_value()),
       most_buckets_(is_fixed_ ? kMostFixedIntervals
                               : std::max<std::int64_t>(options.max_intervals, 1)),
       interval_(options.interval.value_or(kMillisecond)) {
   if (interval_ <= 0) Fail("--interval must be above 0");
   MakeRoom(expected_end);
+  buckets_.reserve(expected_end / interval_ * 9 / 8 + 1);  // growing would double its memory
 }
 
-void Timeline::MakeRoom(Nanos time) {
+void Timeline::MakeRoom(SimTime time) {
   if (is_fixed_ && time / interval_ >= most_buckets_) {
     Fail("%s in intervals of %s is over %s rows of timeline; raise --interval",
          FormatDuration(time), ExactDuration(interval_), FormatCount(most_buckets_));
@@ -36,7 +37,7 @@ void Timeline::MakeRoom(Nanos time) {
   while (time / interval_ >= most_buckets_) Coarsen();
 }
 
-void Timeline::Reach(Nanos time) {
+void Timeline::Reach(SimTime time) {
   MakeRoom(time);
   buckets_.resize(time / interval_ + 1);
   end_ = std::ssize(buckets_) * interval_;
@@ -51,12 +52,26 @@ void Timeline::Coarsen() {
     }
   }
   buckets_.resize((buckets_.size() + 1) / 2);
-  interval_ *= 2;
+  interval_ += interval_;
 }
 
-std::vector<Interval> Timeline::Finish(Nanos end) {
+void Timeline::SpreadLevels() {
+  Gauges level{};
+  SimTime from = 0;
+  for (const auto& [until, change] : level_changes_) {
+    while (from < until) {
+      const SimTime end = std::min(until, BoundaryAfter(from));
+      At(from).tally.AddArea(level, end - from);
+      from = end;
+    }
+    AddTo(level, change);
+  }
+}
+
+std::vector<Interval> Timeline::Finish(SimTime end) {
   if (end == 0) return {};
   At(end - 1);
+  SpreadLevels();
   // What happened at the very end belongs to the last interval.
   for (; std::ssize(buckets_) > CeilDiv(end, interval_); buckets_.pop_back()) {
     Absorb(buckets_[buckets_.size() - 2], buckets_.back());
@@ -64,8 +79,8 @@ std::vector<Interval> Timeline::Finish(Nanos end) {
   std::vector<Interval> intervals;
   intervals.reserve(buckets_.size());
   for (const Bucket& bucket : buckets_) {
-    const Nanos start = std::ssize(intervals) * interval_;
-    const Nanos duration = std::min(interval_, end - start);
+    const SimTime start = std::ssize(intervals) * interval_;
+    const SimTime duration = std::min(interval_, end - start);
     intervals.push_back({start, duration, bucket.tally.Over(duration), bucket.preemptions,
                          bucket.prompt_tokens, bucket.hit_tokens});
   }

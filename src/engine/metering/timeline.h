@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
+#include "base/count.h"
 #include "engine/metering/tally.h"
 #include "kvsim/replay.h"
 
@@ -15,35 +17,47 @@ class Timeline {
   struct Bucket {
     Tally tally;
     std::int64_t preemptions = 0;
-    Tokens prompt_tokens = 0;
-    Tokens hit_tokens = 0;
+    TokenCount prompt_tokens = 0;
+    TokenCount hit_tokens = 0;
   };
 
-  Timeline(const ReplayOptions& options, Nanos expected_end);
+  Timeline(const ReplayOptions& options, SimTime expected_end);
 
   // Valid until the next call.
-  Bucket& At(Nanos time) {
+  Bucket& At(SimTime time) {
     if (time >= end_) Reach(time);
     return buckets_[time / interval_];
   }
   // The end of the interval that holds `time`.
-  Nanos BoundaryAfter(Nanos time) {
+  SimTime BoundaryAfter(SimTime time) {
     if (!is_fixed_ && time >= end_) Reach(time);
     return RoundDown(time, interval_) + interval_;
   }
+  // Its start.
+  SimTime BoundaryBefore(SimTime time) {
+    const SimTime end = BoundaryAfter(time);
+    return end - interval_;
+  }
+  // Adds to the areas from `from` to `until`, at the cost of one call however far apart they are.
+  void AddLevel(SimTime from, SimTime until, const Gauges& level) {
+    AddTo(level_changes_[from], level);
+    AddTo(level_changes_[until], level, -1);
+  }
 
-  std::vector<Interval> Finish(Nanos end);
+  std::vector<Interval> Finish(SimTime end);
 
  private:
-  void MakeRoom(Nanos time);
-  void Reach(Nanos time);
+  void MakeRoom(SimTime time);
+  void Reach(SimTime time);
   void Coarsen();
+  void SpreadLevels();
 
   bool is_fixed_;
   std::int64_t most_buckets_;
-  Nanos interval_;
-  Nanos end_ = 0;
+  SimTime interval_;
+  SimTime end_ = 0;
   std::vector<Bucket> buckets_;
+  std::map<SimTime, Gauges> level_changes_;
 };
 
 }  // namespace kvsim::internal

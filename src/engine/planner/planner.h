@@ -55,6 +55,8 @@ class Planner : public EngineView {
 
   // For routers: how much of a prompt it has cached.
   virtual FleetView::Overlap CachedPrefix(const Path& path, TokenCount prompt) = 0;
+  // See FleetView::Subscribe.
+  virtual bool Subscribe(CacheObserver& /*observer*/) { return false; }
   virtual const PrefixHistory& history() const = 0;
   // Null if its cache has no such pool.
   virtual const Pool* pool() const { return nullptr; }
@@ -69,7 +71,7 @@ class Planner : public EngineView {
   // How far the next plans would do nothing but decode. Ask in place of Plan.
   SkipLimits FindSkip();
   // Fills in per_step and per_take, for a skip that FindSkip has just allowed.
-  virtual void ReadSlopes(Stretch& stretch) const = 0;
+  virtual void ReadSlopes(SkippedSteps& skip) const = 0;
   // As calls of Plan, with a Settle between each two at each of `settled_at`.
   void Skip(std::span<const SimTime> settled_at, std::int64_t takes);
 

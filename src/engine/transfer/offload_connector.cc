@@ -42,7 +42,7 @@ bool OffloadConnector::IsQuiet() const {
 OffloadState& OffloadConnector::StateOf(PagedRequest& request) {
   if (request.offload == nullptr) {
     request.offload = states_.Get();
-    tier_.Begin(*request.offload, request.holding.path, request.prompt);
+    tier_.Begin(*request.offload, request.tables.path, request.prompt);
     request.offload->stored_at = 0;
   }
   return *request.offload;
@@ -50,11 +50,11 @@ OffloadState& OffloadConnector::StateOf(PagedRequest& request) {
 
 std::optional<TokenCount> OffloadConnector::Lookup(PagedRequest& request, TokenCount hit) {
   if (settled_ < StateOf(request).stored_at) return std::nullopt;
-  return tier_.Lookup(request.holding.path, hit, request.num_tokens);
+  return tier_.Lookup(request.tables.path, hit, request.num_tokens);
 }
 
 SimTime OffloadConnector::BeginLoad(PagedRequest& request, BlockCount /*blocks*/, SimTime ready) {
-  Transfer transfer = tier_.BeginLoad(*request.offload, request.holding, request.load.hit);
+  Transfer transfer = tier_.BeginLoad(*request.offload, request.tables, request.load.hit);
   const ByteCount bytes = transfer.blocks * block_bytes_;
   const SimTime end = link_.Send(std::max<ByteCount>(bytes, 1), ready);
   loads_.push_back({std::move(transfer), end});
@@ -79,7 +79,7 @@ void OffloadConnector::OnAdmit(PagedRequest& request, SimTime /*start*/) {
     Nanos& total = traffic_.prefill_time_saved;
     total += static_cast<Nanos>(std::clamp(saved, 0.0, static_cast<double>(kMaxTime - total)));
   } else {
-    tier_.Restart(state, request.holding);
+    tier_.Restart(state, request.tables);
   }
   state.offered = 0;
   state.refused_at = -1;
@@ -100,7 +100,7 @@ bool OffloadConnector::EndPlan(const StepPlan& plan, std::size_t ahead) {
   std::erase_if(owing_, [&](PagedRequest* request) {
     if (request->steady.active ? !plan.is_decode_round : request->planned == 0) return false;
     const TokenCount tokens = std::min(request->computed + request->planned, request->prompt);
-    return Offer(*request->offload, request->holding.shapes, tokens, ahead) &&
+    return Offer(*request->offload, request->tables.shapes, tokens, ahead) &&
            tokens == request->prompt;
   });
   for (OffloadState* state : departed_) {

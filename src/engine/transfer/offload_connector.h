@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "base/object_pool.h"
 #include "cache/host_tier.h"
-#include "cache/recycler.h"
 #include "engine/transfer/kv_connector.h"
 #include "engine/transfer/link.h"
 
@@ -63,7 +63,7 @@ class OffloadConnector final : public KvConnector {
   HostTraffic& traffic_;
   const ByteCount block_bytes_;
 
-  Recycler<OffloadState> states_;
+  ObjectPool<OffloadState> states_;
   std::vector<PagedRequest*> owing_;  // running, with prompt blocks to store; in order of admission
   std::vector<OffloadState*> departed_;  // since the last plan
   std::deque<Copy> loads_;

@@ -25,7 +25,7 @@ struct Descendant {
 void ArrangeNode(std::span<QueueEntry> line, Branches& branches) {
   Tokens depth = kNever;
   for (const QueueEntry& entry : line) {
-    depth = std::min({depth, entry.hit, entry.path->CommonTokens(*line[0].path)});
+    depth = std::min<TokenCount>({depth, entry.hit, entry.path->CommonTokens(*line[0].path)});
   }
   absl::InlinedVector<Descendant, kUsualBranches> below;
   for (const QueueEntry& entry : line) {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
 
+#include "cache/cache_observer.h"
 #include "cache/path.h"
 #include "kvsim/engine_config.h"
 #include "kvsim/trace.h"
@@ -23,6 +26,9 @@ class FleetView {
   // By replica: the requests sent to it that have not ended.
   virtual std::span<const std::int64_t> loads() const = 0;
   virtual Overlap CachedPrefix(int replica, const Path& path, Tokens prompt) = 0;
+  // Sends the replica's KV events to `observer` from now on. Returns false if they do not tell of
+  // all that CachedPrefix can find.
+  virtual bool Subscribe(int replica, CacheObserver& observer) = 0;
 
  protected:
   ~FleetView() = default;
@@ -64,7 +70,7 @@ class Cheapest {
     int best = next_;
     auto lowest = cost(best);
     for (int offset = 1; offset < replicas; ++offset) {
-      const int replica = (next_ + offset) % replicas;
+      const int replica = next_ + offset - (next_ + offset < replicas ? 0 : replicas);
       if (const auto value = cost(replica); value < lowest) {
         lowest = value;
         best = replica;
@@ -72,6 +78,25 @@ class Cheapest {
     }
     next_ = (best + 1) % replicas;
     return best;
+  }
+
+  // The same, given a floor under each cost. Asks only for the costs that could be the lowest.
+  template <typename Cost>
+  int Of(std::span<double> floors, Cost cost) {
+    const int turn = next_;
+    const int best =
+        Of(static_cast<int>(floors.size()), [&](int replica) { return floors[replica]; });
+    const double floor = floors[best];
+    const double ceiling = floors[best] = cost(best);
+    if (ceiling == floor) return best;
+    next_ = turn;
+    double lowest = std::numeric_limits<double>::infinity();  // of those whose turn comes sooner
+    return Of(static_cast<int>(floors.size()), [&](int replica) {
+      const bool may_win = floors[replica] <= ceiling && floors[replica] < lowest;
+      const double value = may_win && replica != best ? cost(replica) : floors[replica];
+      lowest = std::min(lowest, value);
+      return value;
+    });
   }
 
   int LeastLoaded(std::span<const std::int64_t> loads) {

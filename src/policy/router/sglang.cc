@@ -4,6 +4,7 @@
 
 #include "cache/block_store.h"
 #include "policy/eviction/table.h"
+#include "policy/router/prefix_index.h"
 #include "policy/router/router.h"
 
 namespace kvsim::internal {
@@ -13,13 +14,15 @@ constexpr std::int64_t kImbalanceGap = 64;
 constexpr double kImbalanceRatio = 1.5;
 constexpr double kLeastMatch = 0.3;
 constexpr Nanos kTrimPeriod = 60 * kSecond;
-constexpr Tokens kRecordTokens = Tokens{1} << 24;  // 2^26 characters, at about four a token
+constexpr BlockCount kRecordTokens = 1 << 24;  // 2^26 characters, at about four a token
 
 // Matches prompts against its own record of what it sent where, not against the real caches.
 class SglangRouter final : public Router {
  public:
-  explicit SglangRouter(int replicas) {
-    for (int i = 0; i < replicas; ++i) records_.emplace_back(1, MakeLru());
+  explicit SglangRouter(int replicas)
+      : index_(replicas, /*group=*/0, /*block_size=*/1, /*lookahead=*/0) {
+    for (int i = 0; i < replicas; ++i)
+      records_.emplace_back(1, MakeLru()).pool().AddObserver(&index_.observer(i));
   }
 
   int Route(const Routed& request, FleetView& fleet) override {
@@ -39,17 +42,16 @@ class SglangRouter final : public Router {
         static_cast<double>(*most) > kImbalanceRatio * static_cast<double>(*least)) {
       return by_load_.LeastLoaded(loads);
     }
-    Tokens longest = 0;
+    const std::span<const TokenCount> matched = index_.Held(request.path, request.prompt);
     const int best = by_match_.Of(static_cast<int>(loads.size()), [&](int replica) {
-      const Tokens matched = records_[replica].Match(request.path, request.prompt);
-      longest = std::max(longest, matched);
-      return std::pair(-matched, loads[replica]);
+      return std::pair(-matched[replica], loads[replica]);
     });
     const bool is_hit =
-        static_cast<double>(longest) > kLeastMatch * static_cast<double>(request.prompt);
+        static_cast<double>(matched[best]) > kLeastMatch * static_cast<double>(request.prompt);
     return is_hit ? best : by_load_.LeastLoaded(loads);
   }
 
+  PrefixIndex index_;
   std::deque<BlockStore> records_;  // by replica, a token to a block
   Cheapest by_load_;
   Cheapest by_match_;

@@ -145,7 +145,7 @@ class Cache {
     if (rules_.detaches_state_checkpoint) {
       if (!config_.retention_interval) wanted.push_back(RoundDown(e - 1, StateBlock()));
       wanted.push_back(RoundDown(holder.prompt - 1, alignment_));
-    } else if (e >= prefill_end) {
+    } else if (e >= prefill_end || config_.retention_interval != 0) {
       wanted.push_back(RoundDown(e - 1, alignment_));
     }
     const auto first = std::ranges::find_if(wanted, [&](Tokens at) { return CanSave(s, at, e); });

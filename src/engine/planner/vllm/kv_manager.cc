@@ -21,22 +21,22 @@ const PrefixMatch& KvManager::Lookup(const PagedRequest& request, bool may_be_un
   looked_up_ = &request;
   looked_up_tokens_ = request.num_tokens;
   looked_up_unevenly_ = may_be_uneven;
-  const Path& path = request.holding.path;
+  const Path& path = request.tables.path;
   if (!may_be_uneven || !cache_.LookupEachKind(path, request.num_tokens - 1, match_))
     cache_.Lookup(path, request.num_tokens - 1, match_);
   return match_;
 }
 
 bool KvManager::HitsUnwrittenState(const PagedRequest& request) const {
-  return !request.is_loading() && cache_.HitsUnwrittenState(request.holding.path, match_);
+  return !request.is_loading() && cache_.HitsUnwrittenState(request.tables.path, match_);
 }
 
 void KvManager::CountNeeds(const PagedRequest& request, Candidate& candidate) const {
   const TokenCount end = candidate.hit + candidate.chunk;
   if (request.is_loading()) {
-    candidate.hit_blocks = cache_.BlocksHeld(request.holding);
-    candidate.chunk_need = cache_.Shortfall(request.holding, end);
-    candidate.prompt_need = cache_.ShortfallCapped(request.holding, request.num_tokens);
+    candidate.hit_blocks = cache_.BlocksHeld(request.tables);
+    candidate.chunk_need = cache_.Shortfall(request.tables, end);
+    candidate.prompt_need = cache_.ShortfallCapped(request.tables, request.num_tokens);
     return;
   }
   assert(looked_up_ == &request);
@@ -51,12 +51,12 @@ void KvManager::CountNeeds(const PagedRequest& request, Candidate& candidate) co
 void KvManager::Start(PagedRequest& request, BlockCount blocks) {
   cache_.pool().policy().OnStart(request.id);
   if (request.is_loading()) {
-    cache_.EndLoad(request.holding);
+    cache_.EndLoad(request.tables);
   } else {
-    cache_.Start(request.holding, match_, request.prompt, request.num_tokens);
+    cache_.Start(request.tables, match_, request.prompt, request.num_tokens);
   }
   looked_up_ = nullptr;
-  cache_.Reserve(request.holding, blocks);
+  cache_.Reserve(request.tables, blocks);
 }
 
 void KvManager::CountLoadNeeds(const PagedRequest& request, TokenCount tokens,
@@ -77,7 +77,7 @@ BlockCount KvManager::StartLoad(PagedRequest& request, TokenCount tokens) {
   }
   request.load = {.hit = match_.tokens(), .tokens = tokens};
   cache_.pool().policy().OnStart(request.id);
-  cache_.StartLoad(request.holding, match_, request.prompt, tokens);
+  cache_.StartLoad(request.tables, match_, request.prompt, tokens);
   looked_up_ = nullptr;
   return blocks;
 }

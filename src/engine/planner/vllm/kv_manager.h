@@ -21,7 +21,7 @@ class KvManager {
   const KvCache& cache() const { return cache_; }
   BlockCount available() const { return cache_.pool().available(); }
   void Read(Lengths lengths, Gauges& gauges) const {
-    ReadCacheGauges(cache_.books(), lengths, cache_.counts(), cache_.rates(), gauges);
+    ReadCacheGauges(cache_.counters(), lengths, cache_.counts(), cache_.rates(), gauges);
   }
 
   // --- Waiting requests
@@ -32,11 +32,11 @@ class KvManager {
   const PrefixMatch& Lookup(const PagedRequest& request, bool may_be_uneven = false);
   const PrefixMatch& match() const { return match_; }
   bool IsLookupCurrent() const {
-    return looked_up_ != nullptr && match_.IsCurrent(cache_.pool(), looked_up_->holding.path);
+    return looked_up_ != nullptr && match_.IsCurrent(cache_.pool(), looked_up_->tables.path);
   }
   // Whether evicting the extent could change the latest look-up.
   bool IsLookedUp(const Extent& extent) const {
-    return looked_up_ != nullptr && looked_up_->holding.path.Contains(extent.shelf->chain);
+    return looked_up_ != nullptr && looked_up_->tables.path.Contains(extent.list->chain);
   }
   void ForgetLookup(const PagedRequest& request) {
     if (looked_up_ == &request) looked_up_ = nullptr;
@@ -63,7 +63,7 @@ class KvManager {
   // The blocks that its tables lack for all that it knows, and for a first step with drafts.
   // [_request_remaining_blocks]
   BlockCount Remainder(const PagedRequest& request) const {
-    return cache_.ShortfallCapped(request.holding, request.num_tokens, draft_step_);
+    return cache_.ShortfallCapped(request.tables, request.num_tokens, draft_step_);
   }
   // The most blocks that one such step takes. [_spec_decode_step_blocks]
   BlockCount DraftStepBlocks() const;
@@ -73,8 +73,8 @@ class KvManager {
   // Lets go of what its settled tokens have left behind, and makes room for `tokens` more. Returns
   // false if the pool has too few blocks. [allocate_slots]
   [[nodiscard]] bool Allocate(PagedRequest& request, TokenCount tokens) {
-    cache_.Drop(request.holding, request.settled());
-    return cache_.Grow(request.holding, request.computed + tokens);
+    cache_.Drop(request.tables, request.settled());
+    return cache_.Grow(request.tables, request.computed + tokens);
   }
   // Blocks can be hit once their step is planned, or under CacheStyle::kComputed once it has
   // settled. Drafts never count. [cache_blocks]
@@ -88,15 +88,15 @@ class KvManager {
   void Free(PagedRequest& request) {
     if (!request.is_loading()) Retire(request);
     request.load = {};
-    cache_.Release(request.holding);
+    cache_.Release(request.tables);
   }
   void Retire(PagedRequest& request) {
-    cache_.Retire(request.holding, request.settled(), request.num_tokens, request.finished());
+    cache_.Retire(request.tables, request.settled(), request.num_tokens, request.finished());
   }
 
  private:
   void Cache(PagedRequest& request, TokenCount tokens) {
-    cache_.Name(request.holding, tokens, request.num_tokens);
+    cache_.CacheBlocks(request.tables, tokens, request.num_tokens);
   }
 
   KvCache cache_;

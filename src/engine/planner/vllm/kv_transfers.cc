@@ -43,7 +43,7 @@ void KvTransfers::BeginLoad(PagedRequest& request, const Offer& offer, StepPlan&
   request.load.end = offer.connector->BeginLoad(request, blocks, plan.start);
   loading_.Join(requests_.ViewOf(request), QueueEnd::kBack);
   plan.has_begun_load = true;
-  requests_.NoteBlocks(request, kv_.cache().BlocksHeld(request.holding));
+  requests_.NoteBlocks(request, kv_.cache().BlocksHeld(request.tables));
   requests_.NextEpoch();
 }
 
@@ -68,7 +68,7 @@ void KvTransfers::OnEnd(PagedRequest& request, bool has_blocks, bool goes_on, Si
   // A connector is told of the blocks that it may read, so those left behind go first.
   // [_connector_finished]
   if (has_blocks && request.finished() && !connectors_.empty())
-    kv_.cache().Drop(request.holding, request.settled());
+    kv_.cache().Drop(request.tables, request.settled());
   for (const auto& connector : connectors_) connector->OnEnd(request, now);
   const bool is_deferred = has_blocks && request.finished() && !goes_on && !CanFree(request);
   request.keeps_blocks = goes_on || is_deferred;
@@ -77,13 +77,13 @@ void KvTransfers::OnEnd(PagedRequest& request, bool has_blocks, bool goes_on, Si
     deferred_.push_back({&request, OpenSteps(/*only_rounds=*/false)});
   }
   if (request.keeps_blocks) {
-    kv_.cache().Park(request.holding);
+    kv_.cache().Park(request.tables);
   } else if (has_blocks) {
     kv_.Free(request);
   }
   if (requests_.observes_blocks())
-    requests_.NoteBlocks(request,
-                         request.keeps_blocks ? kv_.cache().BlocksHeld(request.holding) : 0);
+    requests_.NoteBlocks(
+        request, request.keeps_blocks ? kv_.cache().BlocksHeld(request.tables) : BlockCount());
   EraseIfDone(request);
 }
 
@@ -95,7 +95,7 @@ std::int64_t KvTransfers::OpenSteps(bool only_rounds) const {
 }
 
 void KvTransfers::Release(PagedRequest& request, GroupOrder order) {
-  kv_.cache().Release(request.holding, order);
+  kv_.cache().Release(request.tables, order);
   requests_.NoteBlocks(request, 0);
   requests_.NextEpoch();
   request.keeps_blocks = false;

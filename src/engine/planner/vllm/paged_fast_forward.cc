@@ -57,15 +57,15 @@ SteadyDecoders::Line PagedFastForward::LineOf(TokenCount computed) const {
 
 // It stays steady until it caches a block that others can hit, since the order of those matters.
 void PagedFastForward::Start(PagedRequest& request) {
-  const bool counted = blocks_per_take_ > 0 && request.holding.reserved == 0;
-  decoders_.Add(request, std::min<TokenCount>(request.holding.next_publish, longest_steady_),
+  const bool counted = blocks_per_take_ > 0 && request.tables.reserved == 0;
+  decoders_.Add(request, std::min<TokenCount>(request.tables.next_shared, longest_steady_),
                 LineOf(request.computed), NextVisitOf(request, counted), counted);
 }
 
 void PagedFastForward::Stop(PagedRequest& request) {
   if (!request.steady.active) return;
   decoders_.Remove(request);
-  if (request.steady.phase >= 0) kv_.cache().ClaimSteady(request.holding, request.computed);
+  if (request.steady.phase >= 0) kv_.cache().ClaimSteady(request.tables, request.computed);
   CatchUpOnCaching(request);
 }
 
@@ -128,7 +128,7 @@ void PagedFastForward::ServeCounted(const StepPlan& plan) {
     const TokenCount tokens = std::min(wanted, budget);
     budget -= tokens;
     if (takes > 0)
-      needed += kv_.cache().Shortfall(Paged(*request).holding, request->computed + tokens);
+      needed += kv_.cache().Shortfall(Paged(*request).tables, request->computed + tokens);
   }
   if (is_short) {
     StopIf([](const ActiveRequest& /*request*/) { return true; });
@@ -149,11 +149,11 @@ bool PagedFastForward::Visit(PagedRequest& request) {
       return false;
     }
     if (requests_.observes_blocks())
-      requests_.NoteBlocks(request, kv_.cache().BlocksHeld(request.holding));
+      requests_.NoteBlocks(request, kv_.cache().BlocksHeld(request.tables));
   }
   const TokenCount computed = request.computed + decode_tokens_;
   if (computed > request.steady.linear_until) decoders_.Redraw(request, LineOf(computed));
-  if (decode_tokens_ > 1) kv_.cache().SetComputed(request.holding, computed);
+  if (decode_tokens_ > 1) kv_.cache().SetComputed(request.tables, computed);
   decoders_.EndVisit(request, NextVisitOf(request, counted));
   return true;
 }
@@ -161,7 +161,7 @@ bool PagedFastForward::Visit(PagedRequest& request) {
 BlockCount PagedFastForward::Unclaimed(const PagedRequest& request, TokenCount tokens) const {
   if (!request.steady.active || request.steady.phase < 0) return 0;
   const TokenCount block_size = kv_.cache().steady_kind()->block_size;
-  return (CeilDiv(tokens, block_size) - CeilDiv(request.holding.room, block_size)) *
+  return (CeilDiv(tokens, block_size) - CeilDiv(request.tables.room, block_size)) *
          blocks_per_take_;
 }
 
@@ -170,7 +170,7 @@ void PagedFastForward::AfterRound() {
   if (!tracks_windows_) return;
   for (ActiveRequest* request : requests_.running()) {
     if (NeedsTracking(request))
-      kv_.cache().SetComputed(Paged(*request).holding, decoders_.ProgressOf(*request).computed);
+      kv_.cache().SetComputed(Paged(*request).tables, decoders_.ProgressOf(*request).computed);
   }
 }
 
@@ -199,15 +199,14 @@ Planner::SkipLimits PagedFastForward::LimitSkip(BlockCount most_blocks, bool wat
   return limits;
 }
 
-void PagedFastForward::ReadSlopes(Stretch& stretch) const {
+void PagedFastForward::ReadSlopes(SkippedSteps& skip) const {
   const KvCache& cache = kv_.cache();
-  ReadCacheGauges(cache.Trend().per_round, decoders_.per_token(), {}, cache.rates(),
-                  stretch.per_step);
+  ReadCacheGauges(cache.Trend().per_round, decoders_.per_token(), {}, cache.rates(), skip.per_step);
   PoolCounts change = {.held = blocks_per_take_};
   if (!cache.pool().shape().unbounded)
     (cache.pool().free() > 0 ? change.free : change.cached) = -blocks_per_take_;
-  ReadCacheGauges(blocks_per_take_ > 0 ? cache.SteadyGrowth(1) : Books{}, decoders_.per_draft(),
-                  change, cache.rates(), stretch.per_take);
+  ReadCacheGauges(blocks_per_take_ > 0 ? cache.SteadyGrowth(1) : UsageCounters{},
+                  decoders_.per_draft(), change, cache.rates(), skip.per_take);
 }
 
 }  // namespace kvsim::internal

@@ -49,21 +49,21 @@ class PagedFastForward {
   // As in Planner. No more than `most_blocks` may be taken. With `watches_lookup`, none may be
   // evicted that the latest look-up could notice.
   Planner::SkipLimits LimitSkip(BlockCount most_blocks, bool watches_lookup) const;
-  void ReadSlopes(Stretch& stretch) const;
+  void ReadSlopes(SkippedSteps& skip) const;
 
  private:
   void Start(PagedRequest& request);
   template <typename Predicate>
   void StopIf(Predicate should_stop);
   static bool NeedsTracking(const ActiveRequest* request) {
-    return request->steady.active && Paged(*request).holding.shares_window;
+    return request->steady.active && Paged(*request).tables.shares_window;
   }
   void CatchUpOnCaching(PagedRequest& request);
   void ServeCounted(const StepPlan& plan);
   SteadyDecoders::Line LineOf(TokenCount computed) const;
   static SteadyDecoders::NextVisit NextVisitOf(const PagedRequest& request, bool counted) {
     if (counted) return {};
-    return {request.holding.room, request.holding.next_drop};
+    return {request.tables.room, request.tables.next_drop};
   }
 
   RequestTable& requests_;

@@ -9,7 +9,7 @@ namespace kvsim::internal {
 QueueSorter::QueueSorter(const RankContext& rank, WaitingQueue& waiting, KvManager& kv,
                          std::function<PagedRequest&(RequestId)> request_of)
     : run_(rank.run), waiting_(waiting), kv_(kv), request_of_(std::move(request_of)) {
-  if (waiting.grouped() != nullptr) kv.cache().pool().KeepJournal(&kv_events_);
+  if (waiting.grouped() != nullptr) kv.cache().pool().AddObserver(this);
   const SchedulerConfig& scheduler = rank.config.scheduler;
   if (scheduler.queue_order != "fcfs" || !rank.config.cache.prefix_caching) return;
   window_ = scheduler.cache_aware_window;
@@ -22,10 +22,16 @@ QueueSorter::QueueSorter(const RankContext& rank, WaitingQueue& waiting, KvManag
       });
 }
 
+void QueueSorter::NoteChange(ChainId chain, int group, Range positions) {
+  const TokenCount above = positions.begin * kv_.cache().pool().shape().block_sizes[group];
+  if (changes_.empty() || changes_.back().chain != chain || changes_.back().above > above)
+    changes_.push_back({chain, above});
+}
+
 QueueEntry QueueSorter::EntryOf(RequestId id) {
   run_.Pulse();
   const PagedRequest& request = request_of_(id);
-  return {id, kv_.Lookup(request).tokens(), &request.holding.path};
+  return {id, kv_.Lookup(request).tokens(), &request.tables.path};
 }
 
 // The requests that have never run trade places, longest hit first.
@@ -56,8 +62,8 @@ BlockCount QueueSorter::UnnoticedTakes(std::int64_t epoch) const {
 void QueueSorter::Arrange() {
   const QueueOrder& order = waiting_.order();
   if (GroupedQueue* groups = waiting_.grouped()) {
-    groups->Arrange(order, kv_events_, [&](RequestId id) { return EntryOf(id); });
-    kv_events_.clear();
+    groups->Arrange(order, changes_, [&](RequestId id) { return EntryOf(id); });
+    changes_.clear();
   }
   if (waiting_.size() < 2 || waiting_.size() > order.longest_arranged) return;
   entries_.clear();

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "cache/cache_observer.h"
 #include "engine/core/paged_request.h"
 #include "engine/core/run_context.h"
 #include "engine/core/waiting_queue.h"
@@ -12,7 +13,7 @@
 namespace kvsim::internal {
 
 // Reorders the waiting queue by what a paged cache has of each request.
-class QueueSorter {
+class QueueSorter final : private CacheObserver {
  public:
   QueueSorter(const RankContext& rank, WaitingQueue& waiting, KvManager& kv,
               std::function<PagedRequest&(RequestId)> request_of);
@@ -33,6 +34,13 @@ class QueueSorter {
   void Arrange();
 
  private:
+  void OnStored(ChainId chain, int group, Range positions) override {
+    NoteChange(chain, group, positions);
+  }
+  void OnEvicted(ChainId chain, int group, Range positions) override {
+    NoteChange(chain, group, positions);
+  }
+  void NoteChange(ChainId chain, int group, Range positions);
   QueueEntry EntryOf(RequestId id);
   bool IsSorted(std::int64_t epoch) const {
     return epoch == sorted_epoch_ && kv_.cache().pool().version() == sorted_version_;
@@ -47,7 +55,7 @@ class QueueSorter {
   BlockCount least_held_;  // for the window to be sorted
   std::int64_t sorted_epoch_ = -1;
   std::int64_t sorted_version_ = -1;  // of the pool
-  std::vector<Renaming> kv_events_;   // since the last pass, if the queue is grouped
+  std::vector<ChainChange> changes_;  // since the last pass, if the queue is grouped
   std::vector<QueueEntry> entries_;
   std::vector<Place> places_;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "cache/host_tier.h"
 #include "engine/transfer/nixl_connector.h"
 
 namespace kvsim::internal {
@@ -38,7 +39,7 @@ PagedRequest& VllmPlanner::RequestOf(RequestId id) {
                     is_prefill
                         ? WithheldFromPrefill(config().cache.paging, trace.requests[id].prompt)
                         : TokenCount(0));
-    request.holding.path.Assign(trace, id, !is_prefill && rank_.run.config.clients.reuse_outputs);
+    request.tables.path.Assign(trace, id, !is_prefill && rank_.run.config.clients.reuse_outputs);
     request.may_load = true;
   });
 }
@@ -56,7 +57,7 @@ void VllmPlanner::Schedule(StepPlan& plan) {
 void VllmPlanner::UpdateAfterSchedule(const StepPlan& plan) {
   if (plan.is_decode_round) fast_forward_.AfterRound();
   for (ActiveRequest* request : requests_.stepped())
-    kv_.cache().SetComputed(Paged(*request).holding, request->computed);
+    kv_.cache().SetComputed(Paged(*request).tables, request->computed);
 }
 
 void VllmPlanner::SchedulePasses(StepPlan& plan) {
@@ -178,7 +179,7 @@ bool VllmPlanner::Offer(WaitingQueue& queue, const Place& place, Pass& pass) {
   Verdict verdict = Verdict::Skip();
   if (request.is_loading()) {
     kv_.CacheLoaded(request);
-    verdict = TryStart(request, ChunkRules::Junction(request.holding), pass);
+    verdict = TryStart(request, ChunkRules::Junction(request.tables), pass);
   } else if (request.stale_steps == 0 || request.loses_stale_output) {
     if (const std::optional<KvTransfers::Offer> offer = transfers_.Lookup(request)) {
       verdict = offer->connector != nullptr ? TryLoad(request, *offer, pass.plan)
@@ -309,7 +310,7 @@ Lengths VllmPlanner::LengthsOf(const ActiveRequest& request) const {
 }
 
 BlockCount VllmPlanner::BlocksOf(const ActiveRequest& request, TokenCount tokens) const {
-  return kv_.cache().BlocksHeld(Paged(request).holding) +
+  return kv_.cache().BlocksHeld(Paged(request).tables) +
          fast_forward_.Unclaimed(Paged(request), tokens);
 }
 
@@ -319,13 +320,18 @@ Blocks VllmPlanner::BlocksFor(Tokens length) const {
 
 const Path* VllmPlanner::PathOf(RequestId id) const {
   const PagedRequest* request = store_.Find(id);
-  return request != nullptr ? &request->holding.path : nullptr;
+  return request != nullptr ? &request->tables.path : nullptr;
 }
 
 FleetView::Overlap VllmPlanner::CachedPrefix(const Path& path, TokenCount prompt) {
   kv_.cache().Lookup(path, prompt, routed_);
   const TokenCount hit = routed_.tokens();
   return {.gpu = hit, .host = transfers_.Advertised(path, hit, prompt) - hit};
+}
+
+bool VllmPlanner::Subscribe(CacheObserver& observer) {
+  kv_.cache().pool().AddObserver(&observer);
+  return HostBlocks(config()) == 0;
 }
 
 void VllmPlanner::FailStuck() {

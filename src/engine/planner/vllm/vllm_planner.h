@@ -25,8 +25,9 @@ class VllmPlanner : public Planner {
   [[noreturn]] void FailStuck() final;
   FleetView::Overlap CachedPrefix(const Path& path, TokenCount prompt) final;
   const PrefixHistory& history() const final { return kv_.cache().history(); }
+  bool Subscribe(CacheObserver& observer) final;
   const Pool* pool() const final { return &kv_.cache().pool(); }
-  void ReadSlopes(Stretch& stretch) const final { fast_forward_.ReadSlopes(stretch); }
+  void ReadSlopes(SkippedSteps& skip) const final { fast_forward_.ReadSlopes(skip); }
 
   Blocks capacity() const final { return pool()->shape().capacity; }
   Blocks available() const final { return kv_.available(); }

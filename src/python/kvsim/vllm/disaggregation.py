@@ -47,7 +47,9 @@ class Side:
 
     def settle(self, transfers_are: str) -> list[Any]:
         self.engine.now = now = int(self.due())
-        plan = self.open.popleft() if self.open else Plan(SchedulerOutput.make_empty(), now, now, [])
+        plan = (
+            self.open.popleft() if self.open else Plan(SchedulerOutput.make_empty(), now, now, [])
+        )
         ended = []  # a list where vLLM has a set, to fix the order in which blocks are released
         while self.notices and self.notices[0].time <= now:
             ended.append(self.notices.popleft().request)
@@ -61,7 +63,9 @@ class Side:
         while engine.scheduler.has_unfinished_requests() and len(self.open) < engine.depth:
             self.open.append(plan := engine.schedule())
             yield plan
-            changes = plan.output.kv_connector_metadata.reqs_to_recv or plan.output.preempted_req_ids
+            changes = (
+                plan.output.kv_connector_metadata.reqs_to_recv or plan.output.preempted_req_ids
+            )
             if not (changes or any(each.step for each in self.open)):
                 self.open.clear()
                 break

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <memory>
@@ -9,7 +10,7 @@ namespace kvsim::internal {
 
 // Owns objects whose addresses never change, and hands returned ones out again as they were left.
 template <typename T>
-class Recycler {
+class ObjectPool {
  public:
   T* Get() {
     if (idle_.empty()) AddBatch();
@@ -21,7 +22,7 @@ class Recycler {
   void Put(T* object) { idle_.push_back(object); }
 
  private:
-  static constexpr std::size_t kBatch = 32;
+  static constexpr std::size_t kBatch = std::max<std::size_t>(4096 / sizeof(T), 1);
 
   [[gnu::noinline]] void AddBatch() {
     batches_.push_back(std::make_unique<Batch>());

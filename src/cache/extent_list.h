@@ -14,7 +14,7 @@ namespace kvsim::internal {
 //
 // A session's turns each leave blocks with another score. So that they still merge into one extent,
 // scores may change within it, always in the same direction, at steps that are kept here.
-class Shelf {
+class ExtentList {
  public:
   ChainId chain = kNoChain;
   int group = 0;

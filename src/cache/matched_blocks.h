@@ -4,26 +4,27 @@
 #include <span>
 #include <vector>
 
+#include "base/count.h"
 #include "cache/extent.h"
+#include "cache/extent_list.h"
 #include "cache/path.h"
 #include "cache/pool.h"
-#include "cache/shelf.h"
 
 namespace kvsim::internal {
 
 // The blocks that a look-up finds in one group for a range of a path. Valid until the path's chains
 // change.
-class Cover {
+class MatchedBlocks {
  public:
   void Find(const Pool& pool, const Path& path, int group, Range range);
 
-  // Calls visit(shelf, positions) for the present parts of `range`, in order.
+  // Calls visit(list, positions) for the present parts of `range`, in order.
   template <typename Visit>
   void ForEachPresent(Visit visit, Range range = {0, kNever}) const {
     for (const Leg& leg : legs_) {
       for (Range rest = leg.range.Within(range); !rest.empty();) {
-        const Range present = leg.shelf->FirstPresent(rest);
-        if (!present.empty()) visit(*leg.shelf, present);
+        const Range present = leg.list->FirstPresent(rest);
+        if (!present.empty()) visit(*leg.list, present);
         rest.begin = present.end;
       }
     }
@@ -34,7 +35,7 @@ class Cover {
     for (const Leg& leg : legs_) {
       const Range wanted = leg.range.Within(range);
       if (wanted.empty()) continue;
-      for (Extent* extent : leg.shelf->found().subspan(leg.shelf->IndexAt(wanted.begin))) {
+      for (Extent* extent : leg.list->found().subspan(leg.list->IndexAt(wanted.begin))) {
         if (extent->begin >= wanted.end) break;
         visit(*extent, extent->range().Within(wanted));
       }
@@ -45,13 +46,13 @@ class Cover {
   Position RunEnd(Position from) const;
   // The highest multiple of `stride`, up to `limit`, whose last `needed` positions (all, if it has
   // fewer) are present.
-  Position HighestWindowEnd(Position limit, Blocks needed, Blocks stride) const;
+  Position HighestWindowEnd(Position limit, BlockCount needed, BlockCount stride) const;
   // The present blocks in `range` that nobody holds.
-  Blocks CountIdle(Range range) const;
+  BlockCount CountIdle(Range range) const;
 
  private:
   struct Leg {
-    Shelf* shelf;
+    ExtentList* list;
     Range range;
   };
 

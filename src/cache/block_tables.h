@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/count.h"
+#include "cache/hashed_blocks.h"
 #include "cache/kind_rules.h"
-#include "cache/named_blocks.h"
 #include "cache/path.h"
 
 namespace kvsim::internal {
@@ -16,7 +17,7 @@ struct TableShape {
   Position cursor = 0;  // caching has passed the positions below it
   // Held for drafts: an attention table's positions past the last computed token, or a state
   // table's spare blocks, which `length` leaves out.
-  Blocks for_drafts = 0;
+  BlockCount for_drafts = 0;
 
   // Of a state kind, whose table is sparse.
   std::vector<Position> states;   // the positions held, in order
@@ -27,33 +28,34 @@ struct TableShape {
 };
 
 // All that one request holds in a KvCache. It must not move while it holds blocks.
-struct Holding {
+struct BlockTables {
   Path path;
-  std::vector<TableShape> shapes;  // by kind
-  std::vector<NamedBlocks> named;  // by group
-  Blocks reserved = 0;             // taken ahead; its tables grow from these first
-  Blocks rings = 0;                // see Paging::rings
+  std::vector<TableShape> shapes;    // by kind
+  std::vector<HashedBlocks> hashed;  // by group
+  BlockCount reserved = 0;           // taken ahead; its tables grow from these first
+  BlockCount rings = 0;              // see Paging::rings
 
-  Tokens prompt = 0;
-  Tokens known = 0;  // when it started
+  TokenCount prompt = 0;
+  TokenCount known = 0;  // when it started
   Boundaries boundaries{};
   std::int64_t admission = 0;  // counts admissions to its cache
   std::int64_t started = 0;    // the count when it first took blocks; earlier if it had to load
   // The blocks below both have hashes, or get them when they are let go.
-  Tokens nameable = 0;
-  Tokens hashable = 0;  // the last token that a block may end at, by the tokens that are known
+  TokenCount cacheable = 0;
+  TokenCount hashable = 0;  // the last token that a block may end at, by the tokens that are known
 
   // Its computed tokens as of the cache's round `computed_in`. It gains one in each later round.
-  Tokens computed = 0;
+  TokenCount computed = 0;
   std::int64_t computed_in = 0;
-  Bytes unstored = 0;  // its part of Books::unstored
+  ByteCount unstored = 0;  // its part of UsageCounters::unstored
   bool is_parked = false;
   bool shares_window = false;  // errs only towards true
 
   // Until one of these is reached, the request need not call the cache at all.
-  Tokens room = 0;          // the computed tokens that its tables are long enough for
-  Tokens next_drop = 0;     // the settled tokens at which it next drops a block
-  Tokens next_publish = 0;  // the nameable tokens at which it next names a block that others see
+  TokenCount room = 0;       // the computed tokens that its tables are long enough for
+  TokenCount next_drop = 0;  // the settled tokens at which it next drops a block
+  TokenCount next_shared =
+      0;  // the cacheable tokens at which it next caches a block that others see
 };
 
 }  // namespace kvsim::internal

@@ -1,4 +1,4 @@
-#include "cache/shelf.h"
+#include "cache/extent_list.h"
 
 #include <algorithm>
 #include <cassert>
@@ -6,7 +6,7 @@
 
 namespace kvsim::internal {
 
-Range Shelf::FirstPresent(Range range) const {
+Range ExtentList::FirstPresent(Range range) const {
   std::size_t index = IndexAt(range.begin);
   if (index == found_.size() || found_[index]->begin >= range.end) return {range.end, range.end};
   Range present = found_[index]->range();
@@ -15,7 +15,7 @@ Range Shelf::FirstPresent(Range range) const {
   return present.Within(range);
 }
 
-void Shelf::Add(Extent* extent) {
+void ExtentList::Add(Extent* extent) {
   if (extent->is_duplicate) {
     InsertDuplicate(extent, nullptr);
   } else if (found_.empty() || found_.back()->end <= extent->begin) {
@@ -25,7 +25,7 @@ void Shelf::Add(Extent* extent) {
   }
 }
 
-void Shelf::InsertDuplicate(Extent* extent, Extent* before) {
+void ExtentList::InsertDuplicate(Extent* extent, Extent* before) {
   Extent*& prev = before != nullptr ? before->prev_duplicate : newest_duplicate_;
   (prev != nullptr ? prev->next_duplicate : oldest_duplicate_) = extent;
   extent->prev_duplicate = prev;
@@ -33,7 +33,7 @@ void Shelf::InsertDuplicate(Extent* extent, Extent* before) {
   prev = extent;
 }
 
-void Shelf::Remove(Extent* extent) {
+void ExtentList::Remove(Extent* extent) {
   if (extent->is_duplicate) {
     Extent* prev = extent->prev_duplicate;
     Extent* next = extent->next_duplicate;
@@ -45,14 +45,14 @@ void Shelf::Remove(Extent* extent) {
   found_.erase(found_.begin() + static_cast<std::ptrdiff_t>(IndexAt(extent->begin)));
 }
 
-void Shelf::Split(Extent* extent, Extent* lower, Position at) {
+void ExtentList::Split(Extent* extent, Extent* lower, Position at) {
   assert(extent->begin < at && at < extent->end);
   if (extent->spread != 0) SplitScores(*extent, *lower, at);
   lower->end = extent->begin = static_cast<std::int32_t>(at);
   extent->is_duplicate ? InsertDuplicate(lower, extent) : Add(lower);
 }
 
-void Shelf::SplitScores(Extent& extent, Extent& lower, Position at) {
+void ExtentList::SplitScores(Extent& extent, Extent& lower, Position at) {
   const auto sum = [](auto first, auto last) {
     return std::accumulate(first, last, std::int64_t{0},
                            [](std::int64_t total, const Step& step) { return total + step.rise; });
@@ -68,7 +68,7 @@ void Shelf::SplitScores(Extent& extent, Extent& lower, Position at) {
   steps_.erase(cut);
 }
 
-Extent* Shelf::MergeDown(std::size_t index) {
+Extent* ExtentList::MergeDown(std::size_t index) {
   Extent* upper = found_[index];
   Extent* lower = found_[index - 1];
   assert(lower->end == upper->begin);
@@ -80,12 +80,12 @@ Extent* Shelf::MergeDown(std::size_t index) {
   return lower;
 }
 
-Position Shelf::EdgeOfLowestScore(const Extent& extent) const {
+Position ExtentList::EdgeOfLowestScore(const Extent& extent) const {
   assert(extent.spread != 0);
   return (extent.spread > 0 ? StepFrom(extent.end) - 1 : StepFrom(extent.begin))->at;
 }
 
-std::vector<Shelf::Step>::const_iterator Shelf::StepFrom(Position position) const {
+std::vector<ExtentList::Step>::const_iterator ExtentList::StepFrom(Position position) const {
   return std::ranges::lower_bound(steps_, position, {}, &Step::at);
 }
 

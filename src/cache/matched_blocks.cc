@@ -1,22 +1,22 @@
-#include "cache/cover.h"
+#include "cache/matched_blocks.h"
 
 #include <algorithm>
 #include <ranges>
 
 namespace kvsim::internal {
 
-void Cover::Find(const Pool& pool, const Path& path, int group, Range range) {
+void MatchedBlocks::Find(const Pool& pool, const Path& path, int group, Range range) {
   legs_.clear();
   pool.ForEachChain(path, group, range, [&](ChainId chain, Range part) {
-    if (Shelf* shelf = pool.Find(chain, group)) legs_.push_back({shelf, part});
+    if (ExtentList* list = pool.Find(chain, group)) legs_.push_back({list, part});
   });
 }
 
-Position Cover::RunEnd(Position from) const {
+Position MatchedBlocks::RunEnd(Position from) const {
   for (const Leg& leg : legs_) {
     if (leg.range.end <= from) continue;
     if (leg.range.begin > from) break;
-    const Range present = leg.shelf->FirstPresent({from, leg.range.end});
+    const Range present = leg.list->FirstPresent({from, leg.range.end});
     if (present.begin > from) break;
     from = present.end;
   }
@@ -24,14 +24,15 @@ Position Cover::RunEnd(Position from) const {
 }
 
 // Searches from the top, and so costs no more than the blocks between the limit and the answer.
-Position Cover::HighestWindowEnd(Position limit, Blocks needed, Blocks stride) const {
+Position MatchedBlocks::HighestWindowEnd(Position limit, BlockCount needed,
+                                         BlockCount stride) const {
   Position run_begin = kNever;
   Position end = 0;
   for (const Leg& leg : std::views::reverse(legs_)) {
     const Range wanted = leg.range.Within({0, limit});
     if (wanted.empty()) continue;
-    const auto found = leg.shelf->found();
-    for (std::size_t i = std::min(leg.shelf->IndexAt(wanted.end) + 1, found.size()); i-- > 0;) {
+    const auto found = leg.list->found();
+    for (std::size_t i = std::min(leg.list->IndexAt(wanted.end) + 1, found.size()); i-- > 0;) {
       if (found[i]->end <= wanted.begin) break;
       const Range part = found[i]->range().Within(wanted);
       if (part.empty()) continue;
@@ -43,8 +44,8 @@ Position Cover::HighestWindowEnd(Position limit, Blocks needed, Blocks stride) c
   return 0;
 }
 
-Blocks Cover::CountIdle(Range range) const {
-  Blocks idle = 0;
+BlockCount MatchedBlocks::CountIdle(Range range) const {
+  BlockCount idle = 0;
   ForEachExtent(range, [&](const Extent& extent, Range part) {
     if (extent.holders == 0) idle += part.size();
   });

@@ -1,0 +1,74 @@
+#include "cache/hashed_blocks.h"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace kvsim::internal {
+
+void HashedBlocks::Attach(Pool& pool, const MatchedBlocks& matched, Range range,
+                          std::int64_t owner) {
+  matched.ForEachPresent(
+      [&](ExtentList& list, Range part) {
+        pool.Hold(list, part, owner);
+        Add(list, part);
+      },
+      range);
+}
+
+void HashedBlocks::Store(Pool& pool, const Path& path, int group, Range range,
+                         const Origin& origin) {
+  pool.ForEachChain(path, group, range, [&](ChainId chain, Range part) {
+    Add(pool.Store(chain, group, part, origin, duplicates_), part);
+  });
+}
+
+void HashedBlocks::Merge(Pool& pool, const Path& path, int group, const MatchedBlocks& matched,
+                         Range range, const Origin& origin) {
+  matched.ForEachPresent([&](ExtentList& list, Range part) {
+    Store(pool, path, group, {range.begin, part.begin}, origin);
+    pool.Hold(list, part, origin.owner);
+    Add(list, part);
+    pool.Free(part.size());
+    range.begin = part.end;
+  });
+  Store(pool, path, group, range, origin);
+}
+
+inline void HashedBlocks::Add(ExtentList& list, Range range) {
+  if (!runs_.empty() && runs_.back().list == &list && runs_.back().range.end == range.begin) {
+    runs_.back().range.end = range.end;
+    return;
+  }
+  auto place = runs_.end();
+  while (place != runs_.begin() && (place - 1)->range.begin > range.begin) --place;
+  runs_.insert(place, {&list, range});
+}
+
+bool HashedBlocks::Contains(Position position) const {
+  return std::ranges::any_of(runs_, [&](const Run& run) {
+    return run.range.begin <= position && position < run.range.end;
+  });
+}
+
+void HashedBlocks::Park(Pool& pool, int change) const {
+  for (const Run& run : runs_) pool.Park(*run.list, run.range, duplicates_, change);
+}
+
+BlockCount HashedBlocks::Remove(Pool& pool, Range range, LetGo let_go) {
+  auto run = std::ranges::partition_point(
+      runs_, [&](const Run& held) { return held.range.begin < range.end; });
+  BlockCount released = 0;
+  while (run != runs_.begin() && (--run)->range.end > range.begin) {
+    const Run whole = *run;
+    const Range part = whole.range.Within(range);
+    (pool.*let_go)(*whole.list, part, duplicates_);
+    released += part.size();
+    run->range.begin = part.end;
+    if (run->range.empty()) run = runs_.erase(run);
+    if (whole.range.begin < part.begin)
+      run = runs_.insert(run, {whole.list, {whole.range.begin, part.begin}});
+  }
+  return released;
+}
+
+}  // namespace kvsim::internal

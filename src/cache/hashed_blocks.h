@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/count.h"
+#include "cache/extent.h"
+#include "cache/matched_blocks.h"
+#include "cache/path.h"
+#include "cache/pool.h"
+
+namespace kvsim::internal {
+
+// The hashed blocks in one request's table for one group. It must not move while it holds any that
+// were added by Store.
+class HashedBlocks {
+ public:
+  // Holds what `matched` found in `range`. REQUIRES: that lies above all that it holds.
+  void Attach(Pool& pool, const MatchedBlocks& matched, Range range, std::int64_t owner);
+  // Hashes the blocks that the request holds at `range`, even if that makes duplicates.
+  void Store(Pool& pool, const Path& path, int group, Range range, const Origin& origin);
+  // The same without duplicates: where `matched` found the hash in use, the request holds that
+  // block instead and frees its own.
+  void Merge(Pool& pool, const Path& path, int group, const MatchedBlocks& matched, Range range,
+             const Origin& origin);
+
+  bool Contains(Position position) const;
+  // Counts its holder as parked (+1), or as running again (-1).
+  void Park(Pool& pool, int change) const;
+  // Releases those in `range`, last position first. Returns how many.
+  BlockCount Release(Pool& pool, Range range) {
+    const bool has_none = runs_.empty() || runs_.front().range.begin >= range.end;
+    return has_none ? BlockCount() : Remove(pool, range, &Pool::Release);
+  }
+  // See Pool::Discard.
+  void Discard(Pool& pool, Range range) { Remove(pool, range, &Pool::Discard); }
+  BlockCount ReleaseBelow(Pool& pool, Position end) { return Release(pool, {0, end}); }
+
+ private:
+  struct Run {
+    ExtentList* list;
+    Range range;
+  };
+
+  using LetGo = void (Pool::*)(ExtentList&, Range, const QueueLink&);
+
+  void Add(ExtentList& list, Range range);
+  BlockCount Remove(Pool& pool, Range range, LetGo let_go);
+
+  std::vector<Run> runs_;  // in order of position
+  QueueLink duplicates_;
+};
+
+}  // namespace kvsim::internal
