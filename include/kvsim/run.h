@@ -15,12 +15,29 @@
 
 namespace kvsim {
 
+// One of the real engine's metrics beside the run's own, in each interval of the timeline.
+struct ObservedTrack {
+  // NaN where there was no sample. If there is a `per`, the metric is the ratio of their sums.
+  struct Side {
+    std::vector<double> values;
+    std::vector<double> per;
+  };
+
+  std::string name;  // in RunSummary::observed
+  std::string title;
+  bool is_share = false;
+  bool is_count = false;  // its values are per second, and its overall figure is their total
+  Side measured;
+  Side simulated;  // empty if the run cannot know it
+};
+
 struct RunResult {
   Json summary;                        // `metrics`, as the document that --json prints
   std::shared_ptr<const Trace> trace;  // as replayed: after rate scaling, jitter and the like
   EngineConfig config;
   Replay replay;
   RunSummary metrics;
+  std::vector<ObservedTrack> observed;  // empty without the setting "observed"
 };
 
 // Reads files, folders, or "-" for standard input, under the settings that say how to read them.

@@ -189,6 +189,13 @@ struct DeploymentSummary {
   std::int64_t gpus = 1;  // all of them
 };
 
+// One of the real engine's metrics, over the time that the run covers too.
+struct ObservedMetric {
+  std::optional<double> measured;
+  std::optional<double> simulated;
+  std::optional<double> error;  // simulated / measured - 1
+};
+
 struct RunSummary : EngineMetrics {
   std::string version;
   std::string engine;
@@ -204,7 +211,8 @@ struct RunSummary : EngineMetrics {
   std::optional<std::map<int, RequestMetrics>> by_priority;  // absent if there are too many
   FleetSummary fleet;
   std::vector<EngineMetrics> replicas;  // empty if there is only one
-  Settings settings;                    // the effective ones
+  std::optional<std::map<std::string, ObservedMetric>> observed;
+  Settings settings;  // the effective ones
 };
 
 }  // namespace kvsim

@@ -51,6 +51,10 @@ std::string HtmlReport(const RunResult& run) {
   page.AddNotes("answer lead", RunAnswer(run));
   page.AddNotes("warning", is.warnings);
   page.Add("figures", "", "", {{"figures", HeadlineFigures(run)}});
+  if (is.observed) {
+    page.AddTable("Against the real engine", "Their charts over time follow the run's own.",
+                  ObservedRows(run));
+  }
   AddTimelines(page, Json::array({TimelineData(run, "", kMostPagePoints)}));
   page.AddTable("The ledger",
                 absl::StrFormat("Each byte is counted once. The peak is at %s.",

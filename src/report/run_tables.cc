@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "base/quantity.h"
+#include "study/metric/metric_text.h"
 
 namespace kvsim::internal {
 namespace {
@@ -62,6 +64,20 @@ Rows LatencyRows(const RunSummary& run) {
   add("  per output token", run.latency.tpot_ms);
   if (run.preemptions.total > 0) add("  while preempted", run.latency.stall_ms);
   add("  end to end", run.latency.e2e_ms);
+  return rows;
+}
+
+Rows ObservedRows(const RunResult& run) {
+  Rows rows = {{"Observed", "measured", "simulated", "error"}};
+  if (!run.metrics.observed) return rows;
+  for (const ObservedTrack& track : run.observed) {
+    const ObservedMetric& is = run.metrics.observed->at(track.name);
+    const auto text = [&](std::optional<double> value) {
+      return track.is_share ? ShareText(value) : MetricText("count", value);
+    };
+    rows.push_back({"  " + track.title, text(is.measured), text(is.simulated),
+                    is.error ? absl::StrFormat("%+.1f%%", 100 * *is.error) : "-"});
+  }
   return rows;
 }
 

@@ -12,6 +12,9 @@ namespace kvsim::internal {
 
 Rows LatencyRows(const RunSummary& run);
 
+// Only the header, unless the run has observed metrics.
+Rows ObservedRows(const RunResult& run);
+
 struct Breakdown {
   std::string title;
   std::string caption;

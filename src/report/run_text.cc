@@ -45,6 +45,7 @@ std::string TextReport(const RunResult& run, Detail detail) {
   std::vector<std::string> parts = {Paragraphs("! ", is.alerts) + Paragraphs("", RunAnswer(run)),
                                     LedgerBesideChart(run), FactsText(RunFindings(run)),
                                     RowsText(LatencyRows(is))};
+  if (is.observed) parts.insert(parts.begin() + 1, RowsText(ObservedRows(run)));
   const std::vector<Breakdown> tables = Breakdowns(run);
   std::vector<std::string> left_out;
   for (const Breakdown& table : tables) {

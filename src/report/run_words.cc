@@ -87,7 +87,7 @@ std::string TraceFact(const RunResult& run) {
       trace.files.size() == 1 ? trace.files[0].substr(trace.files[0].rfind('/') + 1) + ": " : "";
   text += FormatCount(is.requests.total, "request");
   if (trace.skipped > 0) text += " (" + FormatCount(trace.skipped, "row") + " skipped)";
-  if (trace.log.date) text += " from " + StartDateText(trace);
+  if (trace.log.date) text += " from " + DateText(*trace.log.date, trace.log.utc_offset);
   absl::StrAppendFormat(&text, ", served in %s and %s", FormatDuration(is.simulated_ns),
                         FormatCount(is.steps, "step"));
   if (run.config.warmup > 0) {

@@ -122,6 +122,35 @@ TimeChart OffloadChart(const RunResult& run) {
                                    {"Resident", "blocks kept in CPU memory", "cached", "band"})}};
 }
 
+TimeSeries WithObserved(const RunResult& run, const ObservedTrack& track,
+                        const ObservedTrack::Side& side, TimeSeries series) {
+  // The page turns a ratio into percent by itself.
+  const double scale = track.is_share && side.per.empty() ? 100 : 1;
+  series.column = {[&, scale](std::size_t i) {
+                     const double seconds =
+                         static_cast<double>(run.replay.timeline[i].duration) / kSecond;
+                     return side.values[i] * (track.is_count ? seconds : scale);
+                   },
+                   track.is_count ? Merge::kSum : Merge::kMean};
+  if (!side.per.empty()) series.per = {[&](std::size_t i) { return side.per[i]; }};
+  if (series.overall && track.is_share) *series.overall *= 100;
+  return series;
+}
+
+TimeChart ObservedChart(const RunResult& run, const ObservedTrack& track,
+                        const ObservedMetric& is) {
+  TimeChart chart = {.title = "Measured against simulated: " + track.title,
+                     .unit = track.is_share ? "%" : "",
+                     .overall = "where both are known"};
+  if (!track.simulated.values.empty()) {
+    chart.series.push_back(WithObserved(run, track, track.simulated,
+                                        {"Simulated", "", "payload", "band", is.simulated}));
+  }
+  chart.series.push_back(
+      WithObserved(run, track, track.measured, {"Measured", "", "ink", "line", is.measured}));
+  return chart;
+}
+
 }  // namespace
 
 std::vector<TimeChart> TimelineCharts(const RunResult& run) {
@@ -134,6 +163,9 @@ std::vector<TimeChart> TimelineCharts(const RunResult& run) {
   charts.push_back(RequestChart(run));
   if (is.preemptions.total > 0) charts.push_back(PreemptionChart(run));
   if (is.offload.capacity_bytes > 0) charts.push_back(OffloadChart(run));
+  for (const ObservedTrack& track : run.observed) {
+    if (is.observed) charts.push_back(ObservedChart(run, track, is.observed->at(track.name)));
+  }
   return charts;
 }
 

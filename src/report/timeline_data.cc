@@ -61,10 +61,12 @@ class MergedColumns {
       duration += InSeconds(timeline_[i].duration);
     }
     if (duration == 0) return nullptr;
-    if (column.merge != Merge::kMean) return NumberJson(column.merge == Merge::kSum ? sum : peak);
-    // Digits that no chart could show would double the size of the page.
     const double mean = area / duration;
-    return NumberJson(mean < 1000 ? std::round(mean * 1000) / 1000 : std::round(mean));
+    const double value = column.merge == Merge::kMean  ? mean
+                         : column.merge == Merge::kSum ? sum
+                                                       : peak;
+    // Digits that no chart could show would double the size of the page.
+    return NumberJson(value < 1000 ? std::round(value * 1e4) / 1e4 : std::round(value));
   }
 
   std::span<const Interval> timeline_;

@@ -43,6 +43,19 @@ struct ClientRows {
        .help = "Limits on queue, ttft, tpot, stall or e2e time, such as ttft=2s,tpot=50ms.",
        .placeholder = "LIMITS",
        .commas = Commas::kLiteral}};
+  TextSetting observed{
+      {.name = "observed",
+       .help = "Compare the run with the real engine's metrics: the JSON of a Prometheus range "
+               "query, or Grafana's CSV.",
+       .placeholder = "FILE",
+       .commas = Commas::kLiteral,
+       .path = true}};
+  TextSetting observed_start{
+      {.name = "observed-start",
+       .help = "When the trace's first request arrived in those metrics: a date, or a time after "
+               "their first sample. Default: the trace's own date, or the engine's first work.",
+       .placeholder = "WHEN",
+       .commas = Commas::kLiteral}};
   IntSetting seed{
       {.name = "seed",
        .fallback = "0",

@@ -187,6 +187,12 @@ void Fields(auto& field, RecordOf<FleetSummary> auto& fleet) {
   field("imbalance.allocated", fleet.imbalance.allocated);
 }
 
+void Fields(auto& field, RecordOf<ObservedMetric> auto& metric) {
+  field("measured", metric.measured);
+  field("simulated", metric.simulated);
+  field("error", metric.error);
+}
+
 void Fields(auto& field, RecordOf<RunSummary> auto& run) {
   field("version", run.version);
   field("engine", run.engine);
@@ -203,6 +209,7 @@ void Fields(auto& field, RecordOf<RunSummary> auto& run) {
   field("by_priority", run.by_priority);
   field("fleet", run.fleet);
   field("replicas", run.replicas);
+  field("observed", run.observed);
   field("settings", run.settings);
 }
 

@@ -7,9 +7,11 @@
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "kvsim/version.h"
+#include "settings/rows.h"
 #include "study/deployment/deployment.h"
 #include "study/deployment/step_time.h"
 #include "study/metric/summary_json.h"
+#include "study/observed/observed.h"
 #include "study/run/configure.h"
 #include "study/run/remarks.h"
 #include "study/run/simulate.h"
@@ -80,7 +82,7 @@ RunSummary Summarize(const RunResult& run, const Settings& settings, const Deplo
 }  // namespace
 
 RunResult internal::Simulate(std::shared_ptr<const Trace> trace, const Settings& settings,
-                             const ReplayOptions& options) {
+                             ReplayOptions options) {
   const std::optional<Slo> slo =
       settings.Has("slo") ? std::optional(Slo(settings.Text("slo"))) : std::nullopt;
   RunResult run{.trace = ShapeForReplay(std::move(trace), settings)};
@@ -88,9 +90,9 @@ RunResult internal::Simulate(std::shared_ptr<const Trace> trace, const Settings&
   const Deployment deployment = Deploy(effective, LongestRequest(*run.trace), options.policies);
   run.config = ConfigureEngine(effective, deployment);
   if (run.trace->clock == TraceClock::kPaced) run.config.clients.ignore_arrival_times = false;
-  run.replay = options.on_step && !deployment.blocks
-                   ? ReplayTrace(*run.trace, run.config, WithUnknownFreeBytes(options))
-                   : ReplayTrace(*run.trace, run.config, options);
+  if (options.on_step && !deployment.blocks) options = WithUnknownFreeBytes(std::move(options));
+  if (settings.Has(kSetting.observed)) options.max_intervals = kObservedIntervals;
+  run.replay = ReplayTrace(*run.trace, run.config, options);
   const RunStats stats = MeasureRequests(run, slo);
   if (run.config.warmup > 0 && stats.total.measured.requests == 0) {
     Fail("--warmup %s leaves no request to measure: the last is sent at %s",
@@ -98,6 +100,7 @@ RunResult internal::Simulate(std::shared_ptr<const Trace> trace, const Settings&
          FormatDuration(std::ranges::max(run.replay.outcomes, {}, &Outcome::arrival).arrival));
   }
   run.metrics = Summarize(run, effective, deployment, stats);
+  if (settings.Has(kSetting.observed)) CompareWithObserved(run);
   return run;
 }
 

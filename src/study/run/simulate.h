@@ -8,6 +8,6 @@ namespace kvsim::internal {
 
 // As Run, for a study: it leaves the JSON `summary` unwritten.
 RunResult Simulate(std::shared_ptr<const Trace> trace, const Settings& settings,
-                   const ReplayOptions& options);
+                   ReplayOptions options);
 
 }  // namespace kvsim::internal

@@ -22,9 +22,8 @@ std::string TimeText(const Trace& trace, Nanos time) {
   return InLogsZone(is_first_day ? "%T" : "%F %T", date, log.utc_offset);
 }
 
-std::string StartDateText(const Trace& trace) {
-  const TraceLog& log = trace.log;
-  return log.date ? InLogsZone("%F %T %Ez", *log.date, log.utc_offset) : "";
+std::string DateText(Nanos date, Nanos utc_offset) {
+  return InLogsZone("%F %T %Ez", date, utc_offset);
 }
 
 }  // namespace kvsim::internal

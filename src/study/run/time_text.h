@@ -10,7 +10,7 @@ namespace kvsim::internal {
 // not the first arrival's; else "35.6 s".
 std::string TimeText(const Trace& trace, Nanos time);
 
-// "2026-03-14 14:05:12 +01:00", of the first arrival. Empty if the log has no dates.
-std::string StartDateText(const Trace& trace);
+// "2026-03-14 14:05:12 +01:00", of nanoseconds since 1970.
+std::string DateText(Nanos date, Nanos utc_offset);
 
 }  // namespace kvsim::internal

@@ -15,6 +15,12 @@ class DateParser {
   // and month is in doubt and matters.
   std::optional<Nanos> Parse(std::string_view text);
 
+  // The same, but a date without a zone is `zone` ahead of UTC.
+  std::optional<Nanos> ParseInZone(std::string_view text, Nanos zone) {
+    const std::optional<Nanos> date = Parse(text);
+    return date && !utc_offset_ ? *date - zone : date;
+  }
+
   // Of the date last read, if it names its zone.
   std::optional<Nanos> utc_offset() const { return utc_offset_; }
 

@@ -27,11 +27,12 @@ Nanos TimeOfDate(const TraceLog& log, const std::string& text, const char* flag,
   if (!log.date)
     Fail("%s %s needs dates, and the trace has none; give a time such as 90s", flag, text);
   DateParser parser;
-  const std::optional<Nanos> of_day = parser.Parse("1970-01-01 " + text);
+  const std::optional<Nanos> of_day = parser.ParseInZone("1970-01-01 " + text, log.utc_offset);
   const std::optional<Nanos> date =
-      of_day ? of_day : parser.Parse(Contains(text, ':') ? text : text + " 00:00");
+      of_day ? of_day
+             : parser.ParseInZone(Contains(text, ':') ? text : text + " 00:00", log.utc_offset);
   if (!date) Fail("%s must be like 90s, 14:05 or \"2026-03-14 14:05\", got \"%s\"", flag, text);
-  const Nanos time = *date - (parser.utc_offset() ? 0 : log.utc_offset) - *log.date;
+  const Nanos time = *date - *log.date;
   if (!of_day) return time;
   // "14:05" names a whole minute, so it does not lie before a trace that starts at 14:05:03.
   const Nanos earliest = from - 60 * kSecond + 1;
