@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "kvsim/engine_config.h"
 #include "kvsim/outcome.h"
@@ -44,6 +46,26 @@ struct Candidate : RequestView {
   Blocks prompt_need = 0;      // available blocks that it needs to compute all that it knows
 };
 
+// Sums that the engine keeps, so that a policy need not read every request.
+struct Totals {
+  Tokens running_tokens = 0;  // the lengths of the running requests
+  Tokens output_left = 0;     // that they may still generate, within their caps
+  Tokens waiting_tokens = 0;  // the lengths of the waiting requests
+  Blocks parked_blocks = 0;   // that requests hold for a transfer, and do not run with
+
+  bool operator==(const Totals&) const = default;
+};
+
+// What one tenant has on a replica. The requests that name no tenant count as one.
+struct TenantLoad {
+  std::optional<TenantId> tenant;
+  std::int64_t running = 0;
+  std::int64_t waiting = 0;
+  Blocks blocks = 0;  // that its running requests refer to
+
+  bool operator==(const TenantLoad&) const = default;
+};
+
 // One replica, read-only. Valid only during the call that it is passed to.
 class EngineView {
  public:
@@ -65,6 +87,15 @@ class EngineView {
   virtual RequestView Running(std::size_t index) const = 0;
   // Whether two requests' first `length` tokens are the same.
   virtual bool SharePrefix(RequestId a, RequestId b, Tokens length) const = 0;
+
+  virtual Totals totals() const = 0;
+  // The first `most` in the queue.
+  virtual std::vector<RequestView> Waiting(std::size_t most) const = 0;
+  // Those with a request that runs or waits, in order of their ids.
+  virtual std::span<const TenantLoad> tenants() const = 0;
+  // About how long a step takes in which the running requests decode beside a prompt's first
+  // `prefill` tokens.
+  virtual Nanos StepTimeWith(Tokens prefill) const = 0;
 
  protected:
   ~EngineView() = default;

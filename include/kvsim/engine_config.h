@@ -69,6 +69,7 @@ struct SchedulerConfig {
   bool reserve_full_isl = true;
   double schedule_conservativeness = 1;
   double router_token_ratio = 0.85;
+  Nanos ttft_target = 2 * kSecond;
 
   // So many at the head of the queue are sorted by their hits, once this share of the pool is held.
   std::int64_t cache_aware_window = 0;

@@ -89,10 +89,6 @@ struct HoldingLimits {
   Tokens max_model_len = 0;
   Tokens in_flight = 0;  // open plans x --max-num-batched-tokens
   bool prefix_caching = true;
-
-  static Tokens InFlight(Tokens batched_tokens, bool async_scheduling) {
-    return (async_scheduling ? 2 : 1) * batched_tokens;
-  }
 };
 
 // The most blocks that one group of `kind` holds for a request of up to `length` tokens.

@@ -4,12 +4,11 @@
 
 namespace kvsim::internal {
 
-void Path::Assign(const Trace& trace, RequestId id, bool reuse_outputs) {
+void Path::AssignUpTo(const Trace& trace, RequestId id, TokenCount shared) {
   const Request& request = trace.requests[id];
   legs_.clear();
   legs_.push_back({kNoChain - 1 - id, kNever});
-  TokenCount end =
-      reuse_outputs ? request.chain_tokens : std::min(request.chain_tokens, request.prompt);
+  TokenCount end = std::min<TokenCount>(request.chain_tokens, shared);
   for (ChainId chain = request.chain; chain != kNoChain; chain = trace.chains[chain].parent) {
     if (trace.chains[chain].start >= end) continue;
     legs_.push_back({chain, end});

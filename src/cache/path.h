@@ -22,7 +22,11 @@ class Path {
   };
 
   // Without `reuse_outputs`, generated tokens are private even if a later turn repeats them.
-  void Assign(const Trace& trace, RequestId id, bool reuse_outputs);
+  void Assign(const Trace& trace, RequestId id, bool reuse_outputs) {
+    AssignUpTo(trace, id, reuse_outputs ? kNever : trace.requests[id].prompt);
+  }
+  // The tokens past the first `shared` are private.
+  void AssignUpTo(const Trace& trace, RequestId id, TokenCount shared);
 
   // The last leg is the private one, and has no end.
   std::span<const Leg> legs() const { return legs_; }

@@ -33,6 +33,7 @@ struct Instance {
   nb::object on_arrival;
   nb::object on_finish;
   nb::object on_preempt;
+  nb::object admit_load;
   nb::object engine = nb::cast(EngineHandle());
 };
 
@@ -41,11 +42,13 @@ class PythonPolicy final : public AdmissionPolicy {
   explicit PythonPolicy(Instance instance) : python_(Share(std::move(instance))) {}
 
   Verdict Admit(const Candidate& request, const EngineView& engine) override {
-    const nb::gil_scoped_acquire gil;
-    const nb::object answer = Call(python_->admit, engine, request);
-    if (nb::isinstance<Verdict>(answer)) return nb::cast<Verdict>(answer);
-    return Truth(answer, "admit() must return a Verdict or a bool") ? Verdict::Admit()
-                                                                    : Verdict::Defer();
+    return AskFor(python_->admit, request, engine, "admit() must return a Verdict or a bool");
+  }
+
+  Verdict AdmitLoad(const Candidate& request, const EngineView& engine) override {
+    if (python_->admit_load.is_none()) return AdmissionPolicy::AdmitLoad(request, engine);
+    return AskFor(python_->admit_load, request, engine,
+                  "admit_load() must return a Verdict or a bool");
   }
 
   bool BeginPass(const EngineView& engine) override {
@@ -85,6 +88,14 @@ class PythonPolicy final : public AdmissionPolicy {
     return static_cast<bool>(nb::bool_(answer));
   }
 
+  Verdict AskFor(const nb::object& method, const Candidate& request, const EngineView& engine,
+                 const char* rule) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object answer = Call(method, engine, request);
+    if (nb::isinstance<Verdict>(answer)) return nb::cast<Verdict>(answer);
+    return Truth(answer, rule) ? Verdict::Admit() : Verdict::Defer();
+  }
+
   void Tell(const nb::object& method, const RequestView& request, const EngineView& engine) {
     if (method.is_none()) return;
     const nb::gil_scoped_acquire gil;
@@ -112,7 +123,7 @@ AdmissionEntry EntryFor(const std::string& name, const nb::object& registration)
                 const nb::gil_scoped_acquire gil;
                 const nb::object made = (*methods)();
                 return std::make_unique<PythonPolicy>(
-                    Instance{made[0], made[1], made[2], made[3], made[4]});
+                    Instance{made[0], made[1], made[2], made[3], made[4], made[5]});
               },
           .defaults = nb::cast<Defaults>(registration.attr("defaults")),
           .oracle = nb::cast<bool>(registration.attr("oracle")),
@@ -132,6 +143,11 @@ void BindRequests(nb::module_& module) {
       .def_ro("blocks", &RequestView::blocks, "Held now, over all groups.")
       .def_ro("preemptions", &RequestView::preemptions)
       .def_ro("true_output", &RequestView::true_output, "None unless the policy is an oracle.")
+      .def_ro("tenant", &RequestView::tenant, "A number for the log's name of it, or None.")
+      .def_prop_ro("session",
+                   [](const RequestView& view) {
+                     return view.session == kNoSession ? std::nullopt : std::optional(view.session);
+                   })
       .def_prop_ro("length", &RequestView::length)
       .def_prop_ro("decoding", &RequestView::decoding);
   nb::class_<Candidate, RequestView>(module, "Candidate", "The request that is asking to start.")
@@ -149,6 +165,16 @@ auto Ask(const EngineHandle& engine) {
 }
 
 void BindEngine(nb::module_& module) {
+  nb::class_<Totals>(module, "Totals", "Sums that the engine keeps over its requests.")
+      .def_ro("running_tokens", &Totals::running_tokens)
+      .def_ro("output_left", &Totals::output_left, "That the running requests' caps still allow.")
+      .def_ro("waiting_tokens", &Totals::waiting_tokens)
+      .def_ro("parked_blocks", &Totals::parked_blocks, "Held for a transfer.");
+  nb::class_<TenantLoad>(module, "TenantLoad", "What one tenant has on a replica.")
+      .def_ro("tenant", &TenantLoad::tenant)
+      .def_ro("running", &TenantLoad::running)
+      .def_ro("waiting", &TenantLoad::waiting)
+      .def_ro("blocks", &TenantLoad::blocks, "That its running requests refer to.");
   nb::class_<EngineHandle>(module, "EngineView", "One replica, read-only, during one call.")
       .def_prop_ro("now_ns", Ask<&EngineView::now>)
       .def_prop_ro("steps", Ask<&EngineView::steps>)
@@ -167,6 +193,27 @@ void BindEngine(nb::module_& module) {
             return all;
           },
           "In order of admission.")
+      .def_prop_ro("totals", Ask<&EngineView::totals>)
+      .def(
+          "tenants",
+          [](const EngineHandle& engine) {
+            const std::span<const TenantLoad> tenants = (*engine).tenants();
+            return std::vector(tenants.begin(), tenants.end());
+          },
+          "Those with a request that runs or waits.")
+      .def(
+          "waiting_requests",
+          [](const EngineHandle& engine, std::optional<std::size_t> most) {
+            return (*engine).Waiting(most.value_or((*engine).waiting()));
+          },
+          "most"_a = nb::none(), "The first in the queue, or all.")
+      .def(
+          "step_time_with_ns",
+          [](const EngineHandle& engine, Tokens prefill) {
+            if (prefill < 0 || prefill > kMaxTokens) Fail("no prompt has %d tokens", prefill);
+            return (*engine).StepTimeWith(prefill);
+          },
+          "prefill"_a = 0, "About how long a step takes that adds so many prompt tokens.")
       .def(
           "blocks_for",
           [](const EngineHandle& engine, Tokens length) {

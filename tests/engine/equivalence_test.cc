@@ -22,7 +22,7 @@ TEST(EquivalenceTest, TheFastPathChangesNothing) {
   ForSeeds(1500, [](Dice& dice) { ExpectSameWithoutFastPath(RandomCase(dice), dice); });
 }
 
-// These outlast a turn of the sleepers' wheel, and the longest stretch that is metered as one.
+// These outlast a turn of the timing wheel, and the longest skip.
 TEST(EquivalenceTest, NorDoesItWithOutputsOfThousandsOfTokens) {
   ForSeeds(40, [](Dice& dice) { ExpectSameWithoutFastPath(RandomCase(dice, 100), dice); });
 }
@@ -82,7 +82,7 @@ void ExpectReplicaIsARunOfItsShare(Case made, const Observed& fleet, int replica
 
 TEST(EquivalenceTest, RoundRobinIsASeparateRunOfEachShare) {
   ForSeeds(200, [](Dice& dice) {
-    Case made = RandomCase(dice);
+    Case made = RandomCase(dice, 1, /*is_cluster=*/false);
     made.config.replicas = dice.Int(2, 4);
     made.config.router = "round-robin";
     // Each of these couples the replicas.

@@ -24,7 +24,7 @@ inline Observed Observe(const Trace& trace, const EngineConfig& config,
   options.on_step = [&](const StepRecord& step) { steps.push_back(step); };
   try {
     Observed observed = {ReplayTrace(trace, config, options)};
-    for (int replica = 0; replica < config.replicas; ++replica) {
+    for (int replica = 0; replica < config.all_ranks(); ++replica) {
       std::ranges::copy_if(steps, std::back_inserter(observed.steps),
                            [&](const StepRecord& step) { return step.replica == replica; });
     }

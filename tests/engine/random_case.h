@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <ostream>
 
 #include "engine/random_trace.h"
@@ -158,8 +159,46 @@ inline bool AddRandomHostTier(EngineConfig& config, Dice& dice) {
   return true;
 }
 
+// Keeps the pool as far above the least that starts as it was.
+template <typename Change>
+void ChangeLimits(EngineConfig& config, Change change) {
+  const auto least = [&] {
+    return MostBlocksHeld(config.cache.paging, config.scheduler.max_model_len,
+                          HoldingLimitsOf(config));
+  };
+  const Blocks before = least();
+  change();
+  if (config.cache.blocks) *config.cache.blocks += least() - before;
+}
+
+inline void AddRandomSpeculation(EngineConfig& config, Dice& dice) {
+  const Tokens drafts = dice.Between(1, 5);
+  const bool has_model = dice.Chance(0.6);
+  config.cache.speculation = {drafts, has_model ? drafts : 0, has_model};
+  const Tokens step = dice.OneOf({1, 100, 500});
+  config.acceptance_length =
+      1 + static_cast<double>(dice.Between(0, drafts * 1000 / step) * step) / 1000;
+  ChangeLimits(config, [&] {
+    config.scheduler.max_num_batched_tokens += drafts;
+    for (GroupKind& kind : config.cache.paging.kinds) {
+      if (kind.retention == Retention::kState) kind.spare_blocks = drafts;
+    }
+  });
+}
+
+// The link is from far quicker than a step to far slower.
+inline void AddRandomPrefillSide(EngineConfig& config, Dice& dice, int most_replicas) {
+  auto prefill = std::make_shared<EngineConfig>(config);
+  prefill->replicas = dice.Int(1, most_replicas);
+  config.prefill = std::move(prefill);
+  config.host = {};
+  config.transfer_bytes_per_second =
+      static_cast<double>(config.cache.paging.block_bytes * dice.OneOf({50, 1000, 100'000}));
+}
+
 // Any setting may differ from vLLM's.
-inline Case RandomCase(Dice& dice, int stretch = 1) {
+// Only a cluster has data-parallel ranks or a prefill side.
+inline Case RandomCase(Dice& dice, int stretch = 1, bool is_cluster = true) {
   Case made = RandomVllmCase(dice, stretch);
   EngineConfig& config = made.config;
   if (dice.Chance(0.7)) AddRandomPolicies(config, dice);
@@ -175,6 +214,15 @@ inline Case RandomCase(Dice& dice, int stretch = 1) {
   }
   AddRandomClients(made, dice);
   if (dice.Chance(0.4)) AddRandomHostTier(config, dice);
+  if (dice.Chance(0.25)) AddRandomSpeculation(config, dice);
+  if (dice.Chance(0.15))
+    ChangeLimits(config, [&] { config.scheduler.async_scheduling_depth = dice.Int(3, 4); });
+  if (dice.Chance(0.15)) {
+    config.scheduler.cache_aware_window = dice.Between(2, 8);
+    config.scheduler.cache_aware_threshold = dice.OneOf({0.0, 0.5, 0.9});
+  }
+  if (is_cluster && dice.Chance(0.15)) config.data_parallel = {dice.Int(2, 3), dice.Chance(0.7)};
+  if (is_cluster && dice.Chance(0.2)) AddRandomPrefillSide(config, dice, 3);
   return made;
 }
 
@@ -196,8 +244,10 @@ inline std::ostream& operator<<(std::ostream& out, const Case& made) {
              << scheduler.long_prefill_token_threshold << ", length " << scheduler.max_model_len
              << "; " << made.config.replicas << " x " << made.config.router << ", host "
              << made.config.host.bytes << ", timeout " << clients.timeout.value_or(0)
-             << ", warm-up " << made.config.warmup << "; " << made.trace.requests.size()
-             << " requests";
+             << ", warm-up " << made.config.warmup << "; drafts " << cache.speculation.drafts
+             << ", depth " << scheduler.open_plans() << ", window " << scheduler.cache_aware_window
+             << ", ranks " << made.config.data_parallel.ranks << " of " << made.config.all_ranks()
+             << "; " << made.trace.requests.size() << " requests";
 }
 
 }  // namespace kvsim::internal

@@ -68,6 +68,10 @@ class StagedEngine final : public EngineView {
   std::size_t running() const override { return running_.size(); }
   RequestView Running(std::size_t index) const override { return running_.at(index); }
   bool SharePrefix(RequestId, RequestId, Tokens) const override { return false; }
+  Totals totals() const override { return {}; }
+  std::vector<RequestView> Waiting(std::size_t) const override { return {}; }
+  std::span<const TenantLoad> tenants() const override { return {}; }
+  Nanos StepTimeWith(Tokens) const override { return 0; }
 
   EngineConfig settings;
   std::int64_t decoded = 0;

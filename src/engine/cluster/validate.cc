@@ -11,13 +11,14 @@ namespace kvsim::internal {
 namespace {
 
 constexpr int kMostReplicas = 4096;
-static_assert(kMostReplicas <= std::numeric_limits<decltype(Outcome::replica)>::max());
+static_assert(2 * kMostReplicas <= std::numeric_limits<decltype(Outcome::replica)>::max());
 
 void ValidateBudget(const SchedulerConfig& settings) {
   const Tokens budget = settings.max_num_batched_tokens;
   if (budget < 1 || settings.max_num_seqs < 1 || settings.max_model_len < 1) {
     Fail("--max-num-batched-tokens, --max-num-seqs and --max-model-len must be above 0");
   }
+  if (settings.open_plans() < 1) Fail("--async-scheduling-depth must be above 0");
   if (settings.batching == Batching::kMixed && budget < settings.max_num_seqs) {
     Fail(
         "vLLM would not start: --max-num-batched-tokens (%d) is under --max-num-seqs (%d); raise "
@@ -89,9 +90,9 @@ void ValidatePool(const EngineConfig& config, const Trace& trace) {
     positions += kind.groups * static_cast<double>(CeilDiv(longest, kind.block_size));
   }
   const double running =
-      std::min(static_cast<double>(config.scheduler.max_num_seqs) * config.replicas,
+      std::min(static_cast<double>(config.scheduler.max_num_seqs) * config.ranks(),
                static_cast<double>(trace.requests.size()));
-  const double pools = static_cast<double>(config.cache.blocks.value_or(0)) * config.replicas;
+  const double pools = static_cast<double>(config.cache.blocks.value_or(0)) * config.ranks();
   if (std::max(positions * running, pools) * static_cast<double>(paging.block_bytes) > 0x1p61) {
     Fail(
         "the cache could pass 2 EiB, which kvsim cannot count; lower --max-num-seqs, "
@@ -114,19 +115,44 @@ void ValidateHostTier(const EngineConfig& config) {
           "--kv-offloading-size to 0");
     }
   }
-  if (static_cast<double>(config.host.bytes) * config.replicas > 0x1p61)
+  if (static_cast<double>(config.host.bytes) * config.ranks() > 0x1p61)
     Fail("the host tiers pass 2 EiB, which kvsim cannot count; lower --kv-offloading-size");
+}
+
+void ValidateSpeculation(const EngineConfig& config) {
+  const CacheSpeculation& speculation = config.cache.speculation;
+  if (speculation.drafts == 0) return;
+  const double most = 1 + static_cast<double>(speculation.drafts);
+  if (config.acceptance_length < 1 || config.acceptance_length > most) {
+    Fail("--acceptance-length must be from 1 to %g: a step gives one token beside its %d drafts",
+         most, speculation.drafts);
+  }
+  if (config.scheduler.max_num_batched_tokens <= speculation.drafts) {
+    Fail("--max-num-batched-tokens (%d) must be above --num-speculative-tokens (%d)",
+         config.scheduler.max_num_batched_tokens, speculation.drafts);
+  }
+}
+
+void ValidateSide(const EngineConfig& config, const Trace& trace) {
+  if (config.replicas < 1 || config.replicas > kMostReplicas)
+    Fail("--replicas must be from 1 to %d", kMostReplicas);
+  if (config.data_parallel.ranks < 1 ||
+      config.data_parallel.ranks > kMostReplicas / config.replicas)
+    Fail("--replicas times --data-parallel-size must be from 1 to %d", kMostReplicas);
+  ValidateBudget(config.scheduler);
+  ValidateCaching(config.cache, config.rules);
+  ValidatePool(config, trace);
+  ValidateHostTier(config);
+  ValidateSpeculation(config);
 }
 
 }  // namespace
 
 void Validate(const EngineConfig& config, const Trace& trace) {
-  if (config.replicas < 1 || config.replicas > kMostReplicas)
-    Fail("--replicas must be from 1 to %d", kMostReplicas);
-  ValidateBudget(config.scheduler);
-  ValidateCaching(config.cache, config.rules);
-  ValidatePool(config, trace);
-  ValidateHostTier(config);
+  ValidateSide(config, trace);
+  if (!config.prefill) return;
+  ValidateSide(*config.prefill, trace);
+  if (config.transfer_bytes_per_second <= 0) Fail("--kv-transfer-bandwidth must be above 0");
 }
 
 }  // namespace kvsim::internal

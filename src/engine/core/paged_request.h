@@ -20,6 +20,8 @@ struct PagedRequest : ActiveRequest {
 
   BlockTables tables;
   Load load;
+  BlockCount parked_blocks;  // that it holds for a transfer, or until an open step has settled
+  std::int64_t lone_preemptions = 0;  // by itself, in a row, with no token gained
   bool may_load = true;
   bool is_owed_blocks = false;      // loads leave room for the rest of its prefill
   bool keeps_blocks = false;        // it has ended, and a transfer or an open step still reads them

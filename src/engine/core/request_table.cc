@@ -34,13 +34,16 @@ OutputCap RequestTable::CapOf(RequestId id) const {
 
 void RequestTable::Accept(RequestId id, OutputCap cap) {
   NextEpoch();
+  totals_.waiting_tokens += rank_.run.trace.requests[id].prompt;
+  ++present_[rank_.run.trace.log.tenants[id]];
   if (cap.tokens < CapOf(id).tokens) lowered_caps_[id] = cap;
   if (rank_.role == Role::kDecode) handed_over_[id] = ++arrivals_;
   if (const std::optional<Nanos> timeout = rank_.run.config.clients.timeout)
     deadlines_.emplace(rank_.run.outcomes[id].arrival + *timeout, id);
 }
 
-void RequestTable::Start(ActiveRequest& request, RequestId id, TokenCount withheld) const {
+void RequestTable::Start(ActiveRequest& request, RequestId id, TokenCount withheld) {
+  totals_.waiting_tokens -= withheld;
   const Request& row = rank_.run.trace.requests[id];
   request = {.id = id, .max_tokens = CapOf(id).tokens};
   request.num_tokens = request.prompt = row.prompt - withheld;
@@ -86,6 +89,9 @@ void RequestTable::Admit(ActiveRequest& request, TokenCount hit, TokenCount load
   request.computed = hit;
   running_.push_back(&request);
   AddStepped(request);
+  totals_.waiting_tokens -= request.num_tokens;
+  totals_.running_tokens += request.num_tokens;
+  running_at_caps_ += request.prompt + request.max_tokens;
   NextEpoch();
   if (!is_first) return;
 
@@ -173,10 +179,14 @@ bool RequestTable::Finish(ActiveRequest& request, SimTime now) {
 
 void RequestTable::Dismiss(RequestId id, ActiveRequest* request, Status status, Reason reason,
                            SimTime now) {
+  Forget(id, request, now);
+  End(id, status, reason, now);
+}
+
+void RequestTable::End(RequestId id, Status status, Reason reason, SimTime now) {
   Outcome& outcome = rank_.run.outcomes[id];
   outcome.status = status;
   outcome.reason = reason == Reason::kNone ? Reason::kPolicy : reason;
-  Forget(id, request, now);
   rank_.listener.OnEnd(rank_.index, id, now);
 }
 
@@ -191,6 +201,11 @@ void RequestTable::Forget(RequestId id, ActiveRequest* request, SimTime now) {
       StopRunning(*request);
     }
   }
+  const Trace& trace = rank_.run.trace;
+  totals_.waiting_tokens -=
+      request != nullptr ? request->num_tokens.value() : trace.requests[id].prompt;
+  if (const auto tenant = present_.find(trace.log.tenants[id]); --tenant->second == 0)
+    present_.erase(tenant);
   if (!lowered_caps_.empty()) lowered_caps_.erase(id);
   if (!handed_over_.empty()) handed_over_.erase(id);
   NextEpoch();
@@ -200,6 +215,9 @@ void RequestTable::StopRunning(ActiveRequest& request) {
   assert(request.running && !request.steady.active);
   running_.erase(std::ranges::lower_bound(running_, &request, kAdmissionOrder));
   RemoveStepped(request);
+  totals_.waiting_tokens += request.num_tokens;
+  totals_.running_tokens -= request.num_tokens;
+  running_at_caps_ -= request.prompt + request.max_tokens;
   request.running = false;
   NoteBlocks(request, 0);
   NextEpoch();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <queue>
 #include <span>
@@ -43,18 +44,39 @@ class RequestTable {
   std::int64_t epoch() const { return epoch_; }
   void NextEpoch() { ++epoch_; }
 
+  // Without parked_blocks.
+  Totals totals() const {
+    return {totals_.running_tokens, running_at_caps_ - totals_.running_tokens,
+            totals_.waiting_tokens};
+  }
+  // By tenant: the requests that run or wait.
+  using TenantCounts = std::map<std::optional<TenantId>, std::int64_t>;
+  const TenantCounts& present() const { return present_; }
+
   // --- Arriving
 
   // The client's cap within the length limit, or the lower one given to Accept.
   OutputCap CapOf(RequestId id) const;
   // Takes in an arriving request, with the cap that its admission policy has set.
   void Accept(RequestId id, OutputCap cap);
+  // Turns one away instead.
+  void Refuse(RequestId id, Reason reason, SimTime now) { End(id, Status::kRejected, reason, now); }
   // Sets up a request that has no progress yet. It is given `withheld` fewer tokens of its prompt.
-  void Start(ActiveRequest& request, RequestId id, TokenCount withheld = 0) const;
+  void Start(ActiveRequest& request, RequestId id, TokenCount withheld = 0);
   // Of a request that has no progress yet.
   RequestView ViewOf(RequestId id) const;
   RequestView ViewOf(const ActiveRequest& request) const { return ViewOf(request, request); }
   RequestView ViewOf(const ActiveRequest& request, const Progress& progress) const;
+  // Of waiting requests, which have progress only if `store` has them.
+  template <typename Store>
+  std::vector<RequestView> ViewsOf(std::span<const RequestId> ids, const Store& store) const {
+    std::vector<RequestView> views;
+    for (const RequestId id : ids) {
+      const ActiveRequest* request = store.Find(id);
+      views.push_back(request != nullptr ? ViewOf(*request) : ViewOf(id));
+    }
+    return views;
+  }
 
   // --- Running
 
@@ -68,12 +90,16 @@ class RequestTable {
   void Settle(ActiveRequest& request, const Work& work, SimTime now) {
     const TokenCount output = request.Settle(work);
     if (output == 0) return;
-    NoteOutput();
+    (request.running ? totals_.running_tokens : totals_.waiting_tokens) += output;
+    fruitless_preemptions_ = 0;
     gaps_.Deliver(request.delivered_at, now);
     if (request.generated() == output) NoteFirstToken(request, now);
   }
-  // Some request has gained a token.
-  void NoteOutput() { fruitless_preemptions_ = 0; }
+  // Fast-forwarded requests have gained that many tokens.
+  void NoteOutput(TokenCount tokens) {
+    totals_.running_tokens += tokens;
+    fruitless_preemptions_ = 0;
+  }
   GapMeter& gaps() { return gaps_; }
 
   // For observers: the blocks that a request now refers to. They are told of stepped requests at
@@ -108,6 +134,7 @@ class RequestTable {
   void NoteFirstToken(ActiveRequest& request, SimTime now);
   SimTime SeenByClient(RequestId id, SimTime time) const;
   void StopRunning(ActiveRequest& request);
+  void End(RequestId id, Status status, Reason reason, SimTime now);
   void Forget(RequestId id, ActiveRequest* request, SimTime now);
 
   const RankContext& rank_;
@@ -119,6 +146,9 @@ class RequestTable {
   absl::flat_hash_map<RequestId, std::int64_t> handed_over_;  // to a decode rank: in which order
   std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> deadlines_;
   Departures departures_;
+  Totals totals_;
+  TokenCount running_at_caps_;
+  TenantCounts present_;
   std::int64_t epoch_ = 0;
   std::int64_t arrivals_ = 0;
   std::int64_t admissions_ = 0;

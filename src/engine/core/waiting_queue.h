@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_set.h"
@@ -55,11 +56,17 @@ class WaitingQueue {
     }
   }
 
-  std::optional<Place> First() {
+  std::optional<Place> First() const {
     return grouped_ ? grouped_->First() : FirstPresent(places_.begin());
   }
-  std::optional<Place> After(const Place& place) {
+  std::optional<Place> After(const Place& place) const {
     return grouped_ ? grouped_->After(place) : FirstPresent(places_.upper_bound(place));
+  }
+
+  // Adds the ids of the first in the queue to `ids`, until that has `most`.
+  void List(std::size_t most, std::vector<RequestId>& ids) const {
+    for (auto place = First(); place && ids.size() < most; place = After(*place))
+      ids.push_back(place->id);
   }
 
   // REQUIRES: `line` holds all who wait, and the order has no ranks and no groups.
@@ -84,7 +91,7 @@ class WaitingQueue {
  private:
   using Places = absl::btree_set<Place>;
 
-  std::optional<Place> FirstPresent(Places::iterator place) {
+  std::optional<Place> FirstPresent(Places::iterator place) const {
     while (place != places_.end() && !withdrawn_.empty() && withdrawn_.erase(place->id) > 0) {
       place = places_.erase(place);
     }
@@ -93,8 +100,8 @@ class WaitingQueue {
 
   const QueueOrder& order_;
   std::unique_ptr<GroupedQueue> grouped_;
-  Places places_;
-  absl::flat_hash_set<RequestId> withdrawn_;
+  mutable Places places_;
+  mutable absl::flat_hash_set<RequestId> withdrawn_;
   std::size_t size_ = 0;
   Tickets tickets_;
 };

@@ -146,11 +146,13 @@ void SteadyDecoders::Enter(ActiveRequest& request, NextVisit visit, std::int64_t
 }
 
 void SteadyDecoders::RejectDrafts() {
-  lengths_ += accepted_.InRound(settled_) - per_token_ * sampler_.drafts();
+  const Lengths accepted = accepted_.InRound(settled_);
+  requests_.NoteOutput(accepted.computed);
+  lengths_ += accepted - per_token_ * sampler_.drafts();
 }
 
 void SteadyDecoders::SkipRounds(std::int64_t rounds) {
-  if (rounds > 1) requests_.NoteOutput();
+  if (rounds > 1) requests_.NoteOutput((rounds - 1) * count_);
   for (const std::int64_t last = settled_ + rounds - 1; sampler_.drafts() > 0 && settled_ < last;
        ++settled_) {
     RejectDrafts();

@@ -115,7 +115,7 @@ class SteadyDecoders {
   }
   void SettleRound() {
     if (count_ > 0) {
-      requests_.NoteOutput();
+      requests_.NoteOutput(count_);
       if (sampler_.drafts() > 0) RejectDrafts();
     }
     ++settled_;

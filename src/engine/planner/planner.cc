@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/fail.h"
 
@@ -21,7 +22,7 @@ bool Planner::Submit(RequestId id, SimTime now) {
   OutputCap cap = requests_.CapOf(id);
   if (cap.tokens > 0) cap = gate_.policy().OnArrival(requests_.ViewOf(id), *this);
   if (cap.tokens < 1) {
-    requests_.Dismiss(id, nullptr, Status::kRejected, cap.reason, now);
+    requests_.Refuse(id, cap.reason, now);
     return false;
   }
   requests_.Accept(id, cap);
@@ -40,6 +41,7 @@ void Planner::BeginTurn(SimTime now) {
 
 const StepPlan& Planner::Plan(SimTime start) {
   StepPlan& plan = plans_.Open(start, rank_.config.scheduler.max_num_batched_tokens);
+  tenants_epoch_ = -1;
   Schedule(plan);
   if (plan.has_preempted) gate_.TellDepartures();
   Commit(plan);
@@ -147,6 +149,7 @@ Planner::SkipLimits Planner::FindSkip() {
 void Planner::Skip(std::span<const SimTime> settled_at, std::int64_t takes) {
   const std::int64_t steps = std::ssize(settled_at) + 1;
   StepPlan& plan = plans_.Open(now_, 0);
+  tenants_epoch_ = -1;
   if (decoders_.count() == 0) return;
   UpdateAfterSkip(steps, takes);
   decoders_.SkipRounds(steps);
@@ -171,6 +174,47 @@ RequestView Planner::Running(std::size_t index) const {
     view.planned = sampler_.decode_tokens();
   view.blocks = BlocksOf(request, view.computed + view.planned);
   return view;
+}
+
+Totals Planner::totals() const {
+  Totals totals = requests_.totals();
+  totals.parked_blocks = ParkedBlocks();
+  return totals;
+}
+
+std::span<const TenantLoad> Planner::tenants() const {
+  if (std::exchange(tenants_epoch_, requests_.epoch()) == requests_.epoch()) return tenants_;
+  tenants_.clear();
+  for (const auto& [tenant, count] : requests_.present())
+    tenants_.push_back({.tenant = tenant, .waiting = count});
+  for (std::size_t i = 0; i < running(); ++i) {
+    const RequestView request = Running(i);
+    TenantLoad& load = *std::ranges::lower_bound(tenants_, request.tenant, {}, &TenantLoad::tenant);
+    --load.waiting;
+    ++load.running;
+    load.blocks += request.blocks;
+  }
+  return tenants_;
+}
+
+// The running requests count as if all had their mean length.
+Nanos Planner::StepTimeWith(Tokens prefill) const {
+  const Paging& paging = rank_.config.cache.paging;
+  const std::int64_t decoding = std::ssize(requests_.running());
+  const Tokens context = requests_.totals().running_tokens;
+  const Bytes of_prompt = prefill > 0 ? paging.LogicalBytes(prefill) : 0;
+  const StepLoad load = {
+      .tokens = prefill + decoding * sampler_.decode_tokens(),
+      .context = prefill + context,
+      .cache_bytes =
+          of_prompt + (decoding > 0 ? decoding * paging.LogicalBytes(context / decoding) : 0),
+      .attention = static_cast<double>(prefill) * static_cast<double>(of_prompt) / 2,
+      .prefills = prefill > 0,
+      .decodes = decoding > 0,
+      .sequences = decoding + (prefill > 0 ? 1 : 0)};
+  const StepTime& step_time = rank_.config.step_time;
+  return static_cast<Nanos>(
+      std::min<double>(step_time.OfBatch(load) + step_time.OfContext(load), kMaxTime));
 }
 
 bool Planner::SharePrefix(RequestId a, RequestId b, Tokens length) const {

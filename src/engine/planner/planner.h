@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "cache/path.h"
 #include "cache/prefix_history.h"
@@ -84,6 +85,9 @@ class Planner : public EngineView {
   std::size_t running() const final { return requests_.running().size(); }
   RequestView Running(std::size_t index) const final;
   bool SharePrefix(RequestId a, RequestId b, Tokens length) const final;
+  Totals totals() const final;
+  std::span<const TenantLoad> tenants() const final;
+  Nanos StepTimeWith(Tokens prefill) const final;
 
  protected:
   // `depth` is the most open plans. The rest is for SteadyDecoders.
@@ -111,6 +115,7 @@ class Planner : public EngineView {
   virtual Lengths LengthsOf(const ActiveRequest& request) const = 0;
   // `tokens` are those that it has computed or planned, which a steady request does not show.
   virtual BlockCount BlocksOf(const ActiveRequest& request, TokenCount tokens) const = 0;
+  virtual BlockCount ParkedBlocks() const { return 0; }
   // Null unless the request has been considered for admission.
   virtual const Path* PathOf(RequestId id) const = 0;
 
@@ -132,6 +137,9 @@ class Planner : public EngineView {
   void CommitStepped(StepPlan& plan);
 
   SimTime now_;
+  // Worked out when a policy asks, and kept while no request or block changes hands.
+  mutable std::vector<TenantLoad> tenants_;
+  mutable std::int64_t tenants_epoch_ = -1;
   Lengths stepped_lengths_;
   std::int64_t finishing_ = 0;  // running, and done by the time that the latest plan's step begins
 };

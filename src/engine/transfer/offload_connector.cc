@@ -56,7 +56,9 @@ std::optional<TokenCount> OffloadConnector::Lookup(PagedRequest& request, TokenC
 SimTime OffloadConnector::BeginLoad(PagedRequest& request, BlockCount /*blocks*/, SimTime ready) {
   Transfer transfer = tier_.BeginLoad(*request.offload, request.tables, request.load.hit);
   const ByteCount bytes = transfer.blocks * block_bytes_;
-  const SimTime end = link_.Send(std::max<ByteCount>(bytes, 1), ready);
+  // A load of nothing but holes still ends after the plan that began it.
+  const SimTime end = link_.Send(bytes, ready) + (bytes == 0 ? 1 : 0);
+  link_.OccupyUntil(end);
   loads_.push_back({std::move(transfer), end});
   traffic_.loaded_bytes += bytes;
   traffic_.load_time += end - ready;

@@ -102,8 +102,11 @@ Verdict LightllmAdmission::Admit(const Candidate& request, const EngineView& eng
   const TokenSlots slots(engine);
   const Tokens excess = FuturePeak(request, engine) - slots.OfBlocks(engine.capacity());
   if (excess < 0) return Verdict::Admit();
+  // Blocks that are given back can end the busy state, and accepted drafts outrun the forecast.
+  const CacheConfig& cache = engine.config().cache;
+  if ((busy_ && DropsBlocks(cache)) || cache.speculation.drafts > 0) return Verdict::Defer();
   // A step lowers the peak by at most the one token that the candidate has not yet generated.
-  const Paging& paging = engine.config().cache.paging;
+  const Paging& paging = cache.paging;
   double per_step = 0;
   for (const GroupKind& kind : paging.kinds) per_step += SlotsPerToken(kind, paging);
   return Verdict::DeferForSteps(static_cast<Tokens>(static_cast<double>(excess) / per_step) + 1);

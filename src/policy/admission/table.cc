@@ -72,6 +72,14 @@ Policies::Policies() {
        .oracle = true,
        .reads_cap = false,
        .full_attention_rules = true},
+      {.name = "fair-share",
+       .help = "as vllm, but a tenant past an equal share of the pool lets the others pass",
+       .make = MakeFairShare,
+       .reads_cap = false},
+      {.name = "shed-by-ttft",
+       .help = "as vllm, but turn away a request whose first token would come after --ttft-target",
+       .make = MakeTtftShedding,
+       .reads_cap = false},
   };
 }
 

@@ -27,24 +27,52 @@ Verdict AdmitWholePrompt(const Candidate& request, const EngineView& engine) {
   return Verdict::Admit(need - request.idle_hit_blocks);
 }
 
-Verdict AdmitIfAllCanFinish(const Candidate& request, const EngineView& engine) {
-  const auto need = [&](const RequestView& view, Blocks held) {
-    return std::max<Blocks>(engine.BlocksFor(view.prompt + view.max_tokens) - held, 0);
+// The available blocks that the running requests, and one more that holds `held`, may yet take.
+Blocks BlocksToFinish(const RequestView& request, Blocks held, const EngineView& engine) {
+  const auto need = [&](const RequestView& view, Blocks blocks) {
+    return std::max<Blocks>(engine.BlocksFor(view.prompt + view.max_tokens) - blocks, 0);
   };
-  // Idle hits earn no credit: they already count as available.
-  Blocks total = need(request, request.hit_blocks - request.idle_hit_blocks);
+  Blocks total = need(request, held);
+  Blocks references = held;
   for (std::size_t i = 0, count = engine.running(); i < count; ++i) {
     const RequestView running = engine.Running(i);
     total += need(running, running.blocks);
+    references += running.blocks;
   }
-  if (total > engine.available()) return Verdict::DeferUntilChange();
-  return AdmitWholePrompt(request, engine);
+  if (!DropsBlocks(engine.config().cache)) return total;
+  // Leaving a shared block behind frees nothing, so sharing earns no credit here.
+  const Blocks distinct = engine.capacity() - engine.available() - engine.totals().parked_blocks;
+  return total + std::clamp<Blocks>(references - distinct, 0, references);
 }
 
-class TrtllmNoEvict final : public AdmissionPolicy {
+// What is left to take keeps pace with what is available, unless blocks are also given back.
+Verdict DeferForRoom(const EngineView& engine) {
+  const bool is_steady = !DropsBlocks(engine.config().cache) || engine.totals().parked_blocks == 0;
+  return is_steady ? Verdict::DeferUntilChange() : Verdict::Defer();
+}
+
+class AllCanFinish : public AdmissionPolicy {
  public:
   Verdict Admit(const Candidate& request, const EngineView& engine) override {
-    return CouldSoonReuse(request, engine) ? Verdict::Skip() : AdmitIfAllCanFinish(request, engine);
+    // Idle hits earn no credit: they already count as available.
+    const Blocks held = request.hit_blocks - request.idle_hit_blocks;
+    if (BlocksToFinish(request, held, engine) > engine.available()) return DeferForRoom(engine);
+    return AdmitWholePrompt(request, engine);
+  }
+
+  Verdict AdmitLoad(const Candidate& request, const EngineView& engine) override {
+    if (engine.running() > 0 &&
+        BlocksToFinish(request, 0, engine) + request.chunk_need > engine.available()) {
+      return DeferForRoom(engine);
+    }
+    return AdmissionPolicy::AdmitLoad(request, engine);
+  }
+};
+
+class TrtllmNoEvict final : public AllCanFinish {
+ public:
+  Verdict Admit(const Candidate& request, const EngineView& engine) override {
+    return CouldSoonReuse(request, engine) ? Verdict::Skip() : AllCanFinish::Admit(request, engine);
   }
 };
 
@@ -55,17 +83,13 @@ class TrtllmMaxUtilization final : public AdmissionPolicy {
   }
 };
 
-class StaticBatch final : public AdmissionPolicy {
+class StaticBatch final : public AllCanFinish {
  public:
   bool BeginPass(const EngineView& engine) override {
     for (std::size_t i = 0; i < engine.running(); ++i) {
       if (engine.Running(i).decoding()) return false;
     }
     return true;
-  }
-
-  Verdict Admit(const Candidate& request, const EngineView& engine) override {
-    return AdmitIfAllCanFinish(request, engine);
   }
 };
 

@@ -28,6 +28,11 @@ class AdmissionPolicy:
         """Asked in queue order while the step has room. True admits, and False defers."""
         raise NotImplementedError
 
+    def admit_load(self, request: Candidate, engine: EngineView) -> Verdict | bool:
+        """Asked before a request takes blocks to load its prefix. `admit` is asked afterwards."""
+        need = max(request.chunk_need, request.prompt_need)
+        return need <= engine.available or Verdict.defer_until_available(need)
+
     def begin_pass(self, engine: EngineView) -> bool:
         """Asked before each pass over the queue.
 
@@ -60,7 +65,7 @@ class Registration:
         instance = self.policy()
         return [instance.admit] + [
             getattr(instance, name) if self._overrides(name) else None
-            for name in ("begin_pass", "on_arrival", "on_finish", "on_preempt")
+            for name in ("begin_pass", "on_arrival", "on_finish", "on_preempt", "admit_load")
         ]
 
     def _overrides(self, name: str) -> bool:

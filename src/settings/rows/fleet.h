@@ -30,6 +30,19 @@ struct FleetRows {
        .fallback = "round-robin",
        .help = "Where a request goes: round-robin, least-loaded, session, dynamo or sglang.",
        .placeholder = "NAME"}};
+  IntSetting prefill_replicas{{.name = "prefill-replicas",
+                               .fallback = "0",
+                               .help = "Disaggregates: so many further engines compute the "
+                                       "prompts, and --replicas then decode. "
+                                       "--prefill.SETTING gives what differs for them.",
+                               .max = 4096,
+                               .one_for_both_sides = true}};
+  SizeSetting kv_transfer_bandwidth{
+      {.name = "kv-transfer-bandwidth",
+       .fallback = "50GB",
+       .help = "The bytes per second that each GPU moves between prefill and decode engines.",
+       .min = 1,
+       .one_for_both_sides = true}};
 };
 
 }  // namespace kvsim::internal

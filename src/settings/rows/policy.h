@@ -1,6 +1,7 @@
 // The settings of policies.
 #pragma once
 
+#include "kvsim/units.h"
 #include "settings/setting.h"
 
 namespace kvsim::internal {
@@ -25,7 +26,8 @@ struct PolicyRows {
        .fallback = "vllm",
        .help =
            "Which waiting requests start: vllm, sglang, trtllm-no-evict, trtllm-max-utilization, "
-           "static-batch, lightllm, orca-max, orca-pow2, orca-oracle, or your own. A policy "
+           "static-batch, lightllm, orca-max, orca-pow2, orca-oracle, fair-share, shed-by-ttft, or "
+           "your own. A policy "
            "brings the defaults that it needs.",
        .placeholder = "NAME",
        .path = true}};
@@ -65,6 +67,22 @@ struct PolicyRows {
                                   .help = "LightLLM's admission counts outputs at their caps once "
                                           "this share of the pool is in use.",
                                   .max = 1}};
+  DurationSetting ttft_target{
+      {.name = "ttft-target",
+       .fallback = "2s",
+       .help = "The time to first token past which shed-by-ttft turns a request away.",
+       .min = 1,
+       .max = kMaxTime}};
+  IntSetting cache_aware_admission_window{
+      {.name = "cache-aware-admission-window",
+       .fallback = "0",
+       .help = "Under fcfs, sort so many at the head of the queue by their longest hit.",
+       .max = 1 << 20}};
+  RealSetting cache_aware_admission_threshold{
+      {.name = "cache-aware-admission-threshold",
+       .fallback = "0.5",
+       .help = "The share of the pool in use from which that window is sorted.",
+       .max = 1}};
 };
 
 }  // namespace kvsim::internal

@@ -40,6 +40,18 @@ struct SchedulerRows {
                                 .fallback = "true",
                                 .help = "Plan a step before the one ahead of it has ended.",
                                 .commands = kForRun | kForSize}};
+  IntSetting async_scheduling_depth{{.name = "async-scheduling-depth",
+                                     .fallback = "2",
+                                     .help = "The most steps that are planned and have not ended.",
+                                     .commands = kForRun | kForSize,
+                                     .min = 2,
+                                     .max = 64}};
+  RealSetting acceptance_length{
+      {.name = "acceptance-length",
+       .help = "The mean tokens that a step with drafts gives a request. The default is from "
+               "published measurements of the method.",
+       .min = 1,
+       .max = 257}};
   IntSetting long_prefill_token_threshold{
       {.name = "long-prefill-token-threshold",
        .fallback = "0",

@@ -54,9 +54,10 @@ HoldingLimits LimitsAt(const Settings& settings, Tokens max_model_len) {
   const Tokens budget = BatchedTokensFor(settings, max_model_len);
   // Each further stage of a pipeline has a step of its own in flight.
   const Tokens in_stages = (settings.Get(kSetting.pipeline_parallel_size) - 1) * budget;
+  const std::int64_t open_plans =
+      settings.Get(kSetting.async_scheduling) ? settings.Get(kSetting.async_scheduling_depth) : 1;
   return {.max_model_len = max_model_len,
-          .in_flight =
-              HoldingLimits::InFlight(budget, settings.Get(kSetting.async_scheduling)) + in_stages,
+          .in_flight = open_plans * budget + in_stages,
           .prefix_caching = settings.Get(kSetting.enable_prefix_caching)};
 }
 

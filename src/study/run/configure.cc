@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "settings/rows.h"
 #include "study/deployment/step_time.h"
+#include "study/run/speculation.h"
 
 namespace kvsim::internal {
 namespace {
@@ -22,6 +24,11 @@ void ConfigureScheduler(const Settings& settings, SchedulerConfig& scheduler) {
   scheduler.long_prefill_token_threshold = settings.Int("long-prefill-token-threshold");
   scheduler.chunked_prefill = settings.Bool("enable-chunked-prefill");
   scheduler.async_scheduling = settings.Bool("async-scheduling");
+  scheduler.async_scheduling_depth =
+      static_cast<int>(settings.Get(kSetting.async_scheduling_depth));
+  scheduler.cache_aware_window = settings.Get(kSetting.cache_aware_admission_window);
+  scheduler.cache_aware_threshold = settings.Get(kSetting.cache_aware_admission_threshold);
+  scheduler.ttft_target = settings.Get(kSetting.ttft_target);
   scheduler.batching =
       settings.Is("batching", "mixed") ? Batching::kMixed : Batching::kPrefillFirst;
   scheduler.queue_order = settings.Text("scheduling-policy");
@@ -63,6 +70,14 @@ HostTierConfig HostTierOf(const Settings& settings, const Deployment& deployment
           .bytes_per_second = static_cast<double>(settings.Int("kv-offloading-bandwidth"))};
 }
 
+// vLLM's ranks of a dense model are independent. Those of a mixture of experts meet at each layer.
+DataParallelConfig DataParallelOf(const Settings& settings, const Layout& layout) {
+  const bool has_experts =
+      layout.weights ? layout.weights->experts > 0 : settings.Get(kSetting.enable_expert_parallel);
+  return {.ranks = static_cast<int>(settings.Get(kSetting.data_parallel_size)),
+          .in_lockstep = has_experts};
+}
+
 }  // namespace
 
 EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deployment) {
@@ -79,6 +94,8 @@ EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deploym
   config.scheduler.max_num_seqs = deployment.max_running;
   config.sglang.pools = deployment.slot_pools.value_or(SlotPools());
   ConfigureClients(settings, config.clients);
+  ConfigureSpeculation(settings, config);
+  config.data_parallel = DataParallelOf(settings, deployment.layout);
   config.host = HostTierOf(settings, deployment);
   config.replicas = static_cast<int>(settings.Int("replicas"));
   config.router = settings.Text("router");

@@ -8,9 +8,33 @@ namespace kvsim::internal {
 
 KvManager::KvManager(const RankContext& rank)
     : cache_(rank.config, MakeEviction(rank.config.cache.eviction, rank.run.future)),
+      config_(rank.config),
       caches_planned_(rank.config.cache.style == CacheStyle::kPlanned) {
   const CacheSpeculation& speculation = rank.config.cache.speculation;
   if (speculation.drafts > 0) draft_step_ = 1 + speculation.drafts + speculation.lookahead;
+}
+
+// vLLM's own bound, by which it starts, leaves out the slots of drafts, the state that each further
+// open step writes, and the state that is kept for a next turn.
+BlockCount KvManager::MostBlocks(TokenCount length) const {
+  const HoldingLimits limits = HoldingLimitsOf(config_);
+  const int open_plans = config_.scheduler.open_plans();
+  const TokenCount with_drafts = std::max(
+      length, std::min<TokenCount>(length + open_plans * draft_step_, limits.max_model_len));
+  BlockCount blocks = config_.cache.paging.rings;
+  for (const KindRules& kind : cache_.kinds()) {
+    Blocks each = MostBlocksHeld(kind, with_drafts, limits);
+    if (kind.is_state() && kind.drops()) {
+      const Blocks further = open_plans - 1 + (kind.keeps_resume_state() ? 1 : 0);
+      each += std::clamp<Blocks>(CeilDiv(with_drafts, kind.block_size) - 2, 0, further);
+    } else if (kind.drops() && draft_step_ > 0) {
+      each += CeilDiv(config_.cache.speculation.lookahead, kind.block_size);
+    }
+    blocks += kind.groups * each;
+  }
+  // A request that vLLM lets start can always get through alone, by waiting for its open steps.
+  const Blocks to_start = MostBlocksHeld(config_.cache.paging, length, limits);
+  return std::min(blocks, std::max<BlockCount>(cache_.pool().shape().capacity, to_start));
 }
 
 const PrefixMatch& KvManager::Lookup(const PagedRequest& request, bool may_be_uneven) {

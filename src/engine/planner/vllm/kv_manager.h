@@ -24,6 +24,9 @@ class KvManager {
     ReadCacheGauges(cache_.counters(), lengths, cache_.counts(), cache_.rates(), gauges);
   }
 
+  // As EngineView::BlocksFor.
+  BlockCount MostBlocks(TokenCount length) const;
+
   // --- Waiting requests
 
   // The request's hit. A blocked head of the queue keeps its look-up while that is current.
@@ -100,6 +103,7 @@ class KvManager {
   }
 
   KvCache cache_;
+  const EngineConfig& config_;
   const bool caches_planned_;
   TokenCount draft_step_;  // the slots that a step with drafts may need; 0 without speculation
   PrefixMatch match_;

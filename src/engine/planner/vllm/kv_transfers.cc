@@ -43,19 +43,18 @@ void KvTransfers::BeginLoad(PagedRequest& request, const Offer& offer, StepPlan&
   request.load.end = offer.connector->BeginLoad(request, blocks, plan.start);
   loading_.Join(requests_.ViewOf(request), QueueEnd::kBack);
   plan.has_begun_load = true;
-  requests_.NoteBlocks(request, kv_.cache().BlocksHeld(request.tables));
-  requests_.NextEpoch();
+  NoteParked(request, true);
 }
 
 void KvTransfers::CancelLoad(PagedRequest& request) {
   kv_.Free(request);
-  requests_.NoteBlocks(request, 0);
-  requests_.NextEpoch();
+  NoteParked(request, false);
 }
 
 void KvTransfers::OnAdmit(PagedRequest& request, TokenCount chunk, SimTime start) {
   request.is_owed_blocks = request.is_loading() || chunk < request.uncomputed();
   for (const auto& connector : connectors_) connector->OnAdmit(request, start);
+  if (request.is_loading()) NoteParked(request, false);
   request.load = {};
 }
 
@@ -81,10 +80,15 @@ void KvTransfers::OnEnd(PagedRequest& request, bool has_blocks, bool goes_on, Si
   } else if (has_blocks) {
     kv_.Free(request);
   }
-  if (requests_.observes_blocks())
-    requests_.NoteBlocks(
-        request, request.keeps_blocks ? kv_.cache().BlocksHeld(request.tables) : BlockCount());
+  NoteParked(request, request.keeps_blocks);
   EraseIfDone(request);
+}
+
+void KvTransfers::NoteParked(PagedRequest& request, bool is_parked) {
+  const BlockCount blocks = is_parked ? kv_.cache().BlocksHeld(request.tables) : BlockCount(0);
+  parked_blocks_ += blocks - std::exchange(request.parked_blocks, blocks);
+  requests_.NoteBlocks(request, blocks);
+  requests_.NextEpoch();
 }
 
 std::int64_t KvTransfers::OpenSteps(bool only_rounds) const {
@@ -96,8 +100,7 @@ std::int64_t KvTransfers::OpenSteps(bool only_rounds) const {
 
 void KvTransfers::Release(PagedRequest& request, GroupOrder order) {
   kv_.cache().Release(request.tables, order);
-  requests_.NoteBlocks(request, 0);
-  requests_.NextEpoch();
+  NoteParked(request, false);
   request.keeps_blocks = false;
   EraseIfDone(request);
 }

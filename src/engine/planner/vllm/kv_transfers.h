@@ -30,6 +30,8 @@ class KvTransfers {
   KvTransfers(const RankContext& rank, RequestTable& requests, RequestStore<PagedRequest>& store,
               KvManager& kv, const OpenPlans& plans, const QueueOrder& order, Activity& activity);
 
+  BlockCount parked_blocks() const { return parked_blocks_; }
+
   // --- Loads
 
   // They come before all that wait. [kv_holding_waiting]
@@ -89,6 +91,7 @@ class KvTransfers {
   };
 
   std::int64_t OpenSteps(bool only_rounds) const;
+  void NoteParked(PagedRequest& request, bool is_parked);
   void Release(PagedRequest& request, GroupOrder order);
 
   RequestTable& requests_;
@@ -101,6 +104,7 @@ class KvTransfers {
   WaitingQueue loading_;
   std::deque<DeferredFree> deferred_;
   std::vector<RequestId> sent_;
+  BlockCount parked_blocks_;
 };
 
 }  // namespace kvsim::internal

@@ -22,7 +22,8 @@ SteadyDecoders::OpenRounds OpenRoundsOf(const SchedulerConfig& scheduler) {
 VllmPlanner::VllmPlanner(const RankContext& rank)
     : Planner(rank, rank.config.scheduler.open_plans(), OpenRoundsOf(rank.config.scheduler),
               PagedFastForward::CountedBlockSize(rank.config)),
-      limits_(HoldingLimitsOf(rank.config)),
+      lone_preemptions_(
+          rank.config.cache.style == CacheStyle::kPlanned && rank.admission.name == "vllm" ? 3 : 0),
       victim_(VictimChoiceNamed(rank.config.scheduler.victim)),
       waiting_(QueueOrderOf(rank.config)),
       kv_(rank_),
@@ -39,7 +40,9 @@ PagedRequest& VllmPlanner::RequestOf(RequestId id) {
                     is_prefill
                         ? WithheldFromPrefill(config().cache.paging, trace.requests[id].prompt)
                         : TokenCount(0));
-    request.tables.path.Assign(trace, id, !is_prefill && rank_.run.config.clients.reuse_outputs);
+    const bool shares_output = !is_prefill && rank_.run.config.clients.reuse_outputs;
+    request.tables.path.AssignUpTo(trace, id, shares_output ? TokenCount(kNever) : request.prompt);
+    request.lone_preemptions = 0;
     request.may_load = true;
   });
 }
@@ -83,12 +86,21 @@ bool VllmPlanner::ScheduleRequest(PagedRequest& request, StepPlan& plan) {
   if (tokens <= 0) return true;
   while (!kv_.Allocate(request, tokens)) {
     PagedRequest& victim = Paged(*requests_.running()[victim_.pick(*this)]);
-    if (!transfers_.CanFree(victim)) return false;
+    if (!transfers_.CanFree(victim) || WaitsForOwnSteps(request)) return false;
     Preempt(victim, request, plan);
     if (!request.running) return true;
   }
   Assign(request, sampler_.Step(request, tokens), plan);
   return true;
+}
+
+// A pool that vLLM starts with can be too small for the states of one request's open steps. vLLM
+// then preempts that request, for ever if it gets no further each time. Once that is clear it waits
+// here.
+bool VllmPlanner::WaitsForOwnSteps(PagedRequest& request) const {
+  if (running() > 1 || request.open_steps == 0) return false;
+  if (request.computed > request.computed_once) request.lone_preemptions = 0;
+  return request.lone_preemptions++ >= lone_preemptions_;
 }
 
 void VllmPlanner::Assign(PagedRequest& request, const Work& work, StepPlan& plan) {
@@ -314,8 +326,11 @@ BlockCount VllmPlanner::BlocksOf(const ActiveRequest& request, TokenCount tokens
          fast_forward_.Unclaimed(Paged(request), tokens);
 }
 
-Blocks VllmPlanner::BlocksFor(Tokens length) const {
-  return MostBlocksHeld(config().cache.paging, length, limits_);
+std::vector<RequestView> VllmPlanner::Waiting(std::size_t most) const {
+  std::vector<RequestId> ids;
+  transfers_.loading().List(most, ids);
+  waiting_.List(most, ids);
+  return requests_.ViewsOf(ids, store_);
 }
 
 const Path* VllmPlanner::PathOf(RequestId id) const {

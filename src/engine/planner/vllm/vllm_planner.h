@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "engine/core/paged_request.h"
 #include "engine/core/request_store.h"
@@ -31,7 +32,8 @@ class VllmPlanner : public Planner {
 
   Blocks capacity() const final { return pool()->shape().capacity; }
   Blocks available() const final { return kv_.available(); }
-  Blocks BlocksFor(Tokens length) const final;
+  Blocks BlocksFor(Tokens length) const final { return kv_.MostBlocks(length); }
+  std::vector<RequestView> Waiting(std::size_t most) const final;
   std::size_t waiting() const final { return waiting_.size() + transfers_.loading().size(); }
 
  protected:
@@ -63,6 +65,7 @@ class VllmPlanner : public Planner {
   void ReadCache(Lengths lengths, Gauges& gauges) const final;
   Lengths LengthsOf(const ActiveRequest& request) const final;
   BlockCount BlocksOf(const ActiveRequest& request, TokenCount tokens) const final;
+  BlockCount ParkedBlocks() const final { return transfers_.parked_blocks(); }
   const Path* PathOf(RequestId id) const final;
   SkipLimits LimitSkip() final;
   void UpdateAfterSkip(std::int64_t steps, std::int64_t takes) final {
@@ -70,6 +73,7 @@ class VllmPlanner : public Planner {
   }
 
   PagedRequest& RequestOf(RequestId id);
+  bool WaitsForOwnSteps(PagedRequest& request) const;
   void Assign(PagedRequest& request, const Work& work, StepPlan& plan);
   void Preempt(PagedRequest& victim, const PagedRequest& needed_by, StepPlan& plan);
   void Dismiss(PagedRequest& request, Status status, Reason reason);
@@ -86,7 +90,7 @@ class VllmPlanner : public Planner {
   Verdict TryLoad(PagedRequest& request, const KvTransfers::Offer& offer, StepPlan& plan);
   Verdict TryStart(PagedRequest& request, TokenCount junction, const Pass& pass);
 
-  const HoldingLimits limits_;
+  const std::int64_t lone_preemptions_;  // that a request suffers before it waits instead
   const VictimChoice& victim_;
   RequestStore<PagedRequest> store_;
   WaitingQueue waiting_;
