@@ -1,6 +1,7 @@
 // Hit rate against cache size, with no clock: what `kvsim curve` does.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,11 +17,48 @@ struct HitCurveQuery {
   std::vector<Bytes> capacity_bytes;
 };
 
+// docs/studies.md describes the members. Bytes are absent without a model, and hits if the trace
+// does not show sharing.
+struct CurvePoint {
+  std::string eviction;
+  Tokens block_size = 0;
+  Blocks capacity_blocks = 0;
+  std::optional<double> capacity_bytes;
+  std::optional<Tokens> hit_tokens;
+  std::optional<double> hit_rate;
+};
+
+struct BlockSizeCurve {
+  // The least cache with which LRU gets `share` of the ideal hits.
+  struct Reach {
+    double share = 0;
+    Blocks capacity_blocks = 0;
+    std::optional<double> capacity_bytes;
+  };
+
+  Tokens block_size = 0;
+  std::optional<double> block_bytes;
+  std::optional<Tokens> ideal_hit_tokens;
+  std::optional<double> ideal_hit_rate;
+  std::vector<Reach> lru_reaches;
+  std::vector<CurvePoint> fine_lru;  // at enough sizes to draw a smooth line
+};
+
+struct HitCurves {
+  TraceSummary trace;
+  std::string deployment;  // the model, and whose bytes are counted; empty without a model
+  std::vector<std::string> warnings;
+  std::vector<std::string> assumptions;
+  std::vector<std::string> evictions;
+  std::vector<BlockSizeCurve> curves;
+  std::vector<CurvePoint> points;
+};
+
 struct HitCurveResult {
-  Json summary;         // the document that --json prints; docs/studies.md describes it
+  Json summary;         // `findings`, as the document that --json prints
   std::string command;  // for a shell; it repeats the study
-  // For each of summary["curves"], LRU's points at enough sizes to draw a smooth line.
-  std::vector<Json> fine_lru;
+  std::vector<Json> fine_lru;  // that of each curve, in the form of summary["points"]
+  HitCurves findings;
 };
 
 // Throws Error.

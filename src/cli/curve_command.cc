@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "cli/batch_options.h"
 #include "kvsim/report.h"
+#include "settings/rows.h"
 
 namespace kvsim::internal {
 namespace {
@@ -31,7 +32,7 @@ int DrawCurve(Invocation& call) {
   OutputFile* const html = call.Open("html");
   HitCurveQuery query{.capacity_blocks = CapacityList(call, "capacity-blocks", ParseCount),
                       .capacity_bytes = CapacityList(call, "capacity", ParseSize)};
-  if (call.settings.IsGiven("eviction")) query.evictions = {call.settings.Text("eviction")};
+  if (call.settings.IsGiven(kSetting.eviction)) query.evictions = {call.settings.Get(kSetting.eviction)};
   for (const auto& [name, values] : call.axes) {
     if (name == "eviction") {
       query.evictions = values;

@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/quantity.h"
+#include "base/text_table.h"
 #include "kvsim/report.h"
 #include "report/page.h"
-#include "study/metric/metric_text.h"
 
 namespace kvsim {
 
@@ -15,143 +16,143 @@ using namespace internal;
 namespace {
 
 constexpr const char* kCurveCaveat =
-    "Requests go one at a time, with no clock. Running requests hold memory too, so a real pool "
-    "must be larger: see kvsim fit.";
+    "Requests go one at a time, and only their prompts are kept. A real engine also reuses "
+    "outputs, so it can hit more; and its running requests hold memory, so size a pool with "
+    "kvsim fit.";
 
-std::string CapacityText(const Json& size) {
-  std::string blocks = FormatCount(size["capacity_blocks"], "block");
-  if (size["capacity_bytes"].is_null()) return blocks;
-  return absl::StrFormat("%s (%s)", FormatBytes(size["capacity_bytes"]), blocks);
+std::string CapacityText(Blocks blocks, std::optional<double> bytes) {
+  const std::string count = FormatCount(blocks, "block");
+  return bytes ? absl::StrFormat("%s (%s)", FormatBytes(*bytes), count) : count;
 }
 
-std::vector<std::string> CurveAnswers(const Json& summary) {
-  std::vector<std::string> answers;
-  for (const Json& curve : summary["curves"]) {
-    std::vector<std::string> reaches;
-    for (const Json& reach : curve["lru_reaches"]) {
-      reaches.push_back(
-          absl::StrFormat("%.0f%% at %s", 100 * reach["share"].get<double>(), CapacityText(reach)));
-    }
-    answers.push_back(
-        curve["ideal_hit_rate"].is_null()
-            ? "The hit rate is unknown."
-            : absl::StrFormat("With blocks of %s an unlimited cache hits %s of prompt tokens.",
-                              FormatCount(curve["block_size"], "token"),
-                              MetricTextAt(curve, "ideal_hit_rate")));
-    if (!reaches.empty())
-      answers.back() += " Of that, LRU reaches " + absl::StrJoin(reaches, ", ") + ".";
+std::string CurveAnswer(const BlockSizeCurve& curve) {
+  if (!curve.ideal_hit_rate) return "The hit rate is unknown.";
+  std::vector<std::string> reaches;
+  reaches.reserve(curve.lru_reaches.size());
+  for (const BlockSizeCurve::Reach& reach : curve.lru_reaches) {
+    reaches.push_back(absl::StrFormat("%.0f%% at %s", 100 * reach.share,
+                                      CapacityText(reach.capacity_blocks, reach.capacity_bytes)));
   }
+  return absl::StrFormat(
+      "With blocks of %s, a cache that keeps every prompt hits %s of prompt tokens.%s",
+      FormatCount(curve.block_size, "token"), ShareText(curve.ideal_hit_rate),
+      reaches.empty() ? "" : " Of that, LRU reaches " + absl::StrJoin(reaches, ", ") + ".");
+}
+
+std::vector<std::string> CurveAnswers(const HitCurves& found) {
+  std::vector<std::string> answers(found.curves.size());
+  std::ranges::transform(found.curves, answers.begin(), CurveAnswer);
   return answers;
 }
 
 // A row for each size, and a column for each eviction policy.
-Rows CurveRows(const Json& summary) {
+Rows CurveRows(const HitCurves& found) {
   Rows rows = {{"cache size", "block size"}};
-  for (const std::string eviction : summary["settings"]["eviction"]) rows[0].push_back(eviction);
-  rows[0].emplace_back("unlimited");
-  std::map<std::pair<Tokens, Blocks>, std::map<std::string, const Json*>> sizes;
-  for (const Json& point : summary["points"]) {
-    sizes[{point["block_size"], point["capacity_blocks"]}][point["eviction"]] = &point;
-  }
-  for (const Json& curve : summary["curves"]) {
-    for (const auto& [size, points] : sizes) {
-      if (size.first != curve["block_size"]) continue;
-      rows.push_back({CapacityText(*points.begin()->second), FormatCount(size.first)});
-      for (const std::string eviction : summary["settings"]["eviction"]) {
-        rows.back().push_back(MetricTextAt(*points.at(eviction), "hit_rate"));
+  rows[0].insert(rows[0].end(), found.evictions.begin(), found.evictions.end());
+  rows[0].emplace_back("every prompt\nkept");
+  for (const BlockSizeCurve& curve : found.curves) {
+    std::map<Blocks, Row> by_size;
+    for (const CurvePoint& point : found.points) {  // in the order of their evictions
+      if (point.block_size != curve.block_size) continue;
+      Row& row = by_size[point.capacity_blocks];
+      if (row.empty()) {
+        row = {CapacityText(point.capacity_blocks, point.capacity_bytes),
+               FormatCount(point.block_size)};
       }
-      rows.back().push_back(MetricTextAt(curve, "ideal_hit_rate"));
+      row.push_back(ShareText(point.hit_rate));
+    }
+    for (auto& [size, row] : by_size) {
+      rows.emplace_back(std::move(row)).push_back(ShareText(curve.ideal_hit_rate));
     }
   }
   return rows;
 }
 
-// Sizes are in GiB, or without a model in thousands of tokens, so that block sizes share an axis.
-void AddCurvePoint(const Json& size, const Json& curve, double hit_rate, Json& series) {
-  const double blocks = size["capacity_blocks"];
-  const double unit = curve["block_bytes"].is_null() ? curve["block_size"].get<double>() / 1000
-                                                     : curve["block_bytes"].get<double>() / kGiB;
-  if (blocks > 0) series["points"].push_back({blocks * unit, 100 * hit_rate});
+// Sizes are in bytes, or without a model in tokens, so that block sizes share an axis.
+void AddCurvePoint(const BlockSizeCurve& curve, Blocks blocks, std::optional<double> hit_rate,
+                   Json& series) {
+  if (blocks == 0 || !hit_rate) return;
+  const double unit = curve.block_bytes.value_or(static_cast<double>(curve.block_size));
+  series["points"].push_back({static_cast<double>(blocks) * unit, 100 * *hit_rate});
 }
 
-Json LruSeries(const HitCurveResult& result, std::size_t index, Json series) {
-  for (const Json& point : result.fine_lru[index]) {
-    AddCurvePoint(point, result.summary["curves"][index], point["hit_rate"], series);
+Json LruSeries(const BlockSizeCurve& curve, Json series) {
+  for (const CurvePoint& point : curve.fine_lru) {
+    AddCurvePoint(curve, point.capacity_blocks, point.hit_rate, series);
   }
   return series;
 }
 
 // Every policy at one block size.
-Json PolicySeries(const HitCurveResult& result, std::size_t index) {
-  const Json& curve = result.summary["curves"][index];
-  const double ideal = curve["ideal_hit_rate"];
-  Json unlimited =
-      NewSeries("Unlimited cache", "dashed", "faint", "the most that this trace can hit");
-  for (const Json& point : result.fine_lru[index]) AddCurvePoint(point, curve, ideal, unlimited);
-  Json marks = NewSeries("LRU at 90, 95, 99% of unlimited", "dots", SeriesColor(0));
-  for (const Json& reach : curve["lru_reaches"]) {
-    AddCurvePoint(reach, curve, ideal * reach["share"].get<double>(), marks);
+Json PolicySeries(const HitCurves& found, const BlockSizeCurve& curve) {
+  Json ideal = NewSeries("Every prompt kept", "dashed", "faint", "a cache that never evicts");
+  for (const CurvePoint& point : curve.fine_lru) {
+    AddCurvePoint(curve, point.capacity_blocks, curve.ideal_hit_rate, ideal);
+  }
+  Json marks = NewSeries("LRU at 90, 95, 99% of that", "dots", SeriesColor(0));
+  for (const BlockSizeCurve::Reach& reach : curve.lru_reaches) {
+    AddCurvePoint(curve, reach.capacity_blocks, curve.ideal_hit_rate.value_or(0) * reach.share, marks);
   }
   const Json lru =
       NewSeries("LRU", "line", SeriesColor(0), "least recently used goes first, as in vLLM");
-  Json all = {unlimited, LruSeries(result, index, lru), marks};
-  for (std::size_t color = 0; const std::string eviction : result.summary["settings"]["eviction"]) {
+  Json all = {ideal, LruSeries(curve, lru), marks};
+  for (std::size_t color = 0; const std::string& eviction : found.evictions) {
     if (eviction == "lru") continue;
     all.push_back(NewSeries(eviction, "ringed", SeriesColor(++color),
                             eviction == "belady" ? "the best possible: it knows the future" : ""));
-    for (const Json& point : result.summary["points"]) {
-      if (point["eviction"] != eviction || point["block_size"] != curve["block_size"]) continue;
-      AddCurvePoint(point, curve, point["hit_rate"], all.back());
+    for (const CurvePoint& point : found.points) {
+      if (point.eviction != eviction || point.block_size != curve.block_size) continue;
+      AddCurvePoint(curve, point.capacity_blocks, point.hit_rate, all.back());
     }
   }
   return all;
 }
 
-void AddCurveCharts(const HitCurveResult& result, Page& page) {
+void AddCurveCharts(const HitCurves& found, Page& page) {
   constexpr std::size_t kMostCurvesDrawn = 7;
-  const Json& curves = result.summary["curves"];
-  const std::size_t drawn = std::min(kMostCurvesDrawn, curves.size());
+  const auto drawn = std::span(found.curves).first(std::min(kMostCurvesDrawn, found.curves.size()));
+  const bool in_bytes = drawn[0].block_bytes.has_value();
   const auto add = [&](const std::string& title, const Json& series) {
-    const char* unit = curves[0]["block_bytes"].is_null() ? "thousand tokens" : "GiB";
     page.Add("lines", title, "",
              {{"series", series},
-              {"x_label", absl::StrFormat("cache size (%s)", unit)},
-              {"x_unit", unit},
-              {"y_label", "prompt tokens hit (%)"},
+              {"x_label", in_bytes ? "cache size" : "cache size in tokens"},
+              {"x_unit", in_bytes ? "bytes" : ""},
+              {"y_label", "prompt tokens hit"},
               {"y_unit", "%"},
               {"height", 400}});
   };
   Json by_size = Json::array();
-  for (std::size_t i = 0; i < drawn; ++i) {
-    const std::string name = absl::StrFormat("LRU, block %s", curves[i]["block_size"].dump());
-    by_size.push_back(LruSeries(result, i, NewSeries(name, "line", SeriesColor(i))));
+  for (const BlockSizeCurve& curve : drawn) {
+    const std::string name = absl::StrFormat("LRU, block %d", curve.block_size);
+    by_size.push_back(LruSeries(curve, NewSeries(name, "line", SeriesColor(by_size.size()))));
   }
-  if (drawn > 1) add("LRU at each block size", by_size);
-  for (std::size_t i = 0; i < drawn; ++i) {
-    add(absl::StrFormat("Blocks of %s", FormatCount(curves[i]["block_size"], "token")),
-        PolicySeries(result, i));
+  if (drawn.size() > 1) add("LRU at each block size", by_size);
+  for (const BlockSizeCurve& curve : drawn) {
+    add("Blocks of " + FormatCount(curve.block_size, "token"), PolicySeries(found, curve));
   }
 }
 
 }  // namespace
 
 std::string TextReport(const HitCurveResult& result) {
-  const Json& summary = result.summary;
-  return "The share of prompt tokens found in the cache\n\n" + RowsText(CurveRows(summary)) + "\n" +
-         Paragraphs("", CurveAnswers(summary)) + "\n" + Paragraphs("- ", {kCurveCaveat}) +
-         Paragraphs("- Assumed: ", summary["assumptions"]);
+  const HitCurves& found = result.findings;
+  return (found.deployment.empty() ? "" : Wrap("", found.deployment)) +
+         "The share of prompt tokens found in the cache\n\n" + RowsText(CurveRows(found)) + "\n" +
+         Paragraphs("", CurveAnswers(found)) + "\n" + Paragraphs("- ", {kCurveCaveat}) +
+         Paragraphs("- Assumed: ", found.assumptions);
 }
 
 std::string HtmlReport(const HitCurveResult& result) {
-  const Json& summary = result.summary;
-  Page page("Hit rate against cache size", summary["trace"]["files"]);
-  page.AddNotes("answer", CurveAnswers(summary));
-  page.AddNotes("warning", summary["warnings"]);
+  const HitCurves& found = result.findings;
+  Page page("Hit rate against cache size", found.trace.files);
+  if (!found.deployment.empty()) page.NameDeployment(found.deployment);
+  page.AddNotes("answer lead", CurveAnswers(found));
+  page.AddNotes("warning", found.warnings);
   page.AddNotes("caption", Json::array({kCurveCaveat}));
-  if (!summary["ideal_hit_tokens"].is_null()) AddCurveCharts(result, page);
-  page.AddTable("Hit rates", "", CurveRows(summary));
-  page.AddAssumptions(summary["assumptions"]);
-  page.AddSettings(result.command, summary["settings"]);
+  if (found.curves[0].ideal_hit_rate) AddCurveCharts(found, page);
+  page.AddTable("Hit rates", "", CurveRows(found));
+  page.AddAssumptions(found.assumptions);
+  page.AddSettings(result.command, result.summary["settings"]);
   return page.Html();
 }
 

@@ -22,6 +22,7 @@ class Page {
 
   // Puts the model and the GPUs in the subtitle, and what the bytes are summed over.
   void NameDeployment(const RunSummary& run);
+  void NameDeployment(const std::string& text) { data_["deployment"] = text; }
   // The model, the GPUs, the pool and the step time, as DeploymentFacts gives them.
   void AddDeployment(const std::vector<const RunSummary*>& runs);
   void AddFacts(std::string_view title, const Facts& facts);

@@ -74,3 +74,10 @@ def test_coarse_timestamps_matter_to_a_run_and_not_to_a_curve(kvsim):
     trace = kvsim.trace(*[(512, 1, i * 2 // 9 * 3000, [i % 3]) for i in range(200)])
     assert "ticks of 3 s" in str(kvsim.json("run", trace, "--model", "llama-3.1-8b")["assumptions"])
     assert kvsim.json("curve", trace, "--capacity-blocks", 2)["warnings"] == []
+
+
+def test_the_report_names_the_model_and_whose_bytes_it_counts(kvsim, root):
+    base = ("curve", root / "traces/chat.jsonl", "--model", "llama-3.1-8b", "-tp", 2)
+    header = "llama-3.1-8b on 2 GPUs; bytes are those of each GPU"
+    assert header in kvsim(*base).stdout
+    assert header in kvsim(*base, "--html", "-").stdout

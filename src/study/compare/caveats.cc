@@ -1,6 +1,7 @@
 #include "study/compare/caveats.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -121,6 +122,32 @@ std::vector<std::string> CaveatsOn(std::span<const ComparedRun> runs) {
         "block-table entries.");
   }
   return caveats;
+}
+
+std::string DoubtOnSharing(const Trace& trace, const Comparison& comparison) {
+  const auto varies = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::any_of(comparison.runs[0].varied,
+                               [&](auto& one) { return std::ranges::count(names, one.name) > 0; });
+  };
+  const bool is_about_reuse =
+      varies({kSetting.router, kSetting.eviction, kSetting.enable_prefix_caching,
+              kSetting.kv_offloading_size});
+  const auto knows_hits = [](const ComparedRun& row) {
+    return !row.run || row.run->prefix.hit_rate.has_value();
+  };
+  if (!std::ranges::all_of(comparison.runs, knows_hits)) {
+    return is_about_reuse ? "But the trace shows no sharing, so gains in hits cannot be seen." : "";
+  }
+  if (trace.sharing_source == SharingSource::kCachedTokens && is_about_reuse) {
+    return "But the log shows only the hits that its own server had, so none beyond those can be "
+           "seen.";
+  }
+  const bool hits_differ = std::ranges::count(comparison.verdict.differences, "prefix.hit_rate",
+                                              &ComparisonVerdict::Difference::metric) > 0;
+  if (trace.sharing_source == SharingSource::kSessions && hits_differ) {
+    return "That assumes that each turn repeats its session's history, which the log does not show.";
+  }
+  return "";
 }
 
 }  // namespace kvsim::internal

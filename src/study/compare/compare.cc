@@ -115,6 +115,9 @@ CompareResult Compare(TraceSource trace, Sweep sweep, int repeats, const BatchOp
   comparison.verdict =
       VerdictOn(comparison.runs, {.unchanged = Unchanged(unlisted, sweep, policies),
                                   .weighs_memory = !ComparesReleases(comparison)});
+  if (const std::string doubt = DoubtOnSharing(*jobs[0].trace, comparison); !doubt.empty()) {
+    comparison.verdict.text += " " + doubt;
+  }
   comparison.notes = CaveatsOn(comparison.runs);
   if (held_at) {
     comparison.notes.push_back(absl::StrFormat(

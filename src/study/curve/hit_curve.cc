@@ -10,14 +10,12 @@
 #include "absl/strings/str_format.h"
 #include "base/fail.h"
 #include "base/quantity.h"
-#include "kvsim/version.h"
 #include "settings/rows.h"
 #include "study/batch/command_line.h"
 #include "study/batch/parallel.h"
+#include "study/curve/curve_json.h"
 #include "study/curve/hits.h"
 #include "study/deployment/deployment.h"
-#include "study/metric/metric_text.h"
-#include "study/metric/summary_json.h"
 #include "study/trace/stats.h"
 #include "study/trace/workload.h"
 #include "trace/arrivals.h"
@@ -56,31 +54,35 @@ class BlockCurve {
     return capacities;
   }
 
-  Json Point(const std::string& eviction, Blocks capacity, Tokens hit) const {
-    return {{"eviction", eviction},        {"block_size", block_size_},
-            {"capacity_blocks", capacity}, {"capacity_bytes", BytesOf(capacity)},
-            {"hit_tokens", HitsJson(hit)}, {"hit_rate", RateJson(hit)}};
+  CurvePoint Point(const std::string& eviction, Blocks capacity, Tokens hit) const {
+    return {.eviction = eviction,
+            .block_size = block_size_,
+            .capacity_blocks = capacity,
+            .capacity_bytes = BytesOf(capacity),
+            .hit_tokens = KnownHits(hit),
+            .hit_rate = RateOf(hit)};
   }
 
-  Json Summary() const {
+  // Its fine line spans `capacities`, and the whole rise.
+  BlockSizeCurve Summary(const std::set<Blocks>& capacities) const {
     const Tokens ideal = lru_.ideal_hit_tokens();
-    Json reaches = Json::array();
+    BlockSizeCurve curve{.block_size = block_size_,
+                         .block_bytes = BytesOf(1),
+                         .ideal_hit_tokens = KnownHits(ideal),
+                         .ideal_hit_rate = RateOf(ideal),
+                         .fine_lru = FineLru(std::min(*capacities.begin(), Enough() / 64),
+                                             std::max(*capacities.rbegin(), Enough()))};
     for (const int percent : {90, 95, 99}) {
       if (ideal == 0) break;
       const Blocks capacity = lru_.CapacityFor(CeilDiv(ideal * percent, 100));
-      reaches.push_back({{"share", percent / 100.0},
-                         {"capacity_blocks", capacity},
-                         {"capacity_bytes", BytesOf(capacity)}});
+      curve.lru_reaches.push_back({percent / 100.0, capacity, BytesOf(capacity)});
     }
-    return {{"block_size", block_size_},
-            {"block_bytes", BytesOf(1)},
-            {"ideal_hit_tokens", HitsJson(ideal)},
-            {"ideal_hit_rate", RateJson(ideal)},
-            {"lru_reaches", reaches}};
+    return curve;
   }
 
+ private:
   // LRU at capacities that are evenly spaced on a logarithmic axis.
-  Json FineLru(Blocks from, Blocks to) const {
+  std::vector<CurvePoint> FineLru(Blocks from, Blocks to) const {
     constexpr int kSpaces = 96;
     const auto low = static_cast<double>(std::max<Blocks>(from, 1));
     const double ratio = std::max(1.0, static_cast<double>(to) / low);
@@ -88,21 +90,22 @@ class BlockCurve {
     for (int i = 0; i <= kSpaces; ++i) {
       capacities.insert(std::llround(low * std::pow(ratio, static_cast<double>(i) / kSpaces)));
     }
-    Json points = Json::array();
+    std::vector<CurvePoint> points;
+    points.reserve(capacities.size());
     for (const Blocks size : capacities) points.push_back(Point("lru", size, lru_.HitTokens(size)));
     return points;
   }
 
- private:
-  Json BytesOf(Blocks blocks) const {
-    return block_bytes_
-               ? NumberJson(static_cast<double>(blocks) * static_cast<double>(*block_bytes_))
-               : Json();
+  std::optional<double> BytesOf(Blocks blocks) const {
+    if (!block_bytes_) return std::nullopt;
+    return static_cast<double>(blocks) * static_cast<double>(*block_bytes_);
   }
-  Json HitsJson(Tokens hit) const { return knows_hits_ ? Json(hit) : Json(); }
-  Json RateJson(Tokens hit) const {
-    return knows_hits_ ? Json(static_cast<double>(hit) / static_cast<double>(prompt_tokens_))
-                       : Json();
+  std::optional<Tokens> KnownHits(Tokens hit) const {
+    return knows_hits_ ? std::optional(hit) : std::nullopt;
+  }
+  std::optional<double> RateOf(Tokens hit) const {
+    if (!knows_hits_) return std::nullopt;
+    return static_cast<double>(hit) / static_cast<double>(prompt_tokens_);
   }
 
   LruCurve lru_;
@@ -115,15 +118,21 @@ class BlockCurve {
 std::vector<Tokens> CurveBlockSizes(const HitCurveQuery& query, const Settings& settings,
                                     const Trace& trace) {
   if (!query.block_sizes.empty()) return query.block_sizes;
-  const Tokens asked = settings.Int("block-size");
-  return {settings.IsGiven("block-size") ? asked : trace.block_size.value_or(asked)};
+  const Tokens asked = settings.Get(kSetting.block_size);
+  return {settings.IsGiven(kSetting.block_size) ? asked : trace.block_size.value_or(asked)};
 }
 
-std::optional<Paging> PagingIfNamed(const Settings& settings) {
+// Also says in `description` what the bytes are of.
+std::optional<Paging> PagingIfNamed(const Settings& settings, std::string& description) {
   const auto has = [&](std::string_view name) { return settings.Has(name); };
-  if (std::ranges::none_of(kUniformModelSettings, has) && !has("model")) return {};
+  if (std::ranges::none_of(kUniformModelSettings, has) && !has(kSetting.model)) return {};
   Settings usual = settings;  // bytes per token do not depend on the block size
-  return PageLayout(ModelOf(settings), PlacementOf(usual.Unset("block-size")));
+  const Layout layout = ModelOf(settings);
+  const PagingOptions placement = PlacementOf(usual.Unset(kSetting.block_size));
+  const int gpus = placement.tensor_parallel_size * placement.pipeline_parallel_size;
+  description = absl::StrFormat("%s on %s%s", layout.name, FormatCount(gpus, "GPU"),
+                                gpus > 1 ? "; bytes are those of each GPU" : "");
+  return PageLayout(layout, placement);
 }
 
 // Ten sizes, each twice the last, that hold the same tokens at every block size.
@@ -144,9 +153,9 @@ struct CurveTask {
   Blocks capacity;
 };
 
-Json PointsOf(const Trace& trace, const std::vector<CurveTask>& tasks,
+std::vector<CurvePoint> PointsOf(const Trace& trace, const std::vector<CurveTask>& tasks,
               const BatchOptions& options) {
-  Json::array_t points(tasks.size());
+  std::vector<CurvePoint> points(tasks.size());
   const bool all_cheap =
       std::ranges::all_of(tasks, [](const CurveTask& task) { return *task.eviction == "lru"; });
   ParallelFor(tasks.size(), all_cheap ? 1 : options.threads, [&](std::size_t i) {
@@ -160,7 +169,7 @@ Json PointsOf(const Trace& trace, const std::vector<CurveTask>& tasks,
   return points;
 }
 
-Json CurveWarnings(const Trace& trace, const Settings& settings, Tokens finest_block) {
+std::vector<std::string> CurveWarnings(const Trace& trace, const Settings& settings, Tokens finest_block) {
   std::vector<std::string> warnings = settings.warnings();
   warnings.insert(warnings.end(), trace.warnings.begin(), trace.warnings.end());
   if (!trace.knows_sharing) {
@@ -176,11 +185,11 @@ Json CurveWarnings(const Trace& trace, const Settings& settings, Tokens finest_b
   return warnings;
 }
 
-Json CurveAssumptions(const Trace& trace, const std::optional<Paging>& paging) {
-  Json notes = trace.assumptions;
+std::vector<std::string> CurveAssumptions(const Trace& trace, const std::optional<Paging>& paging) {
+  std::vector<std::string> notes = trace.assumptions;
   const auto is_full = [](const Payload& layers) { return layers.retention == Retention::kFull; };
   if (paging && !std::ranges::all_of(paging->payloads, is_full)) {
-    notes.push_back(
+    notes.emplace_back(
         "a stored block holds every layer's part, whatever its window, and a copy of any state; an "
         "engine may keep less");
   }
@@ -199,7 +208,9 @@ std::vector<T> WithoutRepeats(std::vector<T> values) {
 
 HitCurveResult HitCurve(TraceSource source, const Settings& settings, const HitCurveQuery& query,
                         const BatchOptions& options) {
-  const std::optional<Paging> paging = PagingIfNamed(settings);
+  HitCurveResult result;
+  HitCurves& found = result.findings;
+  const std::optional<Paging> paging = PagingIfNamed(settings, found.deployment);
   const auto trace = ShapeTrace(source.For(settings), ShapeOptionsOf(settings));
   const auto block_sizes = WithoutRepeats(CurveBlockSizes(query, settings, *trace));
   const auto evictions = WithoutRepeats(query.evictions);
@@ -207,8 +218,6 @@ HitCurveResult HitCurve(TraceSource source, const Settings& settings, const HitC
   curves.reserve(block_sizes.size());
   for (const Tokens size : block_sizes) curves.emplace_back(*trace, size, paging);
 
-  HitCurveResult result;
-  Json summaries = Json::array();
   std::vector<CurveTask> tasks;
   for (const BlockCurve& curve : curves) {
     std::set<Blocks> capacities = curve.CapacitiesIn(query);
@@ -217,23 +226,19 @@ HitCurveResult HitCurve(TraceSource source, const Settings& settings, const HitC
       for (const Blocks capacity : capacities) tasks.push_back({&curve, &eviction, capacity});
     }
     if (tasks.size() > kMaxGridCells) Fail("the lists make over %d points", kMaxGridCells);
-    summaries.push_back(curve.Summary());
-    const Blocks enough = curve.Enough();
-    result.fine_lru.push_back(curve.FineLru(std::min(*capacities.begin(), enough / 64),
-                                            std::max(*capacities.rbegin(), enough)));
+    found.curves.push_back(curve.Summary(capacities));
+    result.fine_lru.push_back(ToJson(found.curves.back().fine_lru));
   }
+  found.trace = TraceOrigin(*trace);
+  found.warnings = CurveWarnings(*trace, settings, std::ranges::min(block_sizes));
+  found.assumptions = CurveAssumptions(*trace, paging);
+  found.evictions = evictions;
+  found.points = PointsOf(*trace, tasks, options);
 
   const Json lists = {{"block-size", block_sizes}, {"eviction", evictions}};
   Json effective = settings.ToJson(kForCurve);
   effective.update(lists);
-  result.summary = {{"version", Version()},
-                    {"warnings", CurveWarnings(*trace, settings, std::ranges::min(block_sizes))},
-                    {"assumptions", CurveAssumptions(*trace, paging)},
-                    {"settings", effective},
-                    {"trace", ToJson(TraceOrigin(*trace))},
-                    {"ideal_hit_tokens", summaries[0]["ideal_hit_tokens"]},
-                    {"curves", summaries},
-                    {"points", PointsOf(*trace, tasks, options)}};
+  result.summary = CurveJson(found, std::move(effective));
 
   Json flags = GivenFlags(settings);
   flags.update(lists);
