@@ -13,10 +13,15 @@
 
 namespace kvsim {
 
+namespace internal {
+class ModelCache;
+}
+
 // The arguments of one Run.
 struct Job {
   std::shared_ptr<const Trace> trace;
   Settings settings;
+  std::shared_ptr<internal::ModelCache> models;  // of its study, which loads each once; or null
 };
 
 struct JobResult {

@@ -64,7 +64,7 @@ void RefusePipedModel(const Command& command, const Sweep& sweep) {
   }
   for (const std::string& model : models) {
     if (std::error_code error; std::filesystem::is_fifo(model, error)) {
-      Fail("%s: kvsim %s reads the model for each run; give a file, not a pipe", model,
+      Fail("%s: kvsim %s may read the model more than once; give a file, not a pipe", model,
            command.name);
     }
   }

@@ -180,7 +180,7 @@ def test_sharing_finer_than_the_hashes_is_bounded(kvsim):
 def test_block_sizes_that_are_refused_or_overridden_are_marked(kvsim, root):
     trace = kvsim.trace((64, 2))
     marks = column(kvsim.json("compare", trace, *MODEL, "--block-size", "8,48"), "marks")
-    assert marks == [{"backend": "FlashAttention needs a multiple of 16"}, {}]
+    assert marks == [{"backend": "the attention back end needs a multiple of 16"}, {}]
     state = root / "tests/recordings/layouts/state.json"
     run = kvsim.json("compare", trace, "--model", state)["runs"][0]
     assert run["pool"]["block_size"] > 16
@@ -226,3 +226,11 @@ def test_no_router_is_recommended_for_sharing_that_the_log_contradicts(kvsim, lo
 def test_the_command_of_a_trace_from_standard_input_reads_it_again(kvsim):
     rows = kvsim.trace((16, 1)).read_text()
     assert "kvsim compare - " in kvsim("compare", "-", *MODEL, "--html", "-", input=rows).stdout
+
+
+def test_a_sparse_attention_model_is_offered_only_the_blocks_that_its_back_end_takes(kvsim):
+    base = (kvsim.trace((17, 1)), "--model", "deepseek-v3.2", "--gpu", "h200", "-tp", 8)
+    assert column(kvsim.json("compare", *base), "varied", "block-size") == [64, 128, 256]
+    assert kvsim.json("compare", *base, "--block-size", "16,32,64")["verdict"]["best"] == [2]
+    ranked = kvsim.json("fit", *base, "--block-size", "16,64", "--require", "steps > 0")
+    assert "multiple of 64" in ranked["candidates"][1]["error"]

@@ -2,11 +2,14 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 #include <stdexcept>
 
 #include "kvsim/compare.h"
 #include "kvsim/error.h"
 #include "kvsim/fit.h"
+#include "kvsim/layout.h"
 #include "kvsim/report.h"
 #include "kvsim/trace_generator.h"
 #include "report/page_timeline.h"
@@ -82,6 +85,15 @@ TEST(BatchTest, AnExecutorGivesTheSameFitAsThreads) {
   const FitQuery query{.find = "replicas", .require = {"concurrency.peak >= 1"}, .repeats = 1};
   EXPECT_EQ(Fit(TraceSource(SmallChat()), TwoBlockSizes(), query, {.executor = executor}).summary,
             Fit(TraceSource(SmallChat()), TwoBlockSizes(), query).summary);
+}
+
+TEST(BatchTest, AStudyLoadsItsModelOnce) {
+  const std::string path = testing::TempDir() + "loaded-once.json";
+  std::ofstream(path) << LayoutToJson(LoadLayout("llama-3.1-8b"));
+  const BatchOptions options{
+      .threads = 1, .on_progress = [&](std::size_t, std::size_t) { std::filesystem::remove(path); }};
+  const Sweep sweep = TwoBlockSizes().Set("model", {path});
+  EXPECT_EQ(Compare(TraceSource(SmallChat()), sweep, 0, options).comparison.runs[1].error, "");
 }
 
 TEST(BatchTest, AResultOfAnotherFormIsRefused) {

@@ -35,7 +35,7 @@ void internal::AddWithRepeats(const Job& job, int repeats, std::vector<Job>& bat
 Attempt internal::TryJob(const Job& job, ReplayOptions options) {
   options.max_intervals = 1;  // a summary has no timeline
   try {
-    return {.run = Simulate(job.trace, job.settings, options).metrics};
+    return {.run = Simulate(job, options).metrics};
   } catch (const Error& error) {
     return {.error = error.what()};
   }
@@ -48,7 +48,9 @@ JobResult RunJob(const Job& job, ReplayOptions options) {
 
 RunResult internal::RunForTimeline(const Job& job, ReplayOptions options) {
   options.timeline_peaks = true;
-  return Run(job.trace, job.settings, options);
+  RunResult run = Simulate(job, options);
+  run.summary = ToJson(run.metrics);
+  return run;
 }
 
 std::vector<Attempt> internal::RunBatch(const std::vector<Job>& batch,

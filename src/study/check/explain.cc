@@ -73,7 +73,7 @@ std::optional<StepRecord> FindStep(const Job& job, ReplayOptions options, const 
   options.on_step = [&](const StepRecord& step) {
     if (better(step, found)) found = step;
   };
-  Simulate(job.trace, job.settings, options);
+  Simulate(job, options);
   return found;
 }
 
@@ -125,7 +125,7 @@ std::optional<Incident> IncidentBehind(const Job& job, const RunResult& run,
 std::optional<FailureEvent> ExplainFailure(const Job& job, const Condition& failed,
                                            const ReplayOptions& options) {
   constexpr std::size_t kMostShown = 8;
-  const RunResult run = Simulate(job.trace, job.settings, options);
+  const RunResult run = Simulate(job, options);
   std::optional<Incident> incident = IncidentBehind(job, run, failed, options);
   if (!incident) return std::nullopt;
   if (!incident->step) {

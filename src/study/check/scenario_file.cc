@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <filesystem>
+#include <memory>
 #include <set>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "settings/table.h"
 #include "settings/toml.h"
 #include "study/batch/grid.h"
+#include "study/deployment/model.h"
 #include "study/metric/turning_away.h"
 
 namespace kvsim {
@@ -135,7 +137,7 @@ void ExpandScenario(ScenarioDraft draft, const Settings& overrides, TraceSources
     const std::string varied = VariedLabel(VariedIn(settings, draft.sweep));
     Scenario& scenario = scenarios.emplace_back(base);
     scenario.name = varied.empty() ? base.title : base.title + " [" + varied + "]";
-    scenario.job = {.trace = source.For(settings), .settings = std::move(settings)};
+    scenario.job = {.trace = source.For(settings), .settings = std::move(settings), .models = base.job.models};
   }
   if (scenarios.size() > kMaxGridCells) Fail("the file has over %d combinations", kMaxGridCells);
 }
@@ -144,7 +146,7 @@ void ExpandScenario(ScenarioDraft draft, const Settings& overrides, TraceSources
 
 std::vector<Scenario> LoadScenarios(const std::string& file, const Settings& overrides) {
   const toml::table root = ReadToml(file);
-  ScenarioDraft defaults{.scenario = {.file = file}};
+  ScenarioDraft defaults{.scenario = {.file = file, .job = {.models = std::make_shared<ModelCache>()}}};
   for (const auto& [key, node] : root) {
     if (key == "defaults") {
       defaults = ReadScenarioTable(node, defaults);

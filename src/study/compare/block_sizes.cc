@@ -9,13 +9,18 @@
 #include "absl/strings/str_join.h"
 #include "kvsim/error.h"
 #include "settings/rows.h"
-#include "study/batch/block_bytes.h"
 #include "study/batch/grid.h"
+#include "study/batch/paged_model.h"
 
 namespace kvsim::internal {
 
-void AddUsualBlockSizes(Sweep& sweep) {
-  std::vector<std::string> sizes = {"16", "32", "64", "128", "256"};
+void AddUsualBlockSizes(Job job, const Policies& policies, Sweep& sweep) {
+  job.settings.Unset(kSetting.block_size);
+  const Tokens multiple = PagedModelOf(job, policies).block_multiple;
+  std::vector<std::string> sizes;
+  for (Tokens size = std::max<Tokens>(16, multiple); size <= 256 || sizes.size() < 2; size *= 2) {
+    sizes.push_back(std::to_string(size));
+  }
   if (sweep.fixed.IsGiven(kSetting.block_size)) {
     const std::string given = sweep.fixed.ToText(kSetting.block_size);
     std::erase(sizes, given);
@@ -31,10 +36,12 @@ std::optional<Tokens> HoldPoolBytes(std::vector<Job>& jobs, const Policies& poli
     const std::optional<Blocks> blocks = job.settings.Find(kSetting.num_gpu_blocks_override);
     if (!blocks) continue;
     try {
-      const Tokens size = AskedBlockSize(job.settings, policies);
+      const Tokens size = PagedModelOf(job, policies).placement.block_size;
       if (!first_size) first_size = size;
       if (size == *first_size) continue;
-      const Bytes block_bytes = BlockBytesAt(*first_size, job.settings);
+      Job at_first_size = job;
+      at_first_size.settings.Set(kSetting.block_size, *first_size);
+      const Bytes block_bytes = PagedModelOf(at_first_size, policies).paging.block_bytes;
       if (*blocks > kMaxPoolBytes / block_bytes) continue;
       job.settings.Set(kSetting.kv_cache_memory_bytes, *blocks * block_bytes);
       job.settings.Unset(kSetting.num_gpu_blocks_override);

@@ -8,8 +8,9 @@
 
 namespace kvsim::internal {
 
-// 16 to 256. A size that the user gave comes first, as the one that the others are held against.
-void AddUsualBlockSizes(Sweep& sweep);
+// Gives `sweep` an axis of those from 16 to 256 that the back end takes for `job`. A size that the
+// user gave comes first, as the one that the others are held against.
+void AddUsualBlockSizes(Job job, const Policies& policies, Sweep& sweep);
 
 // A pool in blocks means blocks of the first row's size. Rows with other blocks get the same bytes.
 // Returns that size if any row was changed.

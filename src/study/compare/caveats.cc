@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_format.h"
 #include "settings/rows.h"
-#include "study/deployment/deployment.h"
+#include "study/batch/paged_model.h"
 #include "study/metric/turning_away.h"
 #include "study/trace/workload.h"
 #include "trace/chains.h"
@@ -24,8 +24,8 @@ std::pair<std::int64_t, std::int64_t> TurnedAway(const RunSummary& run) {
   return {unfinished, unfinished - run.requests.truncated};
 }
 
-bool KeepsEveryToken(const Settings& settings) {
-  const Layout layout = ModelOf(settings);
+bool KeepsEveryToken(const Job& job, const Policies& policies) {
+  const Layout layout = PagedModelOf(job, policies).layout;
   return std::ranges::all_of(layout.layers, [](const Layer& layer) {
     return std::ranges::count(layer, Retention::kFull, &LayerCache::retention) == std::ssize(layer);
   });
@@ -35,7 +35,7 @@ bool KeepsEveryToken(const Settings& settings) {
 // that whole blocks of those tokens could add to the hit rate, if every request had such a hit.
 // Windows and state are kept only at some positions, so there a few tokens more can gain a whole
 // prefix, and the bound starts from the hits of an unlimited cache.
-std::optional<double> UnseenHitRate(const RunSummary& run, const Job& job) {
+std::optional<double> UnseenHitRate(const RunSummary& run, const Job& job, const Policies& policies) {
   if (!run.prefix.hit_rate || !run.resolution_tokens) return std::nullopt;
   if (!run.settings.Get(kSetting.enable_prefix_caching)) return 0.0;
   const Tokens hashed = *run.resolution_tokens;
@@ -46,7 +46,7 @@ std::optional<double> UnseenHitRate(const RunSummary& run, const Job& job) {
   const auto prompt = static_cast<double>(run.tokens.prompt);
   const double seen = *run.prefix.hit_rate;
   double missed = 0;
-  if (!KeepsEveryToken(job.settings)) {
+  if (!KeepsEveryToken(job, policies)) {
     const Tokens ideal = IdealHitTokens(*ShapeForReplay(job.trace, job.settings), block);
     missed = std::max(0.0, static_cast<double>(ideal) / prompt - seen);
   }
@@ -54,11 +54,11 @@ std::optional<double> UnseenHitRate(const RunSummary& run, const Job& job) {
 }
 
 // What keeps a real server from running as the row did.
-void MarkUndeployable(const RunSummary& run, const Policies& policies, ComparedRun& row) {
+void MarkUndeployable(const Job& job, const RunSummary& run, const Policies& policies, ComparedRun& row) {
   const Settings& settings = run.settings;
-  if (settings.Is(kSetting.engine, "vllm") && run.pool.block_size % 16 != 0 &&
-      std::ranges::count(row.varied, kSetting.block_size.name, &Varied::name) > 0) {
-    row.marks[Mark::kBackend] = "FlashAttention needs a multiple of 16";
+  if (std::ranges::count(row.varied, kSetting.block_size.name, &Varied::name) > 0) {
+    const std::string refusal = BlockSizeRefusal(job, policies);
+    if (!refusal.empty()) row.marks[Mark::kBackend] = refusal;
   }
   if (settings.Is(kSetting.eviction, "belady") ||
       policies.Admission(settings.Get(kSetting.admission)).oracle) {
@@ -77,12 +77,12 @@ void MarkRuns(std::span<const Job> jobs, const Policies& policies, std::span<Com
       continue;
     }
     const RunSummary& run = *row.run;
-    MarkUndeployable(run, policies, row);
+    MarkUndeployable(jobs[i], run, policies, row);
     if (!row.marks.contains(Mark::kBackend) && !row.marks.contains(Mark::kOracle)) {
       fewest = std::min(fewest, TurnedAway(run));
     }
     if (run.queue_growing) row.marks[Mark::kOverloaded] = "the queue keeps growing";
-    row.unseen_hit_rate = UnseenHitRate(run, jobs[i]);
+    row.unseen_hit_rate = UnseenHitRate(run, jobs[i], policies);
   }
   for (ComparedRun& row : runs) {
     if (row.run && TurnedAway(*row.run) > fewest) {

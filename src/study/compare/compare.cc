@@ -1,6 +1,7 @@
 #include "kvsim/compare.h"
 
 #include <algorithm>
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -79,10 +80,11 @@ Settings WithoutLists(Sweep sweep) {
   return std::move(sweep.fixed);
 }
 
-// The values that the sweep's axes have in the deployment that `settings` describe, if any.
-std::vector<Varied> Unchanged(Settings settings, Sweep sweep, const Policies& policies) {
+// The values that the sweep's axes have in the deployment of `job`, if it makes one.
+std::vector<Varied> Unchanged(Job job, Sweep sweep, const Policies& policies) {
+  Settings& settings = job.settings;
   try {
-    const Deployment deployment = Deploy(settings, 1, policies);
+    const Deployment deployment = Deploy(settings, 1, policies, job.models.get());
     settings.Set(kSetting.block_size, DescribePool(deployment, settings).block_size);
   } catch (const Error&) {
     return {};  // it takes one of the listed values to make a deployment
@@ -95,14 +97,14 @@ std::vector<Varied> Unchanged(Settings settings, Sweep sweep, const Policies& po
 
 CompareResult Compare(TraceSource trace, Sweep sweep, int repeats, const BatchOptions& options) {
   const Policies& policies = options.replay.policies;
-  const Settings unlisted = WithoutLists(sweep);
-  if (sweep.axes.empty()) AddUsualBlockSizes(sweep);
+  const Job unlisted{.settings = WithoutLists(sweep), .models = std::make_shared<ModelCache>()};
+  if (sweep.axes.empty()) AddUsualBlockSizes(unlisted, policies, sweep);
   CompareResult result;
   std::vector<Job>& jobs = result.rows;
   Comparison& comparison = result.comparison;
   for (Settings& settings : Combinations(sweep)) {
     comparison.runs.push_back({.varied = VariedIn(settings, sweep)});
-    jobs.push_back({.trace = trace.For(settings), .settings = std::move(settings)});
+    jobs.push_back({.trace = trace.For(settings), .settings = std::move(settings), .models = unlisted.models});
   }
   const std::optional<Tokens> held_at = HoldPoolBytes(jobs, policies);
 

@@ -1,6 +1,7 @@
 #include "study/fit/candidates.h"
 
 #include <algorithm>
+#include <memory>
 #include <tuple>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "base/quantity.h"
 #include "settings/rows.h"
 #include "study/batch/grid.h"
+#include "study/batch/paged_model.h"
 #include "study/deployment/deployment.h"
 
 namespace kvsim::internal {
@@ -34,15 +36,16 @@ void TakePilot(Attempt attempt, const FitQuery& query, const Goal& goal, Contest
   one.target.AimBy(one.pilot);
 }
 
-// `settings` state no pool. Empty if the GPU has room for that of `run`, or is not known.
-std::string WhyPastTheGpu(Settings settings, const RunSummary& run, const Policies& policies) {
+// `job` states no pool. Empty if the GPU has room for that of `run`, or is not known.
+std::string WhyPastTheGpu(Job job, const RunSummary& run, const Policies& policies) {
+  Settings& settings = job.settings;
   if (!settings.Has(kSetting.gpu) && !settings.Has(kSetting.gpu_memory)) return "";
   const Bytes needed = run.pool.bytes.value_or(0);
   const std::string lead =
       absl::StrFormat("a pool of %s does not fit the GPU", FormatBytes(needed));
   try {
     settings.Unset(kSetting.max_model_len);
-    const Bytes room = Deploy(settings, 1, policies).pool_bytes.value_or(0);
+    const Bytes room = Deploy(settings, 1, policies, job.models.get()).pool_bytes.value_or(0);
     if (needed <= room) return "";
     return absl::StrFormat(
         "%s, which has room for %s; add replicas or tensor parallelism, or take a larger GPU", lead,
@@ -64,7 +67,7 @@ void FillRow(const PriceList& prices, const Policies& policies, Contestant& one)
   row.gpus = run.deployment.gpus;
   row.cost_per_hour = prices.CostPerHour(run);
   if (SoughtBy(one.target.setting) == Sought::kPool) {
-    one.past_the_gpu = WhyPastTheGpu(one.target.job.settings, run, policies);
+    one.past_the_gpu = WhyPastTheGpu(one.target.job, run, policies);
   }
 }
 
@@ -87,10 +90,15 @@ std::vector<Contestant> StartContestants(TraceSource& trace, const Sweep& sweep,
   std::vector<Contestant> all;
   std::vector<std::size_t> piloted;
   std::vector<Job> pilots;
+  const auto models = std::make_shared<ModelCache>();
   for (Settings& settings : Combinations(sweep)) {
     Contestant& one = all.emplace_back();
     one.row.varied = VariedIn(settings, sweep);
-    Job job{.trace = trace.For(settings), .settings = std::move(settings)};
+    Job job{.trace = trace.For(settings), .settings = std::move(settings), .models = models};
+    if (std::ranges::count(sweep.axes, kSetting.block_size.name, &Sweep::Axis::name) > 0) {
+      one.row.reason = BlockSizeRefusal(job, options.replay.policies);
+      if (!one.row.reason.empty()) continue;
+    }
     try {
       one.target = FitTarget::For(query.find, std::move(job), options.replay.policies);
       pilots.push_back(one.target.JobAt(one.target.dial.start));

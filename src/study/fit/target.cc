@@ -9,7 +9,7 @@
 #include "base/quantity.h"
 #include "settings/rows.h"
 #include "settings/table.h"
-#include "study/batch/block_bytes.h"
+#include "study/batch/paged_model.h"
 #include "study/metric/metric_text.h"
 
 namespace kvsim::internal {
@@ -79,7 +79,7 @@ FitTarget FitTarget::For(std::string setting, Job job, const Policies& policies)
     case Sought::kPool: {
       settings.Unset(kSetting.num_gpu_blocks_override).Unset(kSetting.kv_cache_memory_bytes);
       const auto block_bytes =
-          static_cast<double>(BlockBytesAt(AskedBlockSize(settings, policies), settings));
+          static_cast<double>(PagedModelOf(target.job, policies).paging.block_bytes);
       if (target.setting == kSetting.kv_cache_memory_bytes.name) target.unit = block_bytes;
       const double most = std::min(0x1p30, std::floor(0x1p50 / block_bytes));
       target.dial = {.safest = most, .boldest = 1, .start = most};

@@ -81,13 +81,13 @@ RunSummary Summarize(const RunResult& run, const Settings& settings, const Deplo
 
 }  // namespace
 
-RunResult internal::Simulate(std::shared_ptr<const Trace> trace, const Settings& settings,
-                             ReplayOptions options) {
+RunResult internal::Simulate(const Job& job, ReplayOptions options) {
+  const Settings& settings = job.settings;
   const std::optional<Slo> slo =
       settings.Has("slo") ? std::optional(Slo(settings.Text("slo"))) : std::nullopt;
-  RunResult run{.trace = ShapeForReplay(std::move(trace), settings)};
+  RunResult run{.trace = ShapeForReplay(job.trace, settings)};
   Settings effective = settings;
-  const Deployment deployment = Deploy(effective, LongestRequest(*run.trace), options.policies);
+  const Deployment deployment = Deploy(effective, LongestRequest(*run.trace), options.policies, job.models.get());
   run.config = ConfigureEngine(effective, deployment);
   if (run.trace->clock == TraceClock::kPaced) run.config.clients.ignore_arrival_times = false;
   if (options.on_step && !deployment.blocks) options = WithUnknownFreeBytes(std::move(options));
@@ -106,7 +106,7 @@ RunResult internal::Simulate(std::shared_ptr<const Trace> trace, const Settings&
 
 RunResult Run(std::shared_ptr<const Trace> trace, const Settings& settings,
               const ReplayOptions& options) {
-  RunResult run = Simulate(std::move(trace), settings, options);
+  RunResult run = Simulate({.trace = std::move(trace), .settings = settings}, options);
   run.summary = ToJson(run.metrics);
   return run;
 }

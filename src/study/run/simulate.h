@@ -1,13 +1,10 @@
 #pragma once
 
-#include <memory>
-
-#include "kvsim/run.h"
+#include "kvsim/batch.h"
 
 namespace kvsim::internal {
 
 // As Run, for a study: it leaves the JSON `summary` unwritten.
-RunResult Simulate(std::shared_ptr<const Trace> trace, const Settings& settings,
-                   ReplayOptions options);
+RunResult Simulate(const Job& job, ReplayOptions options);
 
 }  // namespace kvsim::internal
