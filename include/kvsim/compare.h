@@ -63,8 +63,9 @@ struct CompareResult {
 };
 
 // Runs every combination of the sweep, the last axis changing fastest; with no axis, those block
-// sizes from 16 to 256 that the back end takes. Each also gets `repeats` jittered runs; if that is 0, only the first gets a few.
-// A combination that cannot start is a row with an `error`. Throws Error if none can.
+// sizes from 16 to 256 that the back end takes. Each also gets `repeats` jittered runs; if that is
+// 0, only the first gets a few. A combination that cannot start is a row with an `error`. Throws
+// Error if none can.
 CompareResult Compare(TraceSource trace, Sweep sweep, int repeats = 0,
                       const BatchOptions& options = {});
 

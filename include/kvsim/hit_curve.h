@@ -55,8 +55,8 @@ struct HitCurves {
 };
 
 struct HitCurveResult {
-  Json summary;         // `findings`, as the document that --json prints
-  std::string command;  // for a shell; it repeats the study
+  Json summary;                // `findings`, as the document that --json prints
+  std::string command;         // for a shell; it repeats the study
   std::vector<Json> fine_lru;  // that of each curve, in the form of summary["points"]
   HitCurves findings;
 };

@@ -32,7 +32,8 @@ int DrawCurve(Invocation& call) {
   OutputFile* const html = call.Open("html");
   HitCurveQuery query{.capacity_blocks = CapacityList(call, "capacity-blocks", ParseCount),
                       .capacity_bytes = CapacityList(call, "capacity", ParseSize)};
-  if (call.settings.IsGiven(kSetting.eviction)) query.evictions = {call.settings.Get(kSetting.eviction)};
+  if (call.settings.IsGiven(kSetting.eviction))
+    query.evictions = {call.settings.Get(kSetting.eviction)};
   for (const auto& [name, values] : call.axes) {
     if (name == "eviction") {
       query.evictions = values;

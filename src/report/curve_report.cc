@@ -91,7 +91,8 @@ Json PolicySeries(const HitCurves& found, const BlockSizeCurve& curve) {
   }
   Json marks = NewSeries("LRU at 90, 95, 99% of that", "dots", SeriesColor(0));
   for (const BlockSizeCurve::Reach& reach : curve.lru_reaches) {
-    AddCurvePoint(curve, reach.capacity_blocks, curve.ideal_hit_rate.value_or(0) * reach.share, marks);
+    AddCurvePoint(curve, reach.capacity_blocks, curve.ideal_hit_rate.value_or(0) * reach.share,
+                  marks);
   }
   const Json lru =
       NewSeries("LRU", "line", SeriesColor(0), "least recently used goes first, as in vLLM");

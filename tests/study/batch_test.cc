@@ -90,8 +90,9 @@ TEST(BatchTest, AnExecutorGivesTheSameFitAsThreads) {
 TEST(BatchTest, AStudyLoadsItsModelOnce) {
   const std::string path = testing::TempDir() + "loaded-once.json";
   std::ofstream(path) << LayoutToJson(LoadLayout("llama-3.1-8b"));
-  const BatchOptions options{
-      .threads = 1, .on_progress = [&](std::size_t, std::size_t) { std::filesystem::remove(path); }};
+  const BatchOptions options{.threads = 1, .on_progress = [&](std::size_t, std::size_t) {
+                               std::filesystem::remove(path);
+                             }};
   const Sweep sweep = TwoBlockSizes().Set("model", {path});
   EXPECT_EQ(Compare(TraceSource(SmallChat()), sweep, 0, options).comparison.runs[1].error, "");
 }

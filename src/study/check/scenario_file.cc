@@ -137,7 +137,8 @@ void ExpandScenario(ScenarioDraft draft, const Settings& overrides, TraceSources
     const std::string varied = VariedLabel(VariedIn(settings, draft.sweep));
     Scenario& scenario = scenarios.emplace_back(base);
     scenario.name = varied.empty() ? base.title : base.title + " [" + varied + "]";
-    scenario.job = {.trace = source.For(settings), .settings = std::move(settings), .models = base.job.models};
+    scenario.job = {
+        .trace = source.For(settings), .settings = std::move(settings), .models = base.job.models};
   }
   if (scenarios.size() > kMaxGridCells) Fail("the file has over %d combinations", kMaxGridCells);
 }
@@ -146,7 +147,8 @@ void ExpandScenario(ScenarioDraft draft, const Settings& overrides, TraceSources
 
 std::vector<Scenario> LoadScenarios(const std::string& file, const Settings& overrides) {
   const toml::table root = ReadToml(file);
-  ScenarioDraft defaults{.scenario = {.file = file, .job = {.models = std::make_shared<ModelCache>()}}};
+  ScenarioDraft defaults{
+      .scenario = {.file = file, .job = {.models = std::make_shared<ModelCache>()}}};
   for (const auto& [key, node] : root) {
     if (key == "defaults") {
       defaults = ReadScenarioTable(node, defaults);

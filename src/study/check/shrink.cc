@@ -47,7 +47,9 @@ ShrunkTrace Shrinker::Shrink(const Scenario& scenario, Job job, const Condition&
   OutputFile& file = outputs_.Open(NewPath(scenario.title));
   SettleTrace(job);
   const auto fails = [&](const std::shared_ptr<const Trace>& part) {
-    const auto run = TryJob({.trace = part, .settings = job.settings, .models = job.models}, options_.replay).run;
+    const auto run =
+        TryJob({.trace = part, .settings = job.settings, .models = job.models}, options_.replay)
+            .run;
     if (!run) return false;
     try {
       const std::optional<double> value = NumberAt(*run, failed.metric);

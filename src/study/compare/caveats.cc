@@ -35,7 +35,8 @@ bool KeepsEveryToken(const Job& job, const Policies& policies) {
 // that whole blocks of those tokens could add to the hit rate, if every request had such a hit.
 // Windows and state are kept only at some positions, so there a few tokens more can gain a whole
 // prefix, and the bound starts from the hits of an unlimited cache.
-std::optional<double> UnseenHitRate(const RunSummary& run, const Job& job, const Policies& policies) {
+std::optional<double> UnseenHitRate(const RunSummary& run, const Job& job,
+                                    const Policies& policies) {
   if (!run.prefix.hit_rate || !run.resolution_tokens) return std::nullopt;
   if (!run.settings.Get(kSetting.enable_prefix_caching)) return 0.0;
   const Tokens hashed = *run.resolution_tokens;
@@ -54,7 +55,8 @@ std::optional<double> UnseenHitRate(const RunSummary& run, const Job& job, const
 }
 
 // What keeps a real server from running as the row did.
-void MarkUndeployable(const Job& job, const RunSummary& run, const Policies& policies, ComparedRun& row) {
+void MarkUndeployable(const Job& job, const RunSummary& run, const Policies& policies,
+                      ComparedRun& row) {
   const Settings& settings = run.settings;
   if (std::ranges::count(row.varied, kSetting.block_size.name, &Varied::name) > 0) {
     const std::string refusal = BlockSizeRefusal(job, policies);
@@ -129,9 +131,8 @@ std::string DoubtOnSharing(const Trace& trace, const Comparison& comparison) {
     return std::ranges::any_of(comparison.runs[0].varied,
                                [&](auto& one) { return std::ranges::count(names, one.name) > 0; });
   };
-  const bool is_about_reuse =
-      varies({kSetting.router, kSetting.eviction, kSetting.enable_prefix_caching,
-              kSetting.kv_offloading_size});
+  const bool is_about_reuse = varies({kSetting.router, kSetting.eviction,
+                                      kSetting.enable_prefix_caching, kSetting.kv_offloading_size});
   const auto knows_hits = [](const ComparedRun& row) {
     return !row.run || row.run->prefix.hit_rate.has_value();
   };
@@ -145,7 +146,8 @@ std::string DoubtOnSharing(const Trace& trace, const Comparison& comparison) {
   const bool hits_differ = std::ranges::count(comparison.verdict.differences, "prefix.hit_rate",
                                               &ComparisonVerdict::Difference::metric) > 0;
   if (trace.sharing_source == SharingSource::kSessions && hits_differ) {
-    return "That assumes that each turn repeats its session's history, which the log does not show.";
+    return "That assumes that each turn repeats its session's history, which the log does not "
+           "show.";
   }
   return "";
 }

@@ -15,8 +15,8 @@ void MarkRuns(std::span<const Job> jobs, const Policies& policies, std::span<Com
 // Sentences on the rows as a whole. REQUIRES: MarkRuns has been called.
 std::vector<std::string> CaveatsOn(std::span<const ComparedRun> runs);
 
-// A sentence that must go with the recommendation, if that depends on sharing which `trace` does not
-// show. Otherwise empty.
+// A sentence that must go with the recommendation, if that depends on sharing which `trace` does
+// not show. Otherwise empty.
 std::string DoubtOnSharing(const Trace& trace, const Comparison& comparison);
 
 }  // namespace kvsim::internal

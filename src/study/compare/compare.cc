@@ -104,7 +104,8 @@ CompareResult Compare(TraceSource trace, Sweep sweep, int repeats, const BatchOp
   Comparison& comparison = result.comparison;
   for (Settings& settings : Combinations(sweep)) {
     comparison.runs.push_back({.varied = VariedIn(settings, sweep)});
-    jobs.push_back({.trace = trace.For(settings), .settings = std::move(settings), .models = unlisted.models});
+    jobs.push_back(
+        {.trace = trace.For(settings), .settings = std::move(settings), .models = unlisted.models});
   }
   const std::optional<Tokens> held_at = HoldPoolBytes(jobs, policies);
 

@@ -154,7 +154,7 @@ struct CurveTask {
 };
 
 std::vector<CurvePoint> PointsOf(const Trace& trace, const std::vector<CurveTask>& tasks,
-              const BatchOptions& options) {
+                                 const BatchOptions& options) {
   std::vector<CurvePoint> points(tasks.size());
   const bool all_cheap =
       std::ranges::all_of(tasks, [](const CurveTask& task) { return *task.eviction == "lru"; });
@@ -169,7 +169,8 @@ std::vector<CurvePoint> PointsOf(const Trace& trace, const std::vector<CurveTask
   return points;
 }
 
-std::vector<std::string> CurveWarnings(const Trace& trace, const Settings& settings, Tokens finest_block) {
+std::vector<std::string> CurveWarnings(const Trace& trace, const Settings& settings,
+                                       Tokens finest_block) {
   std::vector<std::string> warnings = settings.warnings();
   warnings.insert(warnings.end(), trace.warnings.begin(), trace.warnings.end());
   if (!trace.knows_sharing) {

@@ -44,7 +44,7 @@ std::string WhyPastTheGpu(Job job, const RunSummary& run, const Policies& polici
   const std::string lead =
       absl::StrFormat("a pool of %s does not fit the GPU", FormatBytes(needed));
   try {
-    settings.Unset(kSetting.max_model_len);
+    settings.Set(kSetting.max_model_len, "auto");
     const Bytes room = Deploy(settings, 1, policies, job.models.get()).pool_bytes.value_or(0);
     if (needed <= room) return "";
     return absl::StrFormat(

@@ -87,7 +87,8 @@ RunResult internal::Simulate(const Job& job, ReplayOptions options) {
       settings.Has("slo") ? std::optional(Slo(settings.Text("slo"))) : std::nullopt;
   RunResult run{.trace = ShapeForReplay(job.trace, settings)};
   Settings effective = settings;
-  const Deployment deployment = Deploy(effective, LongestRequest(*run.trace), options.policies, job.models.get());
+  const Deployment deployment =
+      Deploy(effective, LongestRequest(*run.trace), options.policies, job.models.get());
   run.config = ConfigureEngine(effective, deployment);
   if (run.trace->clock == TraceClock::kPaced) run.config.clients.ignore_arrival_times = false;
   if (options.on_step && !deployment.blocks) options = WithUnknownFreeBytes(std::move(options));
