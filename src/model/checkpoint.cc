@@ -1,27 +1,13 @@
 #include "model/checkpoint.h"
 
-#include <cstdlib>
 #include <fstream>
 
-#include "absl/strings/str_replace.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "model/footprint.h"
 
 namespace kvsim::internal {
 namespace {
-
-std::filesystem::path HubCacheFolder() {
-  for (const auto& [variable, rest] : {std::pair("HF_HUB_CACHE", ""),
-                                       {"HUGGINGFACE_HUB_CACHE", ""},
-                                       {"HF_HOME", "hub"},
-                                       {"XDG_CACHE_HOME", "huggingface/hub"},
-                                       {"HOME", ".cache/huggingface/hub"}}) {
-    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
-    if (value != nullptr && *value != '\0') return std::filesystem::path(value) / rest;
-  }
-  return {};
-}
 
 // An index lists every tensor and can take many megabytes, so parsing stops at the total.
 std::optional<Bytes> IndexTotal(const std::filesystem::path& index) {
@@ -55,27 +41,6 @@ std::optional<Bytes> SafetensorsBytes(const std::filesystem::path& folder) {
 }
 
 }  // namespace
-
-std::optional<std::filesystem::path> FindInHubCache(const std::string& id) {
-  const std::filesystem::path repository =
-      HubCacheFolder() / ("models--" + absl::StrReplaceAll(id, {{"/", "--"}}));
-  std::error_code error;
-  std::string revision;
-  std::ifstream(repository / "refs/main") >> revision;
-  if (exists(repository / "snapshots" / revision / "config.json", error)) {
-    return repository / "snapshots" / revision;
-  }
-  std::optional<std::filesystem::path> found;
-  for (const auto& snapshot :
-       std::filesystem::directory_iterator(repository / "snapshots", error)) {
-    if (!exists(snapshot.path() / "config.json", error)) continue;
-    if (found)
-      Fail("%s has several revisions and no main: give --model the folder of one",
-           repository.string());
-    found = snapshot.path();
-  }
-  return found;
-}
 
 void MeasureWeights(const std::filesystem::path& folder, const Fields& config, Layout& layout) {
   std::optional<Bytes> bytes = SafetensorsBytes(folder);

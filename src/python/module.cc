@@ -1,12 +1,26 @@
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 #include <nlohmann/json.hpp>
 
 #include "kvsim/error.h"
 #include "kvsim/version.h"
+#include "model/hub.h"
 #include "python/bindings.h"
 
 namespace kvsim::python {
+
+namespace {
+
+HubAnswer FetchWithPython(const std::string& id) {
+  const nb::gil_scoped_acquire gil;
+  const nb::object answer = nb::module_::import_("kvsim.hub").attr("fetch")(id);
+  auto [folder, failure] = nb::cast<std::pair<std::string, std::string>>(answer);
+  return {std::move(folder), std::move(failure)};
+}
+
+}  // namespace
 
 Settings FromTexts(const SettingTexts& texts) {
   Settings settings;
@@ -39,6 +53,7 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);
   const nanobind::exception<kvsim::Error> error(module, "Error", PyExc_ValueError);
   module.attr("VERSION") = kvsim::Version();
+  kvsim::internal::SetHubFetcher(python::FetchWithPython);
   python::BindPolicies(module);
   python::BindTraces(module);
   python::BindResults(module);

@@ -27,6 +27,7 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "chat.jsonl").symlink_to(ROOT / "traces/chat.jsonl")
     (tmp_path / "mine.py").write_text(ONE_AT_A_TIME)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     return tmp_path
 
 

@@ -1,5 +1,6 @@
 """What one call brings to the native commands: its settings as text, and its Python policies."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -11,6 +12,17 @@ def listed(value: Any) -> list[Any]:
     """A setting's value, or each of its values."""
     several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
     return list(value) if several else [value]
+
+
+def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Spells out the settings that Python gives as objects: prefill, hf_overrides and serve."""
+    flat = dict(settings)
+    flat |= {f"prefill.{name}": value for name, value in (flat.pop("prefill", None) or {}).items()}
+    if isinstance(flat.get("hf_overrides"), Mapping):
+        flat["hf_overrides"] = json.dumps(flat["hf_overrides"])
+    if isinstance(flat.get("serve"), os.PathLike):
+        flat["serve"] = f"@{os.fspath(flat['serve'])}"
+    return flat
 
 
 class Session:
@@ -33,14 +45,14 @@ class Session:
 
     def texts(self, settings: Mapping[str, Any]) -> list[tuple[str, str]]:
         """A value of None leaves a setting at its default."""
-        given = {name: value for name, value in settings.items() if value is not None}
+        given = {name: value for name, value in flattened(settings).items() if value is not None}
         return [(name, ",".join(map(self.text, listed(value)))) for name, value in given.items()]
 
     def keywords(self, command: str, settings: Mapping[str, Any]) -> list[tuple[str, list[str]]]:
         """Each name that is given, with its texts."""
         sweeps, is_switch = _core.usage(command)
         given = []
-        for keyword, value in settings.items():
+        for keyword, value in flattened(settings).items():
             name = keyword.replace("_", "-")
             if value is None or (is_switch.get(name) and not value):
                 continue
