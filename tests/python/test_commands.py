@@ -218,5 +218,5 @@ def test_ctrl_c_stops_the_work(call):
 def test_prefill_settings_and_a_servers_file_are_keywords_too(folder):
     (folder / "serve.sh").write_text("vllm serve llama-3.1-8b --max-num-seqs 8")
     for keywords in ({"prefill": {"max_num_seqs": 4}}, {"prefill_max_num_seqs": 4}):
-        settings = kvsim.size(serve=Path("serve.sh"), **keywords)["settings"]
+        settings = kvsim.size(serve=Path("serve.sh"), **keywords).summary["settings"]
         assert (settings["max-num-seqs"], settings["prefill.max-num-seqs"]) == (8, 4)

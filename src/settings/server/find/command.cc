@@ -68,6 +68,8 @@ const std::string* ScriptAt(const Words& words, std::size_t at, const PastedFile
   if (follows_c || IsOneOf(before, "eval --wrap --command")) {
     return Contains(words[at], ' ') ? &words[at] : files.Held(words[at]);
   }
+  // A patch may give the script, and leave the shell to its base.
+  if (words.size() == 1 && Contains(words[0], " --")) return words.data();
   return at == 0 || before.ends_with("sh") || before == "exec" ? files.Held(words[at]) : nullptr;
 }
 

@@ -4,8 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "settings/server/find/charts.h"
@@ -197,6 +196,8 @@ class ManifestWalker {
     }
     if (ValueAt(node, "run").is_string()) {  // SkyPilot
       FindInScript(ValueText(node.at("run")), around, findings_, 1);
+    } else if (ValueAt(node, "commands").is_array()) {  // dstack
+      FindInScript(absl::StrJoin(WordsOf(node.at("commands"), around), "\n"), around, findings_, 1);
     } else if (node.contains("engine_kwargs")) {
       AddRayServeModel(node, around);
     } else if (!node.contains("args")) {

@@ -16,6 +16,7 @@ namespace {
 constexpr OptionMeaning kVllmMeanings[] = {
     {"attention-config.backend $VLLM_ATTENTION_BACKEND", kSetting.attention_backend},
     {"speculative-config.synthetic_acceptance_length", "acceptance-length"},
+    {"$VLLM_PREFIX_CACHE_RETENTION_INTERVAL", kSetting.prefix_cache_retention_interval},
     {"$VLLM_DP_SIZE", kSetting.data_parallel_size},
     {"$VLLM_MLA_DISABLE", "mla-disable", "true"},
     {"$VLLM_ALLOW_LONG_MAX_MODEL_LEN rope-scaling", "allow-long-max-model-len", "true"},
