@@ -41,7 +41,7 @@ TEST(StartupLogTest, SglangsLogHasItsChunkForOneRankAlready) {
 [t DP1] max_total_num_tokens=800, chunked_prefill_size=2048, max_running_requests=8, context_len=512
 )")),
             "data-parallel-size=4 engine=sglang logged-kv-tokens=800 max-model-len=512 "
-            "max-num-batched-tokens=2048 model=org/m tensor-parallel-size=1");
+            "max-num-batched-tokens=2048 max-num-seqs=8 model=org/m tensor-parallel-size=1");
 }
 
 TEST(StartupLogTest, WhatIsNotModelledIsRefusedInALogToo) {

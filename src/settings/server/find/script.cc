@@ -119,7 +119,7 @@ class ScriptReader {
       if (file.empty() && Contains(text, "--") && !Contains(text, "sage:")) {
         FindInScript(text, around_, findings_, depth_ + 1);
       }
-    } else if (Contains(text, "kind:") || Contains(text, "services:") || Contains(text, "Spec:")) {
+    } else if (IsOneOf(text, "*kind*spec* *services:* *servingEngineSpec:* *modelArtifacts:*")) {
       FindInManifest(text, "the here-document", findings_);
     }
   }

@@ -148,6 +148,7 @@ Server SglangServerIn(std::string_view log) {
   if (const auto flags = LastAfter(log, kSglangFlags)) AddFlags(ParsePythonLiteral(*flags), server);
   if (const auto pool = LastAfter(log, kSglangPool)) {
     AddNumber(kSetting.logged_kv_tokens, LeastAfter(log, kSglangPool), server);
+    AddNumber(kSetting.max_num_seqs, LeastAfter(*pool, "max_running_requests="), server);
     AddNumber("context_length", LeastAfter(*pool, "context_len="), server);
     AddNumber("chunked_prefill_size", LeastAfter(*pool, "chunked_prefill_size="), server);
   }

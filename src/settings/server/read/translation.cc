@@ -154,6 +154,7 @@ void Translation::Open(std::string_view name) {
 void Translation::Set(std::string_view setting, const ServerOption& option) {
   std::vector<std::string> texts;
   const Json value = WithoutSecretKeys(AsObject(option.value));
+  if (value.is_object() && value.empty()) return;
   if (value.is_array()) {
     for (const Json& item : value) texts.push_back(ValueText(item));
   } else {
@@ -278,9 +279,7 @@ ReadServer Translation::Finish(std::span<const OptionMeaning> meanings,
   for (const ServerOption& option : std::exchange(options_, {})) {
     const auto meaning = std::ranges::find_if(
         meanings, [&](const OptionMeaning& row) { return IsOneOf(option.name, row.options); });
-    const bool is_setting = option.origin == ServerOption::Origin::kKvsim
-                                ? !server_.lists_defaults
-                                : FindSetting(option.name) && !IsOneOf(option.name, namesakes);
+    const bool is_setting = option.origin == ServerOption::Origin::kKvsim || (FindSetting(option.name) && !IsOneOf(option.name, namesakes));
     if (meaning != meanings.end()) {
       Use(*meaning, option);
     } else if (is_setting) {

@@ -1,0 +1,51 @@
+"""--serve with files, and the prefill scope, through the command."""
+
+import pytest
+
+COMPOSE = """
+services:
+  llm:
+    image: vllm/vllm-openai:v0.33.0
+    env_file: secrets.env
+    volumes: ["./vllm.yaml:/etc/vllm.yaml:ro"]
+    command: llama-3.1-8b --config /etc/vllm.yaml -tp ${GPUS:-1} --api-key ${KEY}
+"""
+LOG = """
+INFO vLLM API server version 0.33.0
+INFO non-default args: {'model': 'llama-3.1-8b', 'max_model_len': 8192}
+%s
+INFO GPU KV cache size: 952,032 tokens
+"""
+
+
+def test_a_compose_file_is_read_with_the_files_beside_it(kvsim):
+    kvsim.write("app/compose.yml", COMPOSE)
+    kvsim.write("app/.env", "GPUS=2\nKEY='hush'\n")
+    kvsim.write("app/secrets.env", "HF_TOKEN=hush\n")
+    kvsim.write("app/vllm.yaml", "max-num-seqs: 7\n")
+    flags = ("run", kvsim.trace((8, 1)), "--gpu", "h100", "--serve", "@app/compose.yml")
+    settings = kvsim.json(*flags)["settings"]
+    assert (settings["tensor-parallel-size"], settings["max-num-seqs"]) == (2, 7)
+    assert settings["block-size"] == 16
+    done = kvsim(*flags, "--json", "--html", "out.html")
+    assert "hush" not in done.stdout + done.stderr + (kvsim.folder / "out.html").read_text()
+    kvsim.error(*flags, "--html", "app/vllm.yaml")
+
+
+@pytest.mark.parametrize("memory", ["INFO Available KV cache memory: 116.21 GiB", ""])
+def test_a_log_gives_its_pool_to_the_token(kvsim, memory):
+    result = kvsim.json("size", "--serve", "@-", input=LOG % memory)
+    assert result["pool"]["token_capacity"] == 952_032
+
+
+def test_the_prefill_side_is_a_flag_or_a_table_and_can_be_swept(kvsim):
+    kvsim.write("a.toml", "prefill-replicas = 1\n[prefill]\nmax-num-seqs = 3\n")
+    flags = (kvsim.trace((8, 2)), "--model", "llama-3.1-8b", "--gpu", "h100", "--config", "a.toml")
+    assert kvsim.json("run", *flags)["settings"]["prefill.max-num-seqs"] == 3
+    runs = kvsim.json("compare", *flags, "--prefill.tensor-parallel-size", "1,2")["runs"]
+    assert [run["varied"]["prefill.tensor-parallel-size"] for run in runs] == [1, 2]
+
+
+def test_a_hub_id_that_is_not_cached_gets_its_download_line(kvsim):
+    message = kvsim.error("size", "--model", "acme/tiny", env={"HF_HOME": kvsim.folder})
+    assert "hf download acme/tiny config.json model.safetensors.index.json" in message
