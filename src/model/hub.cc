@@ -76,7 +76,8 @@ std::string HubAdvice(const std::string& model) {
   if (const HubFetcher fetch = InstalledFetcher()) return fetch(model).failure;
   return absl::StrFormat(
       "This fetches what kvsim needs of it, without the weights:\n"
-      "  hf download %s config.json model.safetensors.index.json hf_quant_config.json", model);
+      "  hf download %s config.json model.safetensors.index.json hf_quant_config.json",
+      model);
 }
 
 }  // namespace kvsim::internal

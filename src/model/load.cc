@@ -10,6 +10,7 @@
 #include "model/built_in.h"
 #include "model/checkpoint.h"
 #include "model/config/config.h"
+#include "model/hub.h"
 #include "model/layout_file.h"
 
 namespace kvsim {
@@ -67,8 +68,7 @@ Layout LoadModelFile(const std::filesystem::path& path, const std::string& name,
   Fail(
       "--model %s is not a file, a folder with a config.json, a model in the local Hub cache or a "
       "built-in name%s\n%s\n%s",
-      model, BuiltInHint(model),
-      "kvsim downloads nothing: give its config.json to --model, which wins over --serve.",
+      model, BuiltInHint(model), HubAdvice(model),
       absl::StripSuffix(Wrap("Built in: ", absl::StrJoin(BuiltInModels(), ", ")), "\n"));
 }
 

@@ -49,3 +49,12 @@ def test_the_prefill_side_is_a_flag_or_a_table_and_can_be_swept(kvsim):
 def test_a_hub_id_that_is_not_cached_gets_its_download_line(kvsim):
     message = kvsim.error("size", "--model", "acme/tiny", env={"HF_HOME": kvsim.folder})
     assert "hf download acme/tiny config.json model.safetensors.index.json" in message
+
+
+def test_redundant_experts_weigh_what_the_others_do(kvsim):
+    def weights(copies):
+        serve = f"vllm serve qwen3-30b-a3b --eplb-config.num_redundant_experts {copies}"
+        return kvsim.json("size", "--serve", serve)["settings"]["weights"]
+
+    one_expert = 48 * 3 * 2048 * 768 * 2  # layers, matrices, their sides, bytes
+    assert weights(32) - weights(0) == pytest.approx(32 * one_expert, rel=0.001)

@@ -149,7 +149,8 @@ prefill: {replicas: 3, parallelism: {tensor: 2}, containers: [{modelCommand: vll
 }
 
 TEST(ManifestTest, ASideThatIsMissingHasTheSameFlags) {
-  const Settings vllm = Served(R"(vllm serve --kv-transfer-config '{"kv_connector": "NixlConnector"}')");
+  const Settings vllm =
+      Served(R"(vllm serve --kv-transfer-config '{"kv_connector": "NixlConnector"}')");
   EXPECT_EQ(Given(vllm), "prefill-replicas=1");
   EXPECT_THAT(Warnings(vllm), HasSubstr("only one side"));
   // Only SGLang's decode side goes without a prefix cache.
@@ -159,21 +160,25 @@ TEST(ManifestTest, ASideThatIsMissingHasTheSameFlags) {
 }
 
 TEST(ManifestTest, FurtherNodesAreNotReplicas) {
-  EXPECT_EQ(Given(Served("vllm serve m -tp 16 -n 2 -r 0\nvllm serve m -tp 16 -n 2 -r 1 --headless")),
-            "model=m tensor-parallel-size=16");
+  EXPECT_EQ(
+      Given(Served("vllm serve m -tp 16 -n 2 -r 0\nvllm serve m -tp 16 -n 2 -r 1 --headless")),
+      "model=m tensor-parallel-size=16");
 }
 
 TEST(ManifestTest, OfSeveralModelsOneMustBeChosen) {
-  const std::string text = "services: {a: {command: vllm serve o/a}, b: {command: vllm serve o/b -tp 2}}";
+  const std::string text =
+      "services: {a: {command: vllm serve o/a}, b: {command: vllm serve o/b -tp 2}}";
   EXPECT_THAT(ErrorOf(text), HasSubstr("b beside a"));
-  EXPECT_EQ(Given(Served(text, Settings().Set("model", "o/b"))), "model=o/b tensor-parallel-size=2");
+  EXPECT_EQ(Given(Served(text, Settings().Set("model", "o/b"))),
+            "model=o/b tensor-parallel-size=2");
 }
 
 TEST(ManifestTest, BadManifestsSayWhatIsWrong) {
   std::string aliases = "a0: &a0 [x, x]\n";
   for (int i = 1; i < 40; ++i) {
     const std::string last = "*a" + std::to_string(i - 1);
-    aliases += "a" + std::to_string(i) + ": &a" + std::to_string(i) + " [" + last + ", " + last + "]\n";
+    aliases +=
+        "a" + std::to_string(i) + ": &a" + std::to_string(i) + " [" + last + ", " + last + "]\n";
   }
   EXPECT_THAT(ErrorOf(aliases), HasSubstr("too many values"));
   EXPECT_THAT(ErrorOf("a: &a [*a]"), HasSubstr("nested too deep"));

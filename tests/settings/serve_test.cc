@@ -151,6 +151,12 @@ TEST(ServeTest, AFlagWinsOverTheEnvironment) {
       "attention-backend=B");
 }
 
+TEST(ServeTest, EachWayToCaptureNoGraphsIsEagerMode) {
+  for (const char* flag : {"--enforce-eager", "-O0", "-cc.cudagraph_mode=NONE"}) {
+    EXPECT_EQ(Given(Served(std::string("vllm serve ") + flag)), "enforce-eager=true");
+  }
+}
+
 TEST(ServeTest, OnlyTheEnginesOwnImageGivesItsRelease) {
   const auto release = [](const std::string& image) {
     return Given(Served("docker run " + image + " --port 80"));

@@ -21,17 +21,20 @@ llm-1 | (APIServer pid=1) INFO [utils.py:9] non-default args: {'model_tag': 'org
 }
 
 TEST(StartupLogTest, TheExtensibleCacheIsTakenAtItsLastSize) {
-  EXPECT_EQ(Given(Served("non-default args: {}\nAvailable KV cache memory: 3.00 GiB\n"
-                         "GPU KV cache size: 3,000 tokens, Maximum concurrency\n"
-                         "Extended KV cache to 32 blocks (1.00 GiB).\nGPU KV cache size: 1,000 tokens\n")),
+  EXPECT_EQ(Given(Served(
+                "non-default args: {}\nAvailable KV cache memory: 3.00 GiB\n"
+                "GPU KV cache size: 3,000 tokens, Maximum concurrency\n"
+                "Extended KV cache to 32 blocks (1.00 GiB).\nGPU KV cache size: 1,000 tokens\n")),
             "kv-cache-memory-bytes=1073741824 logged-kv-tokens=1000");
 }
 
 TEST(StartupLogTest, AnOldLogListsEveryFlagAndCountsBlocks) {
-  EXPECT_EQ(Given(Served("\x1B[1mINFO\x1B[0m vLLM API server version 0.6.3\r\n"
-                         "args: Namespace(model='org/m', block_size=16, enable_lora=False, "
-                         "num_scheduler_steps=1, since_removed=7)\r\n# GPU blocks: 1952, # CPU blocks: 9\r\n")),
-            "block-size=16 engine-version=0.6 model=org/m num-gpu-blocks-override=1952");
+  EXPECT_EQ(
+      Given(Served(
+          "\x1B[1mINFO\x1B[0m vLLM API server version 0.6.3\r\n"
+          "args: Namespace(model='org/m', block_size=16, enable_lora=False, "
+          "num_scheduler_steps=1, since_removed=7)\r\n# GPU blocks: 1952, # CPU blocks: 9\r\n")),
+      "block-size=16 engine-version=0.6 model=org/m num-gpu-blocks-override=1952");
 }
 
 TEST(StartupLogTest, SglangsLogHasItsChunkForOneRankAlready) {

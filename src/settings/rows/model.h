@@ -11,7 +11,7 @@ struct ModelRows {
   TextSetting model{
       {.name = "model",
        .help = "A built-in name such as llama-3.1-8b, a layout file, or a Hugging Face model: its "
-               "config.json, its folder, or its id if it is in the local Hub cache.",
+               "config.json, its folder, or its Hub id.",
        .commands = kForModel,
        .placeholder = "MODEL",
        .path = true,
@@ -138,6 +138,12 @@ struct ModelRows {
        .fallback = "false",
        .help = "Deal whole experts to the GPUs, and not slices of each.",
        .commands = kForModel}};
+  IntSetting num_redundant_experts{
+      {.name = "num-redundant-experts",
+       .fallback = "0",
+       .help = "Spare copies of experts in each layer, kept for load balancing.",
+       .commands = kForRun | kForSize,
+       .max = 4096}};
   IntSetting decode_context_parallel_size{
       {.name = "decode-context-parallel-size",
        .fallback = "1",

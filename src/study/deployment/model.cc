@@ -40,6 +40,16 @@ void ApplyQuantization(const Settings& settings, Weights& weights) {
   }
 }
 
+void AddRedundantExperts(std::int64_t copies, Weights& weights) {
+  if (weights.experts == 0) return;
+  const double share = static_cast<double>(copies) / static_cast<double>(weights.experts);
+  const auto more = static_cast<Bytes>(std::min(share * static_cast<double>(weights.expert_bytes),
+                                                static_cast<double>(kMaxWeightBytes)));
+  weights.bytes += more;
+  weights.expert_bytes += more;
+  weights.experts += copies;
+}
+
 // EAGLE's drafter is a checkpoint of its own, nearly always of one layer like the model's. A layout
 // that gives no weights is a sketch, and has only the draft layers that it lists.
 void AssumeDraftModel(const Settings& settings, Layout& layout) {
@@ -137,6 +147,8 @@ Layout AsServed(Layout layout, const Settings& settings) {
   } else if (layout.weights && BitsOf(settings.Get(kSetting.dtype)) == 32) {
     layout.weights = ScaleWeights(*layout.weights, 2);
   }
+  if (layout.weights)
+    AddRedundantExperts(settings.Get(kSetting.num_redundant_experts), *layout.weights);
   return layout;
 }
 

@@ -103,12 +103,14 @@ class OptionReader {
     for (auto& [name, option] : std::exchange(dotted_, {})) Add(std::move(option));
   }
 
-  void AddValue(const NamedValue& named) {
+  // A config file may cut a name short, as a command may. A log does not.
+  void AddValue(const NamedValue& named, bool may_be_short) {
     const std::string name = Dashed(named.name);
     if (named.value.is_null() || (named.value.is_array() && named.value.empty())) return;
     const FlagSpec* spec = flags_.Spelled("--" + name);
     if (spec == nullptr) spec = flags_.Named(name);
-    if (spec == nullptr && FindSetting(name) == nullptr) spec = flags_.Abbreviated("--" + name);
+    if (spec == nullptr && may_be_short && FindSetting(name) == nullptr)
+      spec = flags_.Abbreviated("--" + name);
     ServerOption option =
         spec != nullptr ? Known(*spec, named.value) : Foreign("--" + name, named.value);
     option.where = named.where;
@@ -302,7 +304,7 @@ void AddConfigFile(const ServerOption& config, const Server& server, PastedFiles
     return;
   }
   for (const NamedValue& value : ReadServerConfig(*text, files.Locate(path).value_or(path))) {
-    reader.AddValue(value);
+    reader.AddValue(value, /*may_be_short=*/true);
   }
 }
 
@@ -312,7 +314,7 @@ std::vector<ServerOption> OptionsOf(const Server& server, PastedFiles& files) {
   OptionReader reader(server.kind);
   reader.AddWords(server.arguments);
   std::vector<ServerOption> given = reader.Take();
-  for (const NamedValue& value : server.values) reader.AddValue(value);
+  for (const NamedValue& value : server.values) reader.AddValue(value, !server.lists_defaults);
   const auto config = std::ranges::find(given, "config", &ServerOption::name);
   if (config != given.end()) {
     AddConfigFile(*config, server, files, reader);

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "settings/rows.h"
 #include "settings/server/read/translation.h"
-#include "settings/table.h"
 #include "settings/word_list.h"
 
 namespace kvsim::internal {
@@ -16,6 +15,7 @@ namespace {
 
 constexpr OptionMeaning kSglangMeanings[] = {
     {"pp-size", kSetting.pipeline_parallel_size},
+    {"ep-num-redundant-experts", kSetting.num_redundant_experts},
     {"dcp-size", kSetting.decode_context_parallel_size},
     {"page-size", kSetting.block_size},
     {"context-length", kSetting.max_model_len},
@@ -29,8 +29,8 @@ constexpr OptionMeaning kSglangMeanings[] = {
     {"disable-hybrid-swa-memory", kSetting.disable_hybrid_kv_cache_manager, "true"},
     {"disable-cuda-graph", kSetting.enforce_eager, "true"},
     {"enable-ep-moe enable-deepep-moe", kSetting.enable_expert_parallel, "true"},
-    {"disable-mla", "mla-disable", "true"},
-    {"$SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN", "allow-long-max-model-len", "true"},
+    {"disable-mla", kSetting.mla_disable, "true"},
+    {"$SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN", kSetting.allow_long_max_model_len, "true"},
     {"$SGLANG_SIMULATE_ACC_LEN", "acceptance-length"},
 };
 
@@ -47,8 +47,7 @@ constexpr UnmodelledOption kSglangUnmodelled[] = {
     {"attn-cp-size enable-prefill-cp enable-nsa-prefill-context-parallel enable-kv-cache-sharding "
      "enable-dsa-cache-layer-split",
      "context parallelism in prefill"},
-    {"moe-dp-size *dwdp-size ep-num-redundant-experts",
-     "other copies of experts; state their size with --weights", "1"},
+    {"moe-dp-size *dwdp-size", "other copies of experts; state their size with --weights", "1"},
     {"hicache-storage-backend enable-lmcache enable-flexkv enable-hisparse "
      "enable-unified-cache-external-linker",
      "a tier other than HiCache's CPU memory"},
@@ -56,8 +55,7 @@ constexpr UnmodelledOption kSglangUnmodelled[] = {
      "enable-fp4-indexer indexer-kv-cache-dtype enable-int8-mamba-checkpoint "
      "enable-linear-replayssm* enable-double-sparsity",
      "another layout of the cache"},
-    {"mamba-radix-cache-strategy mamba-max-states-per-path", "another way to cache state",
-     "extra_buffer -1"},
+    {"mamba-max-states-per-path", "another way to cache state", "-1"},
     {"radix-cache-backend radix-eviction-policy-config enable-session-radix-cache "
      "strip-thinking-cache",
      "another prefix cache"},
@@ -72,8 +70,6 @@ constexpr UnmodelledOption kSglangUnmodelled[] = {
     {"torchao-config modelopt-quant", "another format of weights; state their size with --weights"},
     {"is-embedding enable-mis prefill-only-disable-kv-cache", "a model that does not generate"},
     {"dllm-algorithm", "diffusion decoding"},
-    {"swa-full-tokens-ratio max-mamba-cache-size mamba-full-memory-ratio max-total-tokens",
-     "not modelled"},
 };
 
 // SGLang counts the GPUs of all attention ranks in --tp, and states limits for all ranks together.
@@ -147,20 +143,18 @@ void ReadSglangSide(Translation& in) {
   }
 }
 
-// For as long as SGLang's pool has no settings of its own.
-void ReadSglangPool(Translation& in) {
-  if (FindSetting("mem-fraction-static") == nullptr) {
-    if (const auto fraction = in.Take("mem-fraction-static")) {
-      in.Set(kSetting.gpu_memory_utilization, *fraction);
-      if (FindSetting("max-total-tokens") == nullptr) in.Set(kSetting.overhead, "0");
+// A list of the decode graphs stands for its largest.
+void ReadSglangGraphs(Translation& in) {
+  const auto sizes = in.Take("cuda-graph-bs-decode");
+  if (!sizes) return;
+  std::int64_t largest = 1;
+  for (const Json& item : sizes->value) {
+    for (const std::string& size : SplitWords(ValueText(item))) {
+      largest = std::max(largest, ParseCount(size).value_or(1));
     }
   }
-  if (FindSetting("max-total-tokens") != nullptr) return;
-  if (const auto tokens = in.TakeCount("max-total-tokens", kSetting.num_gpu_blocks_override)) {
-    const Tokens page = std::max<Tokens>(ParseCount(in.Peek("page-size")).value_or(1), 1);
-    in.Set(kSetting.num_gpu_blocks_override,
-           std::to_string(std::min(*tokens, kMaxPoolBytes) / page + 1));
-  }
+  in.Take(kSetting.cuda_graph_max_bs_decode);
+  in.Set(kSetting.cuda_graph_max_bs_decode, std::to_string(largest), *sizes);
 }
 
 }  // namespace
@@ -171,7 +165,7 @@ ReadServer TranslateSglang(Translation translation) {
   translation.SetModel("model-path");
   ReadSglangLimits(translation, ReadSglangParallelism(translation));
   ReadSglangSide(translation);
-  ReadSglangPool(translation);
+  ReadSglangGraphs(translation);
   if (translation.Peek("kv-cache-dtype") == "bf16") {
     translation.Set(kSetting.kv_cache_dtype, "bfloat16", *translation.Take("kv-cache-dtype"));
   }

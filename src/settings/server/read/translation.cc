@@ -266,8 +266,8 @@ void Translation::SetAside(const ServerOption& option,
       AddOnce(option.shown, result_.leftovers.ignored);
     }
   } else if (server_.lists_defaults) {
-    // Another release has hundreds of other settings, and its log gives no sign of which were set.
-    Note("the log has settings that the releases known to kvsim lack; they were not read");
+    // Another release has many other settings, and its log gives no sign of which were set.
+    if (!option.name.empty()) unknown_in_log_.push_back(option.name);
   } else {
     Refuse(option, "");
   }
@@ -279,7 +279,8 @@ ReadServer Translation::Finish(std::span<const OptionMeaning> meanings,
   for (const ServerOption& option : std::exchange(options_, {})) {
     const auto meaning = std::ranges::find_if(
         meanings, [&](const OptionMeaning& row) { return IsOneOf(option.name, row.options); });
-    const bool is_setting = option.origin == ServerOption::Origin::kKvsim || (FindSetting(option.name) && !IsOneOf(option.name, namesakes));
+    const bool is_setting = option.origin == ServerOption::Origin::kKvsim ||
+                            (FindSetting(option.name) && !IsOneOf(option.name, namesakes));
     if (meaning != meanings.end()) {
       Use(*meaning, option);
     } else if (is_setting) {
@@ -287,6 +288,9 @@ ReadServer Translation::Finish(std::span<const OptionMeaning> meanings,
     } else {
       SetAside(option, unmodelled);
     }
+  }
+  if (!unknown_in_log_.empty()) {
+    Note("not known, so not read from the log: " + absl::StrJoin(unknown_in_log_, ", "));
   }
   if (server_.lists_defaults) Note("the log's other settings do not touch the cache");
   return std::move(result_);

@@ -99,6 +99,7 @@ class Translation {
   const Sweep& overrides_;
   std::string where_;
   std::vector<ServerOption> options_;
+  std::vector<std::string> unknown_in_log_;
   ReadServer result_;
 };
 

@@ -17,9 +17,10 @@ constexpr OptionMeaning kVllmMeanings[] = {
     {"attention-config.backend $VLLM_ATTENTION_BACKEND", kSetting.attention_backend},
     {"speculative-config.synthetic_acceptance_length", "acceptance-length"},
     {"$VLLM_PREFIX_CACHE_RETENTION_INTERVAL", kSetting.prefix_cache_retention_interval},
+    {"eplb-config.num_redundant_experts", kSetting.num_redundant_experts},
     {"$VLLM_DP_SIZE", kSetting.data_parallel_size},
-    {"$VLLM_MLA_DISABLE", "mla-disable", "true"},
-    {"$VLLM_ALLOW_LONG_MAX_MODEL_LEN rope-scaling", "allow-long-max-model-len", "true"},
+    {"$VLLM_MLA_DISABLE", kSetting.mla_disable, "true"},
+    {"$VLLM_ALLOW_LONG_MAX_MODEL_LEN rope-scaling", kSetting.allow_long_max_model_len, "true"},
 };
 
 constexpr UnmodelledOption kVllmUnmodelled[] = {
@@ -38,8 +39,6 @@ constexpr UnmodelledOption kVllmUnmodelled[] = {
     {"hf-config-path model-class-overrides", "a changed model; give its config.json to --model"},
     {"quantization-config", "another format of weights; state their size with --weights"},
     {"cpu-offload-* offload-*", "weights in host memory"},
-    {"eplb-config.num_redundant_experts num-redundant-experts",
-     "spare copies of experts; state their size with --weights", "0"},
     {"$VLLM_PP_LAYER_PARTITION", "stages of your own choice"},
     {"disable-sliding-window", "a model without its window"},
     {"attention-config.indexer_kv_dtype attention-config.hisparse_config "
@@ -59,7 +58,7 @@ constexpr UnmodelledOption kVllmUnmodelled[] = {
     {"enable-prefill-hold prefill-schedule-interval", "prefills that are held back"},
     {"num-scheduler-steps max-num-partial-prefills $VLLM_USE_V1", "another scheduler", "1"},
     {"scheduler-delay-factor preemption-mode", "another scheduler", "0 0.0 recompute"},
-    {"cache-aware-admission-* async-scheduling-depth enable-extensible-kv-cache", "not modelled"},
+    {"cache-aware-admission-* async-scheduling-depth", "not modelled"},
 };
 
 // For OffloadingConnector, what changes which blocks it keeps.
@@ -145,6 +144,17 @@ void ReadVllmSide(Translation& in) {
   in.TakeSide("disaggregation-mode");
 }
 
+// These capture no CUDA graphs either.
+void ReadVllmGraphs(Translation& in) {
+  const Json compilation = AsObject(in.Peek("compilation-config"));
+  const std::string mode = ValueText(ValueAt(compilation, "cudagraph_mode"));
+  if (IsOneOf(mode, "none 0") || (mode.empty() && in.Peek("optimization-level") == "0")) {
+    in.Take(mode.empty() ? "optimization-level" : "compilation-config");
+    in.Take(kSetting.enforce_eager);
+    in.Set(kSetting.enforce_eager, "true");
+  }
+}
+
 void ReadVllmNodes(Translation& in) {
   const auto number = [&](std::string_view name) { return ParseCount(in.Peek(name)).value_or(0); };
   in.result().is_further_node = in.Peek("headless") == "true" || number("node-rank") > 0 ||
@@ -165,6 +175,7 @@ ReadServer TranslateVllm(Translation translation) {
   ReadVllmSpeculation(translation);
   ReadVllmSide(translation);
   ReadVllmNodes(translation);
+  ReadVllmGraphs(translation);
   if (const auto active = translation.Take("max-num-active-seqs")) {
     translation.Take(kSetting.max_num_seqs);  // which is never the smaller
     translation.Set(kSetting.max_num_seqs, *active);
