@@ -109,24 +109,25 @@ TEST(RooflineTest, TensorParallelismSharesTheMatricesButNotTheFloors) {
 
 TEST(RooflineTest, DataParallelRanksShareOnlyTheExperts) {
   const StepTime one = IdealTime({});
-  const StepTime two = IdealTime({.data_parallel_size = 2});
+  const StepTime two = IdealTime({.placement = {.data_parallel_size = 2}});
   EXPECT_DOUBLE_EQ(two.dense_weights, one.dense_weights);
   EXPECT_DOUBLE_EQ(two.all_experts, one.all_experts / 2);
   EXPECT_DOUBLE_EQ(two.per_peer_token, 20 * 20);
 }
 
 TEST(RooflineTest, WholeExpertsSendLessAndLoadTheGpusUnevenly) {
-  const StepTime sliced = IdealTime({.data_parallel_size = 2});
-  const StepTime whole = IdealTime({.data_parallel_size = 2, .expert_parallel = true});
+  const StepTime sliced = IdealTime({.placement = {.data_parallel_size = 2}});
+  const StepTime whole =
+      IdealTime({.placement = {.data_parallel_size = 2}, .expert_parallel = true});
   EXPECT_DOUBLE_EQ(whole.per_peer_token, sliced.per_peer_token * 15 / 16);
   EXPECT_GT(whole.OfExperts(2), sliced.OfExperts(2));
   EXPECT_DOUBLE_EQ(whole.OfExperts(10'000), sliced.OfExperts(10'000));
 }
 
 TEST(RooflineTest, ContextParallelismAddsTwoCollectivesALayer) {
-  const PagingOptions placement = {.tensor_parallel_size = 8};
-  EXPECT_DOUBLE_EQ(IdealTime({.placement = placement, .context_parallel_size = 2}).base,
-                   IdealTime({.placement = placement}).base + 20 * 1000);
+  EXPECT_DOUBLE_EQ(
+      IdealTime({.placement = {.tensor_parallel_size = 8, .context_parallel_size = 2}}).base,
+      IdealTime({.placement = {.tensor_parallel_size = 8}}).base + 20 * 1000);
 }
 
 TEST(RooflineTest, EachDraftTakesAPassOfOneLayerUnlessItIsLookedUp) {

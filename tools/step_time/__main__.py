@@ -26,7 +26,7 @@ def left_out_factors(probe: Probe, points: list[Point]) -> Table:
     laboratories = np.array([point.laboratory for point in points])
     fits = {name: fit(probe, points, laboratories != name) for name in np.unique(laboratories)}
     simulated = [probe.replay([i], fits[name])[0] for i, name in enumerate(laboratories)]
-    return measured_table(points) / np.array(simulated)
+    return measured_table(points) / np.array(simulated, dtype=np.float64)
 
 
 def write_data_file(**parts: object) -> None:

@@ -29,6 +29,7 @@ class Probe:
         )
         added = [self._ask(add=str(point.trace), settings=point.settings) for point in points]
         self.classes: list[str] = [answer["class"] for answer in added]
+        self.groups: list[list[str]] = [answer["groups"] for answer in added]
         self.traits: set[str] = {trait for answer in added for trait in answer["traits"]}
 
     def replay(self, numbers: Iterable[int], constants: Constants) -> Table:

@@ -57,6 +57,11 @@ std::string_view CardOf(const Gpu& gpu) {
 
 }  // namespace
 
+std::array<std::string_view, 5> ConstantGroupsOf(const Work& work) {
+  const Gpu& gpu = *work.serving.gpu;
+  return {"base", GenerationOf(gpu), CardOf(gpu), FormatName(work.format), work.serving.engine};
+}
+
 ConstantTable::ConstantTable(const Json& groups) {
   for (const auto& group : groups.items()) {
     Constants& constants = groups_[group.key()];
@@ -74,10 +79,8 @@ const ConstantTable& ConstantTable::BuiltIn() {
 }
 
 Constants ConstantTable::For(const Work& work) const {
-  const Gpu& gpu = *work.serving.gpu;
   Constants product;
-  for (const std::string_view name : {std::string_view("base"), GenerationOf(gpu), CardOf(gpu),
-                                      FormatName(work.format), work.serving.engine}) {
+  for (const std::string_view name : ConstantGroupsOf(work)) {
     const auto group = groups_.find(name);
     if (group == groups_.end()) continue;
     for (const NamedConstant& named : kNamedConstants) {

@@ -1,9 +1,11 @@
 // What real GPUs and engines reach. tools/fit-step-time fits constants.json to measurements.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "kvsim/json.h"
 #include "model/step_time/work.h"
@@ -42,6 +44,9 @@ struct Constants {
   double request_us = 1;  // outside the engine
   double prompt_token_us = 1;
 };
+
+// The groups whose values apply to `work`, such as "base", "hopper" and "fp8".
+std::array<std::string_view, 5> ConstantGroupsOf(const Work& work);
 
 // A base value for each constant, and factors by GPU generation, kind of card, format and engine.
 class ConstantTable {

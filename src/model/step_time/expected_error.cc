@@ -27,8 +27,8 @@ std::vector<std::string> TraitsOf(const Work& work) {
            {work.experts > 0 && serving.gpu->link_gb_per_s == 0, "experts on a PCIe card"},
            {placement.tensor_parallel_size > 8, "tensor parallelism over 8"},
            {placement.pipeline_parallel_size > 1, "pipeline parallelism"},
-           {work.experts > 0 && serving.data_parallel_size > 1, "data-parallel attention"},
-           {serving.context_parallel_size > 1, "context parallelism"},
+           {work.experts > 0 && placement.data_parallel_size > 1, "data-parallel attention"},
+           {placement.context_parallel_size > 1, "context parallelism"},
            {placement.speculative_tokens > 0, "speculation"},
        }) {
     if (holds) traits.emplace_back(trait);

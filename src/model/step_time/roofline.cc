@@ -35,7 +35,7 @@ void AddMatrices(const Work& work, const Constants& constants, StepTime& time) {
   if (work.serving.expert_parallel) {
     // The largest of n normal draws is about sqrt(ln n) deviations above their mean.
     const double gpus = static_cast<double>(work.serving.placement.tensor_parallel_size) *
-                        work.serving.data_parallel_size;
+                        work.serving.placement.data_parallel_size;
     time.expert_spread = std::sqrt(std::log(gpus) * gpus / work.experts);
   }
 }
@@ -76,10 +76,10 @@ void AddCollectives(const Work& work, const Constants& constants, StepTime& time
   if (const double gpus = serving.placement.tensor_parallel_size; gpus > 1) {
     time.per_token += add(2 * (gpus - 1) / gpus * token_bytes);  // a ring's all-reduce
   }
-  if (const double gpus = serving.context_parallel_size; gpus > 1) {
+  if (const double gpus = serving.placement.context_parallel_size; gpus > 1) {
     time.per_token += add((gpus - 1) * work.query_bytes / work.layers);  // queries, then outputs
   }
-  if (const double ranks = serving.data_parallel_size; ranks > 1 && work.experts > 0) {
+  if (const double ranks = serving.placement.data_parallel_size; ranks > 1 && work.experts > 0) {
     // A peer's token comes and goes back: always, or if one of its whole experts is here.
     const double comes =
         serving.expert_parallel ? 1 - std::pow(1 - 1 / ranks, work.experts_per_token) : 1;

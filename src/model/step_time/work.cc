@@ -56,7 +56,7 @@ void CountMatrices(const Weights& weights, Work& work) {
   const double narrow_bytes = weights.activation_bits == 8 ? 1 : kFourBitBytes;
   const double routed = std::min(routed_bytes / (is_quantised ? narrow_bytes : 2), active);
   const double gpus = serving.placement.tensor_parallel_size;
-  const double expert_gpus = gpus * serving.data_parallel_size;
+  const double expert_gpus = gpus * serving.placement.data_parallel_size;
   work.dense = {.bytes = dense_bytes / gpus, .flops = 2 * (active - routed) / gpus};
   work.routed = {.bytes = expert_bytes / expert_gpus, .flops = 2 * routed / expert_gpus};
   work.head = {.bytes = head_bytes / gpus, .flops = head_bytes / gpus};
@@ -83,14 +83,14 @@ void CountAttention(const Layout& layout, const LayerCache& cache, AttentionSums
       static_cast<double>(layout.attention_heads > 0 ? layout.attention_heads
                                                      : kAssumedHeadsPerKvHead * cache.kv_heads) /
       gpus;
-  const bool is_latent = cache.v_head_dim == 0;
+  const bool is_latent = cache.is_latent();
   const auto width =
       static_cast<double>(cache.head_dim + (is_latent ? cache.head_dim : cache.v_head_dim));
   const double flops_per_number = 2 * heads / static_cast<double>(cache.tokens_per_row);
-  // Context parallelism leaves a GPU a share of the tokens, and as many times the heads.
+  // Context parallelism leaves a GPU a share of a full layer's tokens, and as many times the heads.
+  const int shares = cache.retention == Retention::kFull ? placement.context_parallel_size : 1;
   const auto bytes_of = [&](const LayerCache& part) {
-    return static_cast<double>(CostPerGpu(part, dtype, gpus).payload) /
-           work.serving.context_parallel_size;
+    return static_cast<double>(CostPerGpu(part, dtype, gpus).payload) / shares;
   };
   const double bytes = bytes_of(cache);
   sums.bytes += bytes;
@@ -114,13 +114,11 @@ void CountAttention(const Layout& layout, const LayerCache& cache, AttentionSums
 }
 
 void CountLayers(const Layout& layout, Work& work) {
-  const auto is_latent = [](const LayerCache& cache) {
-    return cache.retention != Retention::kState && cache.v_head_dim == 0;
-  };
   AttentionSums sums;
   for (const Layer& layer : layout.layers) {
-    work.latent_layers += std::ranges::any_of(layer, is_latent) ? 1 : 0;
+    work.latent_layers += std::ranges::any_of(layer, &LayerCache::is_latent) ? 1 : 0;
     for (const LayerCache& cache : layer) {
+      if (cache.is_buffer()) continue;
       if (cache.retention != Retention::kState) {
         CountAttention(layout, cache, sums, work);
         continue;

@@ -15,8 +15,6 @@ struct Serving {
   const Gpu* gpu = nullptr;
   std::string_view engine = "vllm";
   PagingOptions placement;
-  int data_parallel_size = 1;
-  int context_parallel_size = 1;
   bool expert_parallel = false;
   bool overlaps_cpu = true;  // the next step is planned while this one runs
   // Overrides the layout's. With neither, the model is taken to have 8B 16-bit parameters.

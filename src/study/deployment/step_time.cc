@@ -32,16 +32,14 @@ std::string RangeText(const ExpectedRange& range, const std::vector<std::string>
 
 Work WorkOf(const Deployment& deployment, const Settings& settings) {
   const std::string_view engine = deployment.release.profile->engine;
+  // These plan during a step, though kvsim takes their steps one at a time.
+  const bool always_overlaps = engine != "vllm";
   return WorkOf(deployment.layout,
                 {.gpu = &FindGpu(settings.Find(kSetting.gpu).value_or("h100")),
                  .engine = engine,
                  .placement = deployment.placement,
-                 .data_parallel_size = static_cast<int>(settings.Get(kSetting.data_parallel_size)),
-                 .context_parallel_size =
-                     static_cast<int>(settings.Get(kSetting.decode_context_parallel_size)),
                  .expert_parallel = settings.Get(kSetting.enable_expert_parallel),
-                 // The others overlap their planning, though kvsim plans their steps one at a time.
-                 .overlaps_cpu = settings.Get(kSetting.async_scheduling) || engine != "vllm",
+                 .overlaps_cpu = settings.Get(kSetting.async_scheduling) || always_overlaps,
                  .weights_per_gpu = deployment.weights});
 }
 

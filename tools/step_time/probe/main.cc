@@ -1,7 +1,7 @@
 // Lets the fitting tool try constants on kvsim's own roofline. It answers each line of JSON with
 // one:
 //
-//   {"add": TRACE, "settings": {...}}     a new point; gives its error class and traits
+//   {"add": TRACE, "settings": {...}}     a new point; gives its class, traits and groups
 //   {"replay": POINT, "constants": ...}   its metrics; later estimates start from this replay
 //   {"estimate": CONSTANTS}               every point's metrics, one after another, with no replay
 //
@@ -123,7 +123,9 @@ class Probe {
     std::shared_ptr<const Trace>& trace = traces_[path];
     if (!trace) trace = LoadTrace({path}, settings);
     const Work& work = points_.emplace_back(trace, settings).work();
-    return {{"class", ErrorClassOf(work)}, {"traits", TraitsOf(work)}};
+    return {{"class", ErrorClassOf(work)},
+            {"traits", TraitsOf(work)},
+            {"groups", ConstantGroupsOf(work)}};
   }
 
   std::map<std::string, std::shared_ptr<const Trace>> traces_;
