@@ -189,6 +189,20 @@ struct DeploymentSummary {
   std::int64_t gpus = 1;  // all of them
 };
 
+// The replicas that prefill, or those that decode, summed.
+struct SideSummary : EngineMetrics {
+  int replicas = 1;
+  std::int64_t gpus = 1;
+  ModelSummary model;
+};
+
+// The prompts that decode replicas have pulled. Bytes are those of one GPU of each.
+struct TransferSummary {
+  std::int64_t total = 0;
+  Bytes bytes = 0;
+  std::optional<double> mean_ms;  // from the plan that asked for one until it ended
+};
+
 // One of the real engine's metrics, over the time that the run covers too.
 struct ObservedMetric {
   std::optional<double> measured;
@@ -211,6 +225,10 @@ struct RunSummary : EngineMetrics {
   std::optional<std::map<int, RequestMetrics>> by_priority;  // absent if there are too many
   FleetSummary fleet;
   std::vector<EngineMetrics> replicas;  // empty if there is only one
+  // Absent without disaggregation.
+  std::optional<SideSummary> prefill;
+  std::optional<SideSummary> decode;
+  std::optional<TransferSummary> transfers;
   std::optional<std::map<std::string, ObservedMetric>> observed;
   Settings settings;  // the effective ones
 };

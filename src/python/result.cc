@@ -75,7 +75,7 @@ Replay ReplayAgain(const Answer& answer, ReplayOptions options) {
 RunResult WithPeaks(const Answer& answer) {
   RunResult run = RunOf(answer);
   const std::vector<Interval>& timeline = run.replay.timeline;
-  if (run.config.replicas > 1 && !timeline.empty()) {
+  if (run.config.all_ranks() > 1 && !timeline.empty()) {
     run.replay = ReplayAgain(answer, {.interval = timeline[0].duration, .timeline_peaks = true});
   }
   return run;

@@ -56,6 +56,7 @@ TEST_F(ClusterTest, TheDecodeSidePullsOnlyWhatItDoesNotHave) {
 
 TEST_F(ClusterTest, WithStateLayersTheLastPromptTokenIsLeftToTheDecodeSide) {
   SetLayers({{Retention::kFull}, {Retention::kState}});
+  cache.paging.state_bytes = 16;
   Disaggregate();
   EXPECT_EQ(Play({{.prompt = 10}}).Chunks(), (Numbers{9, 1}));
 }

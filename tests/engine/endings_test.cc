@@ -145,12 +145,14 @@ TEST_F(EndingTest, ATimeoutEndsARequestThatIsNeverAdmitted) {
 }
 
 // vLLM starts with two blocks for a state, but asynchronous prefill holds three.
-TEST_F(EndingTest, ARequestThatPreemptsItselfForEverIsAnError) {
+TEST_F(EndingTest, ALoneRequestThatWouldPreemptItselfForEverWaitsForItsOpenStep) {
   SetLayers({{Retention::kState}});
   cache.blocks = 1 + 2;
   scheduler.async_scheduling = true;
   scheduler.max_num_seqs = scheduler.max_num_batched_tokens = 16;
-  EXPECT_THAT(Failure({{100, 1}}), HasSubstr("request 0 can make no progress: it is preempted"));
+  EXPECT_EQ(Play({{100, 1}}).Fates(), Words{"finished"});
+  scheduler.admission = "trtllm-no-evict";
+  EXPECT_EQ(Play({{100, 1}}).Preemptions(), Numbers{0});
 }
 
 }  // namespace

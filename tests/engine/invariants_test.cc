@@ -23,13 +23,9 @@ void ForReplays(int cases, Property property) {
   });
 }
 
-// The smallest pool with which vLLM starts can be too small for a lone request: asynchronous
-// prefill holds three states and not two, and a chunk that the block does not divide one more
-// block.
-TEST(InvariantTest, NoReplayIsStuckWithOneSpareBlockForEachGroup) {
+TEST(InvariantTest, NoReplayThatStartsIsStuck) {
   ForSeeds(1000, [](Dice& dice) {
-    Case made = RandomCase(dice);
-    if (made.config.cache.blocks) *made.config.cache.blocks += made.config.cache.paging.groups();
+    const Case made = RandomCase(dice);
     EXPECT_EQ(Observe(made.trace, made.config, {.max_intervals = 1}).error, "") << made;
   });
 }
@@ -39,7 +35,7 @@ TEST(InvariantTest, TheLedgerAddsUpAtEveryStepAndThePoolIsWholeAtTheEnd) {
     for (const StepRecord& step : run.steps) {
       ASSERT_NO_FATAL_FAILURE(ExpectWhole(step.ledger, made.config.cache)) << "step " << step.step;
     }
-    ExpectWhole(run.total.at_end, made.config.cache, made.config.replicas);
+    ExpectWhole(run.total.at_end, made.config.cache, made.config.all_ranks());
     for (int column = 0; column <= kAllocated; ++column) EXPECT_EQ(run.total.at_end[column], 0);
   });
 }
@@ -47,7 +43,7 @@ TEST(InvariantTest, TheLedgerAddsUpAtEveryStepAndThePoolIsWholeAtTheEnd) {
 TEST(InvariantTest, StepsKeepToTheirLimitsAndAddUpToTheCounts) {
   ForReplays(300, [](const Case& made, const Observed& run) {
     const SchedulerConfig& limits = made.config.scheduler;
-    std::vector<Nanos> ends(made.config.replicas);
+    std::vector<Nanos> ends(made.config.all_ranks());
     Tokens computed = 0;
     for (const StepRecord& step : run.steps) {
       ASSERT_GE(step.start, ends[step.replica]);
@@ -58,7 +54,10 @@ TEST(InvariantTest, StepsKeepToTheirLimitsAndAddUpToTheCounts) {
       computed += step.scheduled_tokens;
     }
     EXPECT_EQ(run.total.steps, std::ssize(run.steps));
-    EXPECT_EQ(run.total.end, std::ranges::max(ends));
+    // A transfer can outlast the last step, if its request has timed out.
+    if (!made.config.prefill) {
+      EXPECT_EQ(run.total.end, std::ranges::max(ends));
+    }
     EXPECT_EQ(run.total.computed_tokens, computed);
   });
 }
@@ -135,7 +134,8 @@ Nanos EndOf(const std::vector<Interval>& timeline) {
 
 TEST(InvariantTest, MeansAndPeaksAreThoseOfTheStepsSummedAtEachInstant) {
   ForReplays(400, [](const Case& made, const Observed& run) {
-    if (run.total.host.loaded_bytes > 0) return;  // a load holds blocks between steps too
+    // A load holds blocks between steps too, and so does a rank that only keeps pace with others.
+    if (run.total.host.loaded_bytes > 0 || made.config.data_parallel.in_lockstep) return;
     const Nanos warmup = made.config.warmup;
     ExpectUsageOfSteps(run.total, SummedSteps(run.steps, warmup, run.total.end));
     for (int replica = 0; replica < std::ssize(run.replicas); ++replica) {
@@ -146,7 +146,7 @@ TEST(InvariantTest, MeansAndPeaksAreThoseOfTheStepsSummedAtEachInstant) {
     if (!made.config.cache.blocks || run.total.end <= warmup) return;
     const MeanLedger& mean = run.total.usage.mean;
     EXPECT_NEAR(mean[kAllocated] + mean[kCached] + mean[kFree],
-                made.config.replicas * UsablePool(made.config.cache), 1e-6);
+                made.config.all_ranks() * UsablePool(made.config.cache), 1e-6);
   });
 }
 
@@ -179,7 +179,7 @@ TEST(InvariantTest, TheTimelineAddsUpToTheTotals) {
 TEST(InvariantTest, TheHostHoldsWhatWasStoredAndNotEvictedAndNeverMoreThanItsSize) {
   ForReplays(300, [](const Case& made, const Observed& run) {
     const HostTraffic& host = run.total.host;
-    const Bytes capacity = made.config.host.bytes * made.config.replicas;
+    const Bytes capacity = made.config.SideOf(0).host.bytes * made.config.SideOf(0).ranks();
     EXPECT_LE(host.evicted_bytes, host.stored_bytes);
     EXPECT_LE(host.stored_bytes - host.evicted_bytes, capacity);
     // It evicts only to store as much again, so it never shrinks.
@@ -189,12 +189,9 @@ TEST(InvariantTest, TheHostHoldsWhatWasStoredAndNotEvictedAndNeverMoreThanItsSiz
   });
 }
 
-TEST(InvariantTest, PoliciesThatReserveNeverPreemptOnFullAttention) {
+TEST(InvariantTest, PoliciesThatReserveNeverPreempt) {
   ForSeeds(500, [](Dice& dice) {
-    Case made = RandomCase(dice);
-    const std::vector<GroupKind>& kinds = made.config.cache.paging.kinds;
-    if (kinds.size() > 1 || kinds[0].retention != Retention::kFull) return;
-    made.config.host = {};  // loads take blocks without asking the policy
+    Case made = RandomCase(dice, 1, /*is_cluster=*/false);
     made.config.scheduler.admission =
         dice.OneOf({"trtllm-no-evict", "static-batch", "orca-max", "orca-pow2", "orca-oracle"});
     EXPECT_EQ(ReplayTrace(made.trace, made.config).total.preemptions, 0) << made;

@@ -179,6 +179,19 @@ void EngineFields(auto& field, auto& metrics) {
 void Fields(auto& field, RecordOf<RequestMetrics> auto& metrics) { RequestFields(field, metrics); }
 void Fields(auto& field, RecordOf<EngineMetrics> auto& metrics) { EngineFields(field, metrics); }
 
+void Fields(auto& field, RecordOf<SideSummary> auto& side) {
+  field("replicas", side.replicas);
+  field("gpus", side.gpus);
+  field("model", side.model);
+  EngineFields(field, side);
+}
+
+void Fields(auto& field, RecordOf<TransferSummary> auto& transfers) {
+  field("total", transfers.total);
+  field("bytes", transfers.bytes);
+  field("mean_ms", transfers.mean_ms);
+}
+
 void Fields(auto& field, RecordOf<FleetSummary> auto& fleet) {
   field("replicas", fleet.replicas);
   field("duplicated_bytes", fleet.duplicated_bytes);
@@ -209,6 +222,9 @@ void Fields(auto& field, RecordOf<RunSummary> auto& run) {
   field("by_priority", run.by_priority);
   field("fleet", run.fleet);
   field("replicas", run.replicas);
+  field("prefill", run.prefill);
+  field("decode", run.decode);
+  field("transfers", run.transfers);
   field("observed", run.observed);
   field("settings", run.settings);
 }

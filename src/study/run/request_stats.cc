@@ -105,7 +105,11 @@ RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo) {
 
   if (!run.replay.replicas.empty()) {
     std::vector<std::vector<RequestId>> shares(run.replay.replicas.size());
-    for (const RequestId id : everyone) shares[run.replay.outcomes[id].replica].push_back(id);
+    for (const RequestId id : everyone) {
+      const Outcome& outcome = run.replay.outcomes[id];
+      shares[outcome.replica].push_back(id);
+      if (outcome.prefill_replica >= 0) shares[outcome.prefill_replica].push_back(id);
+    }
     for (const auto& ids : shares) stats.by_replica.push_back(StatsOf(run, slo, ids));
   }
 

@@ -12,8 +12,8 @@
 #include "study/deployment/step_time.h"
 #include "study/metric/summary_json.h"
 #include "study/observed/observed.h"
-#include "study/run/configure.h"
 #include "study/run/remarks.h"
+#include "study/run/sides.h"
 #include "study/run/simulate.h"
 #include "study/run/summary.h"
 #include "study/trace/stats.h"
@@ -33,9 +33,10 @@ Tokens LongestRequest(const Trace& trace) {
   return longest;
 }
 
-ReplayOptions WithUnknownFreeBytes(ReplayOptions options) {
-  options.on_step = [on_step = std::move(options.on_step)](StepRecord step) {
-    step.ledger[kFree] = kNever;
+ReplayOptions WithUnknownFreeBytes(ReplayOptions options, const EngineConfig& config) {
+  if (config.cache.blocks && config.SideOf(0).cache.blocks) return options;
+  options.on_step = [&config, on_step = std::move(options.on_step)](StepRecord step) {
+    if (!config.SideOf(step.replica).cache.blocks) step.ledger[kFree] = kNever;
     on_step(step);
   };
   return options;
@@ -58,8 +59,16 @@ std::vector<std::string> Joined(const Lists&... lists) {
   return all;
 }
 
-RunSummary Summarize(const RunResult& run, const Settings& settings, const Deployment& deployment,
-                     const RunStats& stats) {
+SideSummary DescribeSide(const Side& side) {
+  SideSummary summary = {.replicas = static_cast<int>(side.settings.Get(kSetting.replicas)),
+                         .gpus = GpusOf(side.settings),
+                         .model = DescribeModel(side.deployment)};
+  summary.pool = DescribePool(side.deployment, side.settings);
+  return summary;
+}
+
+RunSummary Summarize(const RunResult& run, const Sides& sides, const RunStats& stats) {
+  const auto& [settings, deployment] = sides.main;
   const Trace& trace = *run.trace;
   RunSummary summary;
   summary.version = Version();
@@ -68,12 +77,17 @@ RunSummary Summarize(const RunResult& run, const Settings& settings, const Deplo
   summary.model = DescribeModel(deployment);
   summary.deployment.gpus = GpusOf(settings);
   summary.pool = DescribePool(deployment, settings);
+  if (sides.prefill) {
+    summary.prefill = DescribeSide(*sides.prefill);
+    summary.decode = DescribeSide(sides.main);
+    summary.deployment.gpus += summary.prefill->gpus;
+  }
   summary.clock = DescribeStepTime(deployment, settings);
   summary.alerts = AlertsOf(run, stats);
-  summary.warnings = Joined(summary.alerts, settings.warnings(), trace.warnings,
-                            deployment.warnings, FleetWarnings(run));
-  summary.assumptions =
-      Joined(trace.assumptions, summary.model.notes, PolicyAssumptions(run, deployment.admission));
+  summary.warnings = Joined(summary.alerts, settings.warnings(), trace.warnings, sides.warnings,
+                            FleetWarnings(run));
+  summary.assumptions = Joined(trace.assumptions, summary.model.notes, sides.assumptions,
+                               PolicyAssumptions(run, deployment.admission));
   AddMetrics(run, stats, summary);
   summary.settings = settings;
   return summary;
@@ -86,12 +100,11 @@ RunResult internal::Simulate(const Job& job, ReplayOptions options) {
   const std::optional<Slo> slo =
       settings.Has("slo") ? std::optional(Slo(settings.Text("slo"))) : std::nullopt;
   RunResult run{.trace = ShapeForReplay(job.trace, settings)};
-  Settings effective = settings;
-  const Deployment deployment =
-      Deploy(effective, LongestRequest(*run.trace), options.policies, job.models.get());
-  run.config = ConfigureEngine(effective, deployment);
+  const Sides sides =
+      DeploySides(settings, LongestRequest(*run.trace), options.policies, job.models.get());
+  run.config = sides.config;
   if (run.trace->clock == TraceClock::kPaced) run.config.clients.ignore_arrival_times = false;
-  if (options.on_step && !deployment.blocks) options = WithUnknownFreeBytes(std::move(options));
+  if (options.on_step) options = WithUnknownFreeBytes(std::move(options), run.config);
   if (settings.Has(kSetting.observed)) options.max_intervals = kObservedIntervals;
   run.replay = ReplayTrace(*run.trace, run.config, options);
   const RunStats stats = MeasureRequests(run, slo);
@@ -100,7 +113,7 @@ RunResult internal::Simulate(const Job& job, ReplayOptions options) {
          settings.ToText("warmup"),
          FormatDuration(std::ranges::max(run.replay.outcomes, {}, &Outcome::arrival).arrival));
   }
-  run.metrics = Summarize(run, effective, deployment, stats);
+  run.metrics = Summarize(run, sides, stats);
   if (settings.Has(kSetting.observed)) CompareWithObserved(run);
   return run;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace kvsim::internal {
@@ -67,8 +68,22 @@ void AddRequestMetrics(const RunResult& run, const RequestStats& stats, bool has
   }
 }
 
-void AddLedger(const CacheConfig& cache, const Activity& activity, int pools,
-               EngineMetrics& metrics) {
+// The pools of some ranks, summed.
+struct Capacity {
+  Capacity(const EngineConfig& config, int first_rank, int ranks) {
+    for (int rank = first_rank; rank < first_rank + ranks; ++rank) {
+      const EngineConfig& side = config.SideOf(rank);
+      if (!side.cache.blocks) usable.reset();
+      if (usable) *usable += (*side.cache.blocks - 1) * side.cache.paging.block_bytes;
+      on_host += side.host.bytes;
+    }
+  }
+
+  std::optional<Bytes> usable = 0;  // absent if one is unbounded
+  Bytes on_host = 0;
+};
+
+void AddLedger(const Activity& activity, const Capacity& capacity, EngineMetrics& metrics) {
   const MeanLedger& mean = activity.usage.mean;
   LedgerSummary& ledger =
       metrics.ledger = {.mean = mean,
@@ -83,22 +98,22 @@ void AddLedger(const CacheConfig& cache, const Activity& activity, int pools,
                                              mean[kPhysicalReserved] + mean[kPhysicalPadding],
                                          mean[kAllocated]);
   metrics.first_preemption = activity.first_preemption;
-  if (!cache.blocks) {
+  if (!capacity.usable) {
     ledger.mean[kFree] = NAN;
     ledger.peak[kFree] = ledger.at_peak[kFree] = ledger.at_end[kFree] = kNever;
     return;
   }
-  const Bytes usable = (*cache.blocks - 1) * cache.paging.block_bytes * pools;
+  const Bytes usable = *capacity.usable;
   ledger.usable_bytes = usable;
   metrics.kv_cache_usage = {.mean = Ratio(mean[kAllocated], usable),
                             .peak = Ratio(ledger.peak[kAllocated], usable)};
 }
 
-// The metrics of one replica, or of all `pools` of them.
+// The metrics of one rank, or of several together.
 void AddEngineMetrics(const RunResult& run, const Activity& activity, const RequestStats& stats,
-                      bool has_slo, int pools, EngineMetrics& metrics) {
+                      bool has_slo, const Capacity& capacity, EngineMetrics& metrics) {
   AddRequestMetrics(run, stats, has_slo, metrics);
-  AddLedger(run.config.cache, activity, pools, metrics);
+  AddLedger(activity, capacity, metrics);
   metrics.steps = activity.steps;
   metrics.simulated_ns = activity.end;
   metrics.computed_tokens = activity.computed_tokens;
@@ -111,38 +126,47 @@ void AddEngineMetrics(const RunResult& run, const Activity& activity, const Requ
                      .stored_bytes = activity.host.stored_bytes,
                      .loaded_bytes = activity.host.loaded_bytes,
                      .evicted_bytes = activity.host.evicted_bytes,
-                     .capacity_bytes = run.config.host.bytes * pools,
+                     .capacity_bytes = capacity.on_host,
                      .resident_bytes = activity.usage.host_bytes,
                      .load_ms = Milliseconds(activity.host.load_time),
                      .prefill_saved_ms = Milliseconds(activity.host.prefill_time_saved)};
 }
 
-// The largest replica's figure over the mean of them all.
+// The largest replica's figure over the mean of its side's; of two sides, the worse.
 template <typename Replica, typename Figure>
-double Imbalance(const std::vector<Replica>& replicas, const Figure& figure) {
-  double sum = 0;
-  double most = 0;
-  for (const Replica& replica : replicas) {
-    sum += figure(replica);
-    most = std::max<double>(most, figure(replica));
-  }
-  return sum > 0 ? most * static_cast<double>(replicas.size()) / sum : 1.0;
+double Imbalance(const EngineConfig& config, const std::vector<Replica>& replicas,
+                 const Figure& figure) {
+  const auto of_side = [&](std::span<const Replica> side) {
+    double sum = 0;
+    double most = 0;
+    for (const Replica& replica : side) {
+      sum += figure(replica);
+      most = std::max<double>(most, figure(replica));
+    }
+    return sum > 0 ? most * static_cast<double>(side.size()) / sum : 1.0;
+  };
+  const std::size_t prefill = config.all_ranks() - config.ranks();
+  return std::max(of_side(std::span(replicas).first(prefill)),
+                  of_side(std::span(replicas).subspan(prefill)));
 }
 
 FleetSummary FleetOf(const RunResult& run, const RunStats& stats) {
   const std::vector<Activity>& replicas = run.replay.replicas;
   return {.replicas = run.config.replicas,
           .duplicated_bytes = run.replay.duplicated_bytes,
-          .imbalance = {
-              .requests = Imbalance(stats.by_replica, [](auto& r) { return r.all.requests; }),
-              .computed_tokens = Imbalance(replicas, [](auto& r) { return r.computed_tokens; }),
-              .allocated = Imbalance(replicas, [](auto& r) { return r.usage.mean[kAllocated]; })}};
+          .imbalance = {.requests = Imbalance(run.config, stats.by_replica,
+                                              [](auto& r) { return r.all.requests; }),
+                        .computed_tokens = Imbalance(run.config, replicas,
+                                                     [](auto& r) { return r.computed_tokens; }),
+                        .allocated = Imbalance(run.config, replicas,
+                                               [](auto& r) { return r.usage.mean[kAllocated]; })}};
 }
 
 }  // namespace
 
 void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary) {
-  AddEngineMetrics(run, run.replay.total, stats.total, stats.has_slo, run.config.replicas, summary);
+  AddEngineMetrics(run, run.replay.total, stats.total, stats.has_slo,
+                   {run.config, 0, run.config.all_ranks()}, summary);
   summary.itl_ms = InMilliseconds(DistributionOf(run.replay.token_gaps));
   summary.queue_growing = stats.queue_growing;
   if (!stats.by_priority.empty()) {
@@ -154,9 +178,15 @@ void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary
   summary.fleet = FleetOf(run, stats);
   for (std::size_t i = 0; i < run.replay.replicas.size(); ++i) {
     EngineMetrics& replica = summary.replicas.emplace_back();
-    replica.pool = summary.pool;
-    AddEngineMetrics(run, run.replay.replicas[i], stats.by_replica[i], stats.has_slo, 1, replica);
+    const int rank = static_cast<int>(i);
+    replica.pool = &run.config.SideOf(rank) == &run.config ? summary.pool : summary.prefill->pool;
+    AddEngineMetrics(run, run.replay.replicas[i], stats.by_replica[i], stats.has_slo,
+                     {run.config, rank, 1}, replica);
   }
+  if (!run.config.prefill) return;
+  const TransferTraffic& traffic = run.replay.total.transfers;
+  summary.transfers = {traffic.transfers, traffic.bytes,
+                       Ratio(Milliseconds(traffic.time), traffic.transfers)};
 }
 
 }  // namespace kvsim::internal

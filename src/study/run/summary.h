@@ -6,7 +6,7 @@
 
 namespace kvsim::internal {
 
-// Fills in every metric of a run. REQUIRES: `summary` has its `pool`.
+// Fills in every metric of a run. REQUIRES: `summary` has its `pool`, and so has each side.
 void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary);
 
 }  // namespace kvsim::internal

@@ -28,6 +28,8 @@ std::optional<KvTransfers::Offer> KvTransfers::Lookup(PagedRequest& request) {
 }
 
 BlockCount KvTransfers::SetAside() {
+  // With nobody to wait for, vLLM would hang over room that is only set aside.
+  if (requests_.running().empty() && parked_blocks_ == 0 && loading_.empty()) return 0;
   BlockCount blocks = kv_.DraftStepBlocks();
   for (const ActiveRequest* request : requests_.stepped()) {
     if (request->in_prefill && Paged(*request).is_owed_blocks)

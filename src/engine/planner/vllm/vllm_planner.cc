@@ -127,7 +127,7 @@ void VllmPlanner::Preempt(PagedRequest& victim, const PagedRequest& needed_by, S
 void VllmPlanner::ScheduleWaiting(StepPlan& plan) {
   if (plan.has_preempted || waiting() == 0) return;
   sorter_.SortWindow(requests_.epoch());
-  if (!HasRoom(plan)) {
+  if (!HasRoom(plan.budget)) {
     if (rank_.run.options.on_diagnostic && !waiting_.empty()) {
       gate_.ExplainWait(waiting_.First()->id,
                         plan.budget > 0 ? "--max-num-seqs requests are running"
@@ -146,7 +146,8 @@ void VllmPlanner::ScheduleWaiting(StepPlan& plan) {
                    plan.entries, [](const auto& entry) { return entry.request->in_prefill; })};
   if (!transfers_.loading().empty() && !ScheduleLoaded(pass)) return;
   sorter_.Arrange();
-  for (auto place = waiting_.First(); place && HasRoom(plan); place = waiting_.After(*place)) {
+  for (auto place = waiting_.First(); place && HasRoom(plan.budget);
+       place = waiting_.After(*place)) {
     if (!Offer(waiting_, *place, pass)) return;
   }
   if (waiting_.empty() && !pass.must_repeat) gate_.Defer(Verdict::DeferUntilChange());
@@ -156,7 +157,7 @@ void VllmPlanner::ScheduleWaiting(StepPlan& plan) {
 bool VllmPlanner::ScheduleLoaded(Pass& pass) {
   WaitingQueue& loading = transfers_.loading();
   bool goes_on = true;
-  for (auto place = loading.First(); place && goes_on && HasRoom(pass.plan);
+  for (auto place = loading.First(); place && goes_on && HasRoom(pass.plan.budget);
        place = loading.After(*place)) {
     if (RequestOf(place->id).load.end <= now()) goes_on = Offer(loading, *place, pass);
   }
@@ -302,9 +303,12 @@ void VllmPlanner::Dismiss(PagedRequest& request, Status status, Reason reason) {
 // --- What the clock, routers and policies ask
 
 Planner::SkipLimits VllmPlanner::LimitSkip() {
-  if (!transfers_.IsQuiet()) return {};
-  const bool would_ask =
-      waiting() > 0 && std::ssize(requests_.running()) < config().scheduler.max_num_seqs;
+  const SchedulerConfig& scheduler = config().scheduler;
+  const TokenCount budget_left =
+      scheduler.max_num_batched_tokens -
+      (scheduler.batching == Batching::kMixed ? decoders_.tokens() : TokenCount(0));
+  if (budget_left < 0 || !transfers_.IsQuiet()) return {};
+  const bool would_ask = waiting() > 0 && HasRoom(budget_left);
   if (would_ask && !IsDeferred()) return {};
   SkipLimits limits = fast_forward_.LimitSkip(sorter_.UnnoticedTakes(requests_.epoch()),
                                               would_ask && defers_on_hit_);

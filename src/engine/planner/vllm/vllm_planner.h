@@ -78,8 +78,8 @@ class VllmPlanner : public Planner {
   void Preempt(PagedRequest& victim, const PagedRequest& needed_by, StepPlan& plan);
   void Dismiss(PagedRequest& request, Status status, Reason reason);
 
-  bool HasRoom(const StepPlan& plan) const {
-    return std::ssize(requests_.running()) < config().scheduler.max_num_seqs && plan.budget > 0;
+  bool HasRoom(TokenCount budget) const {
+    return std::ssize(requests_.running()) < config().scheduler.max_num_seqs && budget > 0;
   }
   bool IsDeferred() const {
     return gate_.IsDeferred() && (!defers_on_hit_ || kv_.IsLookupCurrent());
