@@ -12,10 +12,7 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-import manual
 import pytest
-
-import kvsim
 
 pytestmark = pytest.mark.skipif(
     "KVSIM_VLLM" not in os.environ or not shutil.which("prometheus"),
@@ -28,13 +25,14 @@ import sys, time
 from unittest.mock import MagicMock
 
 import prometheus_client
+from vllm.config import ObservabilityConfig
 from vllm.v1.metrics.loggers import PrometheusStatLogger
 from vllm.v1.metrics.stats import IterationStats, SchedulerStats
 
 config = MagicMock(speculative_config=None, kv_transfer_config=None, ec_transfer_config=None,
                    lora_config=None, watermark_config=None)
 config.model_config.configure_mock(served_model_name="m", max_model_len=4096, is_diffusion=False)
-config.observability_config.kv_cache_metrics = False
+config.observability_config = ObservabilityConfig()
 logger = PrometheusStatLogger(config)
 server, _ = prometheus_client.start_http_server(0, addr="127.0.0.1")
 print("port", server.server_port, flush=True)
@@ -81,8 +79,8 @@ def await_first_scrape(address):
     pytest.fail("Prometheus scraped nothing")
 
 
-def test_the_manuals_query_gives_every_metric(tmp_path):
-    query = re.search("'query=(.*)'", (manual.ROOT / "docs/observed.md").read_text())[1]
+def test_the_manuals_query_gives_every_metric(kvsim, root, tmp_path):
+    query = re.search("'query=(.*)'", (root / "docs/observed.md").read_text())[1]
     python = Path(os.environ["KVSIM_VLLM"], "bin/python")
     offline = {**os.environ, "HF_HUB_OFFLINE": "1", "VLLM_NO_USAGE_STATS": "1"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -102,20 +100,10 @@ def test_the_manuals_query_gives_every_metric(tmp_path):
     (tmp_path / "metrics.json").write_bytes(reply)
 
     # The same load: a request of two steps starts in each step, and hits half of its prompt.
-    rows = (
-        {"timestamp": 50 * i, "input_length": 32, "output_length": 2, "hash_ids": [0, i + 1]}
-        for i in range(100)
-    )
-    (tmp_path / "trace.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    engine = {"model": "llama-3.1-8b", "block_size": 16, "num_gpu_blocks_override": 17}
-    observed = kvsim.run(
-        tmp_path / "trace.jsonl",
-        trace_block_size=16,
-        step_time="fixed:50,50",
-        async_scheduling=False,
-        observed=tmp_path / "metrics.json",
-        **engine,
-    ).summary["observed"]
+    trace = kvsim.trace(*((32, 2, 50 * i, [0, i + 1]) for i in range(100)))
+    engine = ("--model", "llama-3.1-8b", "--block-size", 16, "--num-gpu-blocks-override", 17)
+    steps = ("--step-time", "fixed:50,50", "--no-async-scheduling", "--trace-block-size", 16)
+    observed = kvsim.json("run", trace, *engine, *steps, "--observed", "metrics.json")["observed"]
     assert len(observed) == 7
     assert observed["kv_cache_usage"]["measured"] == pytest.approx(0.25)
     assert {name: of["error"] for name, of in observed.items() if abs(of["error"]) > 0.1} == {}
