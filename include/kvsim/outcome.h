@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "kvsim/misses.h"
 #include "kvsim/units.h"
 
 namespace kvsim {
@@ -36,6 +37,7 @@ struct Outcome {
   std::int16_t replica = 0;  // the last that had it; each data-parallel rank counts as one
   Status status = Status::kRejected;
   Reason reason = Reason::kNone;
+  Misses<std::int32_t> misses{};      // the rest of its prompt, at first admission
   std::int16_t prefill_replica = -1;  // that handed it on to `replica`, if one did
 };
 

@@ -54,6 +54,7 @@ struct Interval {
   std::int64_t preemptions = 0;
   Tokens prompt_tokens = 0;  // of the requests first admitted in it
   Tokens hit_tokens = 0;     // of those, on the GPU or the host
+  Misses<Tokens> misses{};   // and the others
 };
 
 // The first time that memory ran out.
@@ -113,6 +114,25 @@ struct TokenGaps {
   Nanos longest = 0;
 };
 
+// From `time` on, a request's block tables on one replica refer to `bytes` more, or fewer.
+struct HoldingChange {
+  Nanos time = 0;
+  Bytes bytes = 0;
+  RequestId request = 0;
+  int replica = 0;
+};
+
+struct ReplicaMoment {
+  Nanos time = 0;
+  int replica = 0;
+};
+
+// Who held the memory. Both lists are in order of time.
+struct Holdings {
+  std::vector<HoldingChange> changes;
+  std::vector<ReplicaMoment> preemptions;  // at the start of the step that needed the room
+};
+
 struct Replay {
   std::vector<Outcome> outcomes;  // by RequestId
   Activity total;
@@ -120,6 +140,7 @@ struct Replay {
   std::vector<Interval> timeline;  // of the whole fleet, from time 0
   Bytes duplicated_bytes = 0;      // copies beyond the first across replicas, at the last arrival
   TokenGaps token_gaps;
+  std::optional<Holdings> holdings;  // with ReplayOptions::holders
 };
 
 struct ReplayOptions {
@@ -133,6 +154,9 @@ struct ReplayOptions {
   // Called every few milliseconds of work with the requests ended so far. Throw to stop the run.
   std::function<void(std::int64_t ended)> on_progress;
   Policies policies;
+  // Whether to record who holds each block, which costs time and memory for each that changes
+  // hands. Run takes it from the settings.
+  bool holders = false;
   // Called with a line of text whenever a request is preempted, or is first made to wait.
   std::function<void(std::string_view)> on_diagnostic;
 };

@@ -22,9 +22,12 @@ PrefixHistory::HitRules HitRulesOf(const CacheConfig& config, std::span<const Ki
   PrefixHistory::HitRules rules = {.alignment = config.paging.alignment,
                                    .dropped = config.speculation.hash_lookahead()};
   for (const KindRules& kind : kinds) {
-    if (kind.hits_by_tail())
+    if (kind.retention == Retention::kChunked) {
+      rules.tails.push_back({.behind = kind.window, .is_chunk = true});
+    } else if (kind.hits_by_tail()) {
       rules.tails.push_back(
           {.behind = std::max<TokenCount>(kind.hit_blocks() * kind.block_size, 1)});
+    }
   }
   return rules;
 }
@@ -494,8 +497,9 @@ void KvCache::CacheRange(BlockTables& tables, const KindRules& kind, Range range
     const Origin origin = {tables.started, OwnerIn(tables, group), kind.is_state() ? plan_ : 0};
     tables.hashed[group].Store(pool_, tables.path, group, range, origin);
   }
-  if (!kind.hits_by_tail()) return;
-  const auto tail = std::ranges::count_if(kinds().first(IndexOf(kind)), &KindRules::hits_by_tail);
+  const auto has_tail = [](const KindRules& one) { return one.retention != Retention::kFull; };
+  if (!has_tail(kind)) return;
+  const auto tail = std::ranges::count_if(kinds().first(IndexOf(kind)), has_tail);
   history_.NoteKept(tail, tables.path, range.begin * kind.block_size, range.end * kind.block_size);
   if (!kind.is_state()) return;
   Position& tip = tables.shapes[IndexOf(kind)].tip;

@@ -1,6 +1,7 @@
 #include "cache/prefix_history.h"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <span>
 
@@ -31,7 +32,12 @@ TokenCount PrefixHistory::KeptHit(const Path& path, TokenCount hit, TokenCount f
 
 TokenCount PrefixHistory::KeptHit(std::size_t tail, const Path& path, TokenCount hit,
                                   TokenCount floor) const {
-  const auto [behind, ahead] = rules_.tails[tail];
+  const auto [behind, ahead, is_chunk] = rules_.tails[tail];
+  if (is_chunk) {
+    const TokenCount needs_nothing =
+        RoundDown(hit, std::lcm(behind.value(), rules_.alignment.value()));
+    floor = std::max(floor, needs_nothing);
+  }
   Range run;  // the unbroken kept tokens that the walk down the path is in
   for (const Path::Leg& leg : PrefixMarks::LegsBelow(path, hit + ahead) | std::views::reverse) {
     if (leg.end + behind <= floor) break;
@@ -45,7 +51,9 @@ TokenCount PrefixHistory::KeptHit(std::size_t tail, const Path& path, TokenCount
       run = {range.begin, end == run.begin ? run.end : end};
       if (run.end - ahead <= floor) return floor;
       const TokenCount candidate = RoundDown(run.end - ahead, rules_.alignment);
-      if (std::max<TokenCount>(candidate - behind, 0) >= run.begin) return candidate;
+      const TokenCount first =
+          is_chunk ? TokenCount(RoundDown(candidate, behind)) : candidate - behind;
+      if (std::max<TokenCount>(first, 0) >= run.begin) return std::max(candidate, floor);
     }
   }
   return floor;

@@ -20,6 +20,7 @@ class PrefixHistory {
   struct Tail {
     TokenCount behind;
     TokenCount ahead;
+    bool is_chunk = false;  // it needs only those since the last multiple of `behind`
   };
 
   struct HitRules {

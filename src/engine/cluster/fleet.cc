@@ -201,6 +201,7 @@ class Fleet final : public RankListener {
     replay_.timeline = run_.timeline.Finish(end);
     replay_.token_gaps = run_.token_gaps.Finish();
     replay_.outcomes = std::move(run_.outcomes);
+    for (const auto& observer : run_.observers) observer->OnFinish(replay_);
     return std::move(replay_);
   }
 

@@ -22,6 +22,7 @@ Rank::Rank(const RankContext& context, Track* track)
       role_(context.role),
       planner_(MakePlanner(context)),
       meter_(run_.timeline, run_.config.warmup, track) {
+  for (const auto& observer : run_.observers) observer->OnStart(index_, planner_->history());
   Rest(0);
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "cache/prefix_history.h"
 #include "engine/core/active_request.h"
 #include "kvsim/admission.h"
+#include "kvsim/replay.h"
 
 namespace kvsim::internal {
 
@@ -21,6 +23,9 @@ class RequestObserver {
 
   virtual ~RequestObserver() = default;
 
+  // Comes first, for each rank in order. The history of its cache lasts as long as the run.
+  virtual void OnStart(int /*rank*/, const PrefixHistory& /*history*/) {}
+
   virtual void OnAdmit(const Admission& /*admission*/) {}
   // Both come while the request still has its progress. OnStop is for the end of a running request.
   virtual void OnPreempt(int /*rank*/, const ActiveRequest& /*victim*/, SimTime /*start*/) {}
@@ -34,6 +39,9 @@ class RequestObserver {
   // The rank's ledger has been read, for a step or a rest that begins at `start`. Steps in which
   // requests only decode, and no block changes hands, may be left out.
   virtual void OnLevel(int /*rank*/, SimTime /*start*/) {}
+
+  // The run has ended, and all else is in `replay`.
+  virtual void OnFinish(Replay& /*replay*/) {}
 };
 
 }  // namespace kvsim::internal

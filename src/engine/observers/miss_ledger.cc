@@ -1,0 +1,55 @@
+#include "engine/observers/miss_ledger.h"
+
+#include <algorithm>
+#include <cassert>
+#include <cstdint>
+
+namespace kvsim::internal {
+
+void MissLedger::OnAdmit(const Admission& admission) {
+  if (!admission.is_first) return;
+  const RequestId id = admission.request.id;
+  const Request& request = trace_.requests[id];
+  const TokenCount prompt = request.prompt;
+  path_.Assign(trace_, id, config_.clients.reuse_outputs);
+
+  // The last output token is never fed back, so no cache ever has it.
+  const TokenCount has = prompt + request.output - 1;
+  auto& [history, seen] = ranks_[admission.rank];
+  const TokenCount here = std::min(seen.Mark(path_, has), prompt);
+  const TokenCount anywhere =
+      ranks_.size() == 1 ? here : std::min(seen_anywhere_.Mark(path_, has), prompt);
+
+  // The longest hit that each cause leaves possible. Most requests get all of the first.
+  const TokenCount hit = admission.hit;
+  const TokenCount reusable = std::min(here, admission.request.prompt - 1);
+  const TokenCount aligned = std::max(history.AlignedHit(reusable), hit);
+  TokenCount ready = aligned;
+  TokenCount kept = hit;
+  if (hit < aligned && admission.engine.config().cache.prefix_caching) {
+    ready = std::max(history.ComputedHit(path_, reusable), hit);
+    kept = history.KeptHit(path_, ready, hit);
+  }
+
+  const TokenCount left[] = {
+      prompt, std::max(anywhere, hit), std::max(here, hit), aligned, ready, kept, hit};
+  for (std::size_t cause = 0; cause < kMissCauses; ++cause) {
+    assert(left[cause] >= left[cause + 1]);
+    outcomes_[id].misses[cause] = static_cast<std::int32_t>(left[cause] - left[cause + 1]);
+  }
+}
+
+void MissLedger::OnFinish(Replay& replay) {
+  std::vector<Interval>& timeline = replay.timeline;
+  if (timeline.empty()) return;
+  for (const Outcome& outcome : replay.outcomes) {
+    if (outcome.first_scheduled == kNever) continue;
+    const auto index = static_cast<std::size_t>(outcome.first_scheduled / timeline[0].duration);
+    Interval& part = timeline[std::min(index, timeline.size() - 1)];
+    for (std::size_t cause = 0; cause < kMissCauses; ++cause) {
+      part.misses[cause] += outcome.misses[cause];
+    }
+  }
+}
+
+}  // namespace kvsim::internal
