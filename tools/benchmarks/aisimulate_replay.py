@@ -1,16 +1,14 @@
-"""Prints the seconds that aisimulate's replay call takes. Runs in the peers' environment.
+"""Prints the seconds that aisimulate's replay call takes. Runs in the peers' environment."""
 
-Usage: aisimulate_replay.py TRACE BLOCK_SIZE POOL_TOKENS REPLICAS
-"""
-
+import argparse
 import csv
 import itertools
 import json
-import sys
 import tempfile
 import time
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from aisimulate._runtime import run_replay_json
 
@@ -35,23 +33,33 @@ def azure_to_mooncake(source: Path, target: Path) -> None:
             print(json.dumps(request), file=out)
 
 
-def time_replay(trace: Path, block_size: int, pool_tokens: int, replicas: int) -> float:
-    engine = {
+def time_replay(trace: Path, flags: argparse.Namespace) -> float:
+    engine: dict[str, Any] = {
         "backend": "vllm",
-        "block_size": block_size,
-        "num_gpu_blocks": pool_tokens // block_size,
+        "block_size": flags.block_size,
+        "num_gpu_blocks": flags.pool_tokens // flags.block_size,
         "max_num_batched_tokens": 8192,
         "max_num_seqs": 256,
         "enable_prefix_caching": True,
         "enable_chunked_prefill": True,
         "timing_model": {"type": "fixed", "prefill_ms": 50.0, "decode_ms": 10.0},
     }
-    spec = {
-        "topology": {"kind": "aggregated", "workers": {"initial_workers": replicas}},
+    if flags.acceptance_rates:
+        engine["aic_nextn"] = flags.acceptance_rates.count(",") + 1
+        engine["aic_nextn_accept_rates"] = flags.acceptance_rates
+    spec: dict[str, Any] = {
+        "topology": {"kind": "aggregated", "workers": {"initial_workers": flags.replicas}},
         "engine": {"rank": engine},
         "record_per_request": False,
         "requests": [],
     }
+    if flags.prefill_replicas:
+        sides = {"prefill": flags.prefill_replicas, "decode": flags.replicas}
+        spec["topology"] = {"kind": "disaggregated"}
+        spec["engine"] = {}
+        for side, workers in sides.items():
+            spec["topology"][side] = {"initial_workers": workers}
+            spec["engine"][side] = {"rank": {**engine, "worker_type": side}}
     traffic = {
         "source_type": "trace",
         "load_type": "trace_timestamps",
@@ -69,12 +77,18 @@ def time_replay(trace: Path, block_size: int, pool_tokens: int, replicas: int) -
 
 
 def main() -> None:
-    trace = Path(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trace", type=Path)
+    for name in ("block_size", "pool_tokens", "replicas", "--prefill-replicas"):
+        parser.add_argument(name, type=int)
+    parser.add_argument("--acceptance-rates")
+    flags = parser.parse_args()
+    trace = flags.trace
     with tempfile.TemporaryDirectory() as scratch:
         if trace.suffix == ".csv":
             source, trace = trace, Path(scratch, "trace.jsonl")
             azure_to_mooncake(source, trace)
-        print(time_replay(trace, *map(int, sys.argv[2:])))
+        print(time_replay(trace, flags))
 
 
 if __name__ == "__main__":

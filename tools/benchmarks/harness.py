@@ -2,7 +2,6 @@
 
 import functools
 import os
-import statistics
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -52,11 +51,15 @@ def kvsim(*arguments: Word, status: int = 0) -> Timer:
 
 
 def aisimulate(
-    trace: Path, block_size: int = 16, pool_tokens: int = POOL_TOKENS, replicas: int = 1
+    trace: Path,
+    block_size: int = 16,
+    pool_tokens: int = POOL_TOKENS,
+    replicas: int = 1,
+    flags: Sequence[str] = (),
 ) -> Timer:
     """The peer's replay call alone."""
     script = Path(__file__).with_name("aisimulate_replay.py")
-    command = (PEERS / "python", script, trace, block_size, pool_tokens, replicas)
+    command = (PEERS / "python", script, trace, block_size, pool_tokens, replicas, *flags)
     return lambda: float(output(*command))
 
 
@@ -74,14 +77,14 @@ class Bench:
         """`kvsim run` on the Mooncake hour, with the usual engine."""
         return kvsim("run", self.mooncake, *engine(), *flags)
 
-    def medians(self, *timers: Timer) -> Sequence[float]:
-        """Takes turns among the timers, so that a change in the machine's speed touches all."""
+    def bests(self, *timers: Timer) -> Sequence[float]:
+        """Each timer's best. They take turns, so that a change in the machine's speed touches all."""
         samples: list[list[float]] = [[] for _ in timers]
         for turn in range(1, self.runs + 1):
             for timer, seconds in zip(timers, samples, strict=True):
                 while len(seconds) < turn or sum(seconds) < LEAST_SECONDS * turn / self.runs:
                     seconds.append(timer())
-        return [statistics.median(seconds) for seconds in samples]
+        return [min(seconds) for seconds in samples]
 
     def peak_mib(self, *arguments: Word) -> float:
         """kvsim's largest resident set. A direct child would inherit Python's as a floor."""

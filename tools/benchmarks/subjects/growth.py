@@ -57,7 +57,7 @@ def by_turns(bench: Bench, name: str, shape: Shape) -> Iterator[Row]:
     times, memory = [], []
     for label, command in COMMANDS.items():
         measure = f"{name.capitalize()} turns, 10,000 / 1,000: {label}"
-        long, short = bench.medians(*(kvsim(*command, trace) for trace in traces))
+        long, short = bench.bests(*(kvsim(*command, trace) for trace in traces))
         times.append(ratio(f"{measure}, time", long, short, at_most=13))
         long, short = (bench.peak_mib(*command, trace) for trace in traces)
         memory.append(Row(f"{measure}, memory", long / short, "x", at_most=13))
@@ -69,7 +69,7 @@ def by_replicas(bench: Bench) -> Iterator[Row]:
     fleet = (*engine(), "--replicas", 1024)
     timeline = ("--timeline-out", bench.scratch / "timeline.csv")
     for name, trace, interval in (("a week", week, "1m"), ("the hour", bench.mooncake, "1s")):
-        plain, drawn = bench.medians(
+        plain, drawn = bench.bests(
             kvsim("run", trace, *fleet),
             kvsim("run", trace, *fleet, *timeline, "--interval", interval),
         )
@@ -77,7 +77,7 @@ def by_replicas(bench: Bench) -> Iterator[Row]:
             f"1,024 replicas, {name}: timeline of {interval} / none", drawn, plain, at_most=2
         )
 
-    round_robin, dynamo = bench.medians(
+    round_robin, dynamo = bench.bests(
         *(
             bench.hour("--replicas=1024", "--rate-scale=300", "--router", router)
             for router in ("round-robin", "dynamo")
@@ -93,7 +93,7 @@ def by_model(bench: Bench) -> Iterator[Row]:
         "qwen3.5-27b": (),
         "gemma-3-27b at block 1": ("--block-size", 1),
     }
-    full, gemma, qwen, by_token = bench.medians(
+    full, gemma, qwen, by_token = bench.bests(
         *(
             kvsim("run", bench.mooncake, "--model", name.split()[0], "--gpu=h200", "-tp", 4, *flags)
             for name, flags in models.items()

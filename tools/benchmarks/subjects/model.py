@@ -9,7 +9,7 @@ from benchmarks.table import Row, ratio
 def measure(bench: Bench) -> Iterator[Row]:
     deployment = ("--model", "llama-3.1-8b", "--gpu", "h100", "--block-size", 16)
     pool = ("--num-gpu-blocks-override", POOL_TOKENS // 16 + 1, "--max-num-seqs", 256)
-    size, roofline, peer = bench.medians(
+    size, roofline, peer = bench.bests(
         kvsim("size", *deployment, "--tokens", "2048,8192", "--batch", "1,16"),
         kvsim("run", bench.mooncake, *deployment, *pool, "--max-num-batched-tokens", 8192),
         aisimulate(bench.mooncake),

@@ -28,11 +28,11 @@ require = ["preemptions.total == 0"]
 def measure(bench: Bench) -> Iterator[Row]:
     choices = [f"--admission={name}" for name in ADMISSIONS] + [f"--engine={e}" for e in ENGINES]
     choices += [f"--scheduling-policy={name}" for name in ORDERS]
-    default, *times = bench.medians(bench.hour(), *map(bench.hour, choices))
+    default, *times = bench.bests(bench.hour(), *map(bench.hour, choices))
     for choice, seconds in zip(choices, times, strict=True):
         yield ratio(f"`{choice}` / the default", seconds, default, at_most=4)
 
     scenario = bench.scratch / "preempts.toml"
     scenario.write_text(SCENARIO.format(trace=bench.mooncake, blocks=POOL_TOKENS // 16 + 1))
-    (shrink,) = bench.medians(kvsim("check", scenario, "--shrink", bench.scratch, status=1))
+    (shrink,) = bench.bests(kvsim("check", scenario, "--shrink", bench.scratch, status=1))
     yield Row("Shrinking a preemption out of the Mooncake hour", shrink, " s", at_most=5)

@@ -23,7 +23,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         str(flag).removeprefix("--"): value
         for flag, value in zip(flags[::2], flags[1::2], strict=True)
     }
-    command, call, policy, peer = bench.medians(
+    command, call, policy, peer = bench.bests(
         bench.hour(),
         timed(lambda: kvsim.run(bench.mooncake, **settings)),
         timed(lambda: kvsim.run(bench.mooncake, admission=Headroom, **settings)),

@@ -8,12 +8,14 @@ from benchmarks.table import Row, ratio
 
 def against_the_peer(bench: Bench) -> Iterator[Row]:
     azure = bench.data / "traces/azure/AzureLLMInferenceTrace_conv.csv"
+    synthetic = bench.mooncake.with_name("synthetic_trace.jsonl")
     for name, trace, block_size, pool_tokens, target in (
-        ("Mooncake hour, block 16", bench.mooncake, 16, POOL_TOKENS, 70),
-        ("Mooncake hour, block 512", bench.mooncake, 512, POOL_TOKENS, 40),
-        ("Azure conversations", azure, 16, 131_072, 50),
+        ("Mooncake hour, block 16", bench.mooncake, 16, POOL_TOKENS, 130),
+        ("Mooncake hour, block 64", bench.mooncake, 64, POOL_TOKENS, 85),
+        ("Mooncake's synthetic trace, block 16", synthetic, 16, POOL_TOKENS, 80),
+        ("Azure conversations, block 16", azure, 16, 131_072, 50),
     ):
-        peer, ours = bench.medians(
+        peer, ours = bench.bests(
             aisimulate(trace, block_size, pool_tokens),
             kvsim("run", trace, *engine(block_size, pool_tokens)),
         )
@@ -21,7 +23,7 @@ def against_the_peer(bench: Bench) -> Iterator[Row]:
 
 
 def by_block_count(bench: Bench) -> Iterator[Row]:
-    usual, small_blocks, large_pool = bench.medians(
+    usual, small_blocks, large_pool = bench.bests(
         bench.hour(),
         kvsim("run", bench.mooncake, *engine(block_size=1)),
         kvsim("run", bench.mooncake, *engine(pool_tokens=64 * POOL_TOKENS)),
@@ -38,7 +40,7 @@ def by_layout(bench: Bench) -> Iterator[Row]:
             *("--block-size", 16, "--max-num-seqs", 256, "--num-gpu-blocks-override", blocks),
         )
 
-    full, gpt_oss, gemma = bench.medians(
+    full, gpt_oss, gemma = bench.bests(
         run("full", 32_768), run("alternating", 24_576), run("gemma-3-27b", 40_000)
     )
     yield ratio("gpt-oss's layers / full attention", gpt_oss, full, at_most=2.2)

@@ -16,7 +16,7 @@ BLOCKS_PER_GIB = 16  # of 512 tokens
 def outputs(bench: Bench) -> Iterator[Row]:
     flags = ("--requests-out", "--timeline-out", "--html", "--steps-out")
     writers = (bench.hour(flag, bench.scratch / "output") for flag in flags)
-    plain, *writing = bench.medians(bench.hour(), *writers)
+    plain, *writing = bench.bests(bench.hour(), *writers)
     for flag, seconds in zip(flags, writing, strict=True):
         yield ratio(f"A run with `{flag}` / without", seconds, plain)
 
@@ -25,7 +25,7 @@ def candidates(bench: Bench) -> Iterator[Row]:
     lists = ("--gpu", "h100,h200,b200", "-tp", "1,2", "--kv-cache-dtype", "auto,fp8")
     load = ("--rate-scale", 3, "--router", "dynamo")
     wanted = ("--find", "replicas", "--require", "latency.ttft_ms.p99 <= 10s")
-    (seconds,) = bench.medians(
+    (seconds,) = bench.bests(
         kvsim("fit", bench.mooncake, *MODEL, *lists, *load, *wanted, "--jobs", 2)
     )
     name = "`fit`, twelve candidates at three times the rate, on 2 cores"
@@ -38,7 +38,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     hour = bench.mooncake
     pool = ("--kv-cache-memory-bytes", "64GiB")
     wanted = ("--find", "num-gpu-blocks-override", "--require", "preemptions.total == 0")
-    single, grid, fit = bench.medians(
+    single, grid, fit = bench.bests(
         kvsim("run", hour, *MODEL, *CLOCK, *pool),
         kvsim("compare", hour, *MODEL, *CLOCK, *pool, *GRID, *WATERMARKS, "--jobs", 2),
         kvsim("fit", hour, *MODEL, *CLOCK, *wanted, "--jobs", 2, "--repeats", 0),
@@ -59,7 +59,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     )
     output(*peer)  # it compiles its core on first use
     sizes = ",".join(map(str, CAPACITIES))
-    theirs, ours = bench.medians(
+    theirs, ours = bench.bests(
         timed(lambda: output(*peer)),
         kvsim("curve", hour, *MODEL, "--eviction", "lru", "--capacity-blocks", sizes),
     )

@@ -82,11 +82,16 @@ void VllmPlanner::ScheduleRunning(StepPlan& plan, bool only_decoding) {
 
 // A request that cannot grow has others preempted until it can, or is preempted itself.
 bool VllmPlanner::ScheduleRequest(PagedRequest& request, StepPlan& plan) {
-  const TokenCount tokens = chunks_.OfRunning(request, plan.budget);
+  TokenCount tokens = chunks_.OfRunning(request, plan.budget);
   if (tokens <= 0) return true;
   while (!kv_.Allocate(request, tokens)) {
+    if (IsStuckAlone(request)) {
+      tokens = request.open_steps > 0 ? TokenCount(0) : chunks_.OfRunning(request, tokens / 2);
+      if (tokens == 0) return false;
+      continue;
+    }
     PagedRequest& victim = Paged(*requests_.running()[victim_.pick(*this)]);
-    if (!transfers_.CanFree(victim) || WaitsForOwnSteps(request)) return false;
+    if (!transfers_.CanFree(victim)) return false;
     Preempt(victim, request, plan);
     if (!request.running) return true;
   }
@@ -94,11 +99,11 @@ bool VllmPlanner::ScheduleRequest(PagedRequest& request, StepPlan& plan) {
   return true;
 }
 
-// A pool that vLLM starts with can be too small for the states of one request's open steps. vLLM
-// then preempts that request, for ever if it gets no further each time. Once that is clear it waits
-// here.
-bool VllmPlanner::WaitsForOwnSteps(PagedRequest& request) const {
-  if (running() > 1 || request.open_steps == 0) return false;
+// A pool that vLLM starts with can be too small for one request's open steps, or for its drafts.
+// vLLM then preempts that request, for ever if it gets no further each time. Once that is clear, it
+// waits for those steps here, or takes a shorter one.
+bool VllmPlanner::IsStuckAlone(PagedRequest& request) const {
+  if (running() > 1 || transfers_.parked_blocks() > 0) return false;
   if (request.computed > request.computed_once) request.lone_preemptions = 0;
   return request.lone_preemptions++ >= lone_preemptions_;
 }
@@ -192,11 +197,12 @@ bool VllmPlanner::Offer(WaitingQueue& queue, const Place& place, Pass& pass) {
   Verdict verdict = Verdict::Skip();
   if (request.is_loading()) {
     kv_.CacheLoaded(request);
-    verdict = TryStart(request, ChunkRules::Junction(request.tables), pass);
+    verdict = TryStart(request, ChunkRules::Junction(request.tables), pass.plan.budget, pass);
   } else if (request.stale_steps == 0 || request.loses_stale_output) {
     if (const std::optional<KvTransfers::Offer> offer = transfers_.Lookup(request)) {
-      verdict = offer->connector != nullptr ? TryLoad(request, *offer, pass.plan)
-                                            : TryStart(request, kv_.match().junction(), pass);
+      verdict = offer->connector != nullptr
+                    ? TryLoad(request, *offer, pass.plan)
+                    : TryStart(request, kv_.match().junction(), pass.plan.budget, pass);
     }
   }
 
@@ -232,12 +238,12 @@ Verdict VllmPlanner::TryLoad(PagedRequest& request, const KvTransfers::Offer& of
   return verdict;
 }
 
-Verdict VllmPlanner::TryStart(PagedRequest& request, TokenCount junction, const Pass& pass) {
+Verdict VllmPlanner::TryStart(PagedRequest& request, TokenCount junction, TokenCount budget,
+                              const Pass& pass) {
   StepPlan& plan = pass.plan;
   const TokenCount hit = kv_.HitOf(request);
   const bool may_pad = !pass.has_prefills && (pass.has_decodes || hit > 0);
-  const ChunkRules::FirstChunk chunk =
-      chunks_.OfWaiting(request, hit, junction, plan.budget, may_pad);
+  const ChunkRules::FirstChunk chunk = chunks_.OfWaiting(request, hit, junction, budget, may_pad);
   if (chunk.tokens == 0 || kv_.HitsUnwrittenState(request)) {
     gate_.ExplainWait(request.id,
                       chunk.tokens == 0
@@ -248,6 +254,9 @@ Verdict VllmPlanner::TryStart(PagedRequest& request, TokenCount junction, const 
 
   Candidate candidate = {requests_.ViewOf(request), hit, chunk.tokens};
   kv_.CountNeeds(request, candidate);
+  // vLLM would hang on a first chunk that the whole pool cannot hold.
+  if (candidate.chunk_need > capacity() && chunk.tokens > 1)
+    return TryStart(request, junction, chunk.tokens / 2, pass);
   const Verdict verdict = gate_.Admit(candidate);
   if (verdict.action != Verdict::Action::kAdmit) return verdict;
 

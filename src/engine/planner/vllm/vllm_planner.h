@@ -73,7 +73,7 @@ class VllmPlanner : public Planner {
   }
 
   PagedRequest& RequestOf(RequestId id);
-  bool WaitsForOwnSteps(PagedRequest& request) const;
+  bool IsStuckAlone(PagedRequest& request) const;
   void Assign(PagedRequest& request, const Work& work, StepPlan& plan);
   void Preempt(PagedRequest& victim, const PagedRequest& needed_by, StepPlan& plan);
   void Dismiss(PagedRequest& request, Status status, Reason reason);
@@ -88,7 +88,7 @@ class VllmPlanner : public Planner {
   void UnloadStuck();
   bool Offer(WaitingQueue& queue, const Place& place, Pass& pass);
   Verdict TryLoad(PagedRequest& request, const KvTransfers::Offer& offer, StepPlan& plan);
-  Verdict TryStart(PagedRequest& request, TokenCount junction, const Pass& pass);
+  Verdict TryStart(PagedRequest& request, TokenCount junction, TokenCount budget, const Pass& pass);
 
   const std::int64_t lone_preemptions_;  // that a request suffers before it waits instead
   const VictimChoice& victim_;
