@@ -22,6 +22,8 @@ struct Embedder {
   std::function<Executor(const std::string&)> connect_to_ray;
   // For --with-vllm: where the real vLLM first departs from kvsim, if it does.
   std::function<std::optional<std::string>(const Job&)> find_vllm_departure;
+  // For size --with-vllm: a VllmPlanner.
+  std::function<std::string(const std::string&)> plan_with_vllm;
   // It keeps each reply, and may ask for any view of it later.
   bool keeps_results = false;
 };

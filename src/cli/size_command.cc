@@ -1,22 +1,30 @@
 #include <nlohmann/json.hpp>
 
+#include "cli/batch_options.h"
 #include "cli/command.h"
 #include "kvsim/report.h"
-#include "kvsim/size.h"
-#include "study/deployment/deployment.h"
+#include "study/size/with_vllm.h"
 
 namespace kvsim::internal {
 namespace {
 
 constexpr Option kSizeOptions[] = {
     {"layout-out", "FILE", "Write the model as a layout file, to edit or to keep."},
+    {"with-vllm", "",
+     "Have the installed vLLM plan the cache, for a model that kvsim refuses. Needs the Python "
+     "package."},
 };
 
 int SizeModel(Invocation& call) {
   OutputFile* const layout = call.Open("layout-out");
-  const Json result = Size(call.settings);
+  ModelCache models;
+  if (call.Has("with-vllm")) {
+    const VllmPlanner planner = FromEmbedder(call.embedder.plan_with_vllm, "with-vllm");
+    models.Add(call.settings, PlanWithVllm(call.settings, planner));
+  }
+  const Json result = Size(call.settings, models);
   if (layout) {
-    const Json file = LayoutToJson(ModelOf(call.settings));
+    const Json file = LayoutToJson(models.Of(call.settings));
     layout->Write(file.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
   }
   call.Finish(result, [&] { return SizeReport(result); });

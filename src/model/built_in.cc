@@ -13,7 +13,7 @@
 #include "base/suggest.h"
 #include "embedded/kBuiltInLayouts.h"
 #include "model/footprint.h"
-#include "model/layout_file.h"
+#include "model/load.h"
 
 namespace kvsim {
 
@@ -110,8 +110,7 @@ std::optional<Layout> ReadBuiltIn(const std::string& name) {
   const SameShape shape = same == kSameShapes.end() ? SameShape{name, name} : *same;
   for (const EmbeddedFile& built_in : kBuiltInLayouts) {
     if (built_in.name != std::string(shape.file) + ".json") continue;
-    const JsonFile file(name, std::string(built_in.text));
-    Layout layout = ReadLayoutFile(Fields(file));
+    Layout layout = ParseLayout(name, std::string(built_in.text));
     layout.name = name;
     if (shape.max_model_len > 0) layout.max_model_len = shape.max_model_len;
     return layout;
@@ -164,19 +163,12 @@ std::string internal::BuiltInHint(const std::string& model) {
   const std::string name = absl::StrJoin(words, "-");
   std::vector<std::string> names = BuiltInModels();
   std::erase_if(names, [&](const std::string& built_in) {
-    return SizesIn(ParseModelName(built_in).words) != SizesIn(words);
+    const std::vector<std::string> others = ParseModelName(built_in).words;
+    if (!SizesIn(words).empty()) return SizesIn(others) != SizesIn(words);
+    // Where a name gives no size, another version or edition may well have another.
+    return words.empty() ||
+           !std::equal(words.begin() + 1, words.end(), others.begin() + 1, others.end());
   });
-  // Where a name gives no size, another version or edition may well have another.
-  if (SizesIn(words).empty()) {
-    const auto digits = [](std::string text) {
-      std::erase_if(text, [](char c) { return !absl::ascii_isdigit(c); });
-      return text;
-    };
-    std::erase_if(names, [&](const std::string& built_in) {
-      return digits(built_in) != digits(name) ||
-             ParseModelName(built_in).words.size() != words.size();
-    });
-  }
   const auto base = std::ranges::find_if(
       names, [&](const std::string& built_in) { return name.starts_with(built_in + '-'); });
   return base == names.end() ? DidYouMean(name, names)

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "model/cache_dtype.h"
 #include "model/paging/states.h"
+#include "model/recorded_plan.h"
 
 namespace kvsim {
 
@@ -84,13 +85,6 @@ constexpr auto kWeightKeys = std::to_array<IntKey<Weights>>({
     {"activation_bits", &Weights::activation_bits, 32},
 });
 
-void RefuseOtherKeys(const Fields& fields, const std::vector<std::string>& known) {
-  for (const auto& item : fields.object().items()) {
-    if (std::ranges::find(known, item.key()) != known.end()) continue;
-    fields.Refuse(item.key(), "is not a key of a layout; here are " + absl::StrJoin(known, ", "));
-  }
-}
-
 // Overwrites the members that `fields` gives, and refuses keys that are not `keys` or `others`.
 template <typename Struct, std::size_t kCount>
 void ReadInts(const Fields& fields, const std::array<IntKey<Struct>, kCount>& keys,
@@ -129,11 +123,7 @@ void ReadStateShape(const Fields& fields, LayerCache& cache) {
 }
 
 LayerCache ReadCache(const Fields& entry, std::vector<std::string> other_keys) {
-  const auto* kind = std::ranges::find(kRetentionNames, entry.Text("kind"));
-  if (kind == kRetentionNames.end()) {
-    entry.Refuse("kind", "must be full, sliding, chunked, state or none");
-  }
-  LayerCache cache = {.retention = static_cast<Retention>(kind - kRetentionNames.begin()),
+  LayerCache cache = {.retention = ReadRetention(entry),
                       .v_head_dim = entry.IntOr("head_dim", 0),
                       .ring = entry.Flag("ring")};
   const bool state = cache.retention == Retention::kState;
@@ -149,7 +139,7 @@ LayerCache ReadCache(const Fields& entry, std::vector<std::string> other_keys) {
   const auto needed_if = [&](bool needed, const char* key) {
     if (needed) entry.Int(key, kMaxStateBytes);
     if (!needed && entry.IsSet(key))
-      entry.Refuse(key, absl::StrFormat("is not for %s layers", *kind));
+      entry.Refuse(key, absl::StrFormat("is not for %s layers", RetentionName(cache.retention)));
   };
   if (!entry.Has("shape")) needed_if(state, "bytes");
   needed_if(!state, "kv_heads");
@@ -263,6 +253,21 @@ std::string RetentionName(Retention retention) {
   return kRetentionNames.at(static_cast<std::size_t>(retention));
 }
 
+void internal::RefuseOtherKeys(const Fields& fields, const std::vector<std::string>& known) {
+  for (const auto& item : fields.object().items()) {
+    if (std::ranges::find(known, item.key()) != known.end()) continue;
+    fields.Refuse(item.key(), "is not a key of a layout; here are " + absl::StrJoin(known, ", "));
+  }
+}
+
+Retention internal::ReadRetention(const Fields& entry) {
+  const auto* kind = std::ranges::find(kRetentionNames, entry.Text("kind"));
+  if (kind == kRetentionNames.end()) {
+    entry.Refuse("kind", "must be full, sliding, chunked, state or none");
+  }
+  return static_cast<Retention>(kind - kRetentionNames.begin());
+}
+
 ServingTraits internal::ReadTraits(const Fields& fields) {
   ServingTraits traits = {.kernels = ReadName<Kernels>(fields, "kernels", kKernelNames)};
   std::vector<std::string> others = {"kernels"};
@@ -278,9 +283,9 @@ Layout internal::ReadLayoutFile(const Fields& file) {
   if (file.IntOr("version", kLayoutVersion) > kLayoutVersion) {
     file.Refuse("version", "is that of a later kvsim: upgrade to read this layout");
   }
-  RefuseOtherKeys(file,
-                  {"version", "name", "repeat", "cache_layers", "max_model_len", "kv_cache_dtype",
-                   "hidden_size", "attention_heads", "vocab_size", "weights", "notes", "traits"});
+  RefuseOtherKeys(
+      file, {"version", "name", "repeat", "cache_layers", "max_model_len", "kv_cache_dtype",
+             "hidden_size", "attention_heads", "vocab_size", "weights", "notes", "traits", "plan"});
   Layout layout = {.name = file.Text("name"),
                    .layers = ReadLayers(file, /*draft=*/false),
                    .kv_cache_dtype = file.Text("kv_cache_dtype"),
@@ -296,6 +301,7 @@ Layout internal::ReadLayoutFile(const Fields& file) {
   if (file.Has("max_model_len")) layout.max_model_len = file.Int("max_model_len", kMaxTokens);
   if (const auto weights = file.Child("weights")) layout.weights = ReadWeights(*weights);
   if (const auto traits = file.Child("traits")) layout.traits = ReadTraits(*traits);
+  if (const auto plan = file.Child("plan")) layout.plan = ReadRecordedPlan(*plan);
   return layout;
 }
 
@@ -321,6 +327,7 @@ Json LayoutToJson(const Layout& layout) {
     entry["draft"] = true;
     file["cache_layers"].push_back(entry);
   }
+  if (layout.plan) file["plan"] = RecordedPlanToJson(*layout.plan);
   return file;
 }
 

@@ -1,4 +1,6 @@
 // The forms that --model takes.
+#include "model/load.h"
+
 #include <filesystem>
 
 #include "absl/strings/str_join.h"
@@ -84,21 +86,29 @@ Layout UniformLayout(std::int64_t layers, std::int64_t kv_heads, std::int64_t he
   return {.name = "uniform", .layers = std::vector<Layer>(layers, {cache})};
 }
 
-Layout LoadLayout(const std::string& model, const std::string& overrides) {
-  const std::optional<JsonFile> changes =
-      overrides.empty() ? std::nullopt : std::optional(JsonFile("--hf-overrides", overrides));
-  const JsonFile* const keys = changes ? &*changes : nullptr;
+std::optional<ModelFile> internal::FindModelFile(const std::string& model) {
   std::error_code error;
   std::filesystem::path path = model;
   if (is_directory(path, error)) path /= "config.json";
   if (exists(path, error)) {
     const std::filesystem::path whole = absolute(path, error).lexically_normal();
-    return LoadModelFile(
-        path, whole.filename() == "config.json" ? whole.parent_path().filename() : whole.stem(),
-        keys);
+    return ModelFile{
+        path, whole.filename() == "config.json" ? whole.parent_path().filename() : whole.stem()};
   }
-  if (const auto snapshot = FindInHubCache(model))
-    return LoadModelFile(*snapshot / "config.json", model, keys);
+  const std::optional<std::filesystem::path> snapshot = FindInHubCache(model);
+  return snapshot ? std::optional(ModelFile{*snapshot / "config.json", model}) : std::nullopt;
+}
+
+Layout internal::ParseLayout(const std::string& origin, std::string text) {
+  const JsonFile file(origin, std::move(text));
+  return ReadLayoutFile(Fields(file));
+}
+
+Layout LoadLayout(const std::string& model, const std::string& overrides) {
+  const std::optional<JsonFile> changes =
+      overrides.empty() ? std::nullopt : std::optional(JsonFile("--hf-overrides", overrides));
+  const JsonFile* const keys = changes ? &*changes : nullptr;
+  if (const auto file = FindModelFile(model)) return LoadModelFile(file->path, file->name, keys);
   std::optional<Layout> layout = FindBuiltIn(model);
   if (!layout) RefuseUnknownModel(model);
   if (keys) OverrideLayout(Fields(*keys), *layout);

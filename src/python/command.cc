@@ -14,6 +14,7 @@
 #include "python/bindings.h"
 #include "python/interrupt.h"
 #include "python/result.h"
+#include "study/size/with_vllm.h"
 
 namespace kvsim::python {
 namespace {
@@ -25,7 +26,7 @@ using RunOnRay = std::function<std::vector<std::pair<std::string, std::string>>(
 using FindDeparture = std::function<std::optional<std::string>(Job)>;
 
 Embedder MakeEmbedder(const Policies& policies, const RunOnRay& run_on_ray,
-                      const FindDeparture& find_vllm_departure) {
+                      const FindDeparture& find_vllm_departure, const VllmPlanner& plan_with_vllm) {
   const auto connect = [=](const std::string& address) -> Executor {
     return [=](const std::vector<Job>& jobs) {
       std::vector<JobResult> results;
@@ -38,7 +39,13 @@ Embedder MakeEmbedder(const Policies& policies, const RunOnRay& run_on_ray,
   const auto find = [=](const Job& job) {
     return FromPython([&] { return find_vllm_departure(job); });
   };
-  return {.policies = policies, .connect_to_ray = connect, .find_vllm_departure = find};
+  const auto plan = [=](const std::string& request) {
+    return FromPython([&] { return plan_with_vllm(request); });
+  };
+  return {.policies = policies,
+          .connect_to_ray = connect,
+          .find_vllm_departure = find,
+          .plan_with_vllm = plan};
 }
 
 // A keyword, with '-' for '_', and its texts.

@@ -205,7 +205,7 @@ def logged(kvsim, shared):
             log = next(row for row in csv.DictReader(file) if row["id"] == name)
         flags = ["--model", shared / "models" / LOGGED_MODELS[name]]
         flags += ["-tp", log["tp"], "-pp", log["pp"], "--max-model-len", log["max_model_len"]]
-        flags += ["--engine-version", "0.33"]
+        flags += ["--engine-version", "0.19"]
         flags += ["--kv-cache-dtype", "fp8" if log["kv_dtype"] == "fp8" else "auto"]
         flags += ["--max-num-batched-tokens", log["max_batched_tokens"] or 8192]
         return log, lambda *more: kvsim.json("size", *flags, *more)
@@ -233,11 +233,11 @@ def test_a_logged_pool_gives_the_logged_blocks(logged, name):
 def test_the_logged_blocks_of_a_state_model_give_its_concurrency(logged):
     log, size = logged("L16")
     # Prefix caching was off by default for state models in vLLM 0.19. It is on in 0.33, and each
-    # of the three state groups then needs a second block.
+    # of the three state groups then needs a second block and one for a checkpoint.
     off = size("--num-gpu-blocks-override", 1487, "--no-enable-prefix-caching")["pool"]
     assert off["blocks"] // off["groups"] * off["block_size"] == int(log["log_tokens"])
     assert round(off["max_concurrency"], 2) == float(log["log_concurrency"])
-    assert size("--num-gpu-blocks-override", 1487)["pool"]["max_concurrency"] == 1487 / 48
+    assert size("--num-gpu-blocks-override", 1487)["pool"]["max_concurrency"] == 1487 / (40 + 3 * 3)
 
 
 @pytest.mark.parametrize("name", ["L01", "L04", "L06", "L09", "L12", "L13", "L14"])

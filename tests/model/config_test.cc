@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_split.h"
+#include "model/caches.h"
 #include "model/model_files.h"
 
 namespace kvsim::internal {
@@ -59,12 +60,15 @@ constexpr SizedConfig kSizedConfigs[] = {
     {"MLA is one row", R"("kv_lora_rank": 40, "qk_rope_head_dim": 10, "num_key_value_heads": 8)",
      800'000},
     {"DeepSeek's rank has a default", R"("model_type": "deepseek_v2")", 9'216'000},
-    {"an index adds one key",
+    {"an index adds one key, of 8 bits",
      R"("kv_lora_rank": 40, "qk_rope_head_dim": 10, "index_head_dim": 50, "index_n_heads": 9)",
-     1'600'000},
-    {"compressed layers keep a window too",
+     1'200'000},
+    {"compressed layers keep a window too, and their compressors' buffers",
      R"("num_hidden_layers": 2, "num_key_value_heads": 1, "head_dim": 40, "sliding_window": 10, "compress_ratios": [0, 4], "index_head_dim": 20)",
-     1'600 + 20'000 + 10'000},
+     2 * 10 * 40 + 10'000 + 5'000 + 8 * (640 + 320)},
+    {"a layer may reuse the index of an earlier one",
+     R"("kv_lora_rank": 40, "qk_rope_head_dim": 10, "index_head_dim": 50, "index_topk_freq": 4, "index_skip_topk_offset": 1)",
+     800'000 + 2 * 50'000},
     {"a gated delta net",
      R"("full_attention_interval": 8, "linear_num_key_heads": 1, "linear_key_head_dim": 10, "linear_num_value_heads": 2, "linear_value_head_dim": 10, "linear_conv_kernel_dim": 4, "mamba_ssm_dtype": "float32")",
      800'000 + 7 * (240 + 800)},
@@ -217,7 +221,12 @@ TEST(ConfigTest, SizesEveryPublicConfig) {
     const std::vector<std::string> cells = absl::StrSplit(line, ',');
     Layout layout = LoadLayout(SharedPath("models/" + cells[0]));
     const Paging paging = PageLayout(layout, {.kv_cache_dtype = "bfloat16"});
-    EXPECT_EQ(paging.LogicalBytes(32768), std::stoll(cells[10])) << cells[0];
+    // The table has no work buffers, and all index keys at 16 bits.
+    const bool is_as_vllm_keeps_it = !AnyCache(layout, [](const LayerCache& cache) {
+      return cache.is_buffer() || (cache.is_latent() && cache.index_dim > 0);
+    });
+    if (is_as_vllm_keeps_it)
+      EXPECT_EQ(paging.LogicalBytes(32768), std::stoll(cells[10])) << cells[0];
     EXPECT_EQ(LayoutFromText(LayoutToJson(layout).dump()), layout) << cells[0];
   }
   EXPECT_GE(count, 59);

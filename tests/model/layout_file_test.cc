@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "model/built_in.h"
 #include "model/model_files.h"
 
 namespace kvsim::internal {
@@ -39,7 +40,7 @@ TEST(LayoutFileTest, RefusesALaterVersionAndDeepNesting) {
 }
 
 TEST(BuiltInTest, EachHasItsNameALimitAndWeights) {
-  EXPECT_GE(BuiltInModels().size(), 20);
+  EXPECT_GE(BuiltInModels().size(), 40);
   for (const std::string& name : BuiltInModels()) {
     const Layout layout = LoadLayout(name);
     EXPECT_EQ(layout.name, name);
@@ -50,6 +51,37 @@ TEST(BuiltInTest, EachHasItsNameALimitAndWeights) {
 TEST(BuiltInTest, StandsInForAHubIdThatIsNotCached) {
   EXPECT_EQ(LoadLayout("no-such-org/Meta-Llama-3.1-8B-Instruct").name, "llama-3.1-8b");
   EXPECT_THAT([] { LoadLayout("lama-3.1-8b"); }, ThrowsErrorWith("did you mean llama-3.1-8b"));
+}
+
+TEST(BuiltInTest, AQuantisedNameHasSmallerWeights) {
+  const auto gigabytes = [](const char* name) {
+    return static_cast<double>(LoadLayout(name).weights.value_or(Weights{}).bytes) / 1e9;
+  };
+  EXPECT_NEAR(gigabytes("/models/Qwen3-32B-FP8/"), 34.3, 0.1);
+  EXPECT_NEAR(gigabytes("no-such-org/Qwen2.5-7B-Instruct-AWQ"), 5.6, 0.1);
+  EXPECT_EQ(gigabytes("deepseek-r1-fp8"), gigabytes("deepseek-r1"));
+  EXPECT_LT(gigabytes("deepseek-r1-nvfp4"), 0.65 * gigabytes("deepseek-r1"));
+  EXPECT_EQ(LoadLayout("no-such-org/Qwen3-30B-A3B-Thinking-2507").max_model_len, 262'144);
+}
+
+TEST(BuiltInTest, AHintIsNeverOfAnotherSize) {
+  for (const char* name :
+       {"qwen3-7b", "llama-3.1-80b", "glm-4.7-flash", "deepseek-v4-pro", "kimi-k4"}) {
+    EXPECT_EQ(BuiltInHint(name), "") << name;
+  }
+}
+
+TEST(LayoutFileTest, ARecordedPlanReplacesThePagingAndIsWrittenBack) {
+  const Layout layout = LayoutFromText(R"({"cache_layers": [{"kind": "state", "bytes": 1}],
+      "plan": {"block_size": 8, "block_bytes": 100, "groups": [
+        {"kind": "sliding", "window": 5, "block_size": 4, "payload": 20}, {"kind": "ring"},
+        {"kind": "sliding", "window": 5, "block_size": 4, "payload": 10},
+        {"kind": "full", "block_size": 8, "payload": 12}]}})");
+  const Paging paging = PageLayout(layout);
+  EXPECT_EQ(paging.groups(), 4);
+  EXPECT_EQ(paging.alignment, 8);
+  EXPECT_EQ(paging.LogicalBytes(10), 5 * 30 + 10 * 12);
+  EXPECT_EQ(LayoutFromText(LayoutToJson(layout).dump()), layout);
 }
 
 }  // namespace

@@ -80,10 +80,21 @@ Tokens HitAlignment(const std::vector<GroupKind>& kinds, const PagingOptions& op
   return has_whole_states ? std::lcm(alignment, options.state_block_size.value_or(1)) : alignment;
 }
 
+// Only a state's block, with prefix caching off, depends on a setting that a plan leaves open.
+Paging FollowRecording(Paging paging, const PagingOptions& options) {
+  for (GroupKind& kind : paging.kinds) {
+    if (kind.retention == Retention::kState) {
+      kind.block_size = options.state_block_size.value_or(kind.block_size);
+    }
+  }
+  paging.alignment = HitAlignment(paging.kinds, options);
+  return paging;
+}
+
 }  // namespace
 
 std::vector<Paging> PageStages(const Layout& layout, const PagingOptions& options) {
-  if (layout.plan) return {layout.plan->paging};
+  if (layout.plan) return {FollowRecording(layout.plan->paging, options)};
   const AttentionBackend backend = ChooseBackend(layout, options);
   std::vector<CacheSpec> specs = MakeSpecs(layout, options, backend);
   const BlockSizes sizes = SetBlockSizes(specs, options, backend);

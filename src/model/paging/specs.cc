@@ -8,8 +8,6 @@
 namespace kvsim::internal {
 namespace {
 
-constexpr Bytes kMaxTokenBytes = kMaxPoolBytes / kMaxTokens / 2;
-
 void RequireContextSplits(const Layout& layout, const PagingOptions& options) {
   const int ranks = options.context_parallel_size;
   const int gpus = options.tensor_parallel_size;

@@ -10,6 +10,8 @@
 
 namespace kvsim::internal {
 
+inline constexpr Bytes kMaxTokenBytes = kMaxPoolBytes / kMaxTokens / 2;
+
 struct CacheSpec {
   const LayerCache* cache = nullptr;
   int stage = 0;

@@ -77,14 +77,21 @@ class Session:
         return policies
 
     def embedder(self) -> _core.Embedder:
-        return _core.Embedder(self.policies(), self._run_on_ray, self._find_vllm_departure)
+        return _core.Embedder(
+            self.policies(), self._run_on_ray, self._find_vllm_departure, self._plan_with_vllm
+        )
 
-    # These two import late: Ray and vLLM are optional, and slow to load.
+    # These import late: Ray and vLLM are optional, and slow to load.
 
     def _run_on_ray(self, address: str, jobs: Sequence[_core.Job]) -> list[tuple[str, str]]:
         from kvsim import cluster
 
         return cluster.run_jobs(address, list(jobs), self.classes)
+
+    def _plan_with_vllm(self, request: str) -> str:
+        from kvsim.vllm import planner
+
+        return planner.plan(request)
 
     def _find_vllm_departure(self, job: _core.Job) -> str | None:
         from kvsim.vllm import departure

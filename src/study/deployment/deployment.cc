@@ -1,6 +1,7 @@
 #include "study/deployment/deployment.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/fail.h"
 #include "model/caches.h"
@@ -11,6 +12,7 @@
 #include "study/deployment/block_pool.h"
 #include "study/deployment/defaults.h"
 #include "study/deployment/memory.h"
+#include "study/deployment/recorded_plan.h"
 #include "study/deployment/sglang_defaults.h"
 #include "study/deployment/slot_pools.h"
 
@@ -31,7 +33,7 @@ void SetVllmModelDefaults(Settings& settings, Deployment& deployment) {
   const Layout& layout = deployment.layout;
   const PagingOptions& placement = deployment.placement;
   const Tokens block_size = placement.block_size;
-  deployment.block_multiple = BlockSizeMultiple(layout, placement);
+  if (!layout.plan) deployment.block_multiple = BlockSizeMultiple(layout, placement);
   if (!settings.IsGiven(kSetting.block_size)) {
     const Tokens preferred = ChooseBackend(layout, placement).block_multiple;
     if (block_size % preferred != 0) settings.SetDefault(kSetting.block_size, preferred);
@@ -47,7 +49,8 @@ void SetVllmModelDefaults(Settings& settings, Deployment& deployment) {
   }
 }
 
-// Sizes under 16 are left to those who study them, unless they come from a server's command.
+// Sizes that only the usual multiple rules out are left to those who study them. So are 1 to 8 in a
+// server's command, which some platforms and earlier releases take.
 void CheckBlockSize(const Settings& settings, Deployment& deployment) {
   constexpr Tokens kUsualMultiple = 16;
   const Tokens multiple = deployment.block_multiple;
@@ -57,8 +60,9 @@ void CheckBlockSize(const Settings& settings, Deployment& deployment) {
       "vLLM would not start with --block-size %d: this model's attention back end takes multiples "
       "of %d",
       asked, multiple);
-  if (settings.from_server()) Fail("%s", reason);
-  if (multiple > kUsualMultiple) deployment.warnings.push_back(reason);
+  const bool is_sure = multiple > kUsualMultiple || kUsualMultiple % asked != 0;
+  if (settings.from_server() && is_sure) Fail("%s", reason);
+  if (settings.from_server() || multiple > kUsualMultiple) deployment.warnings.push_back(reason);
 }
 
 void PageIntoBlocks(const Settings& settings, Deployment& deployment) {
@@ -77,12 +81,14 @@ void PageIntoBlocks(const Settings& settings, Deployment& deployment) {
 }  // namespace
 
 Deployment PageModel(Settings& settings, const Policies& policies, ModelCache* models) {
-  Deployment deployment = {
-      .layout = AsServed(models ? models->Of(settings) : ModelOf(settings), settings),
-      .release = ReleaseOf(settings)};
+  Layout model = models ? models->Of(settings) : ModelOf(settings);
+  if (model.plan) FollowPlan(*model.plan, settings);
+  Deployment deployment = {.layout = AsServed(std::move(model), settings),
+                           .release = ReleaseOf(settings)};
   if (!deployment.release.caveat.empty()) deployment.warnings.push_back(deployment.release.caveat);
   deployment.admission = SetGpuAndEngineDefaults(settings, policies);
   deployment.placement = PlacementOf(settings);
+  if (deployment.layout.plan) deployment.placement.attention_backend.clear();
   const bool is_radix = settings.Is(kSetting.cache_style, "radix");
   if (settings.Is(kSetting.engine, "sglang")) {
     SetSglangModelDefaults(settings, deployment.layout, deployment.placement);

@@ -16,6 +16,18 @@
 namespace kvsim::internal {
 namespace {
 
+// All that ModelOf reads.
+std::string ModelKey(const Settings& settings) {
+  std::string key;
+  const auto add = [&](std::string_view name) {
+    key.append(settings.Has(name) ? settings.ToText(name) : "").push_back('\0');
+  };
+  add(kSetting.model);
+  add(kSetting.hf_overrides);
+  std::ranges::for_each(kUniformModelSettings, add);
+  return key;
+}
+
 bool HasDraftModel(const Settings& settings) {
   return settings.Has(kSetting.speculative_method) &&
          !settings.Is(kSetting.speculative_method, "ngram");
@@ -53,7 +65,7 @@ void AddRedundantExperts(std::int64_t copies, Weights& weights) {
 // EAGLE's drafter is a checkpoint of its own, nearly always of one layer like the model's. A layout
 // that gives no weights is a sketch, and has only the draft layers that it lists.
 void AssumeDraftModel(const Settings& settings, Layout& layout) {
-  if (!layout.draft_layers.empty() || !layout.weights || layout.plan) return;
+  if (!layout.draft_layers.empty() || !layout.weights) return;
   if (settings.from_server() && settings.Is(kSetting.speculative_method, "mtp")) {
     Fail(
         "kvsim knows no prediction module (MTP) of %s: size --with-vllm asks vLLM itself, or list "
@@ -125,14 +137,13 @@ Layout ModelOf(const Settings& settings) {
                        settings.Get(kSetting.head_dim), settings.Find(kSetting.sliding_window));
 }
 
+void ModelCache::Add(const Settings& settings, Layout layout) {
+  const std::scoped_lock lock(mutex_);
+  models_.emplace(ModelKey(settings), std::move(layout));
+}
+
 const Layout& ModelCache::Of(const Settings& settings) {
-  std::string key;
-  const auto add = [&](std::string_view name) {
-    key.append(settings.Has(name) ? settings.ToText(name) : "").push_back('\0');
-  };
-  add(kSetting.model);
-  add(kSetting.hf_overrides);
-  std::ranges::for_each(kUniformModelSettings, add);
+  std::string key = ModelKey(settings);
   const std::scoped_lock lock(mutex_);
   auto found = models_.find(key);
   if (found == models_.end()) found = models_.emplace(std::move(key), ModelOf(settings)).first;
@@ -140,6 +151,7 @@ const Layout& ModelCache::Of(const Settings& settings) {
 }
 
 Layout AsServed(Layout layout, const Settings& settings) {
+  if (layout.plan) return layout;
   if (settings.Get(kSetting.mla_disable)) DisableMla(layout);
   if (HasDraftModel(settings)) AssumeDraftModel(settings, layout);
   if (layout.weights && settings.Has(kSetting.quantization)) {

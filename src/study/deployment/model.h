@@ -18,6 +18,8 @@ class ModelCache {
  public:
   // As ModelOf. The result lives as long as the cache.
   const Layout& Of(const Settings& settings);
+  // Makes `layout` the model of such settings.
+  void Add(const Settings& settings, Layout layout);
 
  private:
   std::mutex mutex_;

@@ -14,6 +14,7 @@
 #include "study/metric/or_null.h"
 #include "study/metric/summary_json.h"
 #include "study/size/parallelism.h"
+#include "study/size/with_vllm.h"
 
 namespace kvsim {
 
@@ -178,6 +179,11 @@ Json SizeWarnings(const Deployment& deployment, const Settings& settings, Tokens
 }  // namespace
 
 Json Size(const Settings& settings) {
+  ModelCache models;
+  return Size(settings, models);
+}
+
+Json internal::Size(const Settings& settings, ModelCache& models) {
   const std::vector<Tokens> lengths = CountsIn(settings, "lengths");
   std::vector<Tokens> tokens = CountsIn(settings, "tokens");
   std::vector<std::int64_t> batches = CountsIn(settings, "batch");
@@ -192,7 +198,6 @@ Json Size(const Settings& settings) {
   const Tokens longest = asked.empty() ? 0 : std::ranges::max(asked);
 
   Settings effective = settings;
-  ModelCache models;
   const Deployment deployment = Deploy(effective, longest, {}, &models);
   if (asked.empty()) tokens = {deployment.limits.max_model_len};
   Json rows = Json::array();

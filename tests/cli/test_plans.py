@@ -1,0 +1,218 @@
+"""`size` pages a model as the real vLLM planned it, and refuses a server that would not start."""
+
+import csv
+import json
+import shlex
+
+import pytest
+
+GIB = 2**30
+FACTS = ("block_size", "block_bytes", "groups", "blocks_per_request", "max_model_len")
+MTP = """--speculative-config '{"method": "mtp", "num_speculative_tokens": %d}'"""
+
+# What vLLM's own code planned for the configs of these built-in models.
+PLANS = [
+    ("0.36", "h100", "llama-3.1-8b", (64, 8388608, 1, 2048, 131072)),
+    ("0.33", "h100", "llama-3.1-8b", (16, 2097152, 1, 8192, 131072)),
+    ("0.33", "b200", "deepseek-v3", (32, 2248704, 1, 5120, 163840)),
+    (
+        "0.36",
+        "b200",
+        "deepseek-v3 --attention-backend CUTLASS_MLA",
+        (128, 8994816, 1, 1280, 163840),
+    ),
+    ("0.36", "h100", "deepseek-v3 -tp 8 " + MTP % 1, (64, 4571136, 1, 2560, 163840)),
+    ("0.33", "h100", "deepseek-v3.2", (64, 5012736, 1, 2560, 163840)),
+    ("0.36", "h100", "deepseek-v3.2 --kv-cache-dtype fp8", (64, 3076352, 1, 2560, 163840)),
+    ("0.36", "b200", "deepseek-v3.2 --kv-cache-dtype fp8", (64, 2764032, 1, 2560, 163840)),
+    ("0.36", "h100", "deepseek-v4-flash", (256, 1002240, 5, 10778, 1048576)),
+    ("0.36", "h100", "deepseek-v4.1-flash", (64, 116928, 9, 20004, 1048576)),
+    ("0.36", "b200", "deepseek-v4.1-flash -tp 4", (128, 152064, 7, 13338, 1048576)),
+    ("0.36", "b200", "glm-5.2 -tp 8 " + MTP % 3, (64, 3098112, 1, 16384, 1048576)),
+    ("0.36", "h100", "kimi-k2 -tp 8 -dcp 8", (64, 4497408, 1, 256, 131072)),
+    ("0.36", "h100", "kimi-k3 -tp 8 -pp 2", (768, 11501568, 4, 1375, 1048576)),
+    ("0.33", "h100", "minimax-m3", (128, 17596416, 1, 8192, 1048576)),
+    ("0.36", "h100", "gemma-3-27b -pp 2", (64, 2621440, 7, 4454, 131072)),
+    ("0.36", "a100-80gb", "gemma-4-26b-a4b", (64, 2621440, 6, 2523, 262144)),
+    ("0.33", "b200", "gemma-4-26b-a4b", (64, 2621440, 6, 4693, 262144)),
+    ("0.36", "h100", "qwen3.5-27b " + MTP % 2, (832, 57933824, 4, 331, 262144)),
+    ("0.33", "a100-80gb", "qwen3.5-27b", (784, 51380224, 4, 341, 262144)),
+    ("0.36", "h100", "qwen3.8-flash-next -tp 4 " + MTP % 3, (832, 11767808, 6, 341, 262144)),
+]
+
+
+def planned(kvsim, version, gpu, command):
+    flags = ("--engine-version", version, "--gpu", gpu, "--kv-cache-memory-bytes", 2**40)
+    pool = kvsim.json("size", *flags, "--serve", "vllm serve " + command)["pool"]
+    return tuple(pool[fact] for fact in FACTS)
+
+
+@pytest.mark.parametrize(("version", "gpu", "command", "facts"), PLANS)
+def test_a_built_in_model_is_paged_as_vllm_planned_it(kvsim, version, gpu, command, facts):
+    assert planned(kvsim, version, gpu, command) == facts
+
+
+def test_every_public_plan(kvsim, shared):
+    with (shared / "plans/plans.csv").open() as file:
+        plans = [plan for plan in csv.DictReader(file) if not plan["error"]]
+    for plan in plans:
+        command = f"{shlex.quote(str(shared / 'models' / plan['config']))} {plan['flags']}"
+        facts = tuple(int(plan[fact]) for fact in FACTS)
+        assert planned(kvsim, plan["version"], plan["gpu"], command) == facts, command
+    assert len(plans) >= 209
+
+
+@pytest.mark.parametrize(
+    "model", ["deepseek-v4-flash", "deepseek-v4.1-flash", "qwen3.8-flash-next", "glm-5.2"]
+)
+def test_a_replay_uses_the_same_paging(kvsim, model):
+    flags = ("--model", model, "--kv-cache-memory-bytes", "40GiB", "--max-model-len", 16384)
+    blocks = list(range(12))
+    run = kvsim.json("run", kvsim.trace((6000, 9, 0, blocks), (6000, 9, 90_000, blocks)), *flags)
+    sized = kvsim.json("size", *flags)["pool"]
+
+    assert [run["pool"][fact] for fact in FACTS[:3]] == [sized[fact] for fact in FACTS[:3]]
+    assert run["tokens"]["hit"] == 5999 // sized["block_size"] * sized["block_size"]
+    assert "approximated" not in str(run["assumptions"])
+
+
+@pytest.mark.parametrize(
+    ("version", "block_size", "utilization", "overlaps"),
+    [
+        ("0.36.0", 64, 1, True),
+        ("0.33", 16, 0.92, True),
+        ("v0.19.1", 16, 0.9, True),
+        ("0.11", 16, 0.9, False),
+    ],
+)
+def test_each_release_has_its_own_defaults(kvsim, version, block_size, utilization, overlaps):
+    result = kvsim.json(
+        "size", "--model", "llama-3.1-8b", "--gpu", "h100", "--engine-version", version
+    )
+    names = ("block-size", "gpu-memory-utilization", "async-scheduling")
+
+    assert [result["settings"][name] for name in names] == [block_size, utilization, overlaps]
+    assert ("the nearest" in str(result["warnings"])) == (utilization == 0.9)
+
+
+def test_a_release_that_is_none_is_refused(kvsim):
+    for version in ("latest", "0.3"):
+        flags = ("--model", "llama-3.1-8b", "--engine-version", version)
+        assert "must be a release of vLLM" in kvsim.error("size", *flags)
+
+
+def test_graphs_and_the_extensible_caches_margin_come_out_of_the_pool(kvsim):
+    def overhead(*flags):
+        flags += ("--model", "llama-3.1-8b", "--gpu", "h100")
+        return kvsim.json("size", *flags)["overhead_bytes"]
+
+    peak = 14 * 128_256 * 1024
+    old = overhead("--engine-version", "0.19")
+    assert overhead("--engine-version", "0.33") - old == 32 * 102 * 192 * 1024
+    assert overhead("--enforce-eager") - old == GIB // 2 + peak * 3 // 4
+    assert overhead("--enforce-eager", "--gpu-memory-utilization", 0.9) == old
+
+
+def test_experts_are_spread_over_data_parallel_ranks(kvsim):
+    result = kvsim.json("size", "--model", "deepseek-v3", "-dp", 8, "--replicas", 2)
+
+    assert result["weights_bytes"] == pytest.approx(100_840_747_360, rel=0.01)  # as vLLM built it
+    assert result["deployment"]["gpus"] == 16
+
+
+def test_one_table_sets_tensor_beside_data_parallelism_for_a_latent_cache(kvsim):
+    flags = ("size", "--model", "deepseek-v3", "--gpu", "h200")
+    rows = kvsim.json(*flags, "-tp", 8)["parallelism"]
+    each_rank = kvsim.json(*flags, "-dp", 8)["pool"]["token_capacity"]
+
+    assert [(row["data_parallel_size"], row["given"]) for row in rows[::4]] == [(1, 1), (8, 0)]
+    assert rows[-1]["token_capacity"] == 8 * each_rank
+    assert rows[1]["token_capacity"] == 8 * rows[0]["token_capacity"]  # context parallelism
+    assert (
+        kvsim.json("size", "--model", "qwen3-32b", "--gpu", "h200", "-tp", 8)["parallelism"] == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "tokens"),
+    [
+        (
+            "qwen3.5-27b --engine-version 0.33 --num-gpu-blocks-override 1487 "
+            "--no-enable-prefix-caching --max-model-len 32768",
+            1_082_800,
+        ),
+        ("kimi-k2 -tp 8 -dcp 8 --kv-cache-memory-bytes 46.805GiB", 5_721_088),
+        ("llama-3.1-8b --logged-kv-tokens 400000 --kv-cache-memory-bytes 48.83GiB", 400_000),
+    ],
+)
+def test_the_token_capacity_is_the_one_that_vllm_logs(kvsim, flags, tokens):
+    assert kvsim.json("size", "--model", *flags.split())["pool"]["token_capacity"] == tokens
+
+
+def test_speculation_on_a_hybrid(kvsim):
+    flags = "-tp 2 --kv-cache-dtype fp8 --kv-cache-memory-bytes 5.33GiB --max-num-seqs 2"
+    pool = kvsim.json("size", "--serve", f"vllm serve qwen3.5-27b {flags} {MTP % 3}")["pool"]
+
+    assert (pool["blocks"], pool["block_size"]) == (205, 1600)
+    assert pool["block_bytes"] == 17 * 1600 * 1024
+    assert pool["blocks_per_request"] == 164 + 3 * (2 + 3 + 1)
+
+
+def test_a_pooled_index_key_takes_132_bytes_for_its_four_tokens(kvsim, shared):
+    result = kvsim.json("size", "--model", shared / "faults/glm-5.3-flash.json")
+    assert result["bytes_per_token"] == 11 * (2 * 512 + 33)
+
+
+@pytest.mark.parametrize(
+    ("command", "reason", "advice"),
+    [
+        ("llama-3.1-70b -tp 2", "max seq len", "starts with --max-model-len"),
+        ("qwen3.5-27b --max-model-len 8192", "exceeds the", "give the server --max-num-seqs"),
+        ("qwen3-8b --max-model-len 131072", "past the model's own limit", "--hf-overrides"),
+        ("glm-5 -tp 64 --block-size 32", "multiples of 64", "multiples of 64"),
+    ],
+)
+def test_a_server_that_would_not_start_is_refused_only_if_pasted(kvsim, command, reason, advice):
+    error = kvsim.error("size", "--gpu", "h100", "--serve", "vllm serve " + command)
+    warnings = kvsim.json("size", "--gpu", "h100", "--model", *command.split())["warnings"]
+
+    assert "vLLM would not start" in error
+    assert reason in error
+    assert advice in str(warnings)
+
+
+def test_a_config_with_no_limit_has_vllms_until_a_request_needs_more(kvsim):
+    config = kvsim.write("bare.json", json.dumps({"n_layer": 1, "n_head": 1, "n_embd": 64}))
+
+    assert kvsim.json("size", "--model", config)["pool"]["max_model_len"] == 2048
+    longer = kvsim.json("run", kvsim.trace((3000, 1)), "--model", config)
+    assert longer["requests"]["finished"] == 1
+    assert "--max-model-len" in str(longer["warnings"])
+
+
+def test_overrides_change_a_built_ins_limit_and_nothing_else(kvsim):
+    flags = ("size", "--model", "qwen3-8b", "--hf-overrides")
+
+    assert kvsim.json(*flags, '{"max_position_embeddings": 99}')["pool"]["max_model_len"] == 99
+    assert "config.json" in kvsim.error(*flags, '{"num_hidden_layers": 2}')
+
+
+def test_without_mla_whole_heads_are_cached(kvsim):
+    result = kvsim.json("size", "--model", "deepseek-v3", "--mla-disable")
+    assert result["bytes_per_token"] == 61 * 128 * 192 * 2 * 2
+
+
+def test_a_recorded_plan_holds_only_for_its_settings(kvsim):
+    plan = {
+        "settings": {"engine-version": "0.33.0", "tensor-parallel-size": "2"},
+        "block_size": 32,
+        "block_bytes": 4096,
+        "groups": [{"kind": "full", "block_size": 32, "payload": 100}],
+    }
+    layers = [{"kind": "full", "kv_heads": 2, "head_dim": 25}]
+    layout = kvsim.write("plan.json", json.dumps({"cache_layers": layers, "plan": plan}))
+
+    run = kvsim.json("run", kvsim.trace((40, 1)), "--model", layout)
+    assert (run["ledger"]["peak"]["allocated_bytes"], run["deployment"]["gpus"]) == (8192, 2)
+    assert "plan for --tensor-parallel-size 2" in kvsim.error("size", "--model", layout, "-tp", 1)
+    assert "Python package" in kvsim.error("size", "--model", layout, "--with-vllm")
