@@ -35,54 +35,54 @@ inline Observed Observe(const Trace& trace, const EngineConfig& config,
 }
 
 // Each record as a row of numbers, in the order of its declaration.
-using Row = std::vector<double>;
+using Figures = std::vector<double>;
 
-inline void Append(Row& row, double value) { row.push_back(value); }
+inline void Append(Figures& row, double value) { row.push_back(value); }
 
 template <typename Number, std::size_t kSize>
-void Append(Row& row, const std::array<Number, kSize>& values) {
+void Append(Figures& row, const std::array<Number, kSize>& values) {
   row.insert(row.end(), values.begin(), values.end());
 }
 
-inline void Append(Row& row, const Row& values) {
+inline void Append(Figures& row, const Figures& values) {
   row.insert(row.end(), values.begin(), values.end());
 }
 
 template <typename... Fields>
-Row RowOfFields(const Fields&... fields) {
-  Row row;
+Figures RowOfFields(const Fields&... fields) {
+  Figures row;
   (Append(row, fields), ...);
   return row;
 }
 
-inline Row RowOf(const StepRecord& s) {
+inline Figures RowOf(const StepRecord& s) {
   return RowOfFields(s.replica, s.step, s.start, s.duration, s.running, s.waiting,
                      s.scheduled_tokens, s.preemptions, s.ledger);
 }
 
-inline Row RowOf(const Outcome& o) {
+inline Figures RowOf(const Outcome& o) {
   return RowOfFields(o.arrival, o.first_scheduled, o.first_token, o.finish, o.stalled,
                      o.output_tokens, o.hit_tokens, o.host_hit_tokens, o.preemptions, o.replica,
                      static_cast<int>(o.status), static_cast<int>(o.reason));
 }
 
-inline Row RowOf(const Usage& u) {
+inline Figures RowOf(const Usage& u) {
   return RowOfFields(u.mean, u.peak, u.running.mean, u.running.peak, u.waiting.mean, u.waiting.peak,
                      u.table_entries.mean, u.table_entries.peak, u.host_bytes.mean,
                      u.host_bytes.peak);
 }
 
-inline Row RowOf(const Interval& i) {
+inline Figures RowOf(const Interval& i) {
   return RowOfFields(i.start, i.duration, RowOf(i.usage), i.preemptions, i.prompt_tokens,
                      i.hit_tokens);
 }
 
-inline Row RowOf(const HostTraffic& h) {
+inline Figures RowOf(const HostTraffic& h) {
   return RowOfFields(h.stored_bytes, h.loaded_bytes, h.evicted_bytes, h.load_time,
                      h.prefill_time_saved);
 }
 
-inline Row RowOf(const Activity& a) {
+inline Figures RowOf(const Activity& a) {
   const FirstPreemption p = a.first_preemption.value_or(FirstPreemption{});
   return RowOfFields(a.steps, a.end, a.computed_tokens, a.recomputed_tokens, a.preemptions, p.time,
                      p.replica, p.step, p.victim, p.needed_by, p.ledger, RowOf(a.usage), a.at_peak,
@@ -92,11 +92,11 @@ inline Row RowOf(const Activity& a) {
 template <typename Record>
 testing::AssertionResult SameRows(const std::vector<Record>& a, const std::vector<Record>& b) {
   for (std::size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
-    const Row left = RowOf(a[i]);
-    const Row right = RowOf(b[i]);
+    const Figures left = RowOf(a[i]);
+    const Figures right = RowOf(b[i]);
     if (left == right) continue;
     testing::Message lines;
-    for (const Row& row : {left, right}) {
+    for (const Figures& row : {left, right}) {
       lines << "\n ";
       for (const double value : row) lines << " " << value;
     }
