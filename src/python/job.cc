@@ -10,17 +10,22 @@
 #include <tuple>
 
 #include "kvsim/batch.h"
+#include "kvsim/error.h"
 #include "kvsim/layout.h"
 #include "python/bindings.h"
 #include "python/interrupt.h"
 #include "python/result.h"
+#include "settings/rows.h"
 #include "settings/table.h"
+#include "study/batch/runs.h"
+#include "study/deployment/model.h"
+#include "study/metric/summary_json.h"
 
 namespace kvsim::python {
 namespace {
 
-// The values given, the defaults, and the warnings.
-using SettingsState = std::tuple<SettingTexts, SettingTexts, std::vector<std::string>>;
+// The values given, the defaults, the warnings, and whether a server gave some.
+using SettingsState = std::tuple<SettingTexts, SettingTexts, std::vector<std::string>, bool>;
 
 SettingsState SettingsOf(const Job& job) {
   SettingTexts defaults;
@@ -29,14 +34,15 @@ SettingsState SettingsOf(const Job& job) {
       defaults.emplace_back(name, job.settings.ToText(name));
     }
   }
-  return {ToTexts(job.settings), defaults, job.settings.warnings()};
+  return {ToTexts(job.settings), defaults, job.settings.warnings(), job.settings.from_server()};
 }
 
 Job MakeJob(std::shared_ptr<const Trace> trace, const SettingsState& state) {
-  const auto& [given, defaults, warnings] = state;
+  const auto& [given, defaults, warnings, from_server] = state;
   Job job = {.trace = std::move(trace), .settings = FromTexts(given)};
   for (const auto& [name, text] : defaults) job.settings.SetDefault(name, text);
   for (const std::string& warning : warnings) job.settings.AddWarning(warning);
+  if (from_server) job.settings.set_from_server();
   return job;
 }
 
@@ -44,9 +50,28 @@ std::optional<std::string> TextOf(const Job& job, const std::string& name) {
   return job.settings.Has(name) ? std::optional(job.settings.ToText(name)) : std::nullopt;
 }
 
-std::pair<std::string, std::string> Summarize(const Job& job, const Policies& policies) {
-  const JobResult result = RunJob(job, {.policies = policies});
-  return {Dump(result.summary), result.error};
+// The model that the job names, as a layout file's text. Nothing if it names none, or one that
+// cannot be read here; its run then says why.
+std::optional<std::string> LayoutText(const Job& job) {
+  if (!job.settings.Has(kSetting.model)) return std::nullopt;
+  try {
+    return Dump(LayoutToJson(job.models ? job.models->Of(job.settings) : ModelOf(job.settings)));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// `layout_file` holds the job's LayoutText, and is read in place of the model's own files.
+std::pair<std::string, std::string> Summarize(const Job& job, const Policies& policies,
+                                              const std::optional<std::string>& layout_file) {
+  Job local = job;
+  if (layout_file) local.settings.Set(kSetting.model, *layout_file).Unset(kSetting.hf_overrides);
+  Attempt attempt = TryJob(local, {.policies = policies});
+  if (!attempt.run) return {Dump(nullptr), attempt.error};
+  for (const std::string_view name : {kSetting.model.name, kSetting.hf_overrides.name}) {
+    if (job.settings.Has(name)) attempt.run->settings.Set(name, job.settings.ToText(name));
+  }
+  return {Dump(ToJson(*attempt.run)), ""};
 }
 
 Answer RunWhole(const Job& job, const Policies& policies) {
@@ -67,12 +92,10 @@ void BindJobs(nb::module_& module) {
                    [](const Job& job) { return reinterpret_cast<std::uintptr_t>(job.trace.get()); })
       .def_prop_ro("settings", SettingsOf)
       .def("get", TextOf)
-      .def("set", [](Job& job, const std::string& name,
-                     const std::string& text) { job.settings.Set(name, text); })
-      .def("summarize", Summarize, nb::call_guard<nb::gil_scoped_release>())
+      .def("layout", LayoutText)
+      .def("summarize", Summarize, nb::arg("policies"), nb::arg("layout_file").none(),
+           nb::call_guard<nb::gil_scoped_release>())
       .def("run", RunWhole);
-  module.def("layout_json",
-             [](const std::string& model) { return Dump(LayoutToJson(LoadLayout(model))); });
 }
 
 }  // namespace kvsim::python

@@ -31,6 +31,16 @@ def test_compare_equals_the_local_result_without_sharing_a_file(address):
     assert remote.summary == kvsim.compare("chat.jsonl", **grid).summary
 
 
+def test_fit_ranks_its_candidates_as_it_does_locally(address):
+    goal = {"find": "replicas", "require": "concurrency.peak > 0", "repeats": 1, "end": "10s"}
+    goal |= {"model": "llama-3.1-8b", "gpu": ["h100", "h200"]}
+    goal["hf_overrides"] = '{"max_position_embeddings": 65536}'
+
+    remote = kvsim.fit("chat.jsonl", **goal, ray=address)
+
+    assert remote.summary == kvsim.fit("chat.jsonl", **goal).summary
+
+
 def test_the_check_command_equals_the_local_result(address, command):
     example = manual.ROOT / "docs/example"
     line = f"check {example}/scenarios.toml --admission {example}/headroom.py:Headroom --json"

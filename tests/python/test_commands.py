@@ -87,6 +87,9 @@ def test_a_table_equals_its_csv(name, replicas):
     with Path("table.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert list(frame) == list(rows[0])
+    if name == "steps":  # they are in order only within each replica
+        frame = frame.sort_values("replica", kind="stable")
+        rows.sort(key=lambda row: int(row["replica"]))
     for column in frame.select_dtypes("number"):
         written = [float(row[column] or "nan") for row in rows]
         np.testing.assert_allclose(frame[column].to_numpy(float, na_value=np.nan), written, 1e-6)
@@ -220,3 +223,19 @@ def test_prefill_settings_and_a_servers_file_are_keywords_too(folder):
     for keywords in ({"prefill": {"max_num_seqs": 4}}, {"prefill_max_num_seqs": 4}):
         settings = kvsim.size(serve=Path("serve.sh"), **keywords).summary["settings"]
         assert (settings["max-num-seqs"], settings["prefill.max-num-seqs"]) == (8, 4)
+
+
+def test_fit_ranks_lists_by_price():
+    goal = {"find": "replicas", "require": "steps > 0", "repeats": 0, "end": "5s"}
+    lists = {"gpu": ["h100", "l40s"], "gpu_price": {"h100": 3, "l40s": 1}}
+
+    table = kvsim.fit("chat.jsonl", model="llama-3.1-8b", **goal, **lists, allow=["rejected"]).table
+
+    assert table["varied.gpu"].tolist() == ["l40s", "h100"]
+    assert table["cost_per_hour"].tolist() == [1, 3]
+
+
+def test_verbose_logs_why_requests_wait(capfd):
+    kvsim.run("chat.jsonl", **MODEL, max_num_seqs=1, end="5s", verbose=True)
+
+    assert "waits, since --max-num-seqs" in capfd.readouterr().err

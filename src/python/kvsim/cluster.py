@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -28,14 +27,11 @@ def _trace(reference: Any) -> _core.Trace:
 
 def _run_one(job: dict[str, Any], policies: _core.Policies) -> Outcome:
     native = _core.Job(_trace(job["trace"]), job["settings"])
-    model = native.get("model")
-    if model is None or job["layout"] is None:
-        return native.summarize(policies)
+    if job["layout"] is None:
+        return native.summarize(policies, None)
     with tempfile.NamedTemporaryFile("w", suffix=".json") as layout:
         Path(layout.name).write_text(job["layout"])
-        native.set("model", layout.name)
-        summary, error = native.summarize(policies)
-    return summary.replace(layout.name, json.dumps(model)[1:-1]), error.replace(layout.name, model)
+        return native.summarize(policies, layout.name)
 
 
 def _run_some(jobs: list[dict[str, Any]], classes: dict[str, type]) -> list[Outcome]:
@@ -43,15 +39,8 @@ def _run_some(jobs: list[dict[str, Any]], classes: dict[str, type]) -> list[Outc
     return [_run_one(job, policies) for job in jobs]
 
 
-def _layout(model: str | None) -> str | None:
-    """A model that cannot be read here is left for its job to report."""
-    with contextlib.suppress(_core.Error):
-        return _core.layout_json(model) if model else None
-    return None
-
-
 def _classes_in_files(jobs: list[_core.Job]) -> dict[str, type]:
-    """A policy that cannot be loaded here is left for its job to report, too."""
+    """A policy that cannot be loaded here is left for its job to report."""
     classes: dict[str, type] = {}
     for name in {job.get("admission") or "" for job in jobs}:
         if ".py:" in name:
@@ -60,8 +49,13 @@ def _classes_in_files(jobs: list[_core.Job]) -> dict[str, type]:
     return classes
 
 
-def run_jobs(address: str, jobs: list[_core.Job], classes: dict[str, type]) -> list[Outcome]:
-    """A run is a pure function, so Ray may repeat those of a worker that dies."""
+def run_jobs(
+    address: str, jobs: list[_core.Job], classes: dict[str, type], traces: dict[int, Any]
+) -> list[Outcome]:
+    """A run is a pure function, so Ray may repeat those of a worker that dies.
+
+    `traces` keeps those that the cluster has, from one batch of a study to the next.
+    """
     if not ray.is_initialized():
         try:
             ray.init(address=address, logging_level="error", log_to_driver=False)
@@ -69,14 +63,11 @@ def run_jobs(address: str, jobs: list[_core.Job], classes: dict[str, type]) -> l
             raise _core.Error(f"--ray {address}: {error}") from error
 
     classes = classes | _classes_in_files(jobs)
-    traces = {key: ray.put(trace) for key, trace in {j.trace_key: j.trace for j in jobs}.items()}
-    layout = functools.cache(_layout)
+    for job in jobs:
+        if job.trace_key not in traces:
+            traces[job.trace_key] = ray.put(job.trace)
     packed = [
-        {
-            "trace": traces[job.trace_key],
-            "settings": job.settings,
-            "layout": layout(job.get("model")),
-        }
+        {"trace": traces[job.trace_key], "settings": job.settings, "layout": job.layout()}
         for job in jobs
     ]
     task = ray.remote(_run_some)

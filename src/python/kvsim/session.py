@@ -28,6 +28,7 @@ def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
 class Session:
     def __init__(self, classes: Mapping[str, type] | None = None) -> None:
         self.classes = dict(classes or {})
+        self._traces_on_ray: dict[int, Any] = {}
 
     def text(self, value: Any) -> str:
         """A value as the command line would have it. A policy's class goes by its name."""
@@ -86,7 +87,7 @@ class Session:
     def _run_on_ray(self, address: str, jobs: Sequence[_core.Job]) -> list[tuple[str, str]]:
         from kvsim import cluster
 
-        return cluster.run_jobs(address, list(jobs), self.classes)
+        return cluster.run_jobs(address, list(jobs), self.classes, self._traces_on_ray)
 
     def _plan_with_vllm(self, request: str) -> str:
         from kvsim.vllm import planner
