@@ -44,6 +44,7 @@ struct ComparisonVerdict {
   // The run to take, then any that are as good. Empty if none can be recommended.
   std::vector<std::size_t> best;
   std::vector<Difference> differences;
+  std::vector<std::string> by_gpus;  // the same among runs on equally many GPUs, if counts differ
 };
 
 struct Comparison {

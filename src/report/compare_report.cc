@@ -101,7 +101,8 @@ std::string TextReport(const CompareResult& result) {
   return FactsText(DeploymentFacts(RunsThatStarted(comparison))) + "\n" +
          RowsText(CompareRows(comparison)) + "\n" + Paragraphs("- ", CompareNotes(comparison)) +
          (differences.empty() ? "" : "\nWhat differs by more than chance:\n") +
-         Paragraphs("  * ", differences) + "\n" + Wrap("", comparison.verdict.text);
+         Paragraphs("  * ", differences) + "\n" + Paragraphs("", comparison.verdict.by_gpus) +
+         (comparison.verdict.by_gpus.empty() ? "" : "\n") + Wrap("", comparison.verdict.text);
 }
 
 std::string HtmlReport(const CompareResult& result, const BatchOptions& /*options*/) {
@@ -112,6 +113,8 @@ std::string HtmlReport(const CompareResult& result, const BatchOptions& /*option
   const std::optional<RunSummary>& taken = comparison.runs[best.empty() ? 0 : best[0]].run;
   page.NameDeployment(taken ? *taken : *runs[0]);
   std::vector<std::string> answer = DifferenceLines(comparison);
+  answer.insert(answer.begin(), comparison.verdict.by_gpus.begin(),
+                comparison.verdict.by_gpus.end());
   answer.insert(answer.begin(), comparison.verdict.text);
   page.AddNotes("answer lead", answer);
   page.AddNotes("warning", comparison.warnings);

@@ -218,3 +218,17 @@ def test_a_sparse_attention_model_is_offered_only_the_blocks_that_its_back_end_t
     assert kvsim.json("compare", *base, "--block-size", "16,32,64")["verdict"]["best"] == [2]
     ranked = kvsim.json("fit", *base, "--block-size", "16,64", "--require", "steps > 0")
     assert "multiple of 64" in ranked["candidates"][1]["error"]
+
+
+@pytest.mark.parametrize(
+    ("lists", "gpus"),
+    [
+        (("-tp", "1,2", "--data-parallel-size", "1,2"), [1, 2, 2, 4]),
+        (("--prefill-replicas", "0,1", "--replicas", "1,2"), [1, 2, 2, 3]),
+    ],
+)
+def test_runs_on_equally_many_gpus_get_a_recommendation_of_their_own(kvsim, chat, lists, gpus):
+    result = kvsim.json("compare", chat, *MODEL, "--gpu", "h100", "--end", "10s", *lists)
+    assert column(result, "deployment", "gpus") == gpus
+    (verdict,) = result["verdict"]["by_gpus"]
+    assert verdict.startswith("Of the runs on 2 GPUs: ")

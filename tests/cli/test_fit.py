@@ -166,6 +166,15 @@ def test_candidates_are_ranked_by_price_and_one_that_cannot_start_is_a_row(ranke
     assert "leave nothing" in rows[-1]["reason"]
 
 
+def test_prefill_replicas_are_found_and_priced_by_their_own_gpus(kvsim):
+    """Six prompts come at once, and a prefill engine takes two."""
+    flags = ("--prefill.max-num-seqs", 2, "--gpu", "h100", "--prefill.gpu", "l40s")
+    flags += ("--gpu-price", "h100=3,l40s=1", "--require", "latency.queue_ms.max < 15")
+    (found,) = fit(kvsim, kvsim.trace(*[(16, 4)] * 6), "prefill-replicas", *flags)["candidates"]
+    assert found["value"] > 1
+    assert (found["gpus"], found["cost_per_hour"]) == (found["value"] + 1, found["value"] + 3)
+
+
 def test_loads_are_ranked_by_the_gpus_for_each_unit(steady):
     rows = steady("-tp", "2,1", "--replicas", "1", "--require", "latency.queue_ms.max <= 1")
     assert [(row["value"], row["gpus"]) for row in rows["candidates"]] == [(10, 1), (10, 2)]

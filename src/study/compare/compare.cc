@@ -115,9 +115,10 @@ CompareResult Compare(TraceSource trace, Sweep sweep, int repeats, const BatchOp
   comparison.repeats = repeats;
   comparison.warnings = CommonWarnings(comparison.runs);
   // Memory that no client misses is no reason to stay on an old release.
-  comparison.verdict =
-      VerdictOn(comparison.runs, {.unchanged = Unchanged(unlisted, sweep, policies),
-                                  .weighs_memory = !ComparesReleases(comparison)});
+  const VerdictOptions judging{.unchanged = Unchanged(unlisted, sweep, policies),
+                               .weighs_memory = !ComparesReleases(comparison)};
+  comparison.verdict = VerdictOn(comparison.runs, judging);
+  comparison.verdict.by_gpus = VerdictsByGpus(comparison.runs, judging);
   if (const std::string doubt = DoubtOnSharing(*jobs[0].trace, comparison); !doubt.empty()) {
     comparison.verdict.text += " " + doubt;
   }

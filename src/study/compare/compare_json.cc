@@ -40,7 +40,8 @@ Json VerdictJson(const ComparisonVerdict& verdict) {
   return {{"text", verdict.text},
           {"recommended", verdict.best.empty() ? Json() : Json(verdict.best[0])},
           {"best", verdict.best},
-          {"differences", differences}};
+          {"differences", differences},
+          {"by_gpus", verdict.by_gpus}};
 }
 
 // The effective values that all rows share, and the lists.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <numeric>
 #include <string>
 #include <tuple>
@@ -9,6 +10,7 @@
 #include <variant>
 
 #include "absl/strings/str_format.h"
+#include "base/quantity.h"
 #include "settings/rows.h"
 #include "study/batch/grid.h"
 #include "study/compare/measures.h"
@@ -79,6 +81,10 @@ class Judge {
 RowList Judge::Contenders() {
   RowList rows(runs_.size());
   std::iota(rows.begin(), rows.end(), 0);
+  std::erase_if(rows, [&](std::size_t row) {
+    const std::optional<RunSummary>& run = runs_[row].run;
+    return options_.gpus && (!run || run->deployment.gpus != options_.gpus);
+  });
   for (const Handicap& handicap : kHandicaps) {
     const auto has = [&](std::size_t row) { return runs_[row].marks.contains(handicap.mark); };
     if (!handicap.is_fatal && std::ranges::all_of(rows, has)) continue;
@@ -226,6 +232,22 @@ ComparisonVerdict Judge::Decide() {
 
 ComparisonVerdict VerdictOn(std::span<const ComparedRun> runs, const VerdictOptions& options) {
   return Judge(runs, options).Decide();
+}
+
+std::vector<std::string> VerdictsByGpus(std::span<const ComparedRun> runs, VerdictOptions options) {
+  constexpr std::size_t kMostCounts = 8;
+  std::map<std::int64_t, int> rows_by_gpus;
+  for (const ComparedRun& row : runs) {
+    if (row.run) ++rows_by_gpus[row.run->deployment.gpus];
+  }
+  std::vector<std::string> verdicts;
+  for (const auto& [gpus, rows] : rows_by_gpus) {
+    if (rows == 1 || rows_by_gpus.size() == 1 || verdicts.size() == kMostCounts) continue;
+    options.gpus = gpus;
+    verdicts.push_back(absl::StrFormat("Of the runs on %s: %s", FormatCount(gpus, "GPU"),
+                                       VerdictOn(runs, options).text));
+  }
+  return verdicts;
 }
 
 }  // namespace kvsim::internal

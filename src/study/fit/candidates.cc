@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "base/fail.h"
 #include "base/quantity.h"
+#include "settings/prefill.h"
 #include "settings/rows.h"
 #include "study/batch/grid.h"
 #include "study/batch/paged_model.h"
@@ -36,16 +37,16 @@ void TakePilot(Attempt attempt, const FitQuery& query, const Goal& goal, Contest
   one.target.AimBy(one.pilot);
 }
 
-// `job` states no pool. Empty if the GPU has room for that of `run`, or is not known.
-std::string WhyPastTheGpu(Job job, const RunSummary& run, const Policies& policies) {
-  Settings& settings = job.settings;
+// `settings` state no pool. Empty if the GPU has room for `pool`, or is not known.
+std::string WhyPastTheGpu(Settings settings, const PoolSummary& pool, const Policies& policies,
+                          ModelCache* models) {
   if (!settings.Has(kSetting.gpu) && !settings.Has(kSetting.gpu_memory)) return "";
-  const Bytes needed = run.pool.bytes.value_or(0);
+  const Bytes needed = pool.bytes.value_or(0);
   const std::string lead =
       absl::StrFormat("a pool of %s does not fit the GPU", FormatBytes(needed));
   try {
     settings.Set(kSetting.max_model_len, "auto");
-    const Bytes room = Deploy(settings, 1, policies, job.models.get()).pool_bytes.value_or(0);
+    const Bytes room = Deploy(settings, 1, policies, models).pool_bytes.value_or(0);
     if (needed <= room) return "";
     return absl::StrFormat(
         "%s, which has room for %s; add replicas or tensor parallelism, or take a larger GPU", lead,
@@ -53,6 +54,14 @@ std::string WhyPastTheGpu(Job job, const RunSummary& run, const Policies& polici
   } catch (const Error& error) {
     return lead + ": " + error.what();
   }
+}
+
+// The same, of either side of `run`.
+std::string WhyPastTheGpu(const Job& job, const RunSummary& run, const Policies& policies) {
+  std::string why = WhyPastTheGpu(job.settings, run.pool, policies, job.models.get());
+  if (!why.empty() || !run.prefill) return why;
+  why = WhyPastTheGpu(PrefillSide(job.settings), run.prefill->pool, policies, job.models.get());
+  return why.empty() ? why : "on the prefill side, " + why;
 }
 
 void FillRow(const PriceList& prices, const Policies& policies, Contestant& one) {

@@ -73,6 +73,9 @@ std::string AdviceOn(const Condition& missed, const RunSummary& run) {
   const bool is_latency = Contains(missed.metric, "latency.") || Contains(missed.metric, "slo.");
   const bool queues = run.latency.queue_ms.p99 > run.latency.ttft_ms.p99.value_or(0) / 4;
   if (!is_latency) return "";
+  if (run.prefill) {
+    return "What binds is the other side's replicas, --kv-transfer-bandwidth or step time";
+  }
   return queues ? "Requests still queue there, so the engine's speed or its batch limits bind"
                 : "Requests hardly queue there, so step time binds: try a faster GPU or more "
                   "tensor parallelism";

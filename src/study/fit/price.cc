@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "model/gpu.h"
+#include "settings/prefill.h"
 #include "settings/rows.h"
 
 namespace kvsim::internal {
@@ -27,7 +28,9 @@ double PriceList::PriceOf(const Settings& settings) const {
 
 std::optional<double> PriceList::CostPerHour(const RunSummary& run) const {
   if (prices_.empty()) return std::nullopt;
-  return static_cast<double>(run.deployment.gpus) * PriceOf(run.settings);
+  const std::int64_t prefill_gpus = run.prefill ? run.prefill->gpus : 0;
+  return static_cast<double>(run.deployment.gpus - prefill_gpus) * PriceOf(run.settings) +
+         (run.prefill ? static_cast<double>(prefill_gpus) * PriceOf(PrefillSide(run.settings)) : 0);
 }
 
 }  // namespace kvsim::internal

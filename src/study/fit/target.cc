@@ -39,7 +39,8 @@ Sought SoughtBy(std::string_view setting) {
       setting == kSetting.kv_cache_memory_bytes.name) {
     return Sought::kPool;
   }
-  if (setting == kSetting.replicas.name || setting == "prefill-replicas") return Sought::kReplicas;
+  if (setting == kSetting.replicas.name || setting == kSetting.prefill_replicas.name)
+    return Sought::kReplicas;
   if (setting == kSetting.rate_scale.name) return Sought::kLoad;
   Fail(
       "--find must be kv-cache-memory-bytes, num-gpu-blocks-override, replicas, prefill-replicas "
@@ -65,8 +66,10 @@ FitTarget FitTarget::For(std::string setting, Job job, const Policies& policies)
   Settings& settings = target.job.settings;
   switch (SoughtBy(target.setting)) {
     case Sought::kReplicas: {
-      const double most = std::clamp<double>(std::ssize(target.job.trace->requests), 1, 1024);
-      target.dial = {.safest = most, .boldest = 1, .start = 1};
+      constexpr std::int64_t kMostRanks = 1024;
+      const std::int64_t most = std::min(std::ssize(target.job.trace->requests),
+                                         kMostRanks / settings.Get(kSetting.data_parallel_size));
+      target.dial = {.safest = std::max<double>(most, 1), .boldest = 1, .start = 1};
       break;
     }
     case Sought::kLoad:
