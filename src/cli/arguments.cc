@@ -99,7 +99,8 @@ ParsedFlags ParseWords(const Command& command, std::span<const std::string> word
     const auto known = std::ranges::find_if(spellings, [&](const Spelling& s) {
       return is("--", s.name) || flag == s.alias || (s.negatable && is("--no-", s.name));
     });
-    if (known == spellings.end()) RefuseFlag(command, flag);
+    // What follows a blank may be a pasted command, with its secrets.
+    if (known == spellings.end()) RefuseFlag(command, flag.substr(0, flag.find(' ')));
     const bool negated = is("--no-", known->name);
     const bool is_switch = known->placeholder.empty();
     const bool more = word + 1 != words.end();

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "kvsim/setting_sources.h"
+#include "settings/rows.h"
 #include "settings/table.h"
 
 namespace kvsim::internal {
@@ -58,7 +59,7 @@ void ProtectSettingPaths(const Sweep& sweep, Outputs& outputs) {
 // A second reading of a pipe would find nothing, or wait for ever.
 void RefusePipedModel(const Command& command, const Sweep& sweep) {
   std::vector<std::string> models;
-  if (sweep.fixed.Has("model")) models.push_back(sweep.fixed.Text("model"));
+  if (sweep.fixed.Has(kSetting.model)) models.push_back(sweep.fixed.Get(kSetting.model));
   for (const Sweep::Axis& axis : sweep.axes) {
     if (axis.name == "model") models = axis.values;
   }

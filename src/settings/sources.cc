@@ -22,8 +22,8 @@ std::string internal::PathBeside(const std::string& file, const Setting& row,
 }
 
 void internal::Overlay(Sweep& base, const Sweep& over) {
-  if (over.fixed.IsGiven("layers")) base.fixed.Unset("model");
-  if (over.fixed.IsGiven("model")) {
+  if (over.fixed.IsGiven(kSetting.layers)) base.fixed.Unset(kSetting.model);
+  if (over.fixed.IsGiven(kSetting.model)) {
     for (const std::string_view name : kUniformModelSettings) base.fixed.Unset(name);
   }
   base.Merge(over);

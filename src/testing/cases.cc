@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "kvsim/test_cases.h"
 #include "kvsim/trace_builder.h"
+#include "settings/rows.h"
 
 namespace kvsim::testing {
 
@@ -24,9 +25,12 @@ std::shared_ptr<const Trace> MakeTrace(const std::vector<Send>& sends) {
 
 Settings SmallEngine(Blocks blocks) {
   Settings settings;
-  settings.Set("layers", "1").Set("kv-heads", "1").Set("head-dim", "64").Set("block-size", "16");
-  settings.Set("num-gpu-blocks-override", absl::StrCat(blocks + 1));
-  settings.Set("step-time", absl::StrCat("linear:", 10 * kMillisecond, ",0,0"));
+  settings.Set(kSetting.layers, "1")
+      .Set(kSetting.kv_heads, "1")
+      .Set(kSetting.head_dim, "64")
+      .Set(kSetting.block_size, "16");
+  settings.Set(kSetting.num_gpu_blocks_override, absl::StrCat(blocks + 1));
+  settings.Set(kSetting.step_time, absl::StrCat("linear:", 10 * kMillisecond, ",0,0"));
   return settings;
 }
 

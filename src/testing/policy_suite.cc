@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "base/random.h"
 #include "kvsim/test_cases.h"
+#include "settings/rows.h"
 
 namespace kvsim::testing {
 
@@ -22,7 +23,7 @@ constexpr std::int64_t kMostSteps = 1'000'000;
 struct Workload {
   std::string name;
   std::vector<Send> sends;
-  Settings settings = SmallEngine(128).Set("max-model-len", "1024");
+  Settings settings = SmallEngine(128).Set(kSetting.max_model_len, "1024");
 };
 
 Workload RandomWorkload(std::string name, std::uint64_t seed) {
@@ -44,7 +45,7 @@ Workload RandomWorkload(std::string name, std::uint64_t seed) {
 // Each asks for more than the pool holds.
 std::vector<Workload> Pressures() {
   Workload windows = RandomWorkload("sliding windows", 2);
-  windows.settings.Set("sliding-window", "256");
+  windows.settings.Set(kSetting.sliding_window, "256");
   return {{"a burst", {{.prompt = 200, .output = 40, .count = 40}}},
           {"long outputs", {{.prompt = 16, .output = 700, .count = 8, .every_ms = 100}}},
           {"a shared system prompt",

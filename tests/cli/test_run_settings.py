@@ -54,15 +54,15 @@ def test_a_preset_yields_to_the_user(settings):
 def test_flags_beat_the_served_command_which_beats_the_config_file(kvsim, settings):
     kvsim.write("a.toml", "block_size = 64\nmax-num-seqs = 3\nwatermark = 0.25\n")
     serve = "vllm serve m --block-size 32 --max-num-seqs 5"
-    given = settings("--block-size", 8, "--serve", serve, "--config", "a.toml")
-    assert (given["block-size"], given["max-num-seqs"], given["watermark"]) == (8, 5, 0.25)
+    given = settings("--block-size", 48, "--serve", serve, "--config", "a.toml")
+    assert (given["block-size"], given["max-num-seqs"], given["watermark"]) == (48, 5, 0.25)
 
 
 def test_a_config_files_paths_are_relative_to_it(kvsim, settings):
     kvsim("size", *TINY, "--layout-out", kvsim.write("conf/tiny.json", ""))
-    kvsim.write("conf/a.toml", 'model = "tiny.json"\nserve = "vllm serve other --block-size 8"\n')
+    kvsim.write("conf/a.toml", 'model = "tiny.json"\nserve = "vllm serve other --block-size 48"\n')
     given = settings("--config", "conf/a.toml", model=[])
-    assert (given["model"], given["block-size"]) == ("conf/tiny.json", 8)
+    assert (given["model"], given["block-size"]) == ("conf/tiny.json", 48)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_vllms_yaml(kvsim, settings, flags):
             'a.toml:2: unknown setting "blok-size"; did you mean block-size?',
         ),
         ("a.toml", "block-size = -8", "a.toml:1: --block-size must be at least 1"),
-        ("a.toml", "block-size = [8, 16]", "kvsim compare takes a list"),
+        ("a.toml", "block-size = [8, 16]", "take lists"),
         ("a.toml", "\n\nblock-size 8", "a.toml:3: "),
         ("a.toml", "a = " + "[" * 9999, "a.toml:1: "),
         ("a.toml", "a." * 99999 + "a = 1", "a.toml:1: "),
@@ -111,7 +111,7 @@ def test_a_bad_config_file_names_its_line(kvsim, name, text, message):
         (["--blocksize", 8], "did you mean --block-size?"),
         (["--block-size"], "--block-size needs a value"),
         (["--block-size", "--watermark", 0], "--block-size needs a value"),
-        (["--block-size", "8,16"], "kvsim compare takes a list"),
+        (["--block-size", "8,16"], "take lists"),
         (["--max-num-seqs", "9" * 30], "must be a whole number"),
         (["--admission", "fifo"], "vllm"),
         (["--slo", "ttft=2"], "with units"),

@@ -58,3 +58,19 @@ def test_redundant_experts_weigh_what_the_others_do(kvsim):
 
     one_expert = 48 * 3 * 2048 * 768 * 2  # layers, matrices, their sides, bytes
     assert weights(32) - weights(0) == pytest.approx(32 * one_expert, rel=0.001)
+
+
+def test_a_scenarios_server_wins_over_the_defaults_and_loses_to_its_own_keys(kvsim):
+    kvsim.trace((8, 1))
+    kvsim.write("up.sh", "vllm serve llama-3.1-8b --block-size 32 --max-model-len 64")
+    kvsim.write(
+        "s.toml",
+        '[defaults]\ntrace = "trace.jsonl"\nblock-size = 16\n'
+        '[[scenario]]\nname = "a"\nserve = "@up.sh"\nmax-model-len = 128\n'
+        'require = ["pool.block_size == 32", "settings.max-model-len == 128"]\n',
+    )
+    kvsim("check", "s.toml")
+
+
+def test_a_command_quoted_with_its_flag_is_not_echoed(kvsim):
+    assert "hush" not in kvsim.error("size", "--serve vllm serve m --api-key hush")

@@ -24,6 +24,7 @@ TEST(ServeTest, EveryWayToStartVllmGivesTheSameSettings) {
            "python3 -m vllm.entrypoints.openai.api_server --model org/m -tp 2 --max-num-seqs 8",
            "docker run --rm --gpus all -p 80:80 vllm/vllm-openai --model org/m -tp 2 "
            "--max-num-seqs 8",
+           "ID=$(docker run -d vllm/vllm-openai org/m -tp 2 --max-num-seqs 8)\necho $ID",
            "docker run -it --name vllm -e N=8 own/image --model org/m -tp 2 --max-num-seqs 8",
            "docker run -e N=8 --entrypoint sh vllm/vllm-openai -c 'vllm serve org/m -tp 2 "
            "--max-num-seqs $N'",
@@ -259,8 +260,8 @@ TEST(ServeTest, BrokenTextIsAnError) {
   std::string doubling = "A=xxxxxxxx;";
   for (int i = 0; i < 64; ++i) doubling += "A=$A$A;";
   for (const std::string& command : std::vector<std::string>{
-           "", "ls -l", "vllm serve 'm", "vllm serve m -tp", "@absent", doubling,
-           "vllm serve m --hf-overrides '{\"a\":" + std::string(9999, '[') + "'"}) {
+           "", "ls -l", "vllm serve 'm", "vllm serve m -tp", "@absent", "vllm serve m -=x",
+           doubling, "vllm serve m --hf-overrides '{\"a\":" + std::string(9999, '[') + "'"}) {
     EXPECT_NE(ErrorOf(command), "") << command;
   }
 }

@@ -58,6 +58,13 @@ class CommandReader {
 
   bool ReadOperator() {
     if (variables_ == nullptr) return false;
+    // ID=$(docker run ...) is read as the command within.
+    for (const std::string_view start : {"$(docker ", "$(podman ", "$(sudo "}) {
+      if (left_.starts_with(start) && word_ && word_->ends_with('=')) {
+        Word() += "$(...)";
+        Take(1);
+      }
+    }
     if (left_.starts_with('(') && word_ && word_->ends_with('=')) {
       Word() += Take();
       EndWord();

@@ -8,6 +8,8 @@
 #include "base/fail.h"
 #include "base/suggest.h"
 #include "kvsim/check.h"
+#include "settings/rows.h"
+#include "settings/sources.h"
 #include "settings/table.h"
 #include "settings/toml.h"
 #include "study/batch/grid.h"
@@ -98,14 +100,24 @@ void ReadScenarioKey(std::string_view key, const toml::node& node, ScenarioDraft
     SetFromToml(key, node, draft.sweep);
   } else {
     std::vector<std::string> keys = SettingNames(kForRun);
-    keys.insert(keys.end(), {"name", "trace", "require", "allow", "baseline", "repeats"});
+    keys.insert(keys.end(), {"name", "trace", "serve", "require", "allow", "baseline", "repeats"});
     Fail("%s: unknown key \"%s\"%s", Where(node), key, DidYouMean(key, keys));
   }
 }
 
 ScenarioDraft ReadScenarioTable(const toml::node& node, ScenarioDraft draft) {
   if (!node.is_table()) Fail("%s: write [defaults] and [[scenario]] as tables", Where(node));
-  for (const auto& [key, value] : *node.as_table()) ReadScenarioKey(key, value, draft);
+  // A table's own keys win over its `serve`, and that wins over [defaults].
+  Sweep inherited = std::exchange(draft.sweep, {});
+  draft.sweep.fixed.SetDefault(kSetting.ignore_unmodelled,
+                               inherited.fixed.Get(kSetting.ignore_unmodelled));
+  for (const auto& [key, value] : *node.as_table()) {
+    if (key != "serve") ReadScenarioKey(key, value, draft);
+  }
+  if (const toml::node* serve = node.as_table()->get("serve"))
+    SetFromToml("serve", *serve, draft.sweep);
+  Overlay(inherited, draft.sweep);
+  draft.sweep = std::move(inherited);
   draft.scenario.line = static_cast<int>(node.source().begin.line);
   return draft;
 }

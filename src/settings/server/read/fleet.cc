@@ -216,12 +216,8 @@ class FleetReader {
     }
     Sweep sweep = (decode ? decode : prefill)->read.sweep;
     sweep.fixed = JoinSides(first, second);
-    if (FindSetting("prefill-replicas") == nullptr) {
-      Refuse("disaggregation");
-      return sweep;
-    }
-    sweep.fixed.Set("prefill-replicas",
-                    std::to_string(prefill ? std::max<std::int64_t>(prefill->replicas, 1) : 1));
+    sweep.fixed.Set(kSetting.prefill_replicas,
+                    prefill ? std::max<std::int64_t>(prefill->replicas, 1) : 1);
     return sweep;
   }
 

@@ -215,6 +215,7 @@ class OptionReader {
       word.value = word.spelling.substr(2);
       return flags_.Spelled("-O");
     }
+    if (!word.spelling.starts_with("--")) return nullptr;
     // --gpu 0.9 is short for the engine's flag, and --gpu h100 is kvsim's.
     const std::string value = word.value.value_or(HasValueNext() ? words_[next_] : "");
     const bool is_kvsims = FindSetting(word.spelling.substr(2)) != nullptr && !ParseReal(value);

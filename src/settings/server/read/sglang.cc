@@ -31,7 +31,7 @@ constexpr OptionMeaning kSglangMeanings[] = {
     {"enable-ep-moe enable-deepep-moe", kSetting.enable_expert_parallel, "true"},
     {"disable-mla", kSetting.mla_disable, "true"},
     {"$SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN", kSetting.allow_long_max_model_len, "true"},
-    {"$SGLANG_SIMULATE_ACC_LEN", "acceptance-length"},
+    {"$SGLANG_SIMULATE_ACC_LEN", kSetting.acceptance_length},
 };
 
 constexpr UnmodelledOption kSglangUnmodelled[] = {

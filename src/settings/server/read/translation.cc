@@ -169,11 +169,7 @@ void Translation::Set(std::string_view setting, const std::string& text, const S
 
 void Translation::SetTexts(std::string_view setting, const std::vector<std::string>& texts,
                            const ServerOption& from) {
-  const Setting* row = FindSetting(setting);
-  if (row == nullptr) {
-    Refuse(from, "not modelled");
-    return;
-  }
+  const Setting& row = SettingNamed(setting);
   std::vector<std::string> clean;
   std::ranges::transform(texts, std::back_inserter(clean), WithoutCredentials);
   const std::string all = absl::StrJoin(clean, ",");
@@ -181,16 +177,16 @@ void Translation::SetTexts(std::string_view setting, const std::vector<std::stri
     if (IsOverridden(setting)) return;
     FailAt(from,
            absl::StrFormat("the value of %s is not in the text; assign it there, or give --%s",
-                           unknown, row->name));
+                           unknown, row.name));
   }
   try {
     result_.sweep.Set(setting, clean);
   } catch (const Error& error) {
     if (IsOverridden(setting)) return;
-    const bool is_choice = row->type == SettingType::kText && !row->words.empty() && !all.empty();
+    const bool is_choice = row.type == SettingType::kText && !row.words.empty() && !all.empty();
     if (!is_choice) FailAt(from, error.what());
     Refuse(from, absl::StrFormat("%.60s; kvsim has %s", all,
-                                 absl::StrReplaceAll(ToAbsl(row->words), {{"|", ", "}})));
+                                 absl::StrReplaceAll(ToAbsl(row.words), {{"|", ", "}})));
   }
 }
 
@@ -240,7 +236,7 @@ void Translation::SetModel(std::string_view name) {
 void Translation::Use(const OptionMeaning& meaning, const ServerOption& option) {
   // A flag wins over the environment.
   const bool is_variable = option.name.starts_with('$');
-  if (is_variable && FindSetting(meaning.setting) && result_.sweep.fixed.IsGiven(meaning.setting)) {
+  if (is_variable && result_.sweep.fixed.IsGiven(meaning.setting)) {
     AddOnce(option.shown, result_.leftovers.ignored);
   } else if (meaning.value.empty()) {
     if (!is_variable || !ValueText(option.value).empty()) Set(meaning.setting, option);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr OptionMeaning kVllmMeanings[] = {
     {"attention-config.backend $VLLM_ATTENTION_BACKEND", kSetting.attention_backend},
-    {"speculative-config.synthetic_acceptance_length", "acceptance-length"},
+    {"speculative-config.synthetic_acceptance_length", kSetting.acceptance_length},
     {"$VLLM_PREFIX_CACHE_RETENTION_INTERVAL", kSetting.prefix_cache_retention_interval},
     {"eplb-config.num_redundant_experts", kSetting.num_redundant_experts},
     {"$VLLM_DP_SIZE", kSetting.data_parallel_size},
@@ -58,7 +58,6 @@ constexpr UnmodelledOption kVllmUnmodelled[] = {
     {"enable-prefill-hold prefill-schedule-interval", "prefills that are held back"},
     {"num-scheduler-steps max-num-partial-prefills $VLLM_USE_V1", "another scheduler", "1"},
     {"scheduler-delay-factor preemption-mode", "another scheduler", "0 0.0 recompute"},
-    {"cache-aware-admission-* async-scheduling-depth", "not modelled"},
 };
 
 // For OffloadingConnector, what changes which blocks it keeps.
