@@ -168,6 +168,7 @@ struct EngineMetrics : RequestMetrics {
   Tokens computed_tokens = 0;                       // "tokens.computed"
   Tokens recomputed_tokens = 0;                     // "tokens.recomputed"
   std::optional<Tokens> resolution_tokens;          // "prefix.resolution_tokens"
+  std::optional<double> logged_hit_rate;            // "prefix.logged_hit_rate"
   std::optional<FirstPreemption> first_preemption;  // "preemptions.first"
   Level concurrency;
   Level queue;

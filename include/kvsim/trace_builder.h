@@ -36,6 +36,9 @@ struct TraceRow {
   std::span<const std::uint64_t> hash_ids;  // one for each block of the prompt
   std::span<const std::uint64_t> token_ids;
   std::int32_t scope = 0;  // ids in different scopes are unrelated
+  // Rows share nothing unless both of these are the same.
+  std::string_view cache_salt;
+  std::string_view adapter;
 
   // Labels, of which only equality matters.
   std::optional<std::uint64_t> session;
@@ -62,8 +65,9 @@ struct BuildOptions {
   std::optional<Nanos> time_origin;  // the date of a row's time of 0, if times are dates
   std::optional<Tokens> block_size;  // of a hash id; by default the id counts tell
   std::optional<Tokens> usual_block_size = 512;  // taken if the id counts allow it
-  bool link_turns = true;     // a turn that is long enough continues the one before
-  bool reuse_outputs = true;  // and shares its output as well as its prompt
+  // Where ids do not tell, cached tokens do, or else a turn that is long enough continues the last.
+  bool link_turns = true;
+  bool reuse_outputs = true;  // a turn shares the output of the one that it continues
   bool skip_bad_rows = false;
 };
 

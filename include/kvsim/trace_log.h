@@ -98,13 +98,16 @@ struct TraceLog {
   RequestNames ids;                       // the log's own
   RequestValues<TenantId> tenants;        // places in tenant_names
   std::vector<std::string> tenant_names;  // in order of appearance
+  // A number for each pair of a cache salt and an adapter. The chains already keep those apart.
+  RequestValues<std::int32_t> salts;
 
   // As the real server or its client measured them.
   RequestValues<std::int32_t> cached_tokens;  // of the prompt
   RequestValues<Nanos> ttft;
   RequestValues<Nanos> latency;  // from the arrival to the last token
 
-  std::vector<PrefixBreak> breaks;  // if the log has text; by request
+  bool has_text = false;            // to find breaks in
+  std::vector<PrefixBreak> breaks;  // by request
   std::vector<BreakPlace> break_places;
 };
 

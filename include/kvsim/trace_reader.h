@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kvsim/chat.h"
 #include "kvsim/trace.h"
 #include "kvsim/units.h"
 
@@ -23,6 +24,11 @@ struct ReadOptions {
   std::string model;          // if set, only the rows that name this model are kept
   bool reuse_outputs = true;  // a turn shares the output of the turn that it continues
   bool skip_bad_rows = false;
+
+  Tokenizer tokenizer;     // if set, logged text gives exact token ids
+  bool show_text = false;  // each of TraceLog::break_places quotes the text around it
+  // Opens a Parquet file. Each call of the result gives more of it as CSV or JSONL, then nothing.
+  std::function<std::function<std::string()>(const std::string& path)> open_parquet;
 
   // Called now and then with the share of the input read so far, if its size is known.
   std::function<void(double)> progress;

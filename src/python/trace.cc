@@ -17,6 +17,7 @@
 #include "kvsim/version.h"
 #include "python/bindings.h"
 #include "python/interrupt.h"
+#include "python/reader_plugins.h"
 #include "settings/table.h"
 #include "study/trace/workload.h"
 
@@ -27,12 +28,13 @@ namespace {
 auto Members(auto& trace) {
   auto& [requests, chains, dependencies, log, files, format, block_size, has_times, clock,
          knows_sharing, sharing_source, skipped, tick, models, assumptions, warnings] = trace;
-  auto& [date, utc_offset, ids, tenants, tenant_names, cached_tokens, ttft, latency, breaks,
-         break_places] = log;
+  auto& [date, utc_offset, ids, tenants, tenant_names, salts, cached_tokens, ttft, latency,
+         has_text, breaks, break_places] = log;
   return std::tie(requests, chains, dependencies, date, utc_offset, ids.text, ids.ends,
-                  tenants.values, tenant_names, cached_tokens.values, ttft.values, latency.values,
-                  breaks, break_places, files, format, block_size, has_times, clock, knows_sharing,
-                  sharing_source, skipped, tick, models, assumptions, warnings);
+                  tenants.values, tenant_names, salts.values, cached_tokens.values, ttft.values,
+                  latency.values, has_text, breaks, break_places, files, format, block_size,
+                  has_times, clock, knows_sharing, sharing_source, skipped, tick, models,
+                  assumptions, warnings);
 }
 
 template <typename T>
@@ -112,6 +114,7 @@ void Restore(Trace& trace, const nb::tuple& state) {
 }  // namespace
 
 void BindTraces(nb::module_& module) {
+  InstallReaderPlugins();
   nb::class_<Trace>(module, "Trace")
       .def_ro("files", &Trace::files)
 

@@ -59,7 +59,9 @@ std::string TraceBreaks(const Json& breaks) {
                      found["where"].get<std::string>(), FormatPercent(found["lost_fraction"]),
                      FormatCount(found["lost_tokens"]), FormatCount(found["requests"], "request")));
     // Quoted as JSON, so that the log's control characters do not reach the terminal.
-    if (found.contains("example")) text += Wrap("         ", found["example"].dump());
+    if (found.contains("example"))
+      text +=
+          Wrap("         ", found["example"].dump(-1, ' ', false, Json::error_handler_t::replace));
   }
   return text;
 }

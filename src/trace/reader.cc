@@ -1,13 +1,14 @@
 #include <algorithm>
-#include <array>
 #include <filesystem>
-#include <set>
 #include <utility>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "base/fail.h"
+#include "base/quantity.h"
 #include "base/text.h"
 #include "kvsim/trace_reader.h"
+#include "trace/input/cell_splitter.h"
+#include "trace/input/trace_files.h"
 #include "trace/syntax/readers.h"
 
 namespace kvsim {
@@ -16,66 +17,14 @@ using namespace internal;
 
 namespace {
 
-// A log's rotated parts end in a date, as in "host_0.log.2026-01-05_10".
-bool IsNamedLikeTrace(const std::filesystem::path& path) {
-  constexpr auto kEndings =
-      std::to_array<std::string_view>({".json", ".ndjson", ".csv", ".tsv", ".log", ".gz", ".zst"});
-  const std::string name = absl::AsciiStrToLower(path.filename().string());
-  return std::ranges::any_of(kEndings, [&](auto ending) { return Contains(name, ending); });
-}
-
-std::vector<std::string> TraceFilesIn(const std::string& folder) {
-  std::vector<std::string> files;
-  std::error_code error;
-  for (std::filesystem::recursive_directory_iterator entry(folder, error), end;
-       !error && entry != end; entry.increment(error)) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (IsNamedLikeTrace(entry->path()) && entry->is_regular_file(error)) {
-      files.push_back(entry->path().string());
-    }
-    if (error) break;
+// The line, if it is only names that could be those of columns.
+std::string QuotedHeader(std::string_view line) {
+  constexpr std::size_t kLongestShown = 200;
+  line = line.substr(0, kLongestShown);
+  for (const auto name : absl::StrSplit(ToAbsl(line), absl::ByAnyChar(ToAbsl(kCellSeparators)))) {
+    if (MayBeLoggedText({name.data(), name.size()})) return "";
   }
-  if (error) Fail("%s: cannot read: %s", folder, error.message());
-  if (files.empty()) Fail("%s: the folder has no .jsonl, .json, .csv, .tsv or .log file", folder);
-  std::ranges::sort(files);
-  return files;
-}
-
-std::vector<std::string> ListTraceFiles(const std::vector<std::string>& paths) {
-  if (paths.empty()) Fail("give a trace: a file, a folder, or - for standard input");
-  std::vector<std::string> files;
-  for (const std::string& path : paths) {
-    std::error_code error;
-    if (path != "-" && std::filesystem::is_directory(path, error)) {
-      std::ranges::move(TraceFilesIn(path), std::back_inserter(files));
-    } else {
-      files.push_back(path);
-    }
-  }
-  return files;
-}
-
-void WarnOfRepeatedFiles(const std::vector<std::string>& files, Collector& collector) {
-  std::set<std::filesystem::path> seen;
-  for (const std::string& file : files) {
-    std::error_code error;
-    const std::filesystem::path path = std::filesystem::canonical(file, error);
-    if (!error && !seen.insert(path).second) {
-      collector.Warn(file + " is named more than once, and its requests count each time");
-    }
-  }
-}
-
-// 0 if any size is unknown, as a pipe's is.
-double TotalSize(const std::vector<std::string>& files) {
-  double total = 0;
-  for (const std::string& file : files) {
-    std::error_code error;
-    total += static_cast<double>(std::filesystem::file_size(file, error));
-    if (error) return 0;
-  }
-  return total;
+  return absl::StrFormat(". The file opens with: %s", line);
 }
 
 // Passes over titles, or the start of a server's log, to a line that a reader knows. Returns what
@@ -85,10 +34,11 @@ std::optional<std::string> ReadLines(Lines& lines, Collector& collector) {
   constexpr std::int64_t kMostLogLines = 1'000'000;
   const bool json = IsJson(lines.Head());
   if (json && IsJsonDocument(lines.Head())) lines.set_limit(kMaxDocumentBytes);
+  ReadJsonLists(lines, collector);
   bool only_comments = true;  // so far
   std::optional<std::string> fault;
   while (const std::optional<std::string_view> line = lines.Next()) {
-    if (lines.number() > kMostLogLines) break;
+    if (!json && lines.number() > kMostLogLines) break;
     if (Trimmed(*line).empty()) continue;
     if (!json && ReadSglangLog(*line, lines, collector)) return std::nullopt;
     if (json || (only_comments && IsJson(*line))) {
@@ -100,8 +50,8 @@ std::optional<std::string> ReadLines(Lines& lines, Collector& collector) {
     if (fault) continue;
     fault = absl::StrFormat(
         "%d: this is not JSON, and no header names the prompt and output lengths; give --columns "
-        "prompt=NAME,output=NAME,time=NAME. The file opens with: %.200s",
-        lines.number(), *line);
+        "prompt=NAME,output=NAME,time=NAME%s",
+        lines.number(), QuotedHeader(*line));
   }
   return fault;
 }
@@ -112,19 +62,44 @@ void ReadSource(const std::string& name, std::unique_ptr<ByteSource> source, Col
   std::optional<std::string> fault;
   try {
     fault = ReadLines(lines.emplace(std::move(source)), collector);
+  } catch (const NotATrace&) {
+    throw;
   } catch (const Error& error) {
     Fail("%s:%d: %s", name, lines ? lines->number() : 1, error.what());
   }
-  if (fault) Fail("%s:%s", name, *fault);
+  if (fault) throw NotATrace(absl::StrFormat("%s:%s", name, *fault));
+  collector.EndFile();
 }
+
+// The files that a tool writes beside its trace.
+class OtherFiles {
+ public:
+  void Add(const std::string& path, const std::string& fault) {
+    if (names_.empty()) first_fault_ = fault;
+    names_.push_back(std::filesystem::path(path).filename().string());
+  }
+
+  void Report(Collector& collector) {
+    constexpr std::size_t kMostNamed = 8;
+    if (names_.empty()) return;
+    if (collector.rows() == 0) Fail("%s", first_fault_);
+    const std::string count = FormatCount(std::ssize(names_), "file");
+    if (names_.size() > kMostNamed) names_.resize(kMostNamed + 1), names_.back() = "...";
+    collector.Warn(absl::StrFormat("passed over %s in which no request was found: %s", count,
+                                   absl::StrJoin(names_, ", ")));
+  }
+
+ private:
+  std::vector<std::string> names_;
+  std::string first_fault_;
+};
 
 }  // namespace
 
 std::shared_ptr<const Trace> ReadTrace(const std::vector<std::string>& paths,
                                        const ReadOptions& options) {
   Collector collector(options);
-  const std::vector<std::string> files = ListTraceFiles(paths);
-  WarnOfRepeatedFiles(files, collector);
+  const std::vector<TraceFile> files = ListTraceFiles(paths);
   const double total = TotalSize(files);
   double done = 0;
   const auto on_read = [&](Bytes bytes) {
@@ -134,9 +109,31 @@ std::shared_ptr<const Trace> ReadTrace(const std::vector<std::string>& paths,
     }
     done += static_cast<double>(bytes);
   };
-  for (const std::string& file : files) {
-    ReadSource(file == "-" ? "<stdin>" : file, OpenFile(file, on_read), collector);
+  OtherFiles others;
+  for (const auto& [path, is_in_folder, is_repeat] : files) {
+    if (is_repeat) {
+      collector.Warn(path +
+                     " is named more than once, and is read once; --rate-scale raises the load");
+      continue;
+    }
+    const bool is_table = (is_in_folder || options.open_parquet) && IsParquet(path);
+    // AIPerf writes the server's metrics so, beside its requests.
+    if (is_table && !options.open_parquet && collector.rows() > 0) {
+      others.Add(path, "");
+      continue;
+    }
+    try {
+      ReadSource(path == "-" ? "<stdin>" : path,
+                 is_table && options.open_parquet ? OpenChunks(options.open_parquet(path))
+                                                  : OpenFile(path, on_read),
+                 collector);
+    } catch (const NotATrace& fault) {
+      if (!is_in_folder) throw;
+      collector.ForgetFile();
+      others.Add(path, fault.what());
+    }
   }
+  others.Report(collector);
   return std::make_shared<const Trace>(collector.Finish());
 }
 

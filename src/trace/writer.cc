@@ -5,13 +5,33 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "kvsim/trace_writer.h"
+#include "trace/arrivals.h"
+#include "trace/reuse.h"
 
 namespace kvsim {
 namespace {
 
+// Text would need an id for each token.
+bool HasHashIds(const Trace& trace) {
+  return trace.block_size && trace.sharing_source != SharingSource::kText;
+}
+
+// What a reader must be told so as not to judge the trace afresh.
+std::string ConversionMarks(const Trace& trace) {
+  std::string marks;
+  if (trace.clock == TraceClock::kPaced) marks += R"(,"kvsim_clock":"paced")";
+  if (trace.clock == TraceClock::kExact && internal::CoarseTick(trace))
+    marks += R"(,"kvsim_clock":"exact")";
+  if (trace.sharing_source != SharingSource::kIds) {
+    absl::StrAppendFormat(&marks, R"(,"kvsim_sharing":"%s")",
+                          internal::SharingName(trace.sharing_source));
+  }
+  return marks;
+}
+
 // Whether hash ids alone can say what every request shares.
 bool FitsBlocks(const Trace& trace) {
-  if (!trace.block_size) return !trace.knows_sharing;
+  if (!HasHashIds(trace)) return !trace.knows_sharing;
   const Tokens size = *trace.block_size;
   return std::ranges::all_of(trace.chains, [size](Chain c) { return c.start % size == 0; }) &&
          std::ranges::all_of(trace.requests, [size](const Request& request) {
@@ -25,11 +45,13 @@ class RowWriter {
   explicit RowWriter(const Trace& trace)
       : trace_(trace),
         with_spans_(!FitsBlocks(trace)),
+        marks_(ConversionMarks(trace)),
         waits_(trace.dependencies),
         block_ids_(trace.chains.size()) {
     std::ranges::stable_sort(waits_, {}, &Dependency::request);
     const auto in_session = [](const Request& request) { return request.session != kNoSession; };
-    versioned_ = with_spans_ || std::ranges::any_of(trace.requests, in_session);
+    versioned_ = with_spans_ || !trace.log.cached_tokens.empty() ||
+                 std::ranges::any_of(trace.requests, in_session);
   }
 
   const std::string& Row(RequestId id) {
@@ -39,7 +61,7 @@ class RowWriter {
     absl::StrAppend(&row_, R"("input_length":)", request.prompt, R"(,"output_length":)",
                     request.output);
     FindPath(request);
-    if (trace_.block_size) AddHashIds(request, *trace_.block_size);
+    if (HasHashIds(trace_)) AddHashIds(request, trace_.block_size.value_or(1));
     absl::StrAppend(&row_, R"(,"trace_block_size":)", trace_.block_size.value_or(1));
     if (request.max_tokens > 0) absl::StrAppend(&row_, R"(,"max_tokens":)", request.max_tokens);
     if (request.priority != 0) absl::StrAppend(&row_, R"(,"priority":)", request.priority);
@@ -50,6 +72,8 @@ class RowWriter {
     }
     if (!waits_.empty()) AddWaits(id);
     if (with_spans_) AddSpans(request, id);
+    AddLog(id);
+    row_ += marks_;
     row_ += versioned_ ? ",\"kvsim\":1}\n" : "}\n";
     return row_;
   }
@@ -103,6 +127,17 @@ class RowWriter {
     row_.back() = ']';
   }
 
+  // Tenants and salts become numbers. The log's ids and dates are left out.
+  void AddLog(RequestId id) {
+    const TraceLog& log = trace_.log;
+    if (const auto tenant = log.tenants[id]) absl::StrAppend(&row_, R"(,"tenant":)", *tenant);
+    if (const auto salt = log.salts[id]) absl::StrAppend(&row_, R"(,"cache_salt":)", *salt);
+    if (const auto cached = log.cached_tokens[id])
+      absl::StrAppend(&row_, R"(,"cached_tokens":)", *cached);
+    if (const auto ttft = log.ttft[id]) AddMillis(R"(,"ttft_ms":)", *ttft);
+    if (const auto latency = log.latency[id]) AddMillis(R"(,"latency_ms":)", *latency);
+  }
+
   void AddWaits(RequestId id) {
     absl::StrAppend(&row_, R"(,"request_id":)", id);
     const auto waits = std::ranges::equal_range(waits_, id, {}, &Dependency::request);
@@ -115,6 +150,7 @@ class RowWriter {
 
   const Trace& trace_;
   bool with_spans_;
+  std::string marks_;
   bool versioned_ = false;
   std::vector<Dependency> waits_;
   std::vector<std::vector<std::int64_t>> block_ids_;  // by chain, from its first block

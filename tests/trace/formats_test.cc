@@ -73,12 +73,12 @@ constexpr Sample kSamples[] = {
     {"llmservingsim", R"({"input_toks":40,"output_toks":5,"arrival_time":1787267980.0,"queued_ts":3}
 {"input_toks":50,"output_toks":7,"arrival_time":1787267981.5,"queued_ts":9})"},
     {"vllm-bench",
-     R"({"date":"20260105-100000","input_lens":[40,9,50],"output_lens":[5,3,7],"itls":[[0.1],[],[]],"start_times":[900.0,900.1,901.5],"errors":["","Timeout",""]})",
+     R"({"date":"20260105-100000","input_lens":[40,9,50],"output_lens":[5,0,7],"itls":[[0.1],[],[]],"start_times":[900.0,900.1,901.5],"errors":["","Timeout",""]})",
      1},
     {"guidellm", R"({
   "benchmarks": [
     {"requests": {"successful": [{"request_start_time": 1780000000, "prompt_tokens": 40, "output_tokens": 5}],
-                  "errored": [{}], "incomplete": [{"prompt_tokens": 8, "output_tokens": 1}]}},
+                  "errored": [{}], "incomplete": [{"prompt_tokens": 8, "output_tokens": 0}]}},
     {"requests": {"successful": [{"request_start_time": 1780000001.5, "prompt_tokens": 50, "output_tokens": 7}]}}
   ]
 })",
@@ -90,13 +90,13 @@ constexpr Sample kSamples[] = {
     {"sglang", R"([2026-01-05 09:59:00] Load weight end.
 [2026-01-05 10:00:00] Receive: obj=GenerateReqInput(rid='a', text='Finish: obj=')
 [2026-01-05 10:00:02] Finish: obj=GenerateReqInput(rid='a', input_ids=[1, 2, 3] ... [4], sampling_params={'n': 1}), out={'text': "'prompt_tokens': 9,", 'meta_info': {'finish_reason': {'type': 'stop'}, 'prompt_tokens': 40, 'completion_tokens': 5, 'e2e_latency': 2.0}}
-[2026-01-05 10:00:02] Finish: obj=GenerateReqInput(rid='c'), out={'meta_info': {'finish_reason': {'type': 'abort'}, 'prompt_tokens': 8, 'completion_tokens': 1, 'e2e_latency': 0.1}}
+[2026-01-05 10:00:02] Finish: obj=GenerateReqInput(rid='c'), out={'meta_info': {'finish_reason': {'type': 'abort'}, 'prompt_tokens': 8, 'completion_tokens': 0, 'e2e_latency': 0.1}}
 [2026-01-05 10:00:03 TP0] Decode batch, #running-req: 4
 [2026-01-05 10:00:04] Finish: obj=GenerateReqInput(rid='b', input_ids=[1, 2, 3] ... [4]), out={'meta_info': {'prompt_tokens': 50, 'completion_tokens': 7, 'e2e_latency': 2.5}})",
      1, 3},
     {"litellm",
      R"([{"call_type":"acompletion","startTime":"2026-01-05T10:00:00.000Z","endTime":"2026-01-05T10:00:09.000Z","prompt_tokens":40,"completion_tokens":5,"status":"success","cache_hit":"None"},
- {"call_type":"acompletion","startTime":"2026-01-05T10:00:01.000Z","prompt_tokens":9,"completion_tokens":1,"status":"failure"},
+ {"call_type":"acompletion","startTime":"2026-01-05T10:00:01.000Z","prompt_tokens":9,"completion_tokens":0,"status":"failure"},
  {"call_type":"acompletion","startTime":"2026-01-05T10:00:01.000Z","prompt_tokens":9,"completion_tokens":1,"cache_hit":"True"},
  {"call_type":"acompletion","startTime":"2026-01-05T10:00:01.500Z","prompt_tokens":50,"completion_tokens":7,"cache_hit":"False"}])",
      2},
@@ -108,6 +108,35 @@ constexpr Sample kSamples[] = {
      "arrival_time_us,prefix_group,prefix_length,input_tokens,output_tokens,status\n"
      "0,a,30,10,5,ok\n1500000,a,30,20,7,ok\n",
      0, 30},
+    {"inference-perf",
+     R"([{"start_time":5001.0,"end_time":5003.0,"request":"{}","response":"","info":{"request_metrics":{"text":{"input_tokens":40}},"response_metrics":{"output_tokens":5}},"error":null},
+ {"start_time":5002.0,"end_time":5003.0,"info":{"input_tokens":9},"error":{"error_type":"timeout"}},
+ {"start_time":5002.5,"end_time":5007.0,"info":{"input_tokens":50,"output_tokens":7},"error":null}])",
+     1},
+    {"langfuse", R"({"trace":{"id":"t","sessionId":"s"},"observations":[
+ {"id":"a","type":"SPAN","startTime":"2026-01-01T00:00:00.000Z","inputUsage":90,"outputUsage":12,"usageDetails":{}},
+ {"id":"b","type":"GENERATION","startTime":"2026-01-01T00:00:01.000Z","inputUsage":40,"outputUsage":5},
+ {"id":"c","type":"GENERATION","startTime":"2026-01-01T00:00:02.500Z","usageDetails":{"input":50,"output":7}}]})",
+     0, 45},
+    {"langfuse",
+     "id,type,start_time,usage_details\n"
+     R"(a,GENERATION,2026-01-01 00:00:01.000000,"{""input"":40,""output"":5}")"
+     "\n"
+     R"(b,GENERATION,2026-01-01 00:00:02.500000,"{""input"":18,""input_cached_tokens"":32,""output"":3,""output_reasoning_tokens"":4,""total"":57}")",
+     0, 32},
+    {"otel",
+     R"({"trace_id":"t","spans":[
+ {"start_time":"2026-01-01T00:00:01+00:00","attributes":{"gen_ai.usage.prompt_tokens":40,"gen_ai.usage.completion_tokens":5}},
+ {"start_time":"2026-01-01T00:00:02.5+00:00","attributes":{"llm":{"token_count":{"prompt":50,"completion":7}}}}]})"},
+    {"otel", R"({
+"resourceSpans":[{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"s"}}]},"scopeSpans":[{"spans":[
+ {"spanId":"0a","name":"GET /","startTimeUnixNano":"1779999999000000000","status":{"code":2}},
+ {"spanId":"1a","startTimeUnixNano":"1779999999500000000","attributes":[{"key":"gen_ai.operation.name","value":{"stringValue":"invoke_agent"}},{"key":"gen_ai.usage.input_tokens","value":{"intValue":"90"}},{"key":"gen_ai.usage.output_tokens","value":{"intValue":"12"}}]},
+ {"spanId":"2a","parentSpanId":"1a","startTimeUnixNano":"1780000000000000000","attributes":[{"key":"gen_ai.usage.input_tokens","value":{"intValue":"40"}},{"key":"x","value":{}},{"key":"gen_ai.usage.output_tokens","value":{"intValue":5}}]},
+ {"spanId":"3a","parentSpanId":"1a","startTimeUnixNano":"1780000001400000000","attributes":[{"key":"gen_ai.usage.input_tokens","value":{"intValue":"50"}},{"key":"gen_ai.usage.output_tokens","value":{"intValue":"7"}}]},
+ {"spanId":"4a","parentSpanId":"3a","startTimeUnixNano":"1780000001500000000","attributes":[{"key":"gen_ai.usage.prompt_tokens","value":{"intValue":"50"}},{"key":"gen_ai.usage.completion_tokens","value":{"intValue":"7"}}]}]}]}]})"},
+    {"generic",
+     R"({"result":{"calls":[{"time_s":0,"isl":40,"osl":5},{"time_s":1.5,"isl":50,"osl":7}]}})"},
     {"generic",
      R"({"data":[{"created":1780000000000,"usage":{"prompt_tokens":40,"completion_tokens":5}},{"created":1780000001500,"usage":{"prompt_tokens":50,"completion_tokens":7}}]})"},
     {"generic",
@@ -117,7 +146,7 @@ constexpr Sample kSamples[] = {
      "time_s,prompt_tokens,cache_read_input_tokens,completion_tokens\n0,40,0,5\n1.5,50,40,7"},
     {"generic", R"({"time_s":0,"isl":40,"osl":5,"logprobs":[-Infinity],"score":NaN}
 {"time_s":1.5,"is\u006c":50,"osl":7})"},
-    {"generic", "Arrival (us),ISL,OSL,status_code\n0,40,5,200\n7,1,1,503\n1500000,50,7,200\n", 1},
+    {"generic", "Arrival (us),ISL,OSL,status_code\n0,40,5,200\n7,1,1,429\n1500000,50,7,200\n", 1},
 };
 
 TEST(FormatsTest, EachIsRecognisedAndReadInItsOwnUnits) {
@@ -146,9 +175,13 @@ TEST(FormatsTest, TheSameKeysMeanAnotherUnitUnderAnotherName) {
   EXPECT_THAT(Parsed(text).assumptions, Contains("timestamp is read as milliseconds"));
 }
 
-TEST(FormatsTest, AUnixTimeInAnotherUnitThanTheFormatsIsPointedOut) {
-  EXPECT_THAT(Parsed(R"({"timestamp":1780000000.5,"input_length":4,"output_length":1})").warnings,
-              Contains(HasSubstr("looks like Unix time in seconds")));
+TEST(FormatsTest, AUnixTimeIsReadInItsOwnUnitUnlessTheColumnNamesOne) {
+  const auto gap = [](const std::string& time) {
+    return RowsOf(Parsed(time + ",input_length,output_length\n1780000000,4,1\n1780000002,4,1\n"))
+        .back();
+  };
+  EXPECT_EQ(gap("timestamp"), std::tuple(2000, 4, 1));
+  EXPECT_EQ(gap("timestamp_ms"), std::tuple(2, 4, 1));
 }
 
 TEST(FormatsTest, AReportThatKeptOnlySomeRequestsIsPointedOut) {

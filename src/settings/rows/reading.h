@@ -43,6 +43,15 @@ struct ReadingRows {
        .help =
            "Where the trace links turns, a turn can hit the tokens that the last one generated.",
        .commands = kForTraces}};
+  TextSetting tokenizer{{.name = "tokenizer",
+                         .help = "Tokenise logged text with this model's tokenizer and chat "
+                                 "template. Needs the Python package and transformers.",
+                         .commands = kForTraces,
+                         .placeholder = "ID_OR_FOLDER",
+                         .path = true}};
+  BoolSetting show_text{{.name = "show-text",
+                         .help = "Quote the logged text around each prefix break.",
+                         .commands = kForTraceStats}};
   BoolSetting skip_bad_rows{
       {.name = "skip-bad-rows",
        .fallback = "false",

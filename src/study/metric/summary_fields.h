@@ -169,6 +169,7 @@ void EngineFields(auto& field, auto& metrics) {
   field("tokens.computed", metrics.computed_tokens);
   field("tokens.recomputed", metrics.recomputed_tokens);
   field("prefix.resolution_tokens", metrics.resolution_tokens);
+  field("prefix.logged_hit_rate", metrics.logged_hit_rate);
   field("preemptions.first", metrics.first_preemption);
   field("concurrency", metrics.concurrency);
   field("queue", metrics.queue);

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "trace/reuse.h"
+
 namespace kvsim::internal {
 namespace {
 
@@ -168,6 +170,7 @@ void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary
   AddEngineMetrics(run, run.replay.total, stats.total, stats.has_slo,
                    {run.config, 0, run.config.all_ranks()}, summary);
   summary.itl_ms = InMilliseconds(DistributionOf(run.replay.token_gaps));
+  summary.logged_hit_rate = LoggedHitRate(*run.trace);
   summary.queue_growing = stats.queue_growing;
   if (!stats.by_priority.empty()) {
     auto& by_priority = summary.by_priority.emplace();

@@ -60,7 +60,7 @@ Json TenantCount(const Trace& trace) {
 // Worst first. Null if the trace has no text to look in.
 Json BreaksOf(const Trace& trace, Tokens prompt_tokens) {
   const TraceLog& log = trace.log;
-  if (log.break_places.empty() && trace.sharing_source != SharingSource::kText) return nullptr;
+  if (!log.has_text) return nullptr;
   struct Loss {
     const BreakPlace* place = nullptr;
     Tokens tokens = 0;

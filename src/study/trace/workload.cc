@@ -11,13 +11,26 @@ namespace kvsim {
 
 using namespace internal;
 
+ReaderPlugins& internal::InstalledReaderPlugins() {
+  static ReaderPlugins plugins;
+  return plugins;
+}
+
 ReadOptions internal::ReadOptionsOf(const Settings& settings) {
   ReadOptions options{.format = settings.Find(kSetting.trace_format).value_or(""),
                       .block_size = settings.Find(kSetting.trace_block_size),
                       .columns = settings.Find(kSetting.columns).value_or(""),
                       .model = settings.Find(kSetting.trace_model).value_or(""),
                       .reuse_outputs = settings.Get(kSetting.reuse_outputs),
-                      .skip_bad_rows = settings.Get(kSetting.skip_bad_rows)};
+                      .skip_bad_rows = settings.Get(kSetting.skip_bad_rows),
+                      .show_text = settings.Find(kSetting.show_text).value_or(false),
+                      .open_parquet = InstalledReaderPlugins().open_parquet};
+  if (const std::optional<std::string> name = settings.Find(kSetting.tokenizer)) {
+    const auto& load = InstalledReaderPlugins().load_tokenizer;
+    if (!load)
+      Fail("--tokenizer needs the Python package's kvsim command, with transformers installed");
+    options.tokenizer = load(*name);
+  }
   if (const std::optional<std::string> unit = settings.Find(kSetting.time_unit)) {
     options.time_unit = ParseDuration("1" + *unit);
   }

@@ -1,7 +1,9 @@
 // From settings to the trace that is replayed.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 
 #include "kvsim/settings.h"
 #include "kvsim/trace.h"
@@ -9,6 +11,13 @@
 #include "kvsim/trace_shape.h"
 
 namespace kvsim::internal {
+
+// What only the Python package can read. It sets these once, as it is imported.
+struct ReaderPlugins {
+  std::function<Tokenizer(const std::string& name)> load_tokenizer;
+  decltype(ReadOptions::open_parquet) open_parquet;
+};
+ReaderPlugins& InstalledReaderPlugins();
 
 // Reads the rows of ReadingSettings(), and no others.
 ReadOptions ReadOptionsOf(const Settings& settings);

@@ -43,18 +43,33 @@ void CheckRow(const TraceRow& row) {
   }
 }
 
+// The scope of a row that has a salt or an adapter. It is below 0, where no other row's is.
+std::int32_t AddSalt(PendingTrace& pending, const TraceRow& row, RequestId id) {
+  const auto number = [](auto& numbers, auto key) {
+    return numbers.try_emplace(std::move(key), static_cast<std::int32_t>(numbers.size()))
+        .first->second;
+  };
+  const std::int32_t salt =
+      number(pending.salts, std::pair<std::string, std::string>(row.cache_salt, row.adapter));
+  pending.trace.log.salts.Set(id, salt);
+  return std::numeric_limits<std::int32_t>::min() +
+         number(pending.salted_scopes, std::pair(row.scope, salt));
+}
+
 void AddPath(PendingTrace& pending, const TraceRow& row, RequestId id) {
+  const bool is_salted = !row.cache_salt.empty() || !row.adapter.empty();
+  const std::int32_t scope = is_salted ? AddSalt(pending, row, id) : row.scope;
   Request& request = pending.trace.requests[id];
   if (!row.spans.empty()) {
-    request.chain = pending.tree.InsertSpans(row.spans, row.scope);
+    request.chain = pending.tree.InsertSpans(row.spans, scope);
     request.chain_tokens = static_cast<std::int32_t>(row.spans.back().end);
     pending.has_unused_hash_ids |= !row.hash_ids.empty();
   } else if (!row.hash_ids.empty()) {
-    request.chain = pending.tree.InsertBlocks(row.hash_ids, row.scope);
+    request.chain = pending.tree.InsertBlocks(row.hash_ids, scope);
     pending.id_counts.push_back(
         {id, request.prompt, static_cast<std::int32_t>(row.hash_ids.size())});
   } else if (!row.token_ids.empty()) {
-    request.chain = pending.tree.InsertTokens(row.token_ids, row.scope);
+    request.chain = pending.tree.InsertTokens(row.token_ids, scope);
     request.chain_tokens = static_cast<std::int32_t>(row.token_ids.size());
     pending.has_token_ids = true;
   }
@@ -96,25 +111,13 @@ void AddToLog(PendingTrace& pending, const TraceRow& row, RequestId id) {
 
 }  // namespace
 
-struct TraceBuilder::State {
-  PendingTrace pending;
-  std::int64_t requests = 0;  // samples included
-};
-
-TraceBuilder::TraceBuilder() : state_(std::make_unique<State>()) {}
-TraceBuilder::TraceBuilder(TraceBuilder&&) noexcept = default;
-TraceBuilder& TraceBuilder::operator=(TraceBuilder&&) noexcept = default;
-TraceBuilder::~TraceBuilder() = default;
-
-void TraceBuilder::BeginFile(std::string name) {
-  PendingTrace& pending = state_->pending;
+void internal::BeginFile(PendingTrace& pending, std::string name) {
   pending.trace.files.push_back(std::move(name));
   pending.file_starts.push_back(static_cast<RequestId>(pending.trace.requests.size()));
 }
 
-void TraceBuilder::Expect(double share) {
+void internal::ExpectRows(PendingTrace& pending, double share) {
   constexpr double kMostGrowth = 64;
-  PendingTrace& pending = state_->pending;
   const auto rows = static_cast<double>(pending.times.size());
   const double growth = std::min(1 / share, kMostGrowth);
   if (rows * std::min(growth, 2.0) <= static_cast<double>(pending.times.capacity())) return;
@@ -128,12 +131,11 @@ void TraceBuilder::Expect(double share) {
   pending.tree.Grow(growth);
 }
 
-void TraceBuilder::Add(const TraceRow& row) {
+RequestId internal::AddRow(PendingTrace& pending, const TraceRow& row) {
   CheckRow(row);
-  CheckRange("the number of requests", state_->requests + row.samples, 1, kMaxRequests);
-  state_->requests += row.samples;
+  CheckRange("the number of requests", pending.requests + row.samples, 1, kMaxRequests);
+  pending.requests += row.samples;
 
-  PendingTrace& pending = state_->pending;
   const auto id = static_cast<RequestId>(pending.trace.requests.size());
   pending.trace.requests.push_back({.prompt = static_cast<std::int32_t>(row.prompt),
                                     .output = static_cast<std::int32_t>(row.output),
@@ -141,16 +143,28 @@ void TraceBuilder::Add(const TraceRow& row) {
                                     .priority = row.priority});
   pending.times.push_back(row.time.value_or(std::numeric_limits<double>::quiet_NaN()));
   const std::int64_t offset = row.line > 0 ? row.line - id : 1;
-  if (id == 0 || pending.line_jumps.back().offset != offset)
+  if (id == 0 || pending.line_jumps.back().offset != offset) {
     pending.line_jumps.push_back({id, offset});
+  }
   AddPath(pending, row, id);
   AddLinks(pending, row, id);
   AddToLog(pending, row, id);
+  return id;
 }
 
+struct TraceBuilder::State : PendingTrace {};
+
+TraceBuilder::TraceBuilder() : state_(std::make_unique<State>()) {}
+TraceBuilder::TraceBuilder(TraceBuilder&&) noexcept = default;
+TraceBuilder& TraceBuilder::operator=(TraceBuilder&&) noexcept = default;
+TraceBuilder::~TraceBuilder() = default;
+
+void TraceBuilder::BeginFile(std::string name) { internal::BeginFile(*state_, std::move(name)); }
+void TraceBuilder::Expect(double share) { ExpectRows(*state_, share); }
+void TraceBuilder::Add(const TraceRow& row) { AddRow(*state_, row); }
+
 Trace TraceBuilder::Finish(const BuildOptions& options) {
-  const std::unique_ptr<State> state = std::exchange(state_, std::make_unique<State>());
-  return FinishTrace(state->pending, options);
+  return FinishTrace(*std::exchange(state_, std::make_unique<State>()), options);
 }
 
 }  // namespace kvsim

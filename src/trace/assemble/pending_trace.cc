@@ -9,23 +9,66 @@
 #include "base/quantity.h"
 #include "kvsim/trace_shape.h"
 #include "trace/arrivals.h"
+#include "trace/assemble/logged_hits.h"
+#include "trace/assemble/text_sharing.h"
 #include "trace/assemble/turns.h"
 #include "trace/chains.h"
 
 namespace kvsim::internal {
 namespace {
 
+// Each layer that a call passes through may give it a span with the same counts, and a span around
+// several calls may give their sum. Returns which requests are such copies, or nothing if none is.
+std::vector<bool> RepeatedSpans(const Trace& trace, const std::vector<PendingTrace::Span>& spans) {
+  struct Inner {
+    Tokens prompt = 0;
+    Tokens output = 0;
+    RequestId last = 0;
+  };
+  absl::flat_hash_map<std::uint64_t, Inner> by_parent;
+  for (const auto& [request, id, parent] : spans) {
+    if (!parent || parent == id) continue;
+    Inner& inner = by_parent[*parent];
+    inner = {inner.prompt + trace.requests[request].prompt,
+             inner.output + trace.requests[request].output, request};
+  }
+  std::vector<bool> repeats;
+  for (const auto& [request, id, parent] : spans) {
+    const auto inner = by_parent.find(id);
+    if (inner == by_parent.end()) continue;
+    const auto [prompt, output, last] = inner->second;
+    if (prompt != trace.requests[request].prompt || output != trace.requests[request].output)
+      continue;
+    // Of two spans for one call, the inner stays unless only the outer has the text.
+    const bool outer_is_better = trace.requests[last].prompt == prompt &&
+                                 trace.requests[last].chain == kNoChain &&
+                                 trace.requests[request].chain != kNoChain;
+    repeats.resize(trace.requests.size());
+    repeats[outer_is_better ? last : request] = true;
+  }
+  return repeats;
+}
+
 class Finisher {
  public:
-  Finisher(PendingTrace& pending, const BuildOptions& options)
-      : pending_(pending), trace_(pending.trace), options_(options) {}
+  Finisher(PendingTrace& pending, const BuildOptions& options, const TextOptions& text)
+      : pending_(pending), trace_(pending.trace), options_(options), text_(text) {}
 
   Trace Finish() {
     if (trace_.requests.empty()) Fail("the trace has no requests");
+    PrepareText();
     SetChains();
     SetArrivals();
+    has_text_ = !pending_.texts.rows().empty() && ShareByText(pending_, options_, text_);
+    pending_.texts = {};
+    if (!options_.reuse_outputs) {
+      for (Request& request : trace_.requests) {
+        request.chain_tokens = std::min(request.chain_tokens, request.prompt);
+      }
+    }
+    repeats_ = RepeatedSpans(trace_, pending_.spans);
     LinkSessions();
-    if (!bad_.empty() || !pending_.samples.empty()) SetRequestCounts();
+    if (!bad_.empty() || !repeats_.empty() || !pending_.samples.empty()) SetRequestCounts();
     SimplifyChains(trace_);
     if (!pending_.parents.empty()) RenumberSessions(trace_);
     return std::move(trace_);
@@ -50,8 +93,22 @@ class Finisher {
       bad_.resize(trace_.requests.size());
     }
     bad_[id] = true;
-    trace_.requests[id].chain = kNoChain;
-    trace_.requests[id].chain_tokens = 0;
+    ShareNothing(trace_.requests[id]);
+  }
+
+  void PrepareText() {
+    const std::vector<TextRow>& rows = pending_.texts.rows();
+    pending_.texts.JoinResponses();
+    if (text_.tokenizer && rows.empty()) {
+      trace_.warnings.emplace_back("--tokenizer is not used: the trace has no text to tokenise");
+    } else if (text_.tokenizer) {
+      TokenizeText(pending_, text_.tokenizer, [this](RequestId id) { return Place(id); });
+    } else if (!rows.empty() && std::ranges::none_of(rows, &TextRow::has_prompt_count)) {
+      Fail(
+          "%s: this row has text but no key gives its length in tokens; give --tokenizer, or name "
+          "one with --columns prompt=NAME",
+          Place(rows.front().request));
+    }
   }
 
   Tokens InferBlockSize() {
@@ -90,17 +147,13 @@ class Finisher {
       const Tokens size = options_.block_size ? *options_.block_size : InferBlockSize();
       for (const IdCount& count : pending_.id_counts) CoverPrompt(count, size);
       trace_.block_size = size;
-    } else if (pending_.has_token_ids) {
+    } else if (pending_.has_token_ids || trace_.sharing_source == SharingSource::kText) {
       trace_.block_size = 1;
     } else if (pending_.has_unused_hash_ids) {
       trace_.block_size = options_.block_size;
     }
     trace_.chains = std::exchange(pending_.tree, {}).Finish(trace_.block_size.value_or(1));
     trace_.knows_sharing = !trace_.chains.empty();
-    if (options_.reuse_outputs) return;
-    for (Request& request : trace_.requests) {
-      request.chain_tokens = std::min(request.chain_tokens, request.prompt);
-    }
   }
 
   void SetArrivals() {
@@ -109,9 +162,11 @@ class Finisher {
     for (const double time : times) first = time < first ? time : first;
     trace_.has_times = std::isfinite(first);
     if (!trace_.has_times) return;
-    if (options_.time_origin) {
-      trace_.log.date =
-          *options_.time_origin + std::llrint(first * static_cast<double>(options_.time_unit));
+    if (options_.time_origin && std::abs(first) * static_cast<double>(options_.time_unit) < 4e18) {
+      // A double has too few digits for the nanoseconds since 1970.
+      const double whole = std::floor(first);
+      trace_.log.date = *options_.time_origin + static_cast<Nanos>(whole) * options_.time_unit +
+                        std::llrint((first - whole) * static_cast<double>(options_.time_unit));
     }
     for (RequestId id = 0; id < std::ssize(times); ++id) {
       const double arrival = (times[id] - first) * static_cast<double>(options_.time_unit);
@@ -132,7 +187,7 @@ class Finisher {
     if (!pending_.parents.empty() || !pending_.prerequisites.empty()) {
       for (const auto& named : pending_.ids) by_id[named.id] = named.request;
     }
-    if (!pending_.sessions.empty() || !pending_.parents.empty()) {
+    if (!pending_.sessions.empty() || !pending_.parents.empty() || MayShareLoggedHits()) {
       std::vector<RequestId> parents(pending_.parents.empty() ? 0 : trace_.requests.size(),
                                      kNoRequest);
       for (const auto& child : pending_.parents) {
@@ -152,8 +207,23 @@ class Finisher {
     trace_.tick = CoarseTick(trace_);
   }
 
-  void ShareBetween(const Turns& turns) {
-    if (!trace_.block_size) {
+  bool MayShareLoggedHits() const { return !trace_.log.cached_tokens.empty() && !has_text_; }
+
+  // Evidence comes before inference: ids or text, then the log's cached tokens, then sessions.
+  void ShareBetween(Turns turns) {
+    if (has_text_) return;
+    std::erase_if(turns.order, [this](RequestId id) { return !repeats_.empty() && repeats_[id]; });
+    for (const RequestId id : trace_.log.salts.empty() ? std::span<RequestId>() : turns.order) {
+      RequestId& last = turns.previous[id];
+      if (last != kNoRequest && trace_.log.salts[last] != trace_.log.salts[id]) last = kNoRequest;
+    }
+    if (MayShareLoggedHits() && ShareLoggedHits(trace_, turns, options_.reuse_outputs)) {
+      if (!trace_.block_size) trace_.sharing_source = SharingSource::kCachedTokens;
+      trace_.knows_sharing = true;
+      trace_.assumptions.emplace_back(
+          "a prompt that no ids or text cover shares what the log's cached_tokens show, and no "
+          "more; a better cache might have hit more");
+    } else if (!trace_.block_size) {
       const std::int64_t count = InferContinuations(trace_, turns, options_.reuse_outputs);
       if (count == 0) return;
       trace_.knows_sharing = true;
@@ -207,8 +277,14 @@ class Finisher {
       trace_.skipped += dropped;
       trace_.warnings.push_back(BadRowsWarning(dropped, first_fault_));
     }
+    if (!repeats_.empty()) {
+      trace_.assumptions.push_back(
+          absl::StrFormat("left out %s whose tokens are another's, around it or inside it",
+                          FormatCount(std::count(repeats_.begin(), repeats_.end(), true), "span")));
+    }
     std::vector<RequestId> chosen;
     for (RequestId id = 0; id < std::ssize(copies); ++id) {
+      if (!repeats_.empty() && repeats_[id]) continue;
       if (bad_.empty() || !bad_[id]) chosen.insert(chosen.end(), copies[id], id);
     }
     if (chosen.empty()) Fail("%s (and no other row is good)", first_fault_);
@@ -218,14 +294,17 @@ class Finisher {
   PendingTrace& pending_;
   Trace& trace_;
   const BuildOptions& options_;
-  std::vector<bool> bad_;  // by request, or empty if none is
+  const TextOptions& text_;
+  bool has_text_ = false;      // to go by
+  std::vector<bool> repeats_;  // by request, or empty if none is another's copy
+  std::vector<bool> bad_;      // by request, or empty if none is
   std::string first_fault_;
 };
 
 }  // namespace
 
-Trace FinishTrace(PendingTrace& pending, const BuildOptions& options) {
-  return Finisher(pending, options).Finish();
+Trace FinishTrace(PendingTrace& pending, const BuildOptions& options, const TextOptions& text) {
+  return Finisher(pending, options, text).Finish();
 }
 
 std::string BadRowsWarning(std::int64_t count, const std::string& first_fault) {

@@ -58,6 +58,28 @@ class TextSource final : public ByteSource {
   std::string_view text_;
 };
 
+class ChunkSource final : public ByteSource {
+ public:
+  explicit ChunkSource(std::function<std::string()> next) : next_(std::move(next)) {}
+
+  std::size_t Read(std::span<char> buffer) override {
+    std::size_t size = 0;
+    while (size < buffer.size()) {
+      if (unread_.empty()) unread_ = chunk_ = next_();
+      if (unread_.empty()) break;
+      const std::size_t copied = unread_.copy(buffer.data() + size, buffer.size() - size);
+      unread_.remove_prefix(copied);
+      size += copied;
+    }
+    return size;
+  }
+
+ private:
+  std::function<std::string()> next_;
+  std::string chunk_;
+  std::string_view unread_;
+};
+
 // Gives back the bytes that were read to see what a source holds.
 class RewoundSource final : public ByteSource {
  public:
@@ -159,6 +181,10 @@ std::unique_ptr<ByteSource> OpenFile(const std::string& path, std::function<void
 
 std::unique_ptr<ByteSource> OpenText(std::string_view text) {
   return std::make_unique<TextSource>(text);
+}
+
+std::unique_ptr<ByteSource> OpenChunks(std::function<std::string()> next) {
+  return std::make_unique<ChunkSource>(std::move(next));
 }
 
 std::unique_ptr<ByteSource> Decompressed(std::unique_ptr<ByteSource> source) {

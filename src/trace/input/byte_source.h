@@ -11,6 +11,8 @@
 
 namespace kvsim::internal {
 
+inline constexpr std::string_view kParquetMagic = "PAR1";
+
 class ByteSource {
  public:
   virtual ~ByteSource() = default;
@@ -24,6 +26,9 @@ std::unique_ptr<ByteSource> OpenFile(const std::string& path, std::function<void
 
 // `text` must outlive the source.
 std::unique_ptr<ByteSource> OpenText(std::string_view text);
+
+// Each call of `next` gives more bytes, until it gives none.
+std::unique_ptr<ByteSource> OpenChunks(std::function<std::string()> next);
 
 // The bytes that `source` holds, if it is gzip or zstd; else the bytes of `source`.
 std::unique_ptr<ByteSource> Decompressed(std::unique_ptr<ByteSource> source);

@@ -12,7 +12,7 @@ inline constexpr std::string_view kCellSeparators = ",;\t|";
 inline constexpr std::size_t kMaxCells = 10'000;
 
 // Cuts rows into cells, as RFC 4180 does. A quote opens only at the start of a cell. Doubled quotes
-// stay doubled: no value that matters has one, and equal labels stay equal.
+// stay doubled, which keeps equal labels equal.
 class CellSplitter {
  public:
   explicit CellSplitter(char separator) : separator_(separator) {}

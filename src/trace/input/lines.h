@@ -45,6 +45,12 @@ class Lines {
     return text;
   }
 
+  // For text that is not read by lines: what is held of it, which the other two invalidate.
+  std::string_view Unread() const { return {buffer_.get() + next_, end_ - next_}; }
+  void Skip(std::size_t bytes);
+  // Doubles what is held. Returns false at the end of the input.
+  bool ReadAhead();
+
   // Of the first line of what was last returned, from 1.
   std::int64_t number() const { return first_line_; }
   std::int64_t last_number() const { return lines_; }
@@ -54,7 +60,6 @@ class Lines {
     void operator()(char* bytes) const { std::free(bytes); }
   };
 
-  std::string_view Unread() const { return {buffer_.get() + next_, end_ - next_}; }
   // Reads until the next line is whole, and returns its length.
   std::size_t FillLine();
   // Reads more, keeping the bytes from start_ on. Returns false at the end of the input.

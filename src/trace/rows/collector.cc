@@ -2,94 +2,101 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <limits>
+#include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "trace/assemble/pending_trace.h"
+#include "trace/input/trace_files.h"
+#include "trace/reuse.h"
 
 namespace kvsim::internal {
 namespace {
 
 constexpr std::int64_t kNewestVersion = 1;
 
-bool IsFailure(const Value& status) {
-  constexpr auto kWords = std::to_array<std::string_view>(
-      {"fail", "error", "abort", "cancel", "time", "incomplete", "reject", "false"});
-  if (status.kind != Value::Kind::kText) return status.ToReal() >= 400;
-  if (const auto code = WholeNumber(status.text)) return *code >= 400;
-  return std::ranges::any_of(kWords, [&](std::string_view word) {
-    return EqualsIgnoreCase(status.text.substr(0, word.size()), word);
-  });
+// The kinds of span that are around a model's call or beside it, and may carry its counts.
+bool IsOtherSpan(std::string_view kind) {
+  constexpr auto kKinds = std::to_array<std::string_view>(
+      {"invoke_agent", "create_agent", "invoke_workflow", "execute_tool", "embeddings", "embedding",
+       "retrieval", "agent", "chain", "tool", "retriever", "reranker", "guardrail", "evaluator",
+       "prompt"});
+  return std::ranges::any_of(
+      kKinds, [kind](std::string_view other) { return EqualsIgnoreCase(kind, other); });
 }
 
-bool IsSet(const Value& flag) {
-  if (flag.kind == Value::Kind::kList) return !flag.list.empty();
-  if (flag.kind != Value::Kind::kText) return flag.ToReal() != 0;
-  return !EqualsIgnoreCase(flag.text, "false") && !EqualsIgnoreCase(flag.text, "none");
+// The completions API takes token ids in place of text.
+bool IsIdList(std::string_view text) {
+  return text.starts_with('[') && text.size() > 2 &&
+         text.find_first_not_of("[], \n0123456789") == std::string_view::npos;
 }
 
-bool HasFailed(const Record& record) {
-  return (record.Has(Field::kStatus) && IsFailure(record[Field::kStatus])) ||
-         (record.Has(Field::kError) && IsSet(record[Field::kError]));
+// As SGLang logs a long text at level 2: its first and last 1,024 characters.
+bool LacksItsMiddle(std::string_view text) {
+  constexpr std::ptrdiff_t kKept = 2048;
+  if (std::ssize(text) > 4 * kKept + 5 || !Contains(text, "...")) return false;
+  const std::ptrdiff_t characters =
+      std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
+  return characters == kKept + 3 || characters == kKept + 5;
 }
 
-Nanos DurationOf(const Record& record, Field field) {
-  if (!record.Has(field)) return 0;
-  const Value& value = record[field];
-  const double nanos =
-      value.ToReal() * static_cast<double>(value.column->unit.value_or(kMillisecond));
-  if (nanos < 0 || nanos > static_cast<double>(kMaxTime)) value.Reject("from 0 to 73 years");
-  return std::llrint(nanos);
-}
-
-void ReadClientChoices(const Record& record, TraceRow& row) {
-  if (record.Has(Field::kMaxTokens)) {
-    // Some clients write -1 for "no cap".
-    row.max_tokens = std::clamp<Tokens>(
-        record[Field::kMaxTokens].ToInteger(-1, std::int64_t{1} << 53), 0, kMaxTokens);
+// What `trace convert` has noted of the source.
+void ReadConversionMarks(const Record& record, Trace& trace) {
+  if (record.Text(Field::kClock) == "exact") trace.clock = TraceClock::kExact;
+  if (record.Text(Field::kClock) == "paced") trace.clock = TraceClock::kPaced;
+  for (const SharingSource source :
+       {SharingSource::kText, SharingSource::kCachedTokens, SharingSource::kSessions}) {
+    if (record.Text(Field::kSharing) == SharingName(source)) trace.sharing_source = source;
   }
-  if (record.Has(Field::kSamples)) row.samples = record[Field::kSamples].ToInteger(1, kMaxSamples);
-  if (record.Has(Field::kPriority)) {
-    using Limits = std::numeric_limits<std::int32_t>;
-    row.priority =
-        static_cast<std::int32_t>(record[Field::kPriority].ToInteger(Limits::min(), Limits::max()));
-  }
-}
-
-std::optional<std::uint64_t> LabelIn(const Record& record, Field field) {
-  return record.Has(field) ? std::optional(record[field].ToLabel()) : std::nullopt;
 }
 
 }  // namespace
 
-Collector::Collector(const ReadOptions& options)
-    : options_(options), times_(options.time_unit), block_size_(options.block_size) {
-  if (block_size_ && (*block_size_ < 1 || *block_size_ > kMaxTokens)) {
-    Fail("--trace-block-size must be from 1 to %d", kMaxTokens);
-  }
-  if (options.time_unit.value_or(1) < 1) Fail("--time-unit must be 1 ns or more");
+Collector::Collector(const ReadOptions& options) : options_(options), rows_(options) {
   // A fault in these is no fault of a file.
   if (!options.format.empty() || !options.columns.empty()) Recognise({});
 }
 
 void Collector::BeginFile(const std::string& name) {
-  builder_.BeginFile(name);
+  internal::BeginFile(pending_, name);
   file_ = name;
   file_has_requests_ = false;
+  failed_before_file_ = failed_ + bad_;
+  other_rows_ = 0;
+  other_row_fault_.clear();
+  histories_.reset();
+}
+
+void Collector::EndFile() {
+  if (!file_has_requests_ && other_rows_ > 0 && failed_ + bad_ == failed_before_file_) {
+    throw NotATrace(other_row_fault_);
+  }
+}
+
+void Collector::ForgetFile() {
+  pending_.trace.files.pop_back();
+  pending_.file_starts.pop_back();
 }
 
 Columns& Collector::Recognise(const std::vector<std::string>& keys) {
-  return UseFormat(RecogniseFormat(keys, options_.format));
+  const Format& format = RecogniseFormat(keys, options_.format);
+  if (!format.refusal.empty()) throw NotATrace(absl::StrFormat("%s:1: %s", file_, format.refusal));
+  if (format.name == "blis" && !keys.empty() && !histories_ && TurnsAccumulate(file_)) {
+    histories_.emplace();
+    Assume(
+        "by the header beside the file, a turn's input_tokens are added to its session's history");
+  }
+  return UseFormat(format);
 }
 
 Columns& Collector::UseFormat(const Format& format) {
-  format_ = &format;
-  const auto known = std::ranges::find(columns_, &format, &Columns::format);
-  return known != columns_.end() ? *known : columns_.emplace_back(format, options_.columns);
+  const auto known = std::ranges::find(all_columns_, &format, &Columns::format);
+  columns_ =
+      known != all_columns_.end() ? &*known : &all_columns_.emplace_back(format, options_.columns);
+  return *columns_;
 }
 
 void Collector::CountBadRow(const Error& error) {
@@ -101,144 +108,169 @@ void Collector::Warn(std::string_view warning) {
 }
 
 void Collector::Take(Record& record, const RowContext& context) {
-  const bool may_be_unwanted =
-      !format_->event.empty() || !options_.model.empty() || record.Has(Field::kVersion);
+  const bool may_be_unwanted = !format().event.empty() || !options_.model.empty() ||
+                               record.HasAnyFrom(Field::kEvent, Field::kVersion);
   if (may_be_unwanted && !IsWanted(record)) return;
-  // Copying is several times as fast as the loop that the compiler makes to zero a row.
-  TraceRow row = blank_row_;
-  row.scope = context.scope;
-  row.line = line_;
-  if (HasFailed(record) || !ReadLengths(record, row)) {
+  const RowEnding ending = record.HasAnyFrom(Field::kStatus, Field::kResponseCacheHit)
+                               ? EndingOf(record)
+                               : RowEnding::kServed;
+  if (ending == RowEnding::kNotServed) {
     ++failed_;
     return;
   }
-  if (first_format_ != nullptr && !file_has_requests_ && format_->name != first_format_->name) {
-    Fail("this file is in the %s format and an earlier one in %s; `kvsim trace convert` each first",
-         format_->name, first_format_->name);
+  RowUsage usage = UsageOf(record);
+  if (histories_ || record.Has(Field::kWholePrompt)) AddHistory(record, usage);
+  const Conversation* const text =
+      record.HasAnyFrom(Field::kMessages, Field::kText) ? ReadText(record, usage) : nullptr;
+  // A request that failed is kept if it generated tokens, since it held memory as any other.
+  const bool has_prompt = usage.prompt ? *usage.prompt > 0 : text != nullptr;
+  const bool has_output =
+      usage.output ? *usage.output > 0 : text != nullptr && !text->reply.empty();
+  if (has_prompt && has_output) {
+    AddRequest(record, context, usage, text, ending == RowEnding::kServed);
+  } else if ((usage.prompt && usage.output) ||
+             (ending == RowEnding::kFailed && (!format().has_other_rows || text != nullptr))) {
+    ++failed_;
+  } else {
+    PassOver(record, usage, text != nullptr);
   }
-  if (record.Has(Field::kTime)) {
-    row.time = times_.Read(record[Field::kTime], *format_) + context.time_offset;
-  } else if (record.Has(Field::kEndTime)) {
-    row.time = TimeFromEnd(record);
-  }
-  row.hash_ids = record.List(Field::kHashIds);
-  if (record.HasAnyFrom(Field::kBlockSize, Field::kPrefixTokens)) ReadSharing(record, row);
-  if (record.HasAnyFrom(Field::kSession, Field::kToolWait)) ReadLinks(record, row);
-  if (record.HasAnyFrom(Field::kPriority, Field::kSamples)) ReadClientChoices(record, row);
-  std::string name;
-  std::string tenant;
-  if (record.Has(Field::kId)) row.name = name = record[Field::kId].ToText();
-  if (record.Has(Field::kTenant)) row.tenant = tenant = record[Field::kTenant].ToText();
-  if (record.Has(Field::kTtft)) row.ttft = DurationOf(record, Field::kTtft);
-  if (record.Has(Field::kLatency)) row.latency = DurationOf(record, Field::kLatency);
-  if (context.wait) {
-    row.waits_for_last_turn = true;
-    row.delay = *context.wait;
-  }
-  builder_.Add(row);
-  if (record.Has(Field::kModel)) ++CountOf(record[Field::kModel]).requests;
-  if (first_format_ == nullptr) first_format_ = format_;
-  file_has_requests_ = true;
 }
 
 bool Collector::IsWanted(const Record& record) {
   if (record.Has(Field::kVersion) && record[Field::kVersion].ToCount() > kNewestVersion) {
     Fail("a newer kvsim wrote this trace; upgrade to read it");
   }
-  if (!format_->event.empty()) {
-    if (!record.Has(Field::kEvent) || record[Field::kEvent].ToText() != format_->event)
-      return false;
-  }
+  const std::string_view event = record.Text(Field::kEvent);
+  if (format().event.empty() ? IsOtherSpan(event) : !EqualsIgnoreCase(event, format().event))
+    return false;
   if (options_.model.empty()) return true;
   return record.Has(Field::kModel) && CountOf(record[Field::kModel]).name == options_.model;
 }
 
-Tokens Collector::UnstatedLength(Record& record, Field field, Field ids) const {
-  if (record.Has(ids) || format_->failures_lack_lengths) return std::ssize(record.List(ids));
-  if (const Column* column = std::ranges::find(columns_, format_, &Columns::format)->Met(field)) {
-    Fail("%s is missing", column->name);
+void Collector::AddHistory(const Record& record, RowUsage& usage) {
+  const bool is_whole = record.Has(Field::kWholePrompt);
+  if (!histories_ && Contains(record[Field::kWholePrompt].column->name, "reset")) {
+    Fail(
+        "input_tokens_reset shows that input_tokens are only what each turn adds; put the trace's "
+        "YAML header beside it");
   }
-  Fail("no key gives the %s length in tokens; if this is a trace, name one with --columns %s=NAME",
-       FieldName(field), FieldName(field));
+  if (!histories_ || !usage.prompt || !record.Has(Field::kSession)) return;
+  Tokens& history = (*histories_)[record[Field::kSession].ToLabel()];
+  if (history > 0 && !is_whole && record.Has(Field::kPrompt))
+    usage.prompt = history + record[Field::kPrompt].ToCount();
+  history = std::min(*usage.prompt + usage.output.value_or(0), 2 * kMaxTokens);
 }
 
-// Returns false for a request that had no prompt or gave no output.
-inline bool Collector::ReadLengths(Record& record, TraceRow& row) {
-  const auto length = [&](Field field, Field ids) {
-    return record.Has(field) ? record[field].ToCount() : UnstatedLength(record, field, ids);
-  };
-  row.prompt = length(Field::kPrompt, Field::kPromptIds);
-  row.output = length(Field::kOutput, Field::kOutputIds);
-  if (record.Has(Field::kPrefixTokens)) row.prompt += record[Field::kPrefixTokens].ToCount();
-  if (record.HasAnyFrom(Field::kCacheRead, Field::kCacheWrite)) AddCachedInput(record, row);
-  return row.prompt > 0 && row.output > 0;
+// Null if the row has no text to go by, or has ids, which are better.
+const Conversation* Collector::ReadText(Record& record, RowUsage& usage) {
+  if (record.Has(Field::kHashIds) || record.HasAnyFrom(Field::kSpans, Field::kPromptIds))
+    return nullptr;
+  const std::string_view completion = record.Text(Field::kText);
+  if (IsIdList(completion)) {
+    record.SetText(OwnColumn(Field::kPromptIds), completion);
+    usage = UsageOf(record);
+    return nullptr;
+  }
+  if (format().name == "sglang" && LacksItsMiddle(completion)) return nullptr;
+  const std::string_view messages = record.Text(Field::kMessages);
+  const Conversation* const text =
+      chat_.Parse({.system = record.Text(Field::kSystem),
+                   .tools = record.Text(Field::kTools),
+                   .messages = messages.empty() ? completion : messages,
+                   .is_completion = messages.empty(),
+                   .reply = record.Text(Field::kReply),
+                   .has_reasoning = usage.has_reasoning});
+  if (text == nullptr) return nullptr;
+  // Gateways write zeros for a stream that gave them no counts.
+  if (usage.prompt == 0 && usage.output == 0 && !text->reply.empty()) usage = {};
+  if (options_.tokenizer && !usage.prompt && !usage.output && text->reply.empty() &&
+      record.Has(Field::kMaxTokens)) {
+    usage.output = record[Field::kMaxTokens].ToCount();
+    Warn(
+        "some requests have no reply and no counts, so each of those is taken to generate its "
+        "max_tokens");
+  }
+  return text;
 }
 
-// Anthropic's input_tokens leaves out what its cache read and wrote. A prompt_tokens beside the
-// same keys, as gateways write it, is already the sum.
-void Collector::AddCachedInput(const Record& record, TraceRow& row) {
-  if (!record.Has(Field::kPrompt) ||
-      !PlainName(record[Field::kPrompt].column->name).ends_with("inputtokens")) {
+// For a row that lacks a length.
+void Collector::PassOver(const Record& record, const RowUsage& usage, bool has_text) {
+  constexpr std::int64_t kMostOtherRows = 1000;
+  const bool has_length = usage.prompt || usage.output;
+  const bool may_lack = format().failures_lack_lengths || has_text;
+  if (may_lack && (has_length || file_has_requests_ || !format().event.empty())) {
+    if (has_length || has_text || !format().has_other_rows) ++failed_;
     return;
   }
-  for (const Field field : {Field::kCacheRead, Field::kCacheWrite}) {
-    if (record.Has(field)) row.prompt += record[field].ToCount();
-  }
-  added_cached_input_ = true;
+  const Field field = usage.prompt || has_text ? Field::kOutput : Field::kPrompt;
+  const Column* const column = has_length || file_has_requests_ ? columns_->Met(field) : nullptr;
+  const std::string fault =
+      column != nullptr ? column->name + " is missing"
+                        : absl::StrFormat(
+                              "no key gives the %s length in tokens; if this is a trace, name one "
+                              "with --columns %s=NAME%s",
+                              FieldName(field), FieldName(field),
+                              has_text || record.Has(Field::kText) ? ", or give --tokenizer" : "");
+  if (has_length || file_has_requests_) Fail("%s", fault);
+  // The file may be no trace at all, which only its end can tell.
+  if (other_rows_++ == 0) other_row_fault_ = absl::StrFormat("%s:%d: %s", file_, line_, fault);
+  if (other_rows_ > kMostOtherRows && !may_lack) throw NotATrace(other_row_fault_);
 }
 
-double Collector::TimeFromEnd(const Record& record) {
-  const double end = times_.Read(record[Field::kEndTime], *format_);
-  return end - static_cast<double>(DurationOf(record, Field::kLatency)) /
-                   static_cast<double>(times_.unit());
+void Collector::CheckFormat() {
+  if (first_format_ != nullptr && format().name != first_format_->name) {
+    Fail("this file is in the %s format and an earlier one in %s; `kvsim trace convert` each first",
+         format().name, first_format_->name);
+  }
+  if (!format().has_other_rows) failed_ += std::exchange(other_rows_, 0);
 }
 
-void Collector::ReadSharing(Record& record, TraceRow& row) {
-  if (record.Has(Field::kBlockSize) && !options_.block_size) {
-    const Tokens size = record[Field::kBlockSize].ToCount();
-    if (size == 0 || size != block_size_.value_or(size)) {
-      record[Field::kBlockSize].Reject("above 0, and the same in every row");
-    }
-    block_size_ = size;
+void Collector::AddRequest(Record& record, const RowContext& context, const RowUsage& usage,
+                           const Conversation* text, bool is_served) {
+  if (!file_has_requests_) CheckFormat();
+  // Copying is several times as fast as the loop that the compiler makes to zero a row.
+  TraceRow row = blank_row_;
+  row.scope = context.scope;
+  row.line = line_;
+  row.prompt = usage.prompt.value_or(1);
+  row.output = usage.output.value_or(1);
+  if (usage.cached && usage.prompt) row.cached_tokens = std::min(*usage.cached, row.prompt);
+  rows_.Read(record, *columns_, row);
+  if (is_served && record.HasAnyFrom(Field::kEndTime, Field::kTtft))
+    rows_.ReadMeasuredTimes(record, row);
+  if (row.time) *row.time += context.time_offset;
+  if (context.wait) {
+    row.waits_for_last_turn = true;
+    row.delay = *context.wait;
   }
-
-  spans_.clear();
-  const std::span<const std::uint64_t> pairs = record.List(Field::kSpans);
-  if (pairs.size() % 2 != 0) record[Field::kSpans].Reject("pairs of an id and an end");
-  for (std::size_t i = 0; i < pairs.size(); i += 2) {
-    spans_.push_back({pairs[i], static_cast<Tokens>(pairs[i + 1])});
+  const RequestId id = AddRow(pending_, row);
+  if (text != nullptr) {
+    // A model's name is also how a client asks for an adapter.
+    const std::string scope = absl::StrFormat("%d %s", pending_.trace.log.salts[id].value_or(-1),
+                                              record.Text(Field::kModel));
+    const std::string_view response =
+        record.Text(record.Has(Field::kResponse) ? Field::kResponse : Field::kId);
+    const std::string_view previous = record.Text(Field::kPreviousResponse);
+    pending_.texts.Add(
+        {.request = id,
+         .has_prompt_count = usage.prompt.has_value(),
+         .has_output_count = usage.output.has_value(),
+         .response = response.empty() ? std::nullopt : std::optional(LabelOf(response)),
+         .previous_response = previous.empty() ? std::nullopt : std::optional(LabelOf(previous))},
+        *text, scope, format().elision);
   }
-  if (record.Has(Field::kPrefixGroup) && record.Has(Field::kPrefixTokens)) {
-    const Tokens tokens = record[Field::kPrefixTokens].ToCount();
-    if (tokens > 0) spans_ = {{record[Field::kPrefixGroup].ToLabel(), tokens}};
+  if (record.Has(Field::kSpan)) {
+    pending_.spans.push_back(
+        {id, record[Field::kSpan].ToLabel(), record.Label(Field::kParentSpan)});
   }
-  row.spans = spans_;
-  // Spans are the whole truth, but the prompts' own ids are all that --no-reuse-outputs may use.
-  if (!options_.reuse_outputs && !row.hash_ids.empty()) row.spans = {};
-
-  row.token_ids = record.List(Field::kPromptIds);
-  if (std::ssize(row.token_ids) > row.prompt) {
-    Fail("%s has %d token ids for a prompt of %d tokens", record[Field::kPromptIds].column->name,
-         row.token_ids.size(), row.prompt);
+  if (record.Has(Field::kModel)) ++CountOf(record[Field::kModel]).requests;
+  added_cached_input_ |= usage.added_cached_input;
+  if (!is_served) ++failed_at_work_;
+  if (first_format_ == nullptr) {
+    first_format_ = &format();
+    ReadConversionMarks(record, pending_.trace);
   }
-  if (std::ssize(row.token_ids) == row.prompt && record.Has(Field::kOutputIds)) {
-    const std::span<const std::uint64_t> output = record.List(Field::kOutputIds);
-    tokens_.assign(row.token_ids.begin(), row.token_ids.end());
-    tokens_.insert(tokens_.end(), output.begin(),
-                   output.begin() + std::min<Tokens>(std::ssize(output), row.output));
-    row.token_ids = tokens_;
-  } else if (!row.token_ids.empty() && std::ssize(row.token_ids) < row.prompt) {
-    Warn("some prompts have ids for only their first tokens, so reuse may be understated");
-  }
-}
-
-void Collector::ReadLinks(Record& record, TraceRow& row) const {
-  row.session = LabelIn(record, Field::kSession);
-  row.id = LabelIn(record, Field::kId);
-  row.parent = LabelIn(record, Field::kParent);
-  row.wait_for = record.List(Field::kWaitFor);
-  row.waits_for_last_turn = format_->turns_wait && row.wait_for.empty();
-  row.delay = DurationOf(record, Field::kDelay) + DurationOf(record, Field::kToolWait);
+  file_has_requests_ = true;
 }
 
 ModelCount& Collector::CountOf(const Value& model) {
@@ -273,27 +305,35 @@ Trace Collector::Finish() {
   for (const std::string& name : UseFormat(*first_format_).Unmet()) {
     Fail("%s:1: --columns names \"%s\", which the trace does not have", file_, name);
   }
-  Trace trace = builder_.Finish({.time_unit = times_.unit(),
-                                 .block_size = block_size_,
-                                 .usual_block_size = format_->block_size,
-                                 .link_turns = format_->turns_continue,
-                                 .reuse_outputs = options_.reuse_outputs,
-                                 .skip_bad_rows = options_.skip_bad_rows});
+  if (!untimed_reason_.empty()) {
+    std::ranges::fill(pending_.times, std::numeric_limits<double>::quiet_NaN());
+    Warn(untimed_reason_);
+  }
+  pending_.trace.log.utc_offset = rows_.times().utc_offset();
+  Trace trace = FinishTrace(pending_,
+                            {.time_unit = rows_.times().unit(),
+                             .time_origin = rows_.times().origin_date(),
+                             .block_size = rows_.block_size(),
+                             .usual_block_size = format().block_size,
+                             .link_turns = format().turns_continue,
+                             .reuse_outputs = options_.reuse_outputs,
+                             .skip_bad_rows = options_.skip_bad_rows},
+                            {.tokenizer = options_.tokenizer, .show_text = options_.show_text});
   Describe(trace);
   return trace;
 }
 
 void Collector::Describe(Trace& trace) {
-  trace.format = format_->name;
+  trace.format = format().name;
   trace.skipped += failed_ + bad_;
   std::erase_if(models_, [](const ModelCount& model) { return model.requests == 0; });
   trace.models = models_;
 
-  std::vector<std::string> notes = {times_.assumption(), std::string(format_->note)};
-  if (trace.block_size && block_size_) {
-    notes.push_back(absl::StrFormat("a hash id stands for %d tokens", *block_size_));
+  std::vector<std::string> notes = {rows_.times().assumption(), std::string(format().note)};
+  if (trace.block_size && rows_.block_size() && trace.sharing_source == SharingSource::kIds) {
+    notes.push_back(absl::StrFormat("a hash id stands for %d tokens", *trace.block_size));
   }
-  if (trace.files.size() > 1 && format_->nesting != Nesting::kConversation) {
+  if (trace.files.size() > 1 && format().nesting != Nesting::kConversation) {
     notes.emplace_back("the files share one clock and one set of ids");
   }
   if (added_cached_input_) {
@@ -301,10 +341,18 @@ void Collector::Describe(Trace& trace) {
   }
   if (failed_ > 0)
     notes.push_back(absl::StrFormat("skipped %s", FormatCount(failed_, "failed or empty request")));
+  if (failed_at_work_ > 0) {
+    notes.push_back(absl::StrFormat("kept %s that failed after generating tokens",
+                                    FormatCount(failed_at_work_, "request")));
+  }
+  notes.insert(notes.end(), notes_.begin(), notes_.end());
   std::erase(notes, "");
   trace.assumptions.insert(trace.assumptions.begin(), notes.begin(), notes.end());
 
-  if (!times_.warning().empty()) Warn(times_.warning());
+  if (!rows_.times().warning().empty()) Warn(rows_.times().warning());
+  if (rows_.has_partial_ids() && trace.log.cached_tokens.empty()) {
+    Warn("some prompts have ids for only their first tokens, so reuse may be understated");
+  }
   if (bad_ > 0) Warn(BadRowsWarning(bad_, first_fault_));
   if (models_.size() > 1) {
     Warn(absl::StrFormat("the trace mixes %d models (%s); --trace-model NAME keeps one",

@@ -1,6 +1,7 @@
 #include "trace/rows/columns.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -26,6 +27,11 @@ constexpr auto kUnitWords =
                                                        {"nano", 1},
                                                        {"nanos", 1},
                                                        {"nanoseconds", 1}});
+
+// A column's rank follows who named it, then its depth, then the order of names, then of wrappers.
+constexpr int kNameRank = 64;
+constexpr int kDepthRank = 1 << 20;
+constexpr int kOriginRank = 1 << 24;
 
 struct NameAndUnit {
   std::string_view name;
@@ -63,6 +69,9 @@ Columns::Columns(const Format& format, std::string_view chosen) : format_(format
   Add(chosen, Origin::kUser);
   Add(format.columns, Origin::kFormat);
   Add(kCommonColumns, Origin::kCommon);
+  for (const std::string_view names : {kCommonWrappers, format.wrappers}) {
+    std::ranges::transform(SplitAt(' ', names), std::back_inserter(wrappers_), PlainName);
+  }
 }
 
 void Columns::Add(std::string_view spec, Origin origin) {
@@ -71,12 +80,7 @@ void Columns::Add(std::string_view spec, Origin origin) {
     const Field field = FieldNamed(Trimmed(item.substr(0, equals)));
     if (equals == std::string_view::npos) Fail("--columns: write %s=COLUMN", FieldName(field));
     const std::vector<std::string_view> names = SplitAt('|', item.substr(equals + 1));
-    for (const std::string_view name : names) {
-      AddName(name, field, origin);
-      if (origin == Origin::kFormat && !format_.wrapper.empty()) {
-        AddName(absl::StrFormat("%s.%s", format_.wrapper, name), field, origin);
-      }
-    }
+    for (const std::string_view name : names) AddName(name, field, origin);
     if (origin == Origin::kUser || names.empty()) {
       closed_[static_cast<std::size_t>(field)] = true;
     }
@@ -86,9 +90,18 @@ void Columns::Add(std::string_view spec, Origin origin) {
 void Columns::AddName(std::string_view name, Field field, Origin origin) {
   const std::string plain = PlainName(name);
   if (!closed_[static_cast<std::size_t>(field)]) {
-    const int rank = static_cast<int>(entries_.size());
-    const Column column{std::string(name), field, rank, SplitOffUnit(name).unit};
+    const std::optional<Nanos> unit = SplitOffUnit(name).unit;
+    const Column column{.name = std::string(name),
+                        .field = field,
+                        .rank = static_cast<int>(origin) * kOriginRank +
+                                static_cast<int>(entries_.size()) * kNameRank,
+                        .unit = unit,
+                        .names_unit = unit.has_value(),
+                        .zero_is_absent = origin == Origin::kFormat && name.ends_with('?'),
+                        .is_common = origin == Origin::kCommon,
+                        .is_chosen = origin == Origin::kUser};
     entries_.try_emplace(plain, Entry{column, origin});
+    known_[static_cast<std::size_t>(field)] = true;
   }
   if (origin != Origin::kFormat) return;
   // The format knows the unit of its own time column, even if the user has named it too.
@@ -98,25 +111,67 @@ void Columns::AddName(std::string_view name, Field field, Origin origin) {
   }
 }
 
+Columns::Entry* Columns::FindPlain(std::string_view name) {
+  if (const auto found = entries_.find(PlainName(name)); found != entries_.end())
+    return &found->second;
+  const auto [base, unit] = SplitOffUnit(name);
+  const auto time = unit ? entries_.find(PlainName(base)) : entries_.end();
+  if (time == entries_.end()) return nullptr;
+  const Field field = time->second.column.field;
+  if (field < Field::kTime || field > Field::kTtft) return nullptr;
+  Entry& entry = entries_.try_emplace(PlainName(name), time->second).first->second;
+  entry.met = false;
+  entry.column.unit = unit;
+  entry.column.names_unit = true;
+  return &entry;
+}
+
+int Columns::Unwrap(std::string_view& name) const {
+  const std::size_t end = std::min(name.find('.'), name.size());
+  const auto wrapper = std::ranges::find(wrappers_, PlainName(name.substr(0, end)));
+  if (wrapper == wrappers_.end()) return 0;
+  name.remove_prefix(std::min(end + 1, name.size()));
+  return static_cast<int>(wrapper - wrappers_.begin()) + 1;
+}
+
 const Column* Columns::Find(std::string_view name) {
-  auto found = entries_.find(PlainName(name));
-  if (found == entries_.end()) {
-    const auto [base, unit] = SplitOffUnit(name);
-    const auto time = entries_.find(PlainName(base));
-    if (!unit || time == entries_.end() || time->second.column.field != Field::kTime)
-      return nullptr;
-    found = entries_.try_emplace(PlainName(name), time->second).first;
-    found->second.column.unit = unit;
+  constexpr int kMostWrappers = 5;
+  std::string_view inner = name;
+  int first_wrapper = 0;
+  for (int depth = 0; depth <= kMostWrappers && !inner.empty(); ++depth) {
+    if (Entry* const entry = FindPlain(inner)) {
+      const bool is_new = !std::exchange(entry->met, true);
+      if (depth == 0) {
+        if (is_new) entry->column.name = name;
+        return &entry->column;
+      }
+      Column column = entry->column;
+      column.name = name;
+      column.rank += depth * kDepthRank + first_wrapper;
+      column.is_guess = column.is_common;
+      return &wrapped_.try_emplace(column.name, column).first->second;
+    }
+    const int wrapper = Unwrap(inner);
+    if (wrapper == 0) break;
+    if (depth == 0) first_wrapper = wrapper;
   }
-  Entry& entry = found->second;
-  if (!std::exchange(entry.met, true)) entry.column.name = name;
-  return &entry.column;
+  return nullptr;
 }
 
 bool Columns::LeadsOn(std::string_view name) const {
-  const std::string plain = PlainName(name);
-  const auto next = entries_.upper_bound(plain);
-  return next != entries_.end() && next->first.starts_with(plain);
+  do {
+    const std::string plain = PlainName(name);
+    const auto next = entries_.upper_bound(plain);
+    if (next != entries_.end() && next->first.starts_with(plain)) return true;
+  } while (Unwrap(name) > 0);
+  return false;
+}
+
+bool Columns::IsWrapper(std::string_view name) const {
+  while (Unwrap(name) > 0) {
+    if (name.empty()) return true;
+  }
+  return false;
 }
 
 const Column* Columns::Met(Field field) const {

@@ -12,7 +12,8 @@
 namespace kvsim::internal {
 
 // Finds the field that a column holds, by its name. The user's names for a field replace all
-// others, and the format's come before the common ones.
+// others, and the format's come before the common ones. A name also counts inside wrappers, as in
+// "response.body.usage.prompt_tokens", but the less deep it is the better.
 class Columns {
  public:
   // `chosen` is the text of --columns. Throws Error if it is malformed.
@@ -22,6 +23,9 @@ class Columns {
   const Column* Find(std::string_view name);
   // Whether any wanted key may lie inside this one.
   bool LeadsOn(std::string_view name) const;
+  bool IsWrapper(std::string_view name) const;
+  // Whether `field` goes by any name.
+  bool Knows(Field field) const { return known_[static_cast<std::size_t>(field)]; }
 
   const Format* format() const { return &format_; }
   // A column for `field` that Find has met, or null.
@@ -39,10 +43,16 @@ class Columns {
 
   void Add(std::string_view spec, Origin origin);
   void AddName(std::string_view name, Field field, Origin origin);
+  Entry* FindPlain(std::string_view name);
+  // Takes a wrapper off the start of `name` and returns its number from 1, or returns 0.
+  int Unwrap(std::string_view& name) const;
 
   const Format& format_;
   std::map<std::string, Entry, std::less<>> entries_;  // by plain name
   std::array<bool, kFieldNames.size()> closed_{};      // to further names
+  std::array<bool, kFieldNames.size()> known_{};
+  std::vector<std::string> wrappers_;                   // plain names
+  std::map<std::string, Column, std::less<>> wrapped_;  // by whole name
 };
 
 }  // namespace kvsim::internal

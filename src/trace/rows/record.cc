@@ -31,6 +31,14 @@ bool SaysNoValue(std::string_view text) {
 
 }  // namespace
 
+bool MayBeLoggedText(std::string_view text) {
+  constexpr std::size_t kLongestValue = 48;
+  constexpr std::ptrdiff_t kMostLetters = 12;
+  const auto is_letter = [](char c) { return absl::ascii_isalpha(c) || !absl::ascii_isascii(c); };
+  return text.size() > kLongestValue ||
+         (Contains(text, ' ') && std::ranges::count_if(text, is_letter) > kMostLetters);
+}
+
 std::uint64_t LabelOf(std::string_view text) {
   if (const auto number = ParseAll<std::uint64_t>(text)) return *number;
   if (const auto number = WholeNumber(text)) return static_cast<std::uint64_t>(*number);
@@ -52,6 +60,11 @@ double Value::TextToReal() const {
   const std::optional<double> number = RealNumber(Trimmed(text));
   if (kind == Kind::kList || !number) Reject("a number");
   return *number;
+}
+
+std::optional<double> Value::ToRealIfNumber() const {
+  if (kind == Kind::kList) return std::nullopt;
+  return kind == Kind::kText ? RealNumber(Trimmed(text)) : ToReal();
 }
 
 std::int64_t Value::ToInteger(std::int64_t low, std::int64_t high) const {
@@ -78,7 +91,9 @@ std::string Value::ToText() const {
 }
 
 void Value::Reject(std::string_view expected) const {
-  Fail("%s must be %s, got \"%.60s\"", column->name, expected, ToText());
+  const std::string shown = ToText();
+  if (MayBeLoggedText(shown)) Fail("%s must be %s, but holds text", column->name, expected);
+  Fail("%s must be %s, got \"%s\"", column->name, expected, shown);
 }
 
 std::span<const std::uint64_t> Record::ToList(Value& value) {

@@ -22,11 +22,16 @@ enum class Field : std::uint8_t {
   kOutput,
   kTime,
   kEndTime,
+  kFirstTokenTime,
   kLatency,
   kTtft,
+  kTokenGaps,
   kCachedTokens,
   kCacheRead,
   kCacheWrite,
+  kReasoning,
+  kTotal,
+  kWholePrompt,
   kHashIds,
   kBlockSize,
   kSpans,
@@ -44,22 +49,78 @@ enum class Field : std::uint8_t {
   kMaxTokens,
   kSamples,
   kTenant,
+  kCacheSalt,
+  kAdapter,
+  kSpan,
+  kParentSpan,
+  kResponse,
+  kPreviousResponse,
+  kMessages,
+  kText,
+  kSystem,
+  kTools,
+  kReply,
   kModel,
   kStatus,
   kError,
+  kResponseCacheHit,
   kEvent,
+  kClock,
+  kSharing,
   kVersion,
 };
 
 // As --columns spells them.
-inline constexpr std::array<std::string_view, 31> kFieldNames = {
-    "prompt",        "output",        "time",       "end_time",    "latency",
-    "ttft",          "cached_tokens", "cache_read", "cache_write", "hash_ids",
-    "block_size",    "spans",         "prompt_ids", "output_ids",  "prefix_group",
-    "prefix_tokens", "session",       "id",         "parent",      "wait_for",
-    "delay",         "tool_wait",     "priority",   "max_tokens",  "n",
-    "tenant",        "model",         "status",     "error",       "event",
-    "version"};
+inline constexpr auto kFieldNames = std::to_array<std::string_view>({"prompt",
+                                                                     "output",
+                                                                     "time",
+                                                                     "end_time",
+                                                                     "first_token_time",
+                                                                     "latency",
+                                                                     "ttft",
+                                                                     "token_gaps",
+                                                                     "cached_tokens",
+                                                                     "cache_read",
+                                                                     "cache_write",
+                                                                     "reasoning_tokens",
+                                                                     "total_tokens",
+                                                                     "whole_prompt",
+                                                                     "hash_ids",
+                                                                     "block_size",
+                                                                     "spans",
+                                                                     "prompt_ids",
+                                                                     "output_ids",
+                                                                     "prefix_group",
+                                                                     "prefix_tokens",
+                                                                     "session",
+                                                                     "id",
+                                                                     "parent",
+                                                                     "wait_for",
+                                                                     "delay",
+                                                                     "tool_wait",
+                                                                     "priority",
+                                                                     "max_tokens",
+                                                                     "n",
+                                                                     "tenant",
+                                                                     "cache_salt",
+                                                                     "adapter",
+                                                                     "span_id",
+                                                                     "parent_span_id",
+                                                                     "response_id",
+                                                                     "previous_response_id",
+                                                                     "messages",
+                                                                     "text",
+                                                                     "system",
+                                                                     "tools",
+                                                                     "reply",
+                                                                     "model",
+                                                                     "status",
+                                                                     "error",
+                                                                     "response_cache_hit",
+                                                                     "event",
+                                                                     "clock",
+                                                                     "sharing",
+                                                                     "version"});
 static_assert(kFieldNames.size() == static_cast<std::size_t>(Field::kVersion) + 1);
 
 constexpr std::string_view FieldName(Field field) {
@@ -67,7 +128,13 @@ constexpr std::string_view FieldName(Field field) {
 }
 
 // A length or a time, where other fields may be labels.
-constexpr bool IsMeasure(Field field) { return field <= Field::kCacheWrite; }
+constexpr bool IsMeasure(Field field) { return field <= Field::kWholePrompt; }
+// Logged text. It is never shown.
+constexpr bool IsText(Field field) { return field >= Field::kMessages && field <= Field::kReply; }
+constexpr bool IsList(Field field) {
+  return (field >= Field::kHashIds && field <= Field::kOutputIds) || field == Field::kWaitFor ||
+         field == Field::kError;
+}
 
 // A column or key of a file that holds a field.
 struct Column {
@@ -75,6 +142,11 @@ struct Column {
   Field field = Field::kPrompt;
   int rank = 0;               // of several for one field, the lowest that has a value is used
   std::optional<Nanos> unit;  // of a time, if the name or the format tells
+  bool names_unit = false;    // the name tells
+  bool zero_is_absent = false;
+  bool is_common = false;  // its name is one of any format
+  bool is_chosen = false;  // by --columns
+  bool is_guess = false;   // found by a common name inside a wrapper, so it may hold something else
 };
 
 // The whole of `text` as a number, if it is one.
@@ -119,6 +191,7 @@ struct Value : Scalar {
     return kind == Kind::kReal ? real : TextToReal();
   }
   double TextToReal() const;
+  std::optional<double> ToRealIfNumber() const;
   // A number that is equal for equal values, however they are quoted.
   std::uint64_t ToLabel() const;
   std::string ToText() const;
@@ -137,6 +210,13 @@ class Record {
   }
   // REQUIRES: Has(field).
   const Value& operator[](Field field) const { return values_[static_cast<std::size_t>(field)]; }
+  std::optional<std::uint64_t> Label(Field field) const {
+    return Has(field) ? std::optional((*this)[field].ToLabel()) : std::nullopt;
+  }
+  // Empty unless it is there, and is text.
+  std::string_view Text(Field field) const {
+    return Has(field) && (*this)[field].kind == Value::Kind::kText ? (*this)[field].text : "";
+  }
   // Empty if absent. Text is a list of numbers, as in "[1, 2]" or "1|2". Throws Error.
   std::span<const std::uint64_t> List(Field field) {
     return Has(field) ? ToList(values_[static_cast<std::size_t>(field)])
@@ -145,6 +225,7 @@ class Record {
 
   // Each does nothing if a better column has given the field. Columns and text must outlive use.
   void SetInteger(const Column& column, std::int64_t integer) {
+    if (integer == 0 && column.zero_is_absent) return;
     Claim(column, Value::Kind::kInteger).integer = integer;
   }
   void SetReal(const Column& column, double real) { Claim(column, Value::Kind::kReal).real = real; }
@@ -173,7 +254,9 @@ class Record {
   }
 
  private:
-  static constexpr std::uint32_t Bit(Field field) { return 1U << static_cast<unsigned>(field); }
+  static constexpr std::uint64_t Bit(Field field) {
+    return std::uint64_t{1} << static_cast<unsigned>(field);
+  }
   static std::span<const std::uint64_t> ToList(Value& value);
 
   [[gnu::noinline]] void SetOtherCell(const Column& column, std::string_view text);
@@ -186,10 +269,13 @@ class Record {
     return value;
   }
 
-  std::uint32_t present_ = 0;
+  std::uint64_t present_ = 0;
   std::array<Value, kFieldNames.size()> values_;
   Value outranked_;
 };
+
+// Whether it is more than a number, a date or a name could be, so that no message may quote it.
+bool MayBeLoggedText(std::string_view text);
 
 std::uint64_t LabelOf(std::string_view text);
 

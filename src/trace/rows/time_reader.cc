@@ -48,17 +48,35 @@ double TimeReader::ReadText(const Value& value, const Format& format) {
   return Read(number, format);
 }
 
+std::optional<double> TimeReader::ReadBeside(const Value& value) {
+  const bool is_text = value.kind == Value::Kind::kText;
+  if (dates_) {
+    const std::optional<Nanos> date =
+        is_text ? beside_parser_.Parse(Trimmed(value.text)) : std::nullopt;
+    return date ? std::optional(FromOrigin(*date)) : std::nullopt;
+  }
+  if (value.column->names_unit && value.column->unit != unit_) return std::nullopt;
+  if (value.kind == Value::Kind::kInteger) return FromOrigin(value.integer);
+  if (const auto whole = is_text ? WholeNumber(value.text) : std::nullopt)
+    return FromOrigin(*whole);
+  const std::optional<double> real = value.ToRealIfNumber();
+  return real ? std::optional(*real - static_cast<double>(origin_)) : std::nullopt;
+}
+
 void TimeReader::SettleNumbers(const Value& value, const Format& format) {
   const double time = value.ToReal();
   const std::optional<Nanos> named = value.column->unit;
   const std::optional<Nanos> epoch = EpochUnit(time);
   std::optional<Nanos> unit = stated_;
-  if (!unit) unit = epoch && (!named || format.epoch_tells_unit) ? epoch : named;
+  if (!unit)
+    unit =
+        epoch && (!named || (format.has_unix_times && !value.column->names_unit)) ? epoch : named;
   if (!unit) {
     Fail("nothing tells the unit of %s (%s); give --time-unit s, ms, us or ns", value.column->name,
          value.ToText());
   }
-  if (!stated_ && epoch && epoch != unit) {
+  // A time that counts from the start of a run may be as large as a Unix time in a coarser unit.
+  if (!stated_ && epoch && epoch != unit && !unit_ && *unit >= kMillisecond) {
     warning_ = absl::StrFormat("%s is read as %s, but looks like Unix time in %s; see --time-unit",
                                value.column->name, TimeUnitName(*unit), TimeUnitName(*epoch));
   }
@@ -70,6 +88,8 @@ void TimeReader::Settle(const Value& value, Nanos unit, bool dates, double time)
   if (!unit_) {
     // Times that a double holds exactly are left as they are, and so are fractions beside them.
     if (time > 0x1p53 && time < 0x1p63) origin_ = static_cast<std::int64_t>(time);
+    is_unix_ = (dates && time > 0) || EpochUnit(time) == unit;
+    utc_offset_ = date_parser_.utc_offset().value_or(0);
     assumption_ = absl::StrFormat("%s is read as %s", value.column->name, meaning);
   } else if (unit != unit_ || dates != dates_) {
     Fail("%s here holds %s, but before, %s", value.column->name, meaning, assumption_);

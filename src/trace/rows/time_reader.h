@@ -24,6 +24,14 @@ class TimeReader {
     return value.ToReal() - static_cast<double>(origin_);
   }
 
+  // Another time of the same row, such as its end, if it can be read as the row's own time was.
+  std::optional<double> ReadBeside(const Value& value);
+
+  // The date of a time of 0, if times are dates; and the zone that they are written in.
+  std::optional<Nanos> origin_date() const {
+    return is_unix_ ? std::optional(origin_ * unit()) : std::nullopt;
+  }
+  Nanos utc_offset() const { return utc_offset_; }
   Nanos unit() const { return unit_.value_or(kMillisecond); }
   // Empty until a time has been read, or if there is nothing to say.
   const std::string& assumption() const { return assumption_; }
@@ -45,7 +53,10 @@ class TimeReader {
   const Column* column_ = nullptr;  // of the last time
   bool dates_ = false;
   std::int64_t origin_ = 0;
+  bool is_unix_ = false;
+  Nanos utc_offset_ = 0;
   DateParser date_parser_;
+  DateParser beside_parser_;
   std::string assumption_;
   std::string warning_;
 };

@@ -24,12 +24,25 @@ Nanos ShapedTime(double nanos, const char* flag) {
   return std::llrint(nanos);
 }
 
-// Lays a new root over the first `tokens` tokens of every prompt.
+// Lays a new root, one for each cache salt, over the first `tokens` tokens of every prompt.
 void SharePrefix(Trace& trace, std::int32_t tokens) {
-  for (Chain& chain : trace.chains) chain = {chain.parent + 1, std::max(chain.start, tokens)};
-  trace.chains.insert(trace.chains.begin(), Chain{});
-  for (Request& request : trace.requests) {
-    ++request.chain;
+  const auto root_of = [&trace](RequestId id) { return trace.log.salts[id].value_or(-1) + 1; };
+  ChainId roots = 1;
+  std::vector<ChainId> new_roots(trace.chains.size());  // by chain
+  for (RequestId id = 0; id < std::ssize(trace.requests); ++id) {
+    roots = std::max(roots, root_of(id) + 1);
+    if (trace.requests[id].chain != kNoChain) new_roots[trace.requests[id].chain] = root_of(id);
+  }
+  for (auto id = static_cast<ChainId>(trace.chains.size()); id-- > 0;) {
+    Chain& chain = trace.chains[id];
+    if (chain.parent != kNoChain) new_roots[chain.parent] = new_roots[id];
+    chain = {chain.parent == kNoChain ? new_roots[id] : chain.parent + roots,
+             std::max(chain.start, tokens)};
+  }
+  trace.chains.insert(trace.chains.begin(), roots, Chain{});
+  for (RequestId id = 0; id < std::ssize(trace.requests); ++id) {
+    Request& request = trace.requests[id];
+    request.chain = request.chain == kNoChain ? root_of(id) : request.chain + roots;
     request.chain_tokens = std::max(request.chain_tokens, std::min(tokens, request.prompt));
   }
   SimplifyChains(trace);

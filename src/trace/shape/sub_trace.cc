@@ -68,6 +68,7 @@ Trace SubTrace(const Trace& trace, std::span<const RequestId> requests) {
   part.requests.shrink_to_fit();
   part.log.ids = trace.log.ids.Select(requests);
   part.log.tenants = trace.log.tenants.Select(requests);
+  part.log.salts = trace.log.salts.Select(requests);
   part.log.cached_tokens = trace.log.cached_tokens.Select(requests);
   part.log.breaks = ChosenBreaks(trace.log.breaks, requests);
   part.log.ttft = trace.log.ttft.Select(requests);

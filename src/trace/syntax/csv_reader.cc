@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "trace/input/cell_splitter.h"
+#include "trace/syntax/json_fields.h"
 #include "trace/syntax/readers.h"
 
 namespace kvsim::internal {
@@ -21,10 +22,22 @@ class CsvReader {
                   splitter_.cells().begin() + static_cast<std::ptrdiff_t>(splitter_.filled()));
     Columns& columns = collector_.Recognise(names_);
     for (std::size_t cell = 0; cell < names_.size(); ++cell) {
-      if (const Column* column = columns.Find(names_[cell])) wanted_.push_back({cell, column});
+      JsonKey keys(columns);
+      const JsonKey& key = keys.Inner(names_[cell]);
+      if (key.column() != nullptr && !IsText(key.column()->field)) {
+        wanted_.push_back({cell, key.column()});
+      } else if (key.column() != nullptr || key.leads_on()) {
+        packed_.push_back({cell, key});
+      }
     }
-    if (!(Wants(Field::kPrompt) || Wants(Field::kPromptIds)) || !Wants(Field::kOutput))
-      return false;
+    const bool has_lengths =
+        (Wants(Field::kPrompt) || Wants(Field::kPromptIds)) && Wants(Field::kOutput);
+    const bool has_text = std::ranges::any_of(packed_, [](const Packed& packed) {
+      return packed.key.is_wrapper() || packed.key.column() != nullptr;
+    });
+    const bool is_log = !packed_.empty() && (columns.format()->failures_lack_lengths ||
+                                             (has_text && Wants(Field::kTime)));
+    if (!has_lengths && !is_log) return false;
     for (const Wanted& wanted : wanted_) {
       if (std::ranges::count(wanted_, wanted.column, &Wanted::column) > 1) {
         Fail("two columns are called %s; rename one", wanted.column->name);
@@ -49,13 +62,19 @@ class CsvReader {
     const Column* column;
   };
 
+  // A column of text, or of JSON that may hold fields.
+  struct Packed {
+    std::size_t cell;
+    JsonKey key;
+  };
+
   bool Wants(Field field) const {
     return std::ranges::any_of(wanted_, [field](auto w) { return w.column->field == field; });
   }
 
   // As where files have been joined end to end.
   bool RepeatsHeader() const {
-    const std::size_t cell = wanted_.back().cell;
+    const std::size_t cell = wanted_.empty() ? packed_.back().cell : wanted_.back().cell;
     return cell < splitter_.cells().size() && splitter_.cells()[cell] == names_[cell];
   }
 
@@ -82,7 +101,17 @@ class CsvReader {
         record_.SetCell(*column, cells[cell]);
       }
     }
+    if (!packed_.empty()) ReadPacked(cells);
     collector_.Take(record_);
+  }
+
+  void ReadPacked(const std::vector<std::string_view>& cells) {
+    fields_.Begin();
+    for (auto& [cell, key] : packed_) {
+      const std::string_view text = cells[cell];
+      const bool is_wanted = key.column() != nullptr ? !RealNumber(text) : text.starts_with('{');
+      if (is_wanted) fields_.ReadCell(absl::StrReplaceAll(ToAbsl(text), {{R"("")", R"(")"}}), key);
+    }
   }
 
   // Where commas do not separate cells, they may be decimal marks, and points may mark thousands.
@@ -106,7 +135,9 @@ class CsvReader {
   Collector& collector_;
   std::vector<std::string> names_;
   std::vector<Wanted> wanted_;
+  std::vector<Packed> packed_;
   Record record_;
+  JsonFields fields_{record_};
 };
 
 }  // namespace

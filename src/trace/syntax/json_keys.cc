@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "trace/input/lines.h"
 
 namespace kvsim::internal {
@@ -15,13 +16,17 @@ namespace kvsim::internal {
     next_ = 0;
   }
   if (next_ == inner_.size()) {
-    JsonKey& key = inner_.emplace_back(*columns_);
+    JsonKey& key = inner_.emplace_back(*columns_, list_);
     key.name_ = name;
     key.path_ = path_.empty() ? key.name_ : absl::StrCat(path_, ".", key.name_);
     key.is_plain_ = name.size() < Lines::kPadding &&
                     std::ranges::all_of(name, [](char c) { return c != '"' && c != '\\'; });
-    key.column_ = columns_->Find(key.path_);
-    key.leads_on_ = !PlainName(name).empty() && columns_->LeadsOn(key.path_);
+    const std::string listed = absl::StrFormat("%s.%s", list_, key.path_);
+    const Column* const chosen = list_.empty() ? nullptr : columns_->Find(listed);
+    key.column_ = chosen != nullptr && chosen->is_chosen ? chosen : columns_->Find(key.path_);
+    key.leads_on_ = !PlainName(name).empty() &&
+                    (columns_->LeadsOn(key.path_) || (!list_.empty() && columns_->LeadsOn(listed)));
+    key.is_wrapper_ = columns_->IsWrapper(key.path_);
   }
   return inner_[next_++];
 }

@@ -13,7 +13,9 @@ namespace kvsim::internal {
 // finding one usually costs one comparison.
 class JsonKey {
  public:
-  explicit JsonKey(Columns& columns) : columns_(&columns) {}
+  // `list` is the path to the list that the rows are in, which --columns may put before a name.
+  explicit JsonKey(Columns& columns, std::string_view list = {})
+      : columns_(&columns), list_(list) {}
 
   // Valid until the next call on this object.
   JsonKey& Inner(std::string_view name);
@@ -31,13 +33,17 @@ class JsonKey {
   const Columns* columns() const { return columns_; }
   const Column* column() const { return column_; }  // or null, if it holds no field
   bool leads_on() const { return leads_on_; }       // to fields inside it
+  bool is_wrapper() const { return is_wrapper_; }
+  const std::string& path() const { return path_; }
 
  private:
   Columns* columns_;
+  std::string_view list_;
   std::string name_;
   std::string path_;
   const Column* column_ = nullptr;
   bool leads_on_ = false;
+  bool is_wrapper_ = false;
   bool is_plain_ = false;  // short, and written in JSON as it is
   std::vector<JsonKey> inner_;
   std::size_t next_ = 0;

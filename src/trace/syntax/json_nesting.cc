@@ -14,7 +14,7 @@ std::optional<double> NumberIn(JsonObject& object, std::string_view key) {
   std::optional<JsonValue> value = Member(object, key);
   if (!value) return std::nullopt;
   if (value->type() != simdjson::ondemand::json_type::number) {
-    Fail("%s must be a number, got %.60s", key, value->raw_json_token());
+    Fail("%s must be a number", key);
   }
   return double{value->get_double()};
 }
@@ -61,7 +61,7 @@ void JsonRows::ReadConversation(JsonObject& conversation) {
 void JsonRows::ReadTurns(JsonArray turns, std::optional<double> block_size, RowContext context) {
   const std::int32_t session = collector_.NewLabel();
   ForEachRow(turns, [&](JsonObject turn) {
-    Fill(turn, *keys_);
+    Fill(turn);
     if (!record_.Has(Field::kPrompt) && turn.reset() && Member(turn, "requests")) {
       RowContext inner = context;
       inner.time_offset += SubAgentOffset(turn);
@@ -85,7 +85,7 @@ void JsonRows::ReadSubRequests(JsonArray turns) {
     const double tool = NumberIn(turn, "tool_duration_ns").value_or(0);
     if (tool < 0 || tool > static_cast<double>(kMaxTime)) Fail("tool_duration_ns is out of range");
     turn.reset().value();
-    Fill(turn, *keys_);
+    Fill(turn);
     collector_.Take(record_, context);
     context.wait = std::llrint(tool);
   });
@@ -99,7 +99,8 @@ void JsonRows::ReadArrays(JsonObject& result) {
   std::vector<List> lists;
   for (simdjson::ondemand::field field : result) {
     const Column* const column = keys_->Inner(field.unescaped_key()).column();
-    if (column == nullptr || field.value().raw_json_token().front() != '[') continue;
+    if (column == nullptr || IsText(column->field) || field.value().raw_json_token().front() != '[')
+      continue;
     if (lists.size() == kFieldNames.size()) Fail("%s appears too often", column->name);
     std::vector<Scalar>& items = lists.emplace_back(List{column}).items;
     for (const JsonValue item : field.value().get_array()) {
@@ -110,6 +111,14 @@ void JsonRows::ReadArrays(JsonObject& result) {
     }
   }
   if (lists.empty()) return;
+  has_items_ = true;
+  // Measured times may be listed only for the requests that were served.
+  const std::size_t most =
+      std::ranges::max(lists, {}, [](const List& list) { return list.items.size(); }).items.size();
+  std::erase_if(lists, [most](const List& list) {
+    return list.column->field >= Field::kLatency && list.column->field <= Field::kTokenGaps &&
+           list.items.size() < most;
+  });
   const auto [shortest, longest] =
       std::ranges::minmax_element(lists, {}, [](const List& list) { return list.items.size(); });
   if (shortest->items.size() < longest->items.size()) {
@@ -133,21 +142,20 @@ void JsonRows::ReadBenchmark(JsonObject benchmark) {
   const double served = ServedRequests(benchmark);
   benchmark.reset().value();
   JsonObject requests = AsObject(Required(benchmark, "requests"));
-  const std::int64_t listed =
-      ForEachRow(AsArray(Required(requests, "successful")), [this](JsonObject request) {
-        Fill(request, *keys_);
-        collector_.Take(record_);
-      });
-  if (static_cast<double>(listed) < served) {
-    collector_.Warn(
-        "the report lists only a sample of its requests, so this trace is lighter than the real "
-        "load; have GuideLLM keep them all, or set --request-rate");
+  const auto read = [this](JsonValue list, bool failed) {
+    return ForEachRow(AsArray(list), [&](JsonObject request) {
+      Fill(request);
+      if (failed) record_.SetInteger(OwnColumn(Field::kError), 1);
+      collector_.Take(record_);
+    });
+  };
+  if (static_cast<double>(read(Required(requests, "successful"), false)) < served) {
+    collector_.DropTimes(
+        "the report lists only a sample of its requests, so its times are not used; have GuideLLM "
+        "keep them all, or give --request-rate or --max-concurrency");
   }
   for (const std::string_view outcome : {"errored", "incomplete"}) {
-    if (const std::optional<JsonValue> failed = Member(requests, outcome)) {
-      JsonArray list = AsArray(*failed);
-      collector_.CountFailed(static_cast<std::int64_t>(list.count_elements().value()));
-    }
+    if (const std::optional<JsonValue> failed = Member(requests, outcome)) read(*failed, true);
   }
 }
 

@@ -1,31 +1,10 @@
-#include <algorithm>
-#include <array>
-
 #include "base/text.h"
+#include "trace/input/json_extent.h"
 #include "trace/syntax/json_rows.h"
 #include "trace/syntax/readers.h"
 
 namespace kvsim::internal {
 namespace {
-
-// How many more brackets `line` opens than it closes. A JSON string never spans lines.
-std::int64_t OpenedBrackets(std::string_view line) {
-  std::int64_t opened = 0;
-  bool quoted = false;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const char c = line[i];
-    if (c == '"') {
-      quoted = !quoted;
-    } else if (quoted) {
-      if (c == '\\') ++i;
-    } else if (c == '{' || c == '[') {
-      ++opened;
-    } else if (c == '}' || c == ']') {
-      --opened;
-    }
-  }
-  return opened;
-}
 
 // The value that opens on `text`, which is the line last read.
 std::string_view WholeValue(std::string_view text, Lines& lines) {
@@ -48,17 +27,51 @@ bool IsJsonList(std::string_view head) {
   return head.starts_with('{') || head.starts_with(']');
 }
 
+// Reads the list that the unread text opens with, holding one item at a time.
+void ReadListItems(Lines& lines, JsonRows& rows) {
+  const std::int64_t line = lines.last_number() + 1;
+  lines.Skip(lines.Unread().find('[') + 1);
+  for (std::int64_t number = 1;;) {
+    std::string_view rest = lines.Unread();
+    const std::optional<std::string_view> item = NextJsonItem(rest);
+    if (!item) {
+      CheckJsonDepth(OpenedBrackets(rest));
+      if (lines.ReadAhead()) continue;
+      lines.Skip(Trimmed(lines.Unread()).size());
+      Fail("the JSON that opens here is cut short: the file ends at line %d",
+           lines.last_number() + 1);
+    }
+    if (!item->empty()) rows.ReadItem(*item, line, number++);
+    lines.Skip(lines.Unread().size() - rest.size());
+    if (item->empty()) return;
+  }
+}
+
+// Whether the next that is not a space opens a list.
+bool ListComesNext(Lines& lines) {
+  while (Trimmed(lines.Unread()).empty() && lines.ReadAhead()) {
+  }
+  return Trimmed(lines.Unread()).starts_with('[');
+}
+
 }  // namespace
 
 bool IsJson(std::string_view head) { return Trimmed(head).starts_with('{') || IsJsonList(head); }
 
 bool IsJsonDocument(std::string_view head) {
-  constexpr auto kLists = std::to_array<std::string_view>(
-      {R"("requests":)", R"("benchmarks":)", R"("input_lens":)", R"("data":)"});
   const std::string_view first_value = head.substr(0, head.find("\n{"));
   CheckJsonDepth(OpenedBrackets(first_value));  // before much is held
-  return IsJsonList(head) ||
-         std::ranges::any_of(kLists, [=](auto key) { return Contains(first_value, key); });
+  for (std::size_t list = first_value.find('['); list != std::string_view::npos;
+       list = first_value.find('[', list + 1)) {
+    if (IsJsonList(first_value.substr(list))) return true;
+  }
+  return Contains(first_value, R"("input_lens":)");
+}
+
+void ReadJsonLists(Lines& lines, Collector& collector) {
+  if (!IsJsonList(lines.Unread())) return;
+  JsonRows rows(collector);
+  while (ListComesNext(lines)) ReadListItems(lines, rows);
 }
 
 void ReadJson(std::string_view first, Lines& lines, Collector& collector) {
@@ -69,7 +82,13 @@ void ReadJson(std::string_view first, Lines& lines, Collector& collector) {
   for (std::optional<std::string_view> line = first; line; line = lines.Next()) {
     const std::string_view text = Trimmed(spans_lines ? WholeValue(*line, lines) : *line);
     if (text.empty()) continue;
-    collector.AtLine(lines.number(), [&] { rows.Read(text, lines.number()); });
+    collector.AtLine(lines.number(), [&] {
+      if (IsJsonList(text)) {
+        rows.ReadList(text, lines.number());
+      } else {
+        rows.Read(text, lines.number());
+      }
+    });
   }
 }
 

@@ -1,9 +1,9 @@
 #include "trace/syntax/json_rows.h"
 
 #include <algorithm>
-#include <new>
 
 #include "base/text.h"
+#include "trace/input/json_extent.h"
 #include "trace/input/lines.h"
 
 namespace kvsim::internal {
@@ -23,6 +23,7 @@ static_assert(Lines::kPadding >= simdjson::SIMDJSON_PADDING);
 }  // namespace
 
 void JsonRows::Read(std::string_view text, std::int64_t line) {
+  text_ = text;
   line_ = line;
   has_items_ = false;
   try {
@@ -33,20 +34,26 @@ void JsonRows::Read(std::string_view text, std::int64_t line) {
   }
 }
 
+void JsonRows::ReadItem(std::string_view text, std::int64_t line, std::int64_t number) {
+  line_ = line;
+  AtItem(number, [&] { Read(text, line); });
+}
+
+void JsonRows::ReadList(std::string_view text, std::int64_t line) {
+  text.remove_prefix(1);
+  for (std::int64_t number = 1;; ++number) {
+    const std::optional<std::string_view> item = NextJsonItem(text);
+    if (!item) Fail("this is not valid JSON, and seems cut short");
+    if (item->empty()) return;
+    if (outer_ == nullptr || item->starts_with('{')) ReadItem(*item, line, number);
+  }
+}
+
 void JsonRows::ReadDocument(std::string_view text) {
-  // The parser would else be allocated anew for each line that is the longest yet.
-  const std::size_t room = text.size() + std::min<std::size_t>(text.size(), 1 << 20);
-  if (text.size() > parser_.capacity() && parser_.allocate(room) != simdjson::SUCCESS) {
-    throw std::bad_alloc();
-  }
+  if (text.front() != '{') Fail("expected a JSON object");
+  MakeRoom(parser_, text.size());
   simdjson::ondemand::document document = parser_.iterate(text, text.size() + Lines::kPadding);
-  if (text.front() == '{') {
-    ReadObject(document.get_object());
-  } else if (text.front() == '[') {
-    ReadList(document.get_array());
-  } else {
-    Fail("expected a JSON object, got %.60s", text);
-  }
+  ReadObject(document.get_object());
   // A reader that looks keys up stops short of the end.
   if (document.current_depth() > 0) {
     document.rewind();
@@ -57,15 +64,10 @@ void JsonRows::ReadDocument(std::string_view text) {
   }
 }
 
-void JsonRows::ReadList(JsonArray rows) {
-  ForEachRow(rows, [this](JsonObject row) { ReadObject(row); });
-}
-
 void JsonRows::ReadObject(JsonObject object) {
-  if (!collector_.file_has_requests()) {
-    Columns& columns = collector_.Recognise(MarksOf(object));
-    if (!keys_ || keys_->columns() != &columns) keys_.emplace(columns);
-  }
+  if (!collector_.file_has_requests()) collector_.Recognise(MarksOf(object));
+  if (!keys_ || keys_->columns() != &collector_.columns())
+    keys_.emplace(collector_.columns(), list_);
   switch (collector_.format().nesting) {
     case Nesting::kNone:
       ReadRow(object);
@@ -82,41 +84,63 @@ void JsonRows::ReadObject(JsonObject object) {
   }
 }
 
-void JsonRows::ReadRow(JsonObject& row) {
-  record_.Clear();
-  Fill(row, *keys_);
-  if (!record_.Has(Field::kPrompt) && collector_.format().event.empty()) {
-    // A page of an API's results, or the turns of an agent.
-    for (const std::string_view key : {"data", "requests", "sub_requests"}) {
-      row.reset().value();
-      std::optional<JsonValue> rows = Member(row, key);
-      if (!rows || rows->type() != simdjson::ondemand::json_type::array) continue;
-      if (key == "sub_requests") {
-        ReadSubRequests(rows->get_array());
-      } else {
-        ReadList(rows->get_array());
-      }
-      return;
-    }
-  }
-  collector_.Take(record_);
+void JsonRows::Fill(JsonObject& row) {
+  fields_.Begin();
+  fields_.Read(row, *keys_);
 }
 
-[[gnu::flatten]] void JsonRows::Fill(JsonObject& object, JsonKey& keys) {
-  for (simdjson::ondemand::field field : object) {
-    JsonKey* key = keys.InnerIfNext(field.key().raw());
-    if (key == nullptr) key = &keys.Inner(field.unescaped_key());
-    JsonValue value = field.value();
-    const Column* const column = key->column();
-    if (key->leads_on() && value.raw_json_token().front() == '{' &&
-        (column == nullptr || column->field != Field::kError)) {
-      JsonObject inner = value.get_object();
-      Fill(inner, *key);
-    } else if (column != nullptr) {
-      SetField(*column, value, record_);
-    } else {
-      PassOver(value);
+void JsonRows::ReadRow(JsonObject& row) {
+  record_.Clear();
+  Fill(row);
+  if (outer_ != nullptr) Inherit(outer_->record_);
+  const bool is_leaf = record_.Has(Field::kPrompt) ||
+                       (record_.Has(Field::kEvent) && !record_.Text(Field::kEvent).empty());
+  if (!is_leaf || !is_in_list_) {
+    if (std::ranges::count(fields_.containers(), "sub_requests", &JsonFields::Container::path) >
+        0) {
+      row.reset().value();
+      if (const std::optional<JsonValue> turns = Member(row, "sub_requests"))
+        ReadSubRequests(AsArray(*turns));
+      return;
     }
+    if (ReadRowsInside()) return;
+  }
+  // Inside another row, an object with no sign of a request is only some data of that row.
+  const bool may_be_request = record_.HasAnyFrom(Field::kPrompt, Field::kOutput) ||
+                              record_.HasAnyFrom(Field::kMessages, Field::kText) ||
+                              record_.Has(Field::kPromptIds);
+  if (outer_ == nullptr || (is_in_list_ && may_be_request)) collector_.Take(record_);
+}
+
+bool JsonRows::ReadRowsInside() {
+  constexpr int kDeepestList = 6;
+  if (fields_.containers().empty() || depth_ == kDeepestList) return false;
+  const Format& format = collector_.format();
+  const std::int64_t before = collector_.rows();
+  for (const JsonFields::Container& container : fields_.containers()) {
+    const std::string path = list_.empty() ? container.path : list_ + "." + container.path;
+    if (!inner_) inner_ = std::make_unique<JsonRows>(collector_);
+    if (inner_->list_ != path) inner_->keys_.reset();
+    inner_->list_ = path;
+    inner_->outer_ = this;
+    inner_->depth_ = depth_ + 1;
+    inner_->is_in_list_ = *container.start == '[';
+    std::string_view rest = text_.substr(container.start - text_.data());
+    if (inner_->is_in_list_) {
+      inner_->ReadList(rest, line_);
+    } else if (const std::optional<std::string_view> object = NextJsonItem(rest)) {
+      inner_->Read(*object, line_);
+    }
+  }
+  if (!collector_.file_has_requests()) collector_.UseFormat(format);
+  return collector_.rows() > before;
+}
+
+// Who sent a conversation, and for which model, may be said once for all its turns.
+void JsonRows::Inherit(const Record& outer) {
+  for (const Field field :
+       {Field::kSession, Field::kTenant, Field::kCacheSalt, Field::kAdapter, Field::kModel}) {
+    if (outer.Has(field) && !record_.Has(field)) record_.Set(outer[field]);
   }
 }
 

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/fail.h"
 #include "trace/rows/collector.h"
 #include "trace/rows/record.h"
+#include "trace/syntax/json_fields.h"
 #include "trace/syntax/json_keys.h"
 #include "trace/syntax/json_values.h"
 
@@ -19,13 +22,20 @@ class JsonRows {
 
   // `text` is one value, from Lines, with no space before it. It starts on `line`. Throws Error.
   void Read(std::string_view text, std::int64_t line);
+  // The same for the item of a list that has this number, from 1.
+  void ReadItem(std::string_view text, std::int64_t line, std::int64_t number);
+  // The same for each item of the list that `text` opens with.
+  void ReadList(std::string_view text, std::int64_t line);
 
  private:
   void ReadDocument(std::string_view text);
-  void ReadList(JsonArray rows);
   void ReadObject(JsonObject object);
   void ReadRow(JsonObject& row);
-  void Fill(JsonObject& object, JsonKey& keys);
+  void Fill(JsonObject& row);
+  // For an object that is no request itself: a page of an API's results, a trace with its spans.
+  // Returns whether it had any rows inside.
+  bool ReadRowsInside();
+  void Inherit(const Record& outer);
   // Runs `read` for one item of a list, or for each object in one, as a row of its own.
   template <typename Step>
   void AtItem(std::int64_t number, const Step& read);
@@ -44,17 +54,27 @@ class JsonRows {
   simdjson::ondemand::parser parser_;
   std::optional<JsonKey> keys_;  // of a row
   Record record_;
+  JsonFields fields_{record_};
+  std::string_view text_;
   std::int64_t line_ = 0;
   bool has_items_ = false;  // the value being read holds rows of its own
+
+  // Rows inside a row are read by another of these.
+  std::unique_ptr<JsonRows> inner_;
+  const JsonRows* outer_ = nullptr;
+  std::string list_;  // the path to the rows
+  int depth_ = 0;
+  bool is_in_list_ = true;  // an object that is not can only hold rows, and not be one
 };
 
 template <typename Step>
 void JsonRows::AtItem(std::int64_t number, const Step& read) {
-  has_items_ = true;
   collector_.AtLine(line_, [&] {
     try {
       record_.Clear();
       read();
+    } catch (const NotATrace&) {
+      throw;
     } catch (const Error& error) {
       Fail("item %d: %s", number, error.what());
     }
@@ -64,6 +84,7 @@ void JsonRows::AtItem(std::int64_t number, const Step& read) {
 // Returns how many there were.
 template <typename Step>
 std::int64_t JsonRows::ForEachRow(JsonArray list, const Step& read) {
+  has_items_ = true;
   std::int64_t number = 0;
   for (const JsonValue item : list) AtItem(++number, [&] { read(AsObject(item)); });
   return number;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 #include <string>
 
 #include "base/fail.h"
@@ -18,7 +19,7 @@ std::string_view TokenOf(JsonValue value) { return Trimmed(value.raw_json_token(
 bool Opens(JsonValue value, char mark) { return value.raw_json_token().front() == mark; }
 
 void RequireContainer(JsonValue value, char bracket, const char* name) {
-  if (!Opens(value, bracket)) Fail("expected a JSON %s, got %.60s", name, TokenOf(value));
+  if (!Opens(value, bracket)) Fail("expected a JSON %s", name);
   CheckJsonDepth(value.current_depth());
 }
 
@@ -66,6 +67,26 @@ void SetNumber(const Column& column, JsonValue value, Record& record) {
   }
 }
 
+// A list of the times of a reply's tokens gives its first, and one of the gaps between them its
+// sum.
+void SetFromList(const Column& column, JsonValue value, Record& record) {
+  if (IsList(column.field)) {
+    FillList(column, value.get_array(), record.SetList(column));
+  } else if (column.field == Field::kFirstTokenTime || column.field == Field::kTokenGaps) {
+    std::optional<double> sum;
+    for (JsonValue item : value.get_array()) {
+      double number = 0;
+      if ((!sum || column.field == Field::kTokenGaps) &&
+          item.get_double().get(number) == simdjson::SUCCESS) {
+        sum = sum.value_or(0) + number;
+      }
+    }
+    if (sum || column.field == Field::kTokenGaps) record.SetReal(column, sum.value_or(0));
+  } else if (!column.is_guess) {
+    record.SetList(column);
+  }
+}
+
 [[gnu::noinline]] void SetOtherField(const Column& column, JsonValue value, Record& record) {
   switch (value.type().value()) {
     case JsonType::number:
@@ -80,7 +101,7 @@ void SetNumber(const Column& column, JsonValue value, Record& record) {
       record.SetText(column, value.get_bool() ? "true" : "false");
       return;
     case JsonType::array:
-      FillList(column, value.get_array(), record.SetList(column));
+      SetFromList(column, value, record);
       return;
     case JsonType::object:
       if (column.field == Field::kHashIds) Fail("%s must be a list", column.name);
@@ -99,6 +120,12 @@ void SetNumber(const Column& column, JsonValue value, Record& record) {
 void CheckJsonDepth(std::int64_t depth) {
   constexpr int kMaxDepth = 128;
   if (depth > kMaxDepth) Fail("JSON is nested over %d deep", kMaxDepth);
+}
+
+void MakeRoom(simdjson::ondemand::parser& parser, std::size_t bytes) {
+  const std::size_t room = bytes + std::min<std::size_t>(bytes, 1 << 20);
+  if (bytes > parser.capacity() && parser.allocate(room) != simdjson::SUCCESS)
+    throw std::bad_alloc();
 }
 
 std::optional<JsonValue> Member(JsonObject& object, std::string_view key) {

@@ -21,6 +21,9 @@ using JsonArray = simdjson::ondemand::array;
 // Throws Error past the limit.
 void CheckJsonDepth(std::int64_t depth);
 
+// Lets `parser` take so many bytes, with some to spare so that it is seldom allocated anew.
+void MakeRoom(simdjson::ondemand::parser& parser, std::size_t bytes);
+
 // The value of `key`, unless it is absent or null. It is valid until `object` is next used.
 std::optional<JsonValue> Member(JsonObject& object, std::string_view key);
 

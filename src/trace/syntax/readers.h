@@ -11,6 +11,8 @@ namespace kvsim::internal {
 
 // Reads JSON values, each on a line or on several, starting with `first`.
 void ReadJson(std::string_view first, Lines& lines, Collector& collector);
+// Reads the lists that the file opens with, if any.
+void ReadJsonLists(Lines& lines, Collector& collector);
 // Whether a file that opens with `head` is JSON, and whether its values hold many requests each.
 bool IsJson(std::string_view head);
 bool IsJsonDocument(std::string_view head);  // throws Error if it nests past the limit

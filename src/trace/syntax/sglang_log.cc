@@ -56,6 +56,13 @@ void FillFromFinishLine(std::string_view line, Columns& columns, Record& record)
   set("out.meta_info.prompt_tokens", ValueAfter(facts, "'prompt_tokens': ", ",}"));
   set("out.meta_info.completion_tokens", ValueAfter(facts, "'completion_tokens': ", ",}"));
   set("out.meta_info.request_received_ts", ValueAfter(facts, "'request_received_ts': ", ",}"));
+  set("rid", ValueAfter(facts, "'id': '", "'"));
+  set("obj.session_id", ValueAfter(request, " session_id='", "'"));
+  set("obj.lora_path", ValueAfter(request, " lora_path='", "'"));
+  set("obj.extra_key", ValueAfter(request, " extra_key='", "'"));
+  set("obj.cache_salt", ValueAfter(request, " cache_salt='", "'"));
+  set("out.meta_info.cached_tokens", ValueAfter(facts, "'cached_tokens': ", ",}"));
+  set("out.meta_info.first_token_latency", ValueAfter(facts, "'first_token_latency': ", ",}"));
   set("out.meta_info.e2e_latency", ValueAfter(facts, "'e2e_latency': ", ",}"));
 }
 
