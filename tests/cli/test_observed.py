@@ -112,7 +112,6 @@ def test_engines_are_summed_their_usage_is_averaged_and_repeats_count_once(kvsim
     assert "--observed adds up 2 engines, and the run has 1; see --replicas" in run["warnings"]
 
 
-@pytest.mark.xfail(reason="needs the dates of traces")
 def test_only_the_time_that_both_cover_is_compared(kvsim, command):
     late = reply(("vllm:prompt_tokens_total", [0, 50, 5000]), start=START + 15)
     tokens = kvsim.json(*command(late))["observed"]["prompt_tokens_per_s"]
@@ -150,6 +149,5 @@ RUNNING = ("vllm:num_requests_running", [1, 1])
     ],
     ids=range(10),
 )
-@pytest.mark.xfail(reason="needs the dates of traces")
 def test_a_file_that_cannot_be_compared_is_refused_with_the_cause(kvsim, command, text, cause):
     assert cause in kvsim.error(*command(text))

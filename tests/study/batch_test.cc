@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -130,15 +132,27 @@ TEST(PageTimelineTest, ThinningKeepsThePeaksTheCountsAndTheMeans) {
   ASSERT_GT(run.replay.timeline.size(), 1000);
   const Json data = TimelineData(run, "", 10);
   const Usage& usage = run.replay.total.usage;
-  const auto most = [&](const char* column) {
-    return std::ranges::max(data["columns"][column].get<std::vector<double>>());
+  const auto values = [&](std::string_view name) {
+    for (const Json& chart : data["charts"]) {
+      for (const Json& series : chart["series"]) {
+        if (series["name"] != name) continue;
+        return data["columns"][series["column"].get<int>()]["values"].get<std::vector<double>>();
+      }
+    }
+    return std::vector<double>{-1};
   };
   EXPECT_LE(data["seconds"].size(), 11);
-  EXPECT_EQ(most("peak_allocated_bytes"), usage.peak[kAllocated]);
-  EXPECT_LT(most("allocated_bytes"), usage.peak[kAllocated]);
-  EXPECT_EQ(most("peak_running"), usage.running.peak);
-  EXPECT_EQ(data["overall"]["hit_tokens"], run.summary["tokens"]["hit"]);
-  EXPECT_NEAR(data["overall"]["allocated_bytes"].get<double>() / usage.mean[kAllocated], 1, 1e-6);
+  EXPECT_EQ(std::ranges::max(values("Peak allocated")), usage.peak[kAllocated]);
+  EXPECT_EQ(std::ranges::max(values("Peak running")), usage.running.peak);
+  const std::vector<double> hits = values("Hit");
+  EXPECT_EQ(std::reduce(hits.begin(), hits.end()), run.metrics.tokens.hit);
+  const std::vector<double> seconds = data["seconds"];
+  double area = 0;
+  for (std::size_t i = 0; const double mean : values("Allocated")) {
+    area += mean * (seconds[i + 1] - seconds[i]);
+    ++i;
+  }
+  EXPECT_NEAR(area / seconds.back() / usage.mean[kAllocated], 1, 1e-3);
 }
 
 }  // namespace

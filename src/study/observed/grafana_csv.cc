@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "base/fail.h"
 #include "base/quantity.h"
@@ -33,18 +34,15 @@ Series SeriesOfTitle(std::string_view cell) {
 }
 
 // As Grafana writes it with or without "Formatted data": "0.452", "45.2%", "1.20 K". Nothing for a
-// gap. Where commas do not separate cells, they are decimal marks.
-std::optional<double> PanelNumber(std::string_view cell, char separator) {
+// gap.
+std::optional<double> PanelNumber(std::string_view cell, bool has_decimal_comma) {
   constexpr std::pair<std::string_view, double> kSuffixes[] = {
       {"", 1}, {"%", 0.01}, {"K", 1e3}, {"Mil", 1e6}, {"M", 1e6}, {"Bil", 1e9}, {"B", 1e9}};
-  for (const std::string_view gap : {"", "NaN", "null", "undefined"}) {
+  for (const std::string_view gap : {"", "NaN", "null", "undefined", "N/A"}) {
     if (EqualsIgnoreCase(cell, gap)) return std::nullopt;
   }
-  const std::size_t mark = cell.find_last_of(".,");
-  const bool has_decimal_comma =
-      separator != ',' && mark != std::string_view::npos && cell[mark] == ',';
   const std::string plain = has_decimal_comma
-                                ? absl::StrReplaceAll(ToAbsl(cell), {{".", ""}, {",", "."}})
+                                ? absl::StrReplaceAll(ToAbsl(cell), {{".", ""}, {"\u00a0", ""}, {",", "."}})
                                 : absl::StrReplaceAll(ToAbsl(cell), {{",", ""}});
   double number = 0;
   const auto [rest, error] = std::from_chars(plain.data(), plain.data() + plain.size(), number);
@@ -55,9 +53,17 @@ std::optional<double> PanelNumber(std::string_view cell, char separator) {
   Fail("\"%s\" is not a number; export with \"Formatted data\" off", cell.substr(0, 40));
 }
 
+bool HasCommaBetweenDigits(std::string_view text) {
+  for (std::size_t i = 1; i + 1 < text.size(); ++i) {
+    if (text[i] == ',' && absl::ascii_isdigit(text[i - 1]) && absl::ascii_isdigit(text[i + 1]))
+      return true;
+  }
+  return false;
+}
+
 class PanelReader {
  public:
-  PanelReader(char separator, Nanos utc_offset) : splitter_(separator), utc_offset_(utc_offset) {}
+  PanelReader(char separator, bool has_comma_in_number, Nanos utc_offset) : splitter_(separator), has_decimal_comma_(separator != ',' && has_comma_in_number), utc_offset_(utc_offset) {}
 
   bool ReadHeader(std::string_view line) {
     if (!splitter_.Split(line) || splitter_.filled() < 2) return false;
@@ -83,7 +89,7 @@ class PanelReader {
     const Nanos date = DateOf(cells[time_column_]);
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (i == time_column_) continue;
-      if (const std::optional<double> value = PanelNumber(cells[i], splitter_.separator())) {
+      if (const std::optional<double> value = PanelNumber(cells[i], has_decimal_comma_)) {
         columns_[i].samples.push_back({date, *value});
       }
     }
@@ -106,6 +112,7 @@ class PanelReader {
   }
 
   CellSplitter splitter_;
+  bool has_decimal_comma_;  // points then mark thousands
   Nanos utc_offset_;
   DateParser dates_;
   std::string header_;
@@ -113,9 +120,9 @@ class PanelReader {
   std::vector<Series> columns_;
 };
 
-std::optional<PanelReader> ReaderOfHeader(std::string_view line, Nanos utc_offset) {
+std::optional<PanelReader> ReaderOfHeader(std::string_view line, bool has_comma_in_number, Nanos utc_offset) {
   for (const char separator : kCellSeparators) {
-    if (PanelReader reader(separator, utc_offset); reader.ReadHeader(line)) return reader;
+    if (PanelReader reader(separator, has_comma_in_number, utc_offset); reader.ReadHeader(line)) return reader;
   }
   return std::nullopt;
 }
@@ -124,6 +131,7 @@ std::optional<PanelReader> ReaderOfHeader(std::string_view line, Nanos utc_offse
 
 std::vector<Series> ReadGrafanaCsv(const std::string& file, std::string_view text,
                                    Nanos utc_offset) {
+  const bool has_comma_in_number = HasCommaBetweenDigits(text);
   Lines lines(OpenText(text));
   std::optional<PanelReader> reader;
   try {
@@ -131,7 +139,7 @@ std::vector<Series> ReadGrafanaCsv(const std::string& file, std::string_view tex
       if (reader) {
         reader->ReadRow(*line);
       } else {
-        reader = ReaderOfHeader(*line, utc_offset);
+        reader = ReaderOfHeader(*line, has_comma_in_number, utc_offset);
       }
     }
   } catch (const Error& error) {
