@@ -65,17 +65,21 @@ struct FailureEvent {
     Nanos arrival_ns = 0;
     Tokens prompt_tokens = 0;
     Tokens output_tokens = 0;
+    std::string name;     // the log's own id, or else `id`
+    std::string arrival;  // a time of day, if the log has dates
   };
 
   bool operator==(const FailureEvent&) const = default;
 
   std::string what;
   Nanos time_ns = 0;
+  std::string time;            // a time of day, if the log has dates
   std::optional<int> replica;  // only in a fleet
   std::optional<std::int64_t> step;
   std::size_t requests_involved = 0;
   std::vector<Involved> requests;  // the first few of those
   std::optional<Ledger> ledger;    // free bytes read kNever in an unbounded pool
+  Holders holders;
 };
 
 // The smallest trace that still fails.

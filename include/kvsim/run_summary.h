@@ -104,6 +104,8 @@ struct RequestMetrics {
 
   struct {
     std::optional<double> hit_rate;
+    std::optional<Misses<Tokens>> misses;
+    std::optional<Misses<double>> miss_rates;  // with hit_rate, they add up to 1
   } prefix;
 
   struct {
@@ -129,6 +131,67 @@ struct RequestMetrics {
   struct {
     std::optional<double> attainment;
   } slo;
+};
+
+// Those of one tenant or priority, and what its requests' block tables refer to.
+struct GroupMetrics : RequestMetrics {
+  std::optional<Level> held_bytes;
+  std::optional<double> held_fraction;  // of all groups' mean held bytes
+};
+
+// The largest cause of misses that a setting can cure.
+struct MissCure {
+  std::string cause;
+  double miss_rate = 0;
+  std::string setting;
+  std::string advice;
+};
+
+struct TenantHolding {
+  bool operator==(const TenantHolding&) const = default;
+
+  std::string tenant;
+  std::int64_t requests = 0;
+  Bytes held_bytes = 0;
+};
+
+struct RequestHolding {
+  bool operator==(const RequestHolding&) const = default;
+
+  RequestId request = 0;
+  std::optional<std::string> id;  // the log's own
+  std::optional<std::string> tenant;
+  Bytes held_bytes = 0;
+};
+
+// All that requests held at one moment, and the few that held the most, largest first.
+struct Holders {
+  bool operator==(const Holders&) const = default;
+
+  Bytes held_bytes = 0;
+  std::int64_t request_count = 0;
+  std::vector<TenantHolding> tenants;
+  std::vector<RequestHolding> requests;
+};
+
+struct PreemptionBurst {
+  int replica = 0;
+  Nanos start_ns = 0;
+  Nanos end_ns = 0;
+  std::int64_t preemptions = 0;
+  Nanos time_ns = 0;  // of the middle one
+  Holders holders;    // just before it
+};
+
+struct HoldersSummary {
+  Holders at_peak;
+  std::vector<PreemptionBurst> bursts;
+};
+
+// The most that any one tenant holds.
+struct FairnessSummary {
+  std::optional<double> max_held_fraction;  // its GroupMetrics::held_fraction
+  std::optional<double> max_pool_fraction;  // its peak, over the usable pool
 };
 
 // In an unbounded pool the column of free bytes reads kNever, or NaN among means.
@@ -221,9 +284,13 @@ struct RunSummary : EngineMetrics {
   DeploymentSummary deployment;
   ModelSummary model;
   ClockSummary clock;
-  LatencySummary itl_ms;                                     // "latency.itl_ms"
-  bool queue_growing = false;                                // "queue.growing"
-  std::optional<std::map<int, RequestMetrics>> by_priority;  // absent if there are too many
+  LatencySummary itl_ms;                                         // "latency.itl_ms"
+  bool queue_growing = false;                                    // "queue.growing"
+  std::optional<std::map<int, GroupMetrics>> by_priority;        // absent if there are too many
+  std::optional<std::map<std::string, GroupMetrics>> by_tenant;  // absent if the log names none
+  std::optional<MissCure> cure;                                  // "prefix.cure"
+  std::optional<HoldersSummary> holders;
+  FairnessSummary fairness;
   FleetSummary fleet;
   std::vector<EngineMetrics> replicas;  // empty if there is only one
   // Absent without disaggregation.

@@ -10,6 +10,7 @@
 #include "base/text_table.h"
 #include "kvsim/report.h"
 #include "study/check/check_json.h"
+#include "study/holders/largest_holders.h"
 #include "study/metric/metric_text.h"
 
 namespace kvsim {
@@ -22,18 +23,19 @@ using ScenarioVerdict = ScenarioResult::Verdict;
 
 std::string CheckEventText(const FailureEvent& event) {
   std::string text =
-      absl::StrFormat("%s, at %s%s%s.\n", event.what, FormatDuration(event.time_ns),
+      absl::StrFormat("%s, at %s%s%s.\n", event.what, event.time,
                       event.step ? absl::StrFormat(", step %d", *event.step) : "",
                       event.replica ? absl::StrFormat(" of replica %d", *event.replica) : "");
   for (const FailureEvent::Involved& request : event.requests) {
-    absl::StrAppendFormat(&text, "  request %d: sent at %s, %s prompt and %s output tokens\n",
-                          request.id, FormatDuration(request.arrival_ns),
-                          FormatCount(request.prompt_tokens), FormatCount(request.output_tokens));
+    absl::StrAppendFormat(&text, "  request %s: sent at %s, %s prompt and %s output tokens\n",
+                          request.name, request.arrival, FormatCount(request.prompt_tokens),
+                          FormatCount(request.output_tokens));
   }
   if (event.requests_involved > event.requests.size()) {
     absl::StrAppendFormat(&text, "  and %d more\n",
                           event.requests_involved - event.requests.size());
   }
+  text += Wrap("  holders: ", HoldersText(event.holders));
   if (!event.ledger) return text;
   std::vector<std::string> columns;
   for (std::size_t i = 0; i < kLedgerColumns; ++i) {

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "base/quantity.h"
 #include "report/ledger_rows.h"
+#include "report/miss_rows.h"
 #include "study/batch/grid.h"
 #include "study/batch/runs.h"
 #include "study/metric/metric_text.h"
@@ -74,6 +75,16 @@ void AddWasteColumns(std::vector<CompareColumn>& columns) {
   }
 }
 
+// The misses that depend on the deployment, as shares of the prompt tokens.
+void AddMissColumns(std::vector<CompareColumn>& columns) {
+  for (std::size_t cause = kOtherReplica; cause < kMissCauses; ++cause) {
+    std::string heading(kMissParts[cause].name);
+    std::ranges::replace(heading, ' ', '\n');
+    columns.push_back(MetricColumn(
+        heading, "prefix.miss_rates." + std::string(kMissCauseNames[cause]), Shown::kIfAboveZero));
+  }
+}
+
 std::vector<CompareColumn> CompareColumns(std::span<const ComparedRun> rows) {
   std::vector<CompareColumn> columns;
   for (std::size_t i = 0; i < rows[0].varied.size(); ++i) {
@@ -96,8 +107,10 @@ std::vector<CompareColumn> CompareColumns(std::span<const ComparedRun> rows) {
                  {MetricColumn("peak\nallocated", "ledger.peak.allocated_bytes"),
                   MetricColumn("peak\nusage", "kv_cache_usage.peak", Shown::kIfKnown),
                   MetricColumn("hit\nrate", "prefix.hit_rate"),
-                  {"could\nadd", unseen},
-                  MetricColumn("loaded\nfrom CPU", "offload.loaded_bytes", Shown::kIfAboveZero),
+                  {"could\nadd", unseen}});
+  AddMissColumns(columns);
+  columns.insert(columns.end(),
+                 {MetricColumn("loaded\nfrom CPU", "offload.loaded_bytes", Shown::kIfAboveZero),
                   MetricColumn("duplicated", "fleet.duplicated_bytes", Shown::kIfAboveZero),
                   RunColumn("busiest\n/ mean", imbalance),
                   MetricColumn("preempt-\nions", "preemptions.total"),

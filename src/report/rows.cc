@@ -34,16 +34,19 @@ std::string Paragraphs(std::string_view lead, const std::vector<std::string>& te
 
 std::string FactsText(const Facts& facts) {
   std::string lines;
-  for (const auto& [name, text] : facts) lines += Wrap(absl::StrFormat("%-11s ", name), text);
+  for (const auto& [name, text] : facts) lines += Wrap(absl::StrFormat("%-12s ", name), text);
   return lines;
 }
 
 Facts DeploymentFacts(const std::vector<const RunSummary*>& runs) {
   const auto facts_of = [](const RunSummary& run) {
+    const char* const pool = run.prefill            ? "Decode pool"
+                             : run.replicas.empty() ? "Pool"
+                                                    : "Each pool";
     return Facts{{"Engine", run.engine},
                  {"GPUs", GpusText(run)},
                  {"Model", run.model.description},
-                 {run.replicas.empty() ? "Pool" : "Each pool", run.pool.description},
+                 {pool, run.pool.description},
                  {"Step time", run.clock.description}};
   };
   if (runs.empty()) return {};
@@ -59,16 +62,24 @@ Facts DeploymentFacts(const std::vector<const RunSummary*>& runs) {
 }
 
 std::string GpusText(const RunSummary& run) {
-  const int each = run.model.tensor_parallel_size * run.model.pipeline_parallel_size;
-  const int replicas = run.fleet.replicas;
   const std::int64_t gpus = run.deployment.gpus;
+  const std::int64_t pools = std::max<std::int64_t>(std::ssize(run.replicas), 1);
   std::string text =
       run.clock.gpu ? absl::StrFormat("%d x %s", gpus, *run.clock.gpu) : FormatCount(gpus, "GPU");
-  if (replicas == 1) return text + (each == 1 ? "" : "; bytes are those of each GPU");
-  return text + absl::StrFormat(" in %d replicas; bytes are %s", replicas,
-                                each == 1
-                                    ? "summed over them"
-                                    : "those of one GPU in each replica, summed over the replicas");
+  if (pools == 1) return text + (gpus == 1 ? "" : "; bytes are those of each GPU");
+
+  int replicas = run.fleet.replicas;
+  if (run.prefill) {
+    absl::StrAppendFormat(&text, " in %d prefill and %s", run.prefill->replicas,
+                          FormatCount(replicas, "decode replica"));
+    replicas += run.prefill->replicas;
+  } else {
+    text += " in " + FormatCount(replicas, "replica");
+  }
+  const char* const owner = pools > replicas ? "data-parallel rank" : "replica";
+  if (gpus == pools) return text + "; bytes are summed over the GPUs";
+  return text + absl::StrFormat("; bytes are those of one GPU in each %s, summed over the %s",
+                                owner, FormatCount(pools, owner));
 }
 
 std::string ShareText(std::optional<double> share) { return MetricText("fraction", share); }

@@ -33,7 +33,7 @@ std::string FactsText(const Facts& facts);
 // hold for the others.
 Facts DeploymentFacts(const std::vector<const RunSummary*>& runs);
 
-// "8 x h100 in 4 replicas; bytes are those of one GPU in each replica, summed over the replicas"
+// "8 x h100 in 4 replicas; bytes are those of one GPU in each replica, summed over the 4 replicas"
 std::string GpusText(const RunSummary& run);
 
 // "12.3%" and "850 ms". What is unknown reads "-".

@@ -36,7 +36,7 @@ Rows HeadlineFigures(const RunResult& run) {
   }
   if (!is.replicas.empty()) {
     figures.push_back(
-        {"Busiest replica", std::to_string(BusiestReplica(is)),
+        {"Busiest replica", std::to_string(BusiestReplica(run)),
          absl::StrFormat("%.2f x the mean work", is.fleet.imbalance.computed_tokens)});
   }
   return figures;

@@ -1,10 +1,16 @@
 #include "report/run_tables.h"
 
 #include <algorithm>
+#include <functional>
+#include <map>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
+#include "report/miss_rows.h"
+#include "study/holders/largest_holders.h"
 #include "study/metric/metric_text.h"
+#include "study/run/time_text.h"
 
 namespace kvsim::internal {
 namespace {
@@ -30,23 +36,56 @@ Row RequestCells(const std::string& name, const RequestMetrics& is, const Row& m
   return row;
 }
 
-Breakdown ByReplica(const RunSummary& run) {
-  Rows rows = {RequestHeader("replica", {"tokens\ncomputed", "peak\nallocated"})};
-  for (std::size_t i = 0; i < run.replicas.size(); ++i) {
-    const EngineMetrics& is = run.replicas[i];
+Breakdown ByReplica(const RunResult& run) {
+  Rows rows = {RequestHeader("", {"tokens\ncomputed", "peak\nallocated"})};
+  for (std::size_t i = 0; i < run.metrics.replicas.size(); ++i) {
+    const EngineMetrics& is = run.metrics.replicas[i];
     rows.push_back(
-        RequestCells(std::to_string(i) + (i == BusiestReplica(run) ? " (busiest)" : ""), is,
+        RequestCells(ReplicaName(run, i), is,
                      {FormatCount(is.computed_tokens), FormatBytes(is.ledger.peak[kAllocated])}));
   }
   return {.title = "Replicas", .rows = rows};
 }
 
-Breakdown ByPriority(const std::map<int, RequestMetrics>& priorities) {
-  Rows rows = {RequestHeader("priority", {})};
+Row GroupCells(const std::string& name, const GroupMetrics& is) {
+  return RequestCells(
+      name, is,
+      {ShareText(is.held_fraction), is.held_bytes ? FormatBytes(is.held_bytes->peak) : "-"});
+}
+
+Breakdown EmptyGroupTable(const std::string& title, const std::string& name) {
+  return {.title = title,
+          .caption = "A block that requests share counts as held by each of them.",
+          .rows = {RequestHeader(name, {"share\nheld", "peak\nheld"})}};
+}
+
+Breakdown ByPriority(const std::map<int, GroupMetrics>& priorities) {
+  Breakdown table = EmptyGroupTable("Priorities", "priority");
   for (const auto& [priority, is] : priorities) {
-    rows.push_back(RequestCells(std::to_string(priority), is, {}));
+    table.rows.push_back(GroupCells(std::to_string(priority), is));
   }
-  return {.title = "Priorities", .rows = rows};
+  return table;
+}
+
+// The largest holder first.
+Breakdown ByTenant(const std::map<std::string, GroupMetrics>& tenants) {
+  std::multimap<double, Row, std::greater<>> rows;
+  for (const auto& [name, is] : tenants)
+    rows.emplace(is.held_fraction.value_or(0), GroupCells(name, is));
+  Breakdown table = EmptyGroupTable("Tenants", "tenant");
+  for (auto& [share, row] : rows) table.rows.push_back(std::move(row));
+  return table;
+}
+
+Breakdown ByBurst(const RunResult& run, const std::vector<PreemptionBurst>& bursts) {
+  Rows rows = {{"burst", "preemptions", "notes"}};
+  for (const PreemptionBurst& burst : bursts) {
+    rows.push_back(
+        {BurstText(run, burst), FormatCount(burst.preemptions), HoldersText(burst.holders)});
+  }
+  return {.title = "Bursts of preemptions",
+          .caption = "With who held the replica's memory just before the middle one.",
+          .rows = rows};
 }
 
 }  // namespace
@@ -62,6 +101,7 @@ Rows LatencyRows(const RunSummary& run) {
   add("  in the queue", run.latency.queue_ms);
   add("  to first token", run.latency.ttft_ms);
   add("  per output token", run.latency.tpot_ms);
+  add("  between tokens", run.itl_ms);
   if (run.preemptions.total > 0) add("  while preempted", run.latency.stall_ms);
   add("  end to end", run.latency.e2e_ms);
   return rows;
@@ -84,14 +124,47 @@ Rows ObservedRows(const RunResult& run) {
 std::vector<Breakdown> Breakdowns(const RunResult& run) {
   const RunSummary& is = run.metrics;
   std::vector<Breakdown> tables;
+  if (is.prefix.miss_rates) tables.push_back({.title = "Misses", .rows = MissRows(run)});
+  if (is.holders && !is.holders->bursts.empty()) tables.push_back(ByBurst(run, is.holders->bursts));
+  if (is.by_tenant) tables.push_back(ByTenant(*is.by_tenant));
   if (is.by_priority && is.by_priority->size() > 1) tables.push_back(ByPriority(*is.by_priority));
-  if (!is.replicas.empty()) tables.push_back(ByReplica(is));
+  if (!is.replicas.empty()) tables.push_back(ByReplica(run));
   return tables;
 }
 
-std::size_t BusiestReplica(const RunSummary& run) {
-  return std::ranges::max_element(run.replicas, {}, &EngineMetrics::computed_tokens) -
-         run.replicas.begin();
+std::string BurstText(const RunResult& run, const PreemptionBurst& burst) {
+  const std::string start = TimeText(*run.trace, burst.start_ns);
+  const std::string end = TimeText(*run.trace, burst.end_ns);
+  std::string text = start == end ? "at " + start : absl::StrFormat("from %s to %s", start, end);
+  if (!run.metrics.replicas.empty()) text += " on " + ReplicaName(run, burst.replica);
+  return text;
+}
+
+std::span<const EngineMetrics> SideWith(const RunResult& run, std::size_t replica) {
+  const std::span<const EngineMetrics> all = run.metrics.replicas;
+  const std::size_t prefilling = all.size() - run.config.ranks();
+  return replica < prefilling ? all.first(prefilling) : all.subspan(prefilling);
+}
+
+std::size_t BusiestReplica(const RunResult& run) {
+  const std::vector<EngineMetrics>& all = run.metrics.replicas;
+  std::pair<double, std::size_t> busiest;
+  for (const std::span<const EngineMetrics> side :
+       {SideWith(run, 0), SideWith(run, all.size() - 1)}) {
+    double sum = 0;
+    for (const EngineMetrics& is : side) sum += static_cast<double>(is.computed_tokens);
+    const EngineMetrics& most =
+        *std::ranges::max_element(side, {}, &EngineMetrics::computed_tokens);
+    const double ratio = static_cast<double>(most.computed_tokens * std::ssize(side)) / sum;
+    if (ratio > busiest.first) busiest = {ratio, &most - all.data()};
+  }
+  return busiest.second;
+}
+
+std::string ReplicaName(const RunResult& run, std::size_t replica) {
+  const bool prefills = &run.config.SideOf(static_cast<int>(replica)) != &run.config;
+  const char* const side = prefills ? "prefill " : run.config.prefill ? "decode " : "";
+  return absl::StrFormat("%sreplica %d", side, replica);
 }
 
 }  // namespace kvsim::internal

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,10 +22,19 @@ struct Breakdown {
   Rows rows;
 };
 
-// A table for each way in which the run has several parts, such as replicas or priorities.
+// Those that the run has of: misses, holders, tenants, priorities and replicas.
 std::vector<Breakdown> Breakdowns(const RunResult& run);
 
-// The place of the one that computed the most tokens. REQUIRES: there are several.
-std::size_t BusiestReplica(const RunSummary& run);
+// When, and in a fleet where: "from 14:05:12 to 14:05:40 on replica 2".
+std::string BurstText(const RunResult& run, const PreemptionBurst& burst);
+
+// Each of these requires several replicas, and counts a data-parallel rank as one.
+
+// Those that do the same part of the work as `replica`: with disaggregation one side, else all.
+std::span<const EngineMetrics> SideWith(const RunResult& run, std::size_t replica);
+// The one that computed the most tokens, against the mean of its side.
+std::size_t BusiestReplica(const RunResult& run);
+// "replica 2", or "prefill replica 0".
+std::string ReplicaName(const RunResult& run, std::size_t replica);
 
 }  // namespace kvsim::internal

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "base/text.h"
 #include "base/text_table.h"
 #include "kvsim/report.h"
 #include "report/ledger_rows.h"
@@ -30,6 +31,26 @@ std::string LedgerBesideChart(const RunResult& run) {
   return table.ToString();
 }
 
+// As RowsText, but a last column of notes wraps at the edge of the screen.
+std::string WithNotesWrapped(Rows rows) {
+  if (rows[0].back() != "notes") return RowsText(std::move(rows));
+  Row notes;
+  for (Row& row : rows) {
+    notes.push_back(std::move(row.back()));
+    row.pop_back();
+  }
+  const std::string table = RowsText(std::move(rows));
+  const std::vector<std::string_view> lines = SplitAt('\n', table);
+  const std::size_t header_lines = lines.size() + 1 - notes.size();
+  std::string text;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const std::string line(lines[i]);
+    const bool has_note = i >= header_lines && !notes[i + 1 - header_lines].empty();
+    text += has_note ? Wrap(line + "  ", notes[i + 1 - header_lines]) : line + "\n";
+  }
+  return text;
+}
+
 std::string WhatWasSimulated(const RunResult& run) {
   Facts facts = RunSetup(run);
   for (std::string label = "Assumed"; const std::string& note : run.metrics.assumptions) {
@@ -50,7 +71,7 @@ std::string TextReport(const RunResult& run, Detail detail) {
   std::vector<std::string> left_out;
   for (const Breakdown& table : tables) {
     if (detail == Detail::kAll) {
-      parts.push_back(RowsText(table.rows));
+      parts.push_back(WithNotesWrapped(table.rows));
     } else {
       left_out.push_back(absl::AsciiStrToLower(table.title));
     }

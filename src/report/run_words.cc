@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <span>
 
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
 #include "report/ledger_rows.h"
+#include "report/miss_rows.h"
 #include "report/run_tables.h"
+#include "study/holders/largest_holders.h"
 #include "study/run/time_text.h"
 
 namespace kvsim::internal {
@@ -38,10 +42,27 @@ std::string PeakSentence(const RunResult& run) {
 }
 
 std::string HitSentence(const RunResult& run) {
-  if (!run.config.cache.prefix_caching) return "Prefix caching is off.";
-  if (!run.metrics.prefix.hit_rate) return "The prefix hit rate is unknown.";
-  return absl::StrFormat("%s of prompt tokens hit the prefix cache.",
-                         ShareText(run.metrics.prefix.hit_rate));
+  const RunSummary& is = run.metrics;
+  std::string text = !run.config.cache.prefix_caching ? "Prefix caching is off."
+                     : is.prefix.hit_rate
+                         ? ShareText(is.prefix.hit_rate) + " of prompt tokens hit the prefix cache."
+                         : "The prefix hit rate is unknown.";
+  if (is.cure) {
+    absl::StrAppendFormat(&text, " The largest miss that can be cured is %s, at %s: %s.",
+                          is.cure->cause, ShareText(is.cure->miss_rate), is.cure->advice);
+  }
+  return text;
+}
+
+void AddHolderFindings(const RunResult& run, const HoldersSummary& holders, Facts& facts) {
+  if (!holders.bursts.empty()) {
+    const PreemptionBurst& worst =
+        *std::ranges::max_element(holders.bursts, {}, &PreemptionBurst::preemptions);
+    facts.push_back(
+        {"Worst burst", absl::StrFormat("%s %s: %s", FormatCount(worst.preemptions, "preemption"),
+                                        BurstText(run, worst), HoldersText(worst.holders))});
+  }
+  facts.push_back({"At the peak", HoldersText(holders.at_peak)});
 }
 
 std::string PreemptionFinding(const RunResult& run, const FirstPreemption& first) {
@@ -72,12 +93,42 @@ std::string OffloadFinding(const OffloadSummary& offload) {
 
 std::string FleetFinding(const RunResult& run) {
   const RunSummary& is = run.metrics;
-  const EngineMetrics& busiest = is.replicas[BusiestReplica(is)];
+  const std::size_t busiest = BusiestReplica(run);
   return absl::StrFormat(
-      "%d behind %s; the busiest is replica %d, with %.2f times the mean work and a peak of %s; "
-      "%s duplicated",
-      is.replicas.size(), run.config.router, BusiestReplica(is), is.fleet.imbalance.computed_tokens,
-      FormatBytes(busiest.ledger.peak[kAllocated]), FormatBytes(is.fleet.duplicated_bytes));
+      "%d behind %s; the busiest is %s, with %.2f times the mean work and a peak of %s; %s "
+      "duplicated",
+      is.replicas.size(), run.config.router, ReplicaName(run, busiest),
+      is.fleet.imbalance.computed_tokens, FormatBytes(is.replicas[busiest].ledger.peak[kAllocated]),
+      FormatBytes(is.fleet.duplicated_bytes));
+}
+
+// Either side can run out while the other has room, which their sum does not show.
+std::string SideFinding(std::span<const EngineMetrics> replicas) {
+  double allocated = 0;
+  double usable = 0;
+  double waiting = 0;
+  std::optional<double> peak;
+  for (const EngineMetrics& is : replicas) {
+    allocated += is.ledger.mean[kAllocated];
+    usable += static_cast<double>(is.ledger.usable_bytes.value_or(0));
+    waiting += is.queue.mean;
+    peak = std::max(peak, is.kv_cache_usage.peak);
+  }
+  const std::string usage = peak ? absl::StrFormat(", %s of its pools; the fullest peaks at %s",
+                                                   ShareText(allocated / usable), ShareText(peak))
+                                 : "";
+  return absl::StrFormat("holds %s on average%s; %.1f waiting", FormatBytes(allocated), usage,
+                         waiting);
+}
+
+void AddDisaggregationFindings(const RunResult& run, const TransferSummary& transfers,
+                               Facts& facts) {
+  facts.push_back({"Prefill", SideFinding(SideWith(run, 0))});
+  facts.push_back({"Decode", SideFinding(SideWith(run, run.metrics.replicas.size() - 1))});
+  facts.push_back({"Transfers",
+                   absl::StrFormat("%s for %s, each in %s on average", FormatBytes(transfers.bytes),
+                                   FormatCount(transfers.total, "prompt"),
+                                   MillisecondsText(transfers.mean_ms))});
 }
 
 std::string TraceFact(const RunResult& run) {
@@ -116,11 +167,14 @@ std::vector<std::string> RunAnswer(const RunResult& run) {
 Facts RunFindings(const RunResult& run) {
   const RunSummary& is = run.metrics;
   Facts facts;
+  if (is.prefix.miss_rates) facts.push_back({"Misses", MissesText(*is.prefix.miss_rates)});
   if (is.first_preemption) {
     facts.push_back({"Preempted", PreemptionFinding(run, *is.first_preemption)});
   }
+  if (is.holders) AddHolderFindings(run, *is.holders, facts);
   facts.push_back({"Load", LoadFinding(is)});
   if (is.offload.capacity_bytes > 0) facts.push_back({"CPU offload", OffloadFinding(is.offload)});
+  if (is.transfers) AddDisaggregationFindings(run, *is.transfers, facts);
   if (!is.replicas.empty()) facts.push_back({"Replicas", FleetFinding(run)});
   if (is.slo.attainment) {
     facts.push_back({"SLO", absl::StrFormat("%s of requests within %s; goodput %.2f requests/s",
@@ -133,6 +187,7 @@ Facts RunFindings(const RunResult& run) {
 Facts RunSetup(const RunResult& run) {
   Facts facts = DeploymentFacts({&run.metrics});
   facts.insert(facts.begin(), {"Trace", TraceFact(run)});
+  if (run.metrics.prefill) facts.push_back({"Prefill pool", run.metrics.prefill->pool.description});
   facts.push_back({"Scheduler", SchedulerFact(run.config.scheduler)});
   return facts;
 }

@@ -7,6 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
 #include "report/ledger_rows.h"
+#include "report/miss_rows.h"
+#include "report/page.h"
+#include "study/holders/held_bytes.h"
 #include "study/run/time_text.h"
 
 namespace kvsim::internal {
@@ -90,12 +93,38 @@ TimeChart LedgerChart(const RunResult& run) {
   return chart;
 }
 
-TimeChart HitChart(const RunResult& run, double hit_rate) {
-  return {.title = "Prompt tokens",
-          .unit = "%",
-          .series = {{"Hit", "found in the cache", "green", "band", 100 * hit_rate,
-                      ColumnOf(run, Merge::kSum, &Interval::hit_tokens),
-                      ColumnOf(run, Merge::kSum, &Interval::prompt_tokens)}}};
+TimeChart PromptChart(const RunResult& run, double hit_rate, const Misses<double>& miss_rates) {
+  const TimeColumn prompt = ColumnOf(run, Merge::kSum, &Interval::prompt_tokens);
+  TimeChart chart = {.title = "Prompt tokens", .unit = "%", .height = 200};
+  chart.series = {{"Hit", "found in the cache", "green", "band", 100 * hit_rate,
+                   ColumnOf(run, Merge::kSum, &Interval::hit_tokens), prompt}};
+  // What could have been a hit stands next to the hits.
+  for (std::size_t cause = kMissCauses; cause-- > 0;) {
+    const auto tokens = [cause](const Interval& part) { return part.misses[cause]; };
+    if (std::ranges::none_of(run.replay.timeline, tokens)) continue;
+    const auto& [name, help, color] = kMissParts[cause];
+    chart.series.push_back({Capitalized(name), help, color, "band", 100 * miss_rates[cause],
+                            ColumnOf(run, Merge::kSum, tokens), prompt});
+  }
+  return chart;
+}
+
+void AddHeldChart(const std::string& title, std::vector<HeldOverTime> groups,
+                  std::vector<TimeChart>& charts) {
+  if (groups.empty()) return;
+  TimeChart& chart = charts.emplace_back(
+      TimeChart{.title = title,
+                .caption = "A block that requests share counts for each of them.",
+                .unit = "bytes",
+                .height = 200});
+  for (auto& [name, mean, means] : groups) {
+    const std::string_view color =
+        name == kOtherHolders ? "grey" : SeriesColor(chart.series.size());
+    chart.series.push_back(
+        {name, "", color, "band", mean, {[values = std::move(means)](std::size_t i) {
+           return values[i];
+         }}});
+  }
 }
 
 TimeChart RequestChart(const RunResult& run) {
@@ -159,7 +188,12 @@ std::vector<TimeChart> TimelineCharts(const RunResult& run) {
   if (std::vector<TimeSeries> waste = WasteBands(run); !waste.empty()) {
     charts.push_back({.title = "The waste alone", .unit = "bytes", .series = std::move(waste)});
   }
-  if (is.prefix.hit_rate) charts.push_back(HitChart(run, *is.prefix.hit_rate));
+  if (is.prefix.hit_rate && is.prefix.miss_rates) {
+    charts.push_back(PromptChart(run, *is.prefix.hit_rate, *is.prefix.miss_rates));
+  }
+  constexpr std::size_t kMostGroupsDrawn = 6;
+  AddHeldChart("Held by each tenant", TenantsOverTime(run, kMostGroupsDrawn), charts);
+  AddHeldChart("Held by each priority", PrioritiesOverTime(run, kMostGroupsDrawn), charts);
   charts.push_back(RequestChart(run));
   if (is.preemptions.total > 0) charts.push_back(PreemptionChart(run));
   if (is.offload.capacity_bytes > 0) charts.push_back(OffloadChart(run));

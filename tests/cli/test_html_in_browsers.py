@@ -112,7 +112,7 @@ def test_the_first_screen_of_a_run_states_its_answer(reader, chat):
     payload = 1 - run["ledger"]["mean"]["physical_waste_fraction"]
     assert f"Payload is {payload:.1%} of the allocated bytes. The largest waste is rounding" in text
     assert "llama-3.1-8b on 4 x h100 in 2 replicas" in text
-    assert "summed over the replicas" in text
+    assert "summed over the 2 replicas" in text
     peak = re.search(r"peaks at (\S+ \w+) .*? at (\S+ \w+)\.", text)
     assert in_bytes(peak[1]) == pytest.approx(run["ledger"]["peak"]["allocated_bytes"], rel=0.005)
     assert reader.browser.read("all('.mark')[0].innerText") == f"peak {peak[1]} at {peak[2]}"

@@ -42,7 +42,7 @@ def test_slo_attainment_counts_those_turned_away(kvsim):
 
 def test_what_cannot_be_known_is_null(kvsim):
     run = kvsim.json("run", kvsim.trace((8, 1)), *TINY)
-    assert run["prefix"] == {"hit_rate": None, "resolution_tokens": None}
+    assert set(run["prefix"].values()) == {None}
     assert run["slo"]["attainment"] is run["latency"]["tpot_ms"]["p50"] is None
     assert "assumes no reuse" in kvsim("run", "trace.jsonl", *TINY).stdout
 

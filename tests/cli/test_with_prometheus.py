@@ -102,7 +102,13 @@ def test_the_manuals_query_gives_every_metric(kvsim, root, tmp_path):
     # The same load: a request of two steps starts in each step, and hits half of its prompt.
     trace = kvsim.trace(*((32, 2, 50 * i, [0, i + 1]) for i in range(100)))
     engine = ("--model", "llama-3.1-8b", "--block-size", 16, "--num-gpu-blocks-override", 17)
-    steps = ("--step-time", "linear:50000000,0,0", "--no-async-scheduling", "--trace-block-size", 16)
+    steps = (
+        "--step-time",
+        "linear:50000000,0,0",
+        "--no-async-scheduling",
+        "--trace-block-size",
+        16,
+    )
     observed = kvsim.json("run", trace, *engine, *steps, "--observed", "metrics.json")["observed"]
     assert len(observed) == 7
     assert observed["kv_cache_usage"]["measured"] == pytest.approx(0.25)

@@ -1,11 +1,8 @@
 // Lays out the sections that src/report/page.h describes.
 "use strict";
 
-// Columns that hold sentences, which are set left and may wrap.
-const WORDY_COLUMNS = ["notes", "largest holders"];
-
 function tableSection(parent, { rows: [header, ...rows], best = [] }) {
-  const cells = (tag, row) => row.map((cell, i) => element(tag, WORDY_COLUMNS.includes(header[i]) ? "words" : "", cell));
+  const cells = (tag, row) => row.map((cell, i) => element(tag, header[i] === "notes" ? "words" : "", cell));
   const kind = (row, i) => (best.includes(i) ? "best" : row[0].startsWith("= ") ? "sum" : "");
   const lines = rows.map((row, i) => element("tr", kind(row, i), ...cells("td", row)));
   const scroller = element("div", "scroll", element("table", "", element("tr", "", ...cells("th", header)), ...lines));

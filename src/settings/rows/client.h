@@ -43,6 +43,10 @@ struct ClientRows {
        .help = "Limits on queue, ttft, tpot, stall or e2e time, such as ttft=2s,tpot=50ms.",
        .placeholder = "LIMITS",
        .commas = Commas::kLiteral}};
+  BoolSetting holders{
+      {.name = "holders",
+       .help = "Follow who holds each block, which takes time. Default: on if the trace has "
+               "tenants, request ids or several priorities."}};
   TextSetting observed{
       {.name = "observed",
        .help = "Compare the run with the real engine's metrics: the JSON of a Prometheus range "

@@ -7,6 +7,7 @@
 #include "study/batch/command_line.h"
 #include "study/metric/metric_text.h"
 #include "study/metric/or_null.h"
+#include "study/metric/summary_json.h"
 
 namespace kvsim::internal {
 namespace {
@@ -19,6 +20,7 @@ Json EventJson(const FailureEvent& event) {
   Json requests = Json::array();
   for (const FailureEvent::Involved& request : event.requests) {
     requests.push_back({{"id", request.id},
+                        {"name", request.name},
                         {"arrival_ns", request.arrival_ns},
                         {"prompt_tokens", request.prompt_tokens},
                         {"output_tokens", request.output_tokens}});
@@ -33,7 +35,8 @@ Json EventJson(const FailureEvent& event) {
           {"step", ValueOrNull(event.step)},
           {"requests_involved", event.requests_involved},
           {"requests", requests},
-          {"ledger", ledger}};
+          {"ledger", ledger},
+          {"holders", ToJson(event.holders)}};
 }
 
 Json JudgementJson(const Judgement& check) {

@@ -23,7 +23,10 @@ std::string WhyNull(std::string_view metric) {
   const char* why = "this trace and these settings give it no value";
   if (metric.ends_with("attainment") || metric.ends_with("goodput_per_s"))
     why = "set slo, as in ttft=2s,tpot=50ms";
-  if (metric.ends_with("hit_rate")) why = "the trace does not tell which prompts share tokens";
+  if (metric.starts_with("fairness.") || metric.starts_with("by_tenant."))
+    why = "it needs a trace with tenants";
+  if (metric.ends_with("hit_rate") || Contains(metric, "prefix.miss"))
+    why = "the trace does not tell which prompts share tokens";
   return absl::StrFormat("%s is null, so it cannot be judged: %s", metric, why);
 }
 
@@ -33,7 +36,8 @@ bool IsInMilliseconds(std::string_view metric) { return Contains(metric, "_ms");
 
 bool IsShare(std::string_view metric) {
   return metric.ends_with("fraction") || Contains(metric, "kv_cache_usage") ||
-         metric.ends_with("rate") || metric.ends_with("attainment");
+         metric.ends_with("rate") || Contains(metric, "miss_rates.") ||
+         metric.ends_with("attainment");
 }
 
 std::string MetricText(std::string_view metric, std::optional<double> value) {

@@ -89,6 +89,53 @@ void Fields(auto& field, Columns& ledger) {
   for (std::size_t i = 0; i < kLedgerColumns; ++i) field(kLedgerColumnNames[i], ledger[i]);
 }
 
+template <typename Causes>
+  requires RecordOf<Causes, Misses<Tokens>> || RecordOf<Causes, Misses<double>>
+void Fields(auto& field, Causes& misses) {
+  for (std::size_t i = 0; i < kMissCauses; ++i) field(kMissCauseNames[i], misses[i]);
+}
+
+void Fields(auto& field, RecordOf<MissCure> auto& cure) {
+  field("cause", cure.cause);
+  field("miss_rate", cure.miss_rate);
+  field("setting", cure.setting);
+  field("advice", cure.advice);
+}
+
+void Fields(auto& field, RecordOf<TenantHolding> auto& holding) {
+  field("tenant", holding.tenant);
+  field("requests", holding.requests);
+  field("held_bytes", holding.held_bytes);
+}
+
+void Fields(auto& field, RecordOf<RequestHolding> auto& holding) {
+  field("request", holding.request);
+  field("id", holding.id);
+  field("tenant", holding.tenant);
+  field("held_bytes", holding.held_bytes);
+}
+
+void Fields(auto& field, RecordOf<Holders> auto& holders) {
+  field("held_bytes", holders.held_bytes);
+  field("request_count", holders.request_count);
+  field("tenants", holders.tenants);
+  field("requests", holders.requests);
+}
+
+void Fields(auto& field, RecordOf<PreemptionBurst> auto& burst) {
+  field("replica", burst.replica);
+  field("start_ns", burst.start_ns);
+  field("end_ns", burst.end_ns);
+  field("preemptions", burst.preemptions);
+  field("time_ns", burst.time_ns);
+  field("holders", burst.holders);
+}
+
+void Fields(auto& field, RecordOf<HoldersSummary> auto& holders) {
+  field("at_peak", holders.at_peak);
+  field("bursts", holders.bursts);
+}
+
 void Fields(auto& field, RecordOf<LedgerSummary> auto& ledger) {
   field("usable_bytes", ledger.usable_bytes);
   field("mean", ledger.mean);
@@ -139,6 +186,8 @@ void RequestFields(auto& field, auto& metrics) {
   field("tokens.hit", metrics.tokens.hit);
 
   field("prefix.hit_rate", metrics.prefix.hit_rate);
+  field("prefix.misses", metrics.prefix.misses);
+  field("prefix.miss_rates", metrics.prefix.miss_rates);
 
   field("preemptions.total", metrics.preemptions.total);
   field("preemptions.requests", metrics.preemptions.requests);
@@ -177,7 +226,12 @@ void EngineFields(auto& field, auto& metrics) {
   field("offload", metrics.offload);
 }
 
-void Fields(auto& field, RecordOf<RequestMetrics> auto& metrics) { RequestFields(field, metrics); }
+void Fields(auto& field, RecordOf<GroupMetrics> auto& metrics) {
+  RequestFields(field, metrics);
+  field("held_bytes", metrics.held_bytes);
+  field("held_fraction", metrics.held_fraction);
+}
+
 void Fields(auto& field, RecordOf<EngineMetrics> auto& metrics) { EngineFields(field, metrics); }
 
 void Fields(auto& field, RecordOf<SideSummary> auto& side) {
@@ -220,7 +274,12 @@ void Fields(auto& field, RecordOf<RunSummary> auto& run) {
   EngineFields(field, run);
   field("latency.itl_ms", run.itl_ms);
   field("queue.growing", run.queue_growing);
+  field("prefix.cure", run.cure);
   field("by_priority", run.by_priority);
+  field("by_tenant", run.by_tenant);
+  field("fairness.max_held_fraction", run.fairness.max_held_fraction);
+  field("fairness.max_pool_fraction", run.fairness.max_pool_fraction);
+  field("holders", run.holders);
   field("fleet", run.fleet);
   field("replicas", run.replicas);
   field("prefill", run.prefill);

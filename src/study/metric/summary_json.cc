@@ -143,6 +143,7 @@ Json ToJson(const RunSummary& summary) { return Written(summary); }
 Json ToJson(const TraceSummary& trace) { return Written(trace); }
 Json ToJson(const ModelSummary& model) { return Written(model); }
 Json ToJson(const PoolSummary& pool) { return Written(pool); }
+Json ToJson(const Holders& holders) { return Written(holders); }
 Json ToJson(const ClockSummary& clock) { return Written(clock); }
 
 RunSummary SummaryFromJson(const Json& document) {

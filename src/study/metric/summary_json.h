@@ -15,6 +15,7 @@ Json ToJson(const RunSummary& summary);
 Json ToJson(const TraceSummary& trace);
 Json ToJson(const ModelSummary& model);
 Json ToJson(const PoolSummary& pool);
+Json ToJson(const Holders& holders);
 Json ToJson(const ClockSummary& clock);
 
 // For a result that comes from another process. Throws Error if ToJson did not write it.

@@ -41,9 +41,9 @@ std::optional<double> PanelNumber(std::string_view cell, bool has_decimal_comma)
   for (const std::string_view gap : {"", "NaN", "null", "undefined", "N/A"}) {
     if (EqualsIgnoreCase(cell, gap)) return std::nullopt;
   }
-  const std::string plain = has_decimal_comma
-                                ? absl::StrReplaceAll(ToAbsl(cell), {{".", ""}, {"\u00a0", ""}, {",", "."}})
-                                : absl::StrReplaceAll(ToAbsl(cell), {{",", ""}});
+  const std::string plain =
+      has_decimal_comma ? absl::StrReplaceAll(ToAbsl(cell), {{".", ""}, {"\u00a0", ""}, {",", "."}})
+                        : absl::StrReplaceAll(ToAbsl(cell), {{",", ""}});
   double number = 0;
   const auto [rest, error] = std::from_chars(plain.data(), plain.data() + plain.size(), number);
   for (const auto& [suffix, scale] : kSuffixes) {
@@ -63,7 +63,10 @@ bool HasCommaBetweenDigits(std::string_view text) {
 
 class PanelReader {
  public:
-  PanelReader(char separator, bool has_comma_in_number, Nanos utc_offset) : splitter_(separator), has_decimal_comma_(separator != ',' && has_comma_in_number), utc_offset_(utc_offset) {}
+  PanelReader(char separator, bool has_comma_in_number, Nanos utc_offset)
+      : splitter_(separator),
+        has_decimal_comma_(separator != ',' && has_comma_in_number),
+        utc_offset_(utc_offset) {}
 
   bool ReadHeader(std::string_view line) {
     if (!splitter_.Split(line) || splitter_.filled() < 2) return false;
@@ -120,9 +123,11 @@ class PanelReader {
   std::vector<Series> columns_;
 };
 
-std::optional<PanelReader> ReaderOfHeader(std::string_view line, bool has_comma_in_number, Nanos utc_offset) {
+std::optional<PanelReader> ReaderOfHeader(std::string_view line, bool has_comma_in_number,
+                                          Nanos utc_offset) {
   for (const char separator : kCellSeparators) {
-    if (PanelReader reader(separator, has_comma_in_number, utc_offset); reader.ReadHeader(line)) return reader;
+    if (PanelReader reader(separator, has_comma_in_number, utc_offset); reader.ReadHeader(line))
+      return reader;
   }
   return std::nullopt;
 }

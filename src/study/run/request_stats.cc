@@ -5,6 +5,8 @@
 #include <ranges>
 #include <utility>
 
+#include "study/holders/held_bytes.h"
+
 namespace kvsim::internal {
 namespace {
 
@@ -24,6 +26,7 @@ RequestTotals TotalsFrom(Nanos start, const RunResult& run, const std::optional<
     totals.output += outcome.output_tokens;
     totals.hit += outcome.hit_tokens;
     totals.host_hit += outcome.host_hit_tokens;
+    for (std::size_t i = 0; i < kMissCauses; ++i) totals.misses[i] += outcome.misses[i];
     totals.preemptions += outcome.preemptions;
     totals.preempted += outcome.preemptions > 0 ? 1 : 0;
     totals.most_preemptions = std::max<std::int64_t>(totals.most_preemptions, outcome.preemptions);
@@ -57,6 +60,20 @@ RequestStats StatsOf(const RunResult& run, const std::optional<Slo>& slo, const 
                       DescribeLatency<Latency::kTpot>(run, ids, room),
                       DescribeLatency<Latency::kStall>(run, ids, room),
                       DescribeLatency<Latency::kEndToEnd>(run, ids, room)}};
+}
+
+std::vector<GroupStats> StatsOfGroups(const RunResult& run, const std::optional<Slo>& slo,
+                                      const std::vector<RequestGroup>& groups,
+                                      const RequestStats& total) {
+  if (groups.size() == 1) return {{groups[0].name, total, run.replay.total.usage.referenced_bytes}};
+  std::vector<GroupStats> all;
+  all.reserve(groups.size());
+  for (const auto& [name, ids] : groups) all.push_back({name, StatsOf(run, slo, ids)});
+  if (run.replay.holdings && !groups.empty()) {
+    const std::vector<HeldLevel> held = HeldBytes(run, *run.replay.holdings, groups);
+    for (std::size_t i = 0; i < all.size(); ++i) all[i].held_bytes = {held[i].mean, held[i].peak};
+  }
+  return all;
 }
 
 // The mean wait rises through every quarter of the arrivals' span, has not levelled off, and has
@@ -113,17 +130,8 @@ RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo) {
     for (const auto& ids : shares) stats.by_replica.push_back(StatsOf(run, slo, ids));
   }
 
-  if (std::ranges::adjacent_find(requests, std::not_equal_to(), &Request::priority) ==
-      requests.end()) {
-    stats.by_priority[requests.empty() ? 0 : requests[0].priority] = stats.total;
-    return stats;
-  }
-  std::map<int, std::vector<RequestId>> classes;
-  for (const RequestId id : everyone) {
-    classes[requests[id].priority].push_back(id);
-    if (classes.size() > kMostPriorities) return stats;
-  }
-  for (const auto& [priority, ids] : classes) stats.by_priority[priority] = StatsOf(run, slo, ids);
+  stats.by_priority = StatsOfGroups(run, slo, GroupsByPriority(*run.trace), stats.total);
+  stats.by_tenant = StatsOfGroups(run, slo, GroupsByTenant(*run.trace), stats.total);
   return stats;
 }
 

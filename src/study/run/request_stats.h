@@ -1,10 +1,11 @@
-// What became of a set of requests: all of a run's, one replica's, or those of one priority.
+// What became of a set of requests: all of a run's, one replica's, or those of one tenant or
+// priority.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "kvsim/run.h"
@@ -24,6 +25,7 @@ struct RequestTotals {
   Tokens output = 0;
   Tokens hit = 0;
   Tokens host_hit = 0;
+  Misses<Tokens> misses{};
   std::int64_t preemptions = 0;
   std::int64_t preempted = 0;
   std::int64_t most_preemptions = 0;
@@ -42,15 +44,20 @@ struct RequestStats {
   std::array<std::optional<Distribution>, kLatencyNames.size()> latency;
 };
 
+struct GroupStats {
+  std::string name;
+  RequestStats requests;
+  std::optional<Level> held_bytes;
+};
+
 struct RunStats {
   RequestStats total;
-  std::vector<RequestStats> by_replica;     // empty if there is only one
-  std::map<int, RequestStats> by_priority;  // empty if there are more than kMostPriorities
+  std::vector<RequestStats> by_replica;  // empty if there is only one
+  std::vector<GroupStats> by_priority;   // empty if there are too many
+  std::vector<GroupStats> by_tenant;     // empty if the trace names none
   bool has_slo = false;
   bool queue_growing = false;
 };
-
-inline constexpr std::size_t kMostPriorities = 256;
 
 RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo);
 

@@ -10,8 +10,10 @@
 #include "settings/rows.h"
 #include "study/deployment/deployment.h"
 #include "study/deployment/step_time.h"
+#include "study/holders/groups.h"
 #include "study/metric/summary_json.h"
 #include "study/observed/observed.h"
+#include "study/run/miss_cure.h"
 #include "study/run/remarks.h"
 #include "study/run/sides.h"
 #include "study/run/simulate.h"
@@ -90,6 +92,7 @@ RunSummary Summarize(const RunResult& run, const Sides& sides, const RunStats& s
                                PolicyAssumptions(run, deployment.admission));
   AddMetrics(run, stats, summary);
   summary.settings = settings;
+  summary.cure = LargestCurableMiss(run, summary);
   return summary;
 }
 
@@ -105,6 +108,7 @@ RunResult internal::Simulate(const Job& job, ReplayOptions options) {
   run.config = sides.config;
   if (run.trace->clock == TraceClock::kPaced) run.config.clients.ignore_arrival_times = false;
   if (options.on_step) options = WithUnknownFreeBytes(std::move(options), run.config);
+  options.holders = settings.Find(kSetting.holders).value_or(NamesHolders(*run.trace));
   if (settings.Has(kSetting.observed)) options.max_intervals = kObservedIntervals;
   run.replay = ReplayTrace(*run.trace, run.config, options);
   const RunStats stats = MeasureRequests(run, slo);

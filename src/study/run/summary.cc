@@ -4,8 +4,11 @@
 #include <cmath>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "study/holders/groups.h"
+#include "study/holders/largest_holders.h"
 #include "trace/reuse.h"
 
 namespace kvsim::internal {
@@ -24,6 +27,15 @@ LatencySummary InMilliseconds(const std::optional<Distribution>& nanos) {
           .p90 = Milliseconds(nanos->percentiles[1]),
           .p99 = Milliseconds(nanos->percentiles[2]),
           .max = Milliseconds(nanos->max)};
+}
+
+std::optional<Misses<double>> MissRates(const RequestTotals& totals) {
+  if (totals.admitted_prompt == 0) return std::nullopt;
+  Misses<double> rates{};
+  std::ranges::transform(totals.misses, rates.begin(), [&](Tokens tokens) {
+    return static_cast<double>(tokens) / static_cast<double>(totals.admitted_prompt);
+  });
+  return rates;
 }
 
 void AddRequestMetrics(const RunResult& run, const RequestStats& stats, bool has_slo,
@@ -46,6 +58,11 @@ void AddRequestMetrics(const RunResult& run, const RequestStats& stats, bool has
 
   if (run.trace->knows_sharing || !run.config.cache.prefix_caching) {
     metrics.prefix.hit_rate = Ratio(measured.hit + measured.host_hit, measured.admitted_prompt);
+  }
+
+  if (run.trace->knows_sharing) {
+    metrics.prefix.misses = all.misses;
+    metrics.prefix.miss_rates = MissRates(measured);
   }
 
   metrics.preemptions = {
@@ -164,6 +181,33 @@ FleetSummary FleetOf(const RunResult& run, const RunStats& stats) {
                                                [](auto& r) { return r.usage.mean[kAllocated]; })}};
 }
 
+GroupMetrics MetricsOfGroup(const RunResult& run, const GroupStats& stats, bool has_slo) {
+  GroupMetrics metrics;
+  AddRequestMetrics(run, stats.requests, has_slo, metrics);
+  metrics.held_bytes = stats.held_bytes;
+  if (stats.held_bytes) {
+    metrics.held_fraction =
+        Ratio(stats.held_bytes->mean, run.replay.total.usage.referenced_bytes.mean);
+  }
+  return metrics;
+}
+
+void AddGroups(const RunResult& run, const RunStats& stats, RunSummary& summary) {
+  for (const GroupStats& priority : stats.by_priority) {
+    if (!summary.by_priority) summary.by_priority.emplace();
+    (*summary.by_priority)[std::stoi(priority.name)] = MetricsOfGroup(run, priority, stats.has_slo);
+  }
+  for (const GroupStats& tenant : stats.by_tenant) {
+    if (!summary.by_tenant) summary.by_tenant.emplace();
+    const GroupMetrics& is = (*summary.by_tenant)[tenant.name] =
+        MetricsOfGroup(run, tenant, stats.has_slo);
+    if (!is.held_bytes || tenant.name == kOtherHolders) continue;
+    auto& [held, pool] = summary.fairness;
+    held = std::max(held, is.held_fraction);
+    pool = std::max(pool, Ratio(is.held_bytes->peak, summary.ledger.usable_bytes.value_or(0)));
+  }
+}
+
 }  // namespace
 
 void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary) {
@@ -172,12 +216,8 @@ void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary
   summary.itl_ms = InMilliseconds(DistributionOf(run.replay.token_gaps));
   summary.logged_hit_rate = LoggedHitRate(*run.trace);
   summary.queue_growing = stats.queue_growing;
-  if (!stats.by_priority.empty()) {
-    auto& by_priority = summary.by_priority.emplace();
-    for (const auto& [priority, share] : stats.by_priority) {
-      AddRequestMetrics(run, share, stats.has_slo, by_priority[priority]);
-    }
-  }
+  AddGroups(run, stats, summary);
+  if (run.replay.holdings) summary.holders = SummarizeHolders(run, *run.replay.holdings);
   summary.fleet = FleetOf(run, stats);
   for (std::size_t i = 0; i < run.replay.replicas.size(); ++i) {
     EngineMetrics& replica = summary.replicas.emplace_back();

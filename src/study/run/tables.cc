@@ -2,7 +2,9 @@
 
 #include <cmath>
 #include <type_traits>
+#include <utility>
 
+#include "study/holders/held_bytes.h"
 #include "study/run/latency.h"
 
 namespace kvsim {
@@ -29,6 +31,21 @@ auto ColumnAdder(Table& table, const std::vector<Record>& records) {
     const auto record_of = [&records](std::size_t row) -> const Record& { return records[row]; };
     table.columns.push_back(MakeColumn<std::size_t>(name, record_of, field));
   };
+}
+
+std::string MissColumnName(std::size_t cause) {
+  return "miss_" + std::string(kMissCauseNames[cause]);
+}
+
+constexpr std::size_t kMostHeldColumns = 32;
+
+void AddHeldColumns(Table& table, const std::string& kind, std::vector<HeldOverTime> groups) {
+  for (HeldOverTime& group : groups) {
+    table.columns.push_back(
+        {"mean_held_bytes." + kind + "." + group.name,
+         TableColumn<std::size_t>::Real(
+             [means = std::move(group.means)](std::size_t row) { return means[row]; })});
+  }
 }
 
 }  // namespace
@@ -75,6 +92,20 @@ Table RequestTable(const RunResult& run) {
       return LatencyOf(outcome, static_cast<Latency>(i)).value_or(NAN) / kMillisecond;
     });
   }
+  const Trace& trace = *run.trace;
+  const auto add_by_id = [&](std::string_view name, auto field) {
+    table.columns.push_back(MakeColumn<std::size_t>(
+        name, [](std::size_t row) { return static_cast<RequestId>(row); }, field));
+  };
+  add_by_id("id", [&trace](RequestId id) { return trace.log.ids[id]; });
+  add_by_id("tenant", [&trace](RequestId id) {
+    return trace.log.tenants[id] ? TenantOf(trace, id) : std::string_view();
+  });
+  for (std::size_t i = 0; i < kMissCauses; ++i) {
+    add(MissColumnName(i), [i, known = trace.knows_sharing](const Outcome& outcome) {
+      return known ? Tokens{outcome.misses[i]} : kNever;
+    });
+  }
   return table;
 }
 
@@ -100,6 +131,13 @@ Table TimelineTable(const RunResult& run) {
   add("preemptions", &Interval::preemptions);
   add("prompt_tokens", &Interval::prompt_tokens);
   add("hit_tokens", &Interval::hit_tokens);
+  for (std::size_t i = 0; i < kMissCauses; ++i) {
+    add(MissColumnName(i), [i, known = run.trace->knows_sharing](const Interval& part) {
+      return known ? part.misses[i] : kNever;
+    });
+  }
+  AddHeldColumns(table, "tenant", TenantsOverTime(run, kMostHeldColumns));
+  AddHeldColumns(table, "priority", PrioritiesOverTime(run, kMostHeldColumns));
   return table;
 }
 
