@@ -22,7 +22,7 @@ llm-1 | (APIServer pid=1) INFO [utils.py:9] non-default args: {'model_tag': 'org
 
 TEST(StartupLogTest, TheExtensibleCacheIsTakenAtItsLastSize) {
   EXPECT_EQ(Given(Served(
-                "non-default args: {}\nAvailable KV cache memory: 3.00 GiB\n"
+                "non-default\u00A0args: {}\nAvailable KV cache memory: 3.00 GiB\n"
                 "GPU KV cache size: 3,000 tokens, Maximum concurrency\n"
                 "Extended KV cache to 32 blocks (1.00 GiB).\nGPU KV cache size: 1,000 tokens\n")),
             "kv-cache-memory-bytes=1073741824 logged-kv-tokens=1000");

@@ -1,6 +1,7 @@
 #include "settings/shell/words.h"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <utility>
 
@@ -71,14 +72,15 @@ class CommandReader {
       in_array_ = true;
       return true;
     }
-    for (const std::string_view mark : {"&&", "||", ";;", ";", "&", "|", "(", ")"}) {
-      if (!left_.starts_with(mark)) continue;
-      Take(mark.size());
-      command_.end = in_array_ ? "" : mark;
-      ended_ = true;
-      return true;
-    }
-    return false;
+    constexpr auto kMarks =
+        std::to_array<std::string_view>({"&&", "||", ";;", ";", "&", "|", "(", ")"});
+    const auto* mark =
+        std::ranges::find_if(kMarks, [&](auto text) { return left_.starts_with(text); });
+    if (mark == kMarks.end()) return false;
+    Take(mark->size());
+    command_.end = in_array_ ? "" : *mark;
+    ended_ = true;
+    return true;
   }
 
   // Pasting often loses a continuation's backslash or its newline, or puts blanks between them.

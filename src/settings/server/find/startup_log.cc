@@ -177,7 +177,7 @@ bool HasLogged(std::string_view log, std::string_view mark, std::string_view ope
 }  // namespace
 
 bool FindInLog(std::string_view text, Findings& findings) {
-  const std::string log = Uncoloured(text);
+  const std::string log = absl::StrReplaceAll(Uncoloured(text), {{"\u00A0", " "}});
   const bool is_sglang = HasLogged(log, kSglangFlags, "ServerArgs(* {'*");
   const bool is_vllm = HasLogged(log, kVllmFlags, "{*") || HasLogged(log, kOldVllmFlags, "(*") ||
                        HasLogged(log, kVllmEngine, "model=*");

@@ -277,7 +277,7 @@ class OptionReader {
       return;
     }
     const std::string shown =
-        word.starts_with('$') && !unknown.empty() && !(after_secret_ && word[1] != '{')
+        word.starts_with('$') && !unknown.empty() && (!after_secret_ || word[1] == '{')
             ? unknown + " (its value is not in the text)"
             : (IsSafeToShow(word) && !after_secret_ ? '"' + word + '"' : WordAfterLast()) +
                   " (no flag takes it)";
