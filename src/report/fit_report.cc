@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <numeric>
+#include <set>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "kvsim/report.h"
 #include "report/fit_words.h"
@@ -36,6 +39,30 @@ std::string CandidatesText(const FitFindings& fit) {
     rows[i + 1].back() = one.starts ? "no value passes" : "cannot start";
   }
   return RowsText(rows) + (reasons.empty() ? "" : "\n") + Paragraphs("- ", reasons);
+}
+
+// A long search does not fit one screen, so it shows only the failures nearest to the answer, and
+// the ends of the safe side.
+std::string ProbesText(const FitFindings& fit) {
+  constexpr std::size_t kMostRows = 12;
+  constexpr std::size_t kMostFailures = 6;
+  if (fit.probes.empty()) return "";
+  const Rows all = ProbeRows(fit);
+  if (fit.probes.size() <= kMostRows) return RowsText(all);
+  std::vector<std::size_t> safest_first(fit.probes.size());
+  std::iota(safest_first.begin(), safest_first.end(), 0);
+  if (SoughtBy(fit.find) != Sought::kLoad) std::ranges::reverse(safest_first);
+  std::set<std::size_t> shown = {safest_first[0]};
+  std::size_t failures = 0;
+  for (const std::size_t i : safest_first) {
+    const FitProbe& probe = fit.probes[i];
+    const bool is_near_failure = !probe.failure.empty() && ++failures <= kMostFailures;
+    if (is_near_failure || probe.value == fit.candidates[0].value) shown.insert(i);
+  }
+  Rows rows = {all[0]};
+  for (const std::size_t i : shown) rows.push_back(all[i + 1]);
+  return RowsText(rows) + absl::StrFormat("%d of the %d values tried; --json and --html have all\n",
+                                          shown.size(), fit.probes.size());
 }
 
 // One condition's metric at the values tried, but for those far from the answer.
@@ -82,9 +109,7 @@ std::string TextReport(const FitResult& result) {
   const FitFindings& fit = result.findings;
   std::vector<std::string> parts = {
       Paragraphs("! ", FitDangers(fit)), fit.run ? FactsText(DeploymentFacts({&*fit.run})) : "",
-      fit.candidates.size() > 1 ? CandidatesText(fit)
-      : fit.probes.empty()      ? ""
-                                : RowsText(ProbeRows(fit)),
+      fit.candidates.size() > 1 ? CandidatesText(fit) : ProbesText(fit),
       Paragraphs("- ", FitMargins(fit)) + Paragraphs("- Assumed: ", FitAssumptions(fit)),
       Paragraphs("", FitAnswer(fit))};
   std::erase(parts, "");
