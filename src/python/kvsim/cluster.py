@@ -1,4 +1,4 @@
-"""Runs the jobs of `compare`, `fit` and `check` on a Ray cluster. Its nodes need kvsim, and no files."""
+"""Runs the jobs of a study on a Ray cluster. Its nodes need kvsim, and no files."""
 
 import contextlib
 import functools
