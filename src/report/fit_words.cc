@@ -113,7 +113,7 @@ Rows ProbeRows(const FitFindings& fit) {
 Rows CandidateRows(const FitFindings& fit) {
   const bool is_priced = fit.candidates[0].cost_per_hour.has_value();
   Rows rows(1);
-  for (const Varied& varied : fit.candidates[0].varied) rows[0].push_back(varied.name);
+  for (const Varied& varied : fit.candidates[0].varied) rows[0].push_back(ShortName(varied.name));
   rows[0].insert(rows[0].end(), {fit.find, "GPUs"});
   if (is_priced) rows[0].emplace_back("cost\nan hour");
   rows[0].emplace_back("notes");

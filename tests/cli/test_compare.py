@@ -74,7 +74,8 @@ def test_repeats_give_every_row_a_spread_and_leave_the_exact_run_alone(kvsim, ch
 def test_runs_that_do_not_differ_are_said_not_to(kvsim, chat):
     text = kvsim("compare", chat, *MODEL, "--max-num-seqs", "512,1024").stdout
     assert " ".join(text.split("\n\n")[-1].split()) == (
-        "No material difference, so take max-num-seqs=1024: it is the default, or what you have now."
+        "No material difference, so take max-num-seqs=1024: "
+        "it is the default, or what you have now."
     )
 
 
@@ -205,6 +206,22 @@ def test_a_run_that_served_nothing_is_not_best(kvsim):
     flags = ("--max-model-len", "50,100000", "--num-gpu-blocks-override", 100)
     verdict = kvsim.json("compare", kvsim.trace((64, 1)), *MODEL, *flags)["verdict"]
     assert (verdict["best"], verdict["text"]) == ([], "No run served any request.")
+
+
+@pytest.mark.parametrize(("logged", "take"), [(False, "session"), (True, "round-robin")])
+def test_no_router_is_recommended_for_sharing_that_the_log_contradicts(kvsim, logged, take):
+    """Three sessions grow by 2,000 tokens a turn. The log's server hit only 64 of them."""
+    rows = [
+        {"timestamp": 5000 * turn + 1000 * who, "session_id": who, "output_length": 8}
+        | {"input_length": 2000 * (turn + 1)}
+        | ({"cached_tokens": 64 * (turn > 0)} if logged else {})
+        for turn in range(8)
+        for who in range(3)
+    ]
+    flags = ("--replicas", 4, "--router", "round-robin,session")
+    text = kvsim.json("compare", kvsim.trace(*rows), *MODEL, *flags)["verdict"]["text"]
+    assert f"ake router={take}:" in text
+    assert ("which the log does not show" in text) != logged
 
 
 def test_the_command_of_a_trace_from_standard_input_reads_it_again(kvsim):

@@ -102,15 +102,21 @@ TEST_F(VerdictTest, BetweenLatenciesTheSmallestSacrificeWins) {
   EXPECT_THAT(Decide().best, ElementsAre(1));
 }
 
-TEST_F(VerdictTest, MoreGpusBuySpeedOnlyUntilTheSloIsMet) {
+TEST_F(VerdictTest, TheFewestGpusThatServeTheLoadWinAndWhatMoreBuysIsSaid) {
   Make(2);
   runs_[0].latency.ttft_ms.p99 = 200;
   runs_[1].latency.ttft_ms.p99 = 100;
   runs_[1].deployment.gpus = 2;
+  EXPECT_EQ(Decide().text,
+            "Take max-num-seqs=1: its GPU count is 1 against 2 at max-num-seqs=2; in return, its "
+            "TTFT p99 is 200 ms against 100 ms at max-num-seqs=2.");
+  runs_[0].throughput.output_tokens_per_s = 85;
+  runs_[1].throughput.output_tokens_per_s = 100;
   EXPECT_THAT(Decide().best, ElementsAre(1));
-  EXPECT_THAT(Decide().text, HasSubstr("in return, its GPU count is 2 against 1"));
   for (RunSummary& run : runs_) run.slo.attainment = 1;
   EXPECT_THAT(Decide().best, ElementsAre(0));
+  for (RunSummary& run : runs_) run.slo.attainment = 0;
+  EXPECT_THAT(Decide().best, ElementsAre(1));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "study/batch/grid.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -58,6 +59,20 @@ std::string VariedLabel(const std::vector<Varied>& varied) {
   return absl::StrJoin(varied, " ", [](std::string* label, const Varied& one) {
     *label += one.name + "=" + VariedText(one);
   });
+}
+
+std::string ShortName(const std::string& name) {
+  const std::string_view alias = SettingNamed(name).alias;
+  return alias.empty() ? name : std::string(alias.substr(alias.find_first_not_of('-')));
+}
+
+std::string ShortLabel(const std::vector<Varied>& varied, const std::vector<Varied>& beside) {
+  std::vector<std::string> parts;
+  for (const Varied& one : varied) {
+    if (std::ranges::count(beside, one) > 0) continue;
+    parts.push_back(ShortName(one.name) + "=" + VariedText(one));
+  }
+  return absl::StrJoin(parts, " ");
 }
 
 Json ToJson(const std::vector<Varied>& varied) {

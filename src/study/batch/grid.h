@@ -23,6 +23,12 @@ std::string VariedText(const Varied& varied);
 // "block-size=16 admission=vllm". Stored baselines name scenarios by it, so it must not change.
 std::string VariedLabel(const std::vector<Varied>& varied);
 
+// "tp" for "tensor-parallel-size": the setting's short flag, if it has one.
+std::string ShortName(const std::string& name);
+
+// A label with short names, which leaves out what `beside` has too.
+std::string ShortLabel(const std::vector<Varied>& varied, const std::vector<Varied>& beside);
+
 // By name.
 Json ToJson(const std::vector<Varied>& varied);
 

@@ -55,9 +55,9 @@ RowList Standings::Ranked(RowList rows) const {
   return rows;
 }
 
-bool Standings::Beats(std::size_t row, std::size_t other) const {
-  const Standing& one = rows_[row];
-  const Standing& two = rows_[other];
+bool Standings::Beats(std::size_t winner, std::size_t loser) const {
+  const Standing& one = rows_[winner];
+  const Standing& two = rows_[loser];
   if (!one.known || !two.known) return false;
   const double lead = measure_->higher_is_better ? one.value - two.value : two.value - one.value;
   // Between block sizes, hits that the trace cannot show may close a gap.
@@ -68,9 +68,9 @@ bool Standings::Beats(std::size_t row, std::size_t other) const {
   return lead - unseen > std::max({measure_->least_gap, measure_->least_share * larger, 2 * noise});
 }
 
-double Standings::Shortfall(std::size_t row, std::size_t leader) const {
-  if (!Beats(leader, row)) return 0;
-  const auto [smaller, larger] = std::minmax(rows_[row].value, rows_[leader].value);
+double Standings::Lead(std::size_t winner, std::size_t loser) const {
+  if (!Beats(winner, loser)) return 0;
+  const auto [smaller, larger] = std::minmax(rows_[winner].value, rows_[loser].value);
   return 1 - smaller / larger;
 }
 

@@ -41,10 +41,10 @@ class Standings {
 
   // Those of `rows` that have a value, the best first.
   RowList Ranked(RowList rows) const;
-  // Whether `row` is materially better than `other`.
-  bool Beats(std::size_t row, std::size_t other) const;
-  // Their gap as a share of the larger value; 0 unless `leader` beats `row`.
-  double Shortfall(std::size_t row, std::size_t leader) const;
+  // Whether `winner` is materially better than `loser`.
+  bool Beats(std::size_t winner, std::size_t loser) const;
+  // Their gap as a share of the larger value; 0 unless `winner` beats `loser`.
+  double Lead(std::size_t winner, std::size_t loser) const;
   // The exact run's figure, as the table has it.
   std::string Text(std::size_t row) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 #include <numeric>
 #include <string>
@@ -57,13 +58,17 @@ class Judge {
   };
 
   std::string Label(std::size_t row) const { return VariedLabel(runs_[row].varied); }
+  std::string Rival(std::size_t rival, std::size_t of) const {
+    return ShortLabel(runs_[rival].varied, runs_[of].varied);
+  }
   std::string Against(std::size_t pick, const Standings& on, std::size_t other) const {
     return absl::StrFormat("%s is %s against %s at %s", on.measure().name, on.Text(pick),
-                           on.Text(other), Label(other));
+                           on.Text(other), Rival(other, pick));
   }
 
   RowList Contenders();
-  std::vector<Concern> Priorities(const RowList& rows) const;
+  void DropSlowOnFewerGpus(RowList& rows);
+  void Choose(RowList& rows);
   void Narrow(Concern concern, RowList& rows);
   std::string BreakTie(RowList& rows) const;
   std::vector<std::string> Gains(std::size_t pick) const;
@@ -93,17 +98,39 @@ RowList Judge::Contenders() {
   return rows;
 }
 
-// What clients feel comes before what it costs. But once an SLO says how fast is fast enough, and
-// is mostly met, fewer GPUs come before more speed.
-std::vector<Concern> Judge::Priorities(const RowList& rows) const {
-  const bool meets_slo = std::ranges::any_of(rows, [&](std::size_t row) {
+// A short trace can end before its queue is seen to grow. So a run does not count as serving the
+// load with fewer GPUs if it delivers a tenth less than another.
+void Judge::DropSlowOnFewerGpus(RowList& rows) {
+  constexpr double kMostShortfall = 0.1;
+  const Standings& on = *std::ranges::find(standings_, "throughput.output_tokens_per_s",
+                                           [](auto& one) { return one.measure().metric; });
+  const auto gpus_of = [&](std::size_t row) {
     const std::optional<RunSummary>& run = runs_[row].run;
-    return run && run->slo.attainment > 0.5;
-  });
-  std::vector<Concern> order = {Concern::kSlo, Concern::kService, Concern::kGpus, Concern::kCache};
-  if (meets_slo) std::swap(order[1], order[2]);
-  if (options_.weighs_memory) order.push_back(Concern::kMemory);
-  return order;
+    return run ? run->deployment.gpus : 0;
+  };
+  const RowList ranked = on.Ranked(rows);
+  const auto is_slow = [&](std::size_t row) {
+    return gpus_of(row) < gpus_of(ranked[0]) && on.Lead(ranked[0], row) > kMostShortfall;
+  };
+  RowList slow;
+  std::ranges::copy_if(ranked, std::back_inserter(slow), is_slow);
+  if (slow.empty()) return;
+  wins_.push_back({&on, std::ranges::min(slow, {}, gpus_of)});
+  std::erase_if(rows, is_slow);
+}
+
+// The fewest GPUs that serve the load come first, then speed. With an SLO, that says what serving
+// the load means; if every run mostly misses it, speed comes first.
+void Judge::Choose(RowList& rows) {
+  Narrow(Concern::kSlo, rows);
+  const std::optional<RunSummary>& leader = runs_[rows[0]].run;
+  const std::optional<double> attainment = leader ? leader->slo.attainment : std::nullopt;
+  if (!attainment) DropSlowOnFewerGpus(rows);
+  if (attainment.value_or(1) < 0.5) Narrow(Concern::kService, rows);
+  for (const Concern concern : {Concern::kGpus, Concern::kService, Concern::kCache}) {
+    Narrow(concern, rows);
+  }
+  if (options_.weighs_memory) Narrow(Concern::kMemory, rows);
 }
 
 // Keeps the rows whose worst shortfall on the concern's measures is least: those that nothing
@@ -114,7 +141,7 @@ void Judge::Narrow(Concern concern, RowList& rows) {
     if (on.measure().concern != concern) continue;
     const RowList ranked = on.Ranked(rows);
     for (const std::size_t row : ranked) {
-      const double shortfall = on.Shortfall(row, ranked[0]);
+      const double shortfall = on.Lead(ranked[0], row);
       if (shortfall > worst[row].first) worst[row] = {shortfall, &on};
     }
   }
@@ -148,20 +175,32 @@ std::string Judge::BreakTie(RowList& rows) const {
 std::vector<std::string> Judge::Gains(std::size_t pick) const {
   std::vector<std::string> gains;
   gains.reserve(wins_.size());
-  for (const Win& win : wins_) gains.push_back(Against(pick, *win.on, win.over));
+  for (const Win& win : wins_) {
+    const bool is_told = std::ranges::find(wins_, win.on, &Win::on)->over != win.over;
+    if (!is_told) gains.push_back(Against(pick, *win.on, win.over));
+  }
   return gains;
 }
 
-// The first that matters, and the GPUs in any case.
+// The largest of those that matter most, and the GPUs in any case. A measure that it was chosen for
+// is left out.
 std::vector<std::string> Judge::Losses(std::size_t pick, const RowList& contenders) const {
-  std::vector<std::string> losses;
+  std::vector<std::string> losses(2);
+  std::optional<Concern> concern;
+  double largest = 0;
   for (const Standings& on : standings_) {
     const RowList ranked = on.Ranked(contenders);
-    if (ranked.empty() || !on.Beats(ranked[0], pick)) continue;
-    if (losses.empty() || on.measure().concern == Concern::kGpus) {
-      losses.push_back(Against(pick, on, ranked[0]));
+    const double loss = ranked.empty() ? 0 : on.Lead(ranked[0], pick);
+    if (loss == 0 || std::ranges::count(wins_, &on, &Win::on) > 0) continue;
+    if (on.measure().concern == Concern::kGpus) {
+      losses[1] = Against(pick, on, ranked[0]);
+    } else if (loss > largest && (!concern || concern == on.measure().concern)) {
+      losses[0] = Against(pick, on, ranked[0]);
+      concern = on.measure().concern;
+      largest = loss;
     }
   }
+  std::erase(losses, "");
   return losses;
 }
 
@@ -178,7 +217,8 @@ std::string Judge::Reason(const RowList& contenders, RowList& best) const {
   }
   std::string text = take + "its " + Listed(Gains(best[0]), "and", "its ");
   if (best.size() > 1) {
-    absl::StrAppendFormat(&text, "; %s does as well, but this one %s", Label(best[1]), merit);
+    absl::StrAppendFormat(&text, "; %s does as well, but this one %s", Rival(best[1], best[0]),
+                          merit);
   }
   if (const std::vector<std::string> losses = Losses(best[0], contenders); !losses.empty()) {
     text += "; in return, its " + Listed(losses, "and", "its ");
@@ -205,7 +245,8 @@ std::vector<ComparisonVerdict::Difference> Judge::Differences() const {
          .best = best,
          .worst = worst,
          .text = absl::StrFormat("%s: from %s at %s to %s at %s", on.measure().name, on.Text(best),
-                                 Label(best), on.Text(worst), Label(worst))});
+                                 ShortLabel(runs_[best].varied, {}), on.Text(worst),
+                                 ShortLabel(runs_[worst].varied, {}))});
   }
   return differences;
 }
@@ -220,7 +261,7 @@ ComparisonVerdict Judge::Decide() {
     return verdict;
   }
   verdict.best = contenders;
-  for (const Concern concern : Priorities(contenders)) Narrow(concern, verdict.best);
+  Choose(verdict.best);
   verdict.text = Reason(contenders, verdict.best);
   if (runs_[verdict.best[0]].marks.contains(Mark::kOverloaded)) {
     verdict.text += " Even so it falls behind the load; kvsim fit finds what keeps up.";
