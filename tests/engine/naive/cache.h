@@ -19,6 +19,7 @@ struct Table {
   Blocks cursor = 0;
 
   // Of a state group.
+  std::vector<Block*> spares;  // for drafts
   Blocks resume = -1;
   std::optional<BlockName> source;
   std::optional<BlockName> tip;
@@ -121,7 +122,7 @@ class Cache {
 
   bool EndsInStateNamedInThisPlan(RequestId id, const Hit& hit) const {
     if (!rules_.hits_older_copy_of_state)
-      return states_named_.contains(text_.PrefixOf(id, hit.tokens));
+      return states_named_.contains(text_.PrefixOf(id, hit.tokens + HashLookahead()));
     for (std::size_t group = 0; hit.tokens > 0 && group < groups_.size(); ++group) {
       if (groups_[group]->retention == kState && hit.tables[group].blocks.back()->plan == plan_)
         return true;
@@ -189,7 +190,9 @@ class Cache {
     Blocks total = 0;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       const GroupKind& kind = *groups_[group];
-      const Blocks length = std::min(CeilDiv(tokens, kind.block_size), capped ? Cap(kind) : kNever);
+      const Blocks length = capped ? std::min(CeilDiv(tokens, kind.block_size), Cap(kind))
+                                   : LengthFor(kind, tokens);
+      total += kind.spare_blocks - std::ssize(tables[group].spares);
       const Blocks positions = std::max<Blocks>(length - std::ssize(tables[group].blocks), 0);
       total += kind.retention == kState ? std::min<Blocks>(positions, 1) : positions;
     }
@@ -211,7 +214,9 @@ class Cache {
   void Grow(Holder& holder, Tokens tokens) {
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       std::vector<Block*>& blocks = holder.tables[group].blocks;
-      const Blocks length = CeilDiv(tokens, groups_[group]->block_size);
+      std::vector<Block*>& spares = holder.tables[group].spares;
+      while (std::ssize(spares) < groups_[group]->spare_blocks) spares.push_back(pool_.Take());
+      const Blocks length = LengthFor(*groups_[group], tokens);
       while (std::ssize(blocks) < length) {
         const bool is_hole = groups_[group]->retention == kState && std::ssize(blocks) < length - 1;
         blocks.push_back(is_hole ? nullptr : pool_.Take());
@@ -224,6 +229,7 @@ class Cache {
       const GroupKind& kind = *groups_[group];
       Table& table = holder.tables[group];
       for (; table.cursor < RoundDown(tokens, alignment_) / kind.block_size; ++table.cursor) {
+        if (!HasHash(holder, kind, table.cursor)) break;
         Block* block = table.blocks.at(table.cursor);
         if (block != nullptr && GetsName(holder, kind, table.cursor))
           Name(holder, group, table.cursor, block);
@@ -245,7 +251,7 @@ class Cache {
     for (int group = 0; group < std::ssize(holder.tables); ++group) {
       Table& table = holder.tables[group];
       const std::optional<Blocks> resume = ResumePosition(holder, group, settled);
-      if (resume && !table.blocks[*resume]->name)
+      if (resume && !table.blocks[*resume]->name && HasHash(holder, *groups_[group], *resume))
         Name(holder, group, *resume, table.blocks[*resume]);
       if (finished && rules_.demotes_superseded_states && groups_[group]->retention == kState)
         DemoteSuperseded(holder, group);
@@ -253,6 +259,7 @@ class Cache {
         pool_.Unname(table.checkpoint);
         pool_.Release(table.checkpoint);
       }
+      for (Block* spare : table.spares) pool_.Release(spare);
       table.resume = -1;
       ReleaseBelow(table, std::ssize(table.blocks));
     }
@@ -267,7 +274,12 @@ class Cache {
     for (const Holder* holder : running) {
       for (int group = 0; group < std::ssize(groups_); ++group) {
         const std::vector<Block*>& blocks = holder->tables[group].blocks;
-        for (Blocks at = 0; at < std::ssize(blocks); ++at) {
+        const GroupKind& kind = *groups_[group];
+        const Blocks used = kind.retention == kState ? std::ssize(blocks) : CeilDiv(holder->computed, kind.block_size);
+        const Blocks for_drafts = std::ssize(blocks) - used + std::ssize(holder->tables[group].spares);
+        ledger[kReserved] += for_drafts * config_.paging.block_bytes;
+        ledger[kPhysicalReserved] += for_drafts * config_.paging.block_bytes;
+        for (Blocks at = 0; at < used; ++at) {
           if (blocks[at] == nullptr) continue;
           const Contents contents = ContentsOf(*holder, group, at);
           ledger[kLogical] += contents.readable();
@@ -311,7 +323,7 @@ class Cache {
   }
 
   BlockName NameOf(RequestId id, int group, Blocks position) const {
-    const Tokens end = (position + 1) * groups_[group]->block_size;
+    const Tokens end = (position + 1) * groups_[group]->block_size + HashLookahead();
     return {group, text_.PrefixOf(id, end), end};
   }
 
@@ -331,6 +343,16 @@ class Cache {
 
     Bytes readable() const { return std::accumulate(read.begin(), read.end(), Bytes{0}); }
   };
+
+  Tokens HashLookahead() const { return config_.speculation.hashes_next_token ? 1 : 0; }
+  bool HasHash(const Holder& holder, const GroupKind& kind, Blocks position) const {
+    return (position + 1) * kind.block_size + HashLookahead() <= holder.known;
+  }
+
+  Blocks LengthFor(const GroupKind& kind, Tokens tokens) const {
+    const Tokens ahead = kind.retention == kState ? 0 : config_.speculation.lookahead;
+    return CeilDiv(std::min(tokens + ahead, limits_.max_model_len), kind.block_size);
+  }
 
   Contents ContentsOf(const Holder& holder, int group, Blocks at) const {
     const GroupKind& kind = *groups_[group];
@@ -386,7 +408,7 @@ class Cache {
     std::map<BlockName, BlockName>& links = links_[group];
     const Table& table = holder.tables[group];
     const Blocks junction = holder.junction / groups_[group]->block_size - 1;
-    const BlockName at_junction = NameOf(holder.id, group, junction);
+    const BlockName at_junction = junction < 0 ? BlockName{} : NameOf(holder.id, group, junction);
     links.erase(at_junction);
     if (!table.tip || table.tip == at_junction || table.tip == table.source) return;
     if (!table.source || !links.contains(*table.source) || links[*table.source] == spent) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <exception>
 #include <tuple>
@@ -21,6 +22,9 @@ struct Job : Holder {
   Reason limit_reason = Reason::kNone;
   Tokens in_flight = 0;
   Tokens promised = 0;
+  Tokens drafts = 0;
+  std::int64_t verifications = 0;
+  bool in_prefill = true;  // its latest step delivered nothing
   Nanos preempted_at = 0;
   Tokens prefill_end = 0;
   Tokens gpu_hit = 0;
@@ -93,7 +97,10 @@ class Engine {
     Job* job;
     Tokens tokens;
     int preemptions = 0;  // of the job, when it was planned
+    bool is_filler = false;
     bool delivers = false;
+    Tokens drafts = 0;
+    Tokens accepted = 0;
   };
 
   struct Step {
@@ -127,6 +134,9 @@ class Engine {
     for (Job* job : std::vector(running_)) {
       if (!job->tables.empty() && !PlanRunning(*job)) break;
     }
+    const std::vector<Share>& shares = open_.back().shares;
+    planned_any_ = !shares.empty();
+    planned_prefill_ = std::ranges::any_of(shares, [](const Share& share) { return share.job->in_prefill; });
     if (preemptions_ == preemptions && PlanLoaded()) PlanWaiting();
     cache_.EndPlan();
 
@@ -144,7 +154,7 @@ class Engine {
     if (job.promised > 0 && job.computed + 2 - job.promised >= job.prompt + job.output_limit) {
       return true;
     }
-    Tokens n = std::min({job.known + job.promised - job.computed, threshold_, budget_,
+    Tokens n = std::min({job.known + job.drafts + job.promised - job.computed, threshold_, budget_,
                          limits_.max_model_len - job.computed - 1});
     n = SplitAtStates(job, job.computed, n, job.junction);
     if (n == 0) return true;
@@ -230,9 +240,14 @@ class Engine {
 
   // A request that has loaded already holds its hit.
   bool Admit(Job& job, const Hit& hit) {
-    Tokens n = std::min(job.known - hit.tokens, threshold_);
+    const Tokens drafts = config_.cache.speculation.drafts;
+    const bool fills = drafts > 0 && job.known - hit.tokens == 1 && (hit.tokens > 0 || planned_any_) &&
+                       !planned_prefill_ && hit.tokens + drafts + 2 <= limits_.max_model_len;
+    if (fills && budget_ <= drafts) return false;
+    Tokens n = std::min(fills ? 1 + drafts : job.known - hit.tokens, threshold_);
     if (!limits_.chunked_prefill && n > budget_) return false;
     n = SplitAtStates(job, hit.tokens, std::min(n, budget_), hit.junction);
+    if (fills && n <= drafts) n = std::min<Tokens>(n, 1);
     if (n == 0 || cache_.EndsInStateNamedInThisPlan(job.id, hit)) return false;
 
     const auto fits = [&](Tokens end, bool capped) {
@@ -251,6 +266,7 @@ class Engine {
     job.prefill_end = job.known;
     running_.push_back(&job);
     Schedule(job, n);
+    open_.back().shares.back().is_filler = fills;
     if (job.outcome.first_scheduled == kNever) {
       job.outcome.first_scheduled = start_;
       job.outcome.hit_tokens = static_cast<std::int32_t>(job.gpu_hit);
@@ -299,7 +315,8 @@ class Engine {
       shares.erase(own);
     }
     cache_.Release(victim, victim.settled());
-    victim.computed = victim.promised = 0;
+    victim.computed = victim.promised = victim.drafts = 0;
+    victim.in_prefill = true;
     victim.preempted_at = start_;
     ++victim.outcome.preemptions;
     ++preemptions_;
@@ -320,7 +337,15 @@ class Engine {
       job.computed += share.tokens;
       job.in_flight += share.tokens;
       share.delivers = job.computed >= job.known + job.promised;
-      if (share.delivers && depth_ == 2) ++job.promised;
+      share.drafts = std::max<Tokens>(job.computed - job.known - job.promised, 0);
+      if (share.drafts > 0 && !share.is_filler) {
+        const std::int64_t rate = std::llround((config_.acceptance_length - 1) * 1000);
+        const std::int64_t j = ++job.verifications;
+        share.accepted = std::min(share.drafts, j * rate / 1000 - (j - 1) * rate / 1000);
+      }
+      job.in_prefill = !share.delivers;
+      job.drafts = share.delivers && depth_ == 2 ? config_.cache.speculation.drafts : 0;
+      if (share.delivers && depth_ == 2) job.promised += 1 + share.drafts;
       record.scheduled_tokens += share.tokens;
       context += job.computed;
     }
@@ -338,18 +363,23 @@ class Engine {
     for (const Share& share : open_.front().shares) {
       if (share.job->ended) continue;
       share.job->in_flight -= share.tokens;
-      if (share.delivers) Deliver(*share.job, share.job->outcome.preemptions > share.preemptions);
+      if (share.delivers) Deliver(share);
     }
     open_.pop_front();
     host_.Settle();
   }
 
-  void Deliver(Job& job, bool was_preempted) {
+  void Deliver(const Share& share) {
+    Job& job = *share.job;
     plans_since_token_ = 0;
-    ++job.known;
-    if (++job.outcome.output_tokens == 1) job.outcome.first_token = now_;
-    if (depth_ == 2 && !was_preempted) {
-      --job.promised;
+    const Tokens tokens = std::min(1 + share.accepted, job.output_limit - job.outcome.output_tokens);
+    if (job.outcome.output_tokens == 0) job.outcome.first_token = now_;
+    job.known += tokens;
+    job.outcome.output_tokens += static_cast<std::int32_t>(tokens);
+    if (job.outcome.preemptions == share.preemptions) {
+      job.computed -= 1 + share.drafts - tokens;
+      if (depth_ == 2) job.promised -= 1 + share.drafts;
+      job.drafts = config_.cache.speculation.drafts;
       cache_.NameUpTo(job, job.settled());
     }
     if (job.outcome.output_tokens < job.output_limit) return;
@@ -413,6 +443,8 @@ class Engine {
   Nanos start_ = 0;
   Tokens budget_ = 0;
   Tokens threshold_ = 0;
+  bool planned_any_ = false;  // in the pass over running requests
+  bool planned_prefill_ = false;
 };
 
 }  // namespace kvsim::internal::naive
