@@ -57,17 +57,17 @@ struct Extent : QueueLink {
   // Older blocks have the same hashes, and look-ups find those.
   bool is_duplicate = false;
   bool is_ranked = false;  // it is in the eviction queue under `rank` and `released`
-  Extent* prev_duplicate = nullptr;
-  Extent* next_duplicate = nullptr;
-
-  std::int64_t owner = 0;  // see SharedWindows; 0 in a group without windows
-  std::int64_t plan = 0;   // of a state: the plan in which it was cached
 
   // What the eviction policy reads of a block's past: see EvictionPolicy::History.
   std::int64_t score = 0;   // of the last block
   std::int64_t spread = 0;  // the first block's, less `score`
   std::int64_t rank = 0;
   std::int64_t released = 0;
+
+  std::int64_t owner = 0;  // see SharedWindows; 0 in a group without windows
+  std::int64_t plan = 0;   // of a state: the plan in which it was cached
+  Extent* prev_duplicate = nullptr;
+  Extent* next_duplicate = nullptr;
 
   Range range() const { return {begin, end}; }
   BlockCount size() const { return end - begin; }

@@ -8,21 +8,30 @@ namespace kvsim::internal {
 
 Range ExtentList::FirstPresent(Range range) const {
   std::size_t index = IndexAt(range.begin);
-  if (index == found_.size() || found_[index]->begin >= range.end) return {range.end, range.end};
-  Range present = found_[index]->range();
-  while (present.end < range.end && ++index < found_.size() && found_[index]->begin == present.end)
-    present.end = found_[index]->end;
+  if (index == found_.size() || found_[index].extent->begin >= range.end) return {range.end, range.end};
+  Range present = found_[index].extent->range();
+  while (present.end < range.end && ++index < found_.size() && found_[index].extent->begin == present.end)
+    present.end = found_[index].end;
   return present.Within(range);
 }
 
 void ExtentList::Add(Extent* extent) {
   if (extent->is_duplicate) {
     InsertDuplicate(extent, nullptr);
-  } else if (found_.empty() || found_.back()->end <= extent->begin) {
-    found_.push_back(extent);
-  } else {
-    found_.insert(found_.begin() + static_cast<std::ptrdiff_t>(IndexAt(extent->begin)), extent);
+    return;
   }
+  const auto index = static_cast<std::ptrdiff_t>(IndexAt(extent->begin));
+  found_.insert(found_.begin() + index, {extent, extent->end});
+}
+
+void ExtentList::EraseFound(std::size_t index) {
+  found_.erase(found_.begin() + static_cast<std::ptrdiff_t>(index));
+}
+
+void ExtentList::Shorten(Extent* extent, Position end) {
+  assert(extent->begin < end && end < extent->end && extent->spread == 0);
+  if (!extent->is_duplicate) found_[IndexAt(end)].end = end;
+  extent->end = static_cast<std::int32_t>(end);
 }
 
 void ExtentList::InsertDuplicate(Extent* extent, Extent* before) {
@@ -42,7 +51,7 @@ void ExtentList::Remove(Extent* extent) {
     return;
   }
   if (extent->spread != 0) steps_.erase(StepFrom(extent->begin), StepFrom(extent->end));
-  found_.erase(found_.begin() + static_cast<std::ptrdiff_t>(IndexAt(extent->begin)));
+  EraseFound(IndexAt(extent->begin));
 }
 
 void ExtentList::Split(Extent* extent, Extent* lower, Position at) {
@@ -69,14 +78,14 @@ void ExtentList::SplitScores(Extent& extent, Extent& lower, Position at) {
 }
 
 Extent* ExtentList::MergeDown(std::size_t index) {
-  Extent* upper = found_[index];
-  Extent* lower = found_[index - 1];
+  Extent* upper = found_[index].extent;
+  Extent* lower = found_[index - 1].extent;
   assert(lower->end == upper->begin);
   const std::int64_t rise = lower->score - upper->score - upper->spread;
   if (rise != 0) steps_.insert(StepFrom(upper->begin), {upper->begin, rise});
   upper->spread += rise + lower->spread;
   upper->begin = lower->begin;
-  found_.erase(found_.begin() + static_cast<std::ptrdiff_t>(index - 1));
+  EraseFound(index - 1);
   return lower;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -16,28 +17,32 @@ namespace kvsim::internal {
 // scores may change within it, always in the same direction, at steps that are kept here.
 class ExtentList {
  public:
+  struct Found {
+    Extent* extent;
+    Position end;  // the extent's, so that a search reads no extent
+  };
+
   ChainId chain = kNoChain;
   int group = 0;
 
   bool empty() const { return found_.empty() && oldest_duplicate_ == nullptr; }
   // In order of position, without overlap.
-  std::span<Extent* const> found() const { return found_; }
+  std::span<const Found> found() const { return found_; }
   Extent* oldest_duplicate() const { return oldest_duplicate_; }
   const Extent* newest_duplicate() const { return newest_duplicate_; }
 
   // The index in found() of the first extent that ends after `position`.
   std::size_t IndexAt(Position position) const {
-    std::size_t low = 0;
-    for (std::size_t high = found_.size(); low < high;) {
-      const std::size_t middle = (low + high) / 2;
-      found_[middle]->end > position ? high = middle : low = middle + 1;
-    }
-    return low;
+    // Sessions grow, and windows move, at the top.
+    const std::size_t size = found_.size();
+    if (size == 0 || found_.back().end <= position) return size;
+    if (size == 1 || found_[size - 2].end <= position) return size - 1;
+    return std::ranges::upper_bound(found_, position, {}, &Found::end) - found_.begin();
   }
   // The extent that a look-up finds at `position`, or null.
   Extent* At(Position position) const {
     const std::size_t index = IndexAt(position);
-    return index < found_.size() && found_[index]->begin <= position ? found_[index] : nullptr;
+    return index < found_.size() && found_[index].extent->begin <= position ? found_[index].extent : nullptr;
   }
   // The first positions of `range` that are present without a gap; empty at its end if none is.
   Range FirstPresent(Range range) const;
@@ -45,6 +50,8 @@ class ExtentList {
   // Adds an extent as found, or as the newest duplicate, by its flag.
   void Add(Extent* extent);
   void Remove(Extent* extent);
+  // Takes its blocks from `end` on off an extent. REQUIRES: some are left, of one score.
+  void Shorten(Extent* extent, Position end);
   // Makes `lower`, a copy of `extent`, the part of it under `at`.
   void Split(Extent* extent, Extent* lower, Position at);
   // Makes the found extent at `index` take in the one under it, which is returned.
@@ -63,9 +70,10 @@ class ExtentList {
 
   std::vector<Step>::const_iterator StepFrom(Position position) const;
   void SplitScores(Extent& extent, Extent& lower, Position at);
+  void EraseFound(std::size_t index);
   void InsertDuplicate(Extent* extent, Extent* before);
 
-  std::vector<Extent*> found_;
+  std::vector<Found> found_;
   std::vector<Step> steps_;  // in order of position, each inside a found extent
   Extent* oldest_duplicate_ = nullptr;
   Extent* newest_duplicate_ = nullptr;

@@ -33,8 +33,8 @@ Position MatchedBlocks::HighestWindowEnd(Position limit, BlockCount needed,
     if (wanted.empty()) continue;
     const auto found = leg.list->found();
     for (std::size_t i = std::min(leg.list->IndexAt(wanted.end) + 1, found.size()); i-- > 0;) {
-      if (found[i]->end <= wanted.begin) break;
-      const Range part = found[i]->range().Within(wanted);
+      if (found[i].end <= wanted.begin) break;
+      const Range part = found[i].extent->range().Within(wanted);
       if (part.empty()) continue;
       if (part.end != run_begin) end = RoundDown(part.end, stride);
       run_begin = part.begin;

@@ -35,7 +35,7 @@ class MatchedBlocks {
     for (const Leg& leg : legs_) {
       const Range wanted = leg.range.Within(range);
       if (wanted.empty()) continue;
-      for (Extent* extent : leg.list->found().subspan(leg.list->IndexAt(wanted.begin))) {
+      for (const auto& [extent, end] : leg.list->found().subspan(leg.list->IndexAt(wanted.begin))) {
         if (extent->begin >= wanted.end) break;
         visit(*extent, extent->range().Within(wanted));
       }

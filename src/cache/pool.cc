@@ -145,9 +145,8 @@ Extent* Pool::NewExtent(ExtentList& list, Range range, const Origin& origin, boo
              .end = static_cast<std::int32_t>(range.end),
              .holders = 1,
              .is_duplicate = is_duplicate,
-             .owner = origin.owner,
-             .plan = origin.plan,
-             .score = history_ == History::kCreated ? origin.created : 1};
+             .score = history_ == History::kCreated ? origin.created : 1,
+.owner = origin.owner, .plan = origin.plan};
   list.Add(extent);
   return extent;
 }
@@ -179,8 +178,8 @@ inline Extent* Pool::Cut(Extent* extent, Range range) {
 // keeps a session's prefix in one piece, however many turns have written it.
 inline void Pool::TryMergeDown(ExtentList& list, std::size_t index) {
   if (index == 0 || index == list.found().size()) return;
-  const Extent& upper = *list.found()[index];
-  Extent& lower = *list.found()[index - 1];
+  const Extent& upper = *list.found()[index].extent;
+  Extent& lower = *list.found()[index - 1].extent;
   if (lower.end != upper.begin || lower.holders != upper.holders || lower.parked != upper.parked ||
       lower.owner != upper.owner || lower.plan != upper.plan) {
     return;
@@ -262,6 +261,7 @@ void Pool::Evict(BlockCount count) {
   BlockCount evicted = 0;
   while (evicted < count) {
     Extent* first = queue_.first();
+    __builtin_prefetch(first->newer);  // what is evicted has long been out of the CPU's caches
     if (first->spread != 0) {
       Split(first, first->list->EdgeOfLowestScore(*first));
     } else {
@@ -280,7 +280,7 @@ void Pool::EvictTop(Extent* extent, BlockCount count) {
   const Range lost = {extent->end - count, extent->end};
   const bool was_found = !extent->is_duplicate;
   if (count < extent->size()) {
-    extent->end = static_cast<std::int32_t>(lost.begin);
+    list.Shorten(extent, lost.begin);
   } else {
     queue_.Remove(extent);
     list.Remove(extent);

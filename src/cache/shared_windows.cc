@@ -1,6 +1,7 @@
 #include "cache/shared_windows.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -68,23 +69,30 @@ void SharedWindows::OnStart(BlockTables& tables) {
 void SharedWindows::OnAttach(BlockTables& tables, int group, const MatchedBlocks& matched,
                              Range range) {
   if (!HasWindow(group)) return;
+  Line* line = nullptr;
+  Range run;  // of touching extents on that line
   matched.ForEachExtent(range, [&](Extent& extent, Range part) {
     if (extent.holders == 0) return;
-    const auto line = lines_.find(extent.owner);
-    if (line == lines_.end()) {
-      extent.owner = 0;  // no holder can read it any more, so it is free for a new owner
-      return;
+    if (line == nullptr || line->id != extent.owner || run.end != part.begin) {
+      if (line != nullptr) AddReaders(*line, tables, group, run);
+      const auto found = lines_.find(extent.owner);
+      line = found != lines_.end() ? found->second : nullptr;
+      run.begin = part.begin;
     }
-    for (const Window& window : windows_) {
-      const TokenCount end = part.end * window.block_size;
-      if (group < window.first_group || group >= window.end_group() ||
-          end <= WindowStart(window.layers, tables.computed - setback_)) {
-        continue;
-      }
-      AddReader(*line->second,
-                {&tables, &window, group, group + 1, part.begin * window.block_size, end});
-    }
+    run.end = part.end;
+    if (line == nullptr) extent.owner = 0;  // no holder can read it any more, so it is free for another
   });
+  if (line != nullptr) AddReaders(*line, tables, group, run);
+}
+
+void SharedWindows::AddReaders(Line& line, BlockTables& tables, int group, Range range) {
+  for (const Window& window : windows_) {
+    const TokenCount end = range.end * window.block_size;
+    if (window.first_group <= group && group < window.end_group() &&
+        end > WindowStart(window.layers, tables.computed - setback_)) {
+      AddReader(line, {&tables, &window, group, group + 1, range.begin * window.block_size, end});
+    }
+  }
 }
 
 void SharedWindows::AddReader(Line& line, const Reader& reader) {
@@ -98,25 +106,16 @@ void SharedWindows::AddReader(Line& line, const Reader& reader) {
       readers.push_back({line.owner, &window, window.first_group, window.end_group(), 0, kNever});
     }
   }
-  // Extents that touch make one reader, and so do groups that agree, as they nearly always do.
-  const auto continues = [&](const Reader& a, const Reader& b) {
-    return a.tables == b.tables && a.window == b.window;
-  };
-  if (!readers.empty() && continues(readers.back(), reader) &&
-      readers.back().first_group == reader.first_group && readers.back().end == reader.begin &&
-      readers.back().end_group == reader.end_group) {
-    readers.back().end = reader.end;
-  } else {
-    readers.push_back(reader);
+  // Groups that agree, as they nearly always do, make one reader.
+  for (Reader& other : std::views::reverse(readers)) {
+    if (other.tables != reader.tables) break;
+    if (other.window == reader.window && other.end_group == reader.first_group &&
+        other.begin == reader.begin && other.end == reader.end) {
+      other.end_group = reader.end_group;
+      return;
+    }
   }
-  if (readers.size() < 2) return;
-  const Reader& last = readers.back();
-  Reader& before = readers[readers.size() - 2];
-  if (continues(before, last) && before.end_group == last.first_group &&
-      before.begin == last.begin && before.end == last.end) {
-    before.end_group = last.end_group;
-    readers.pop_back();
-  }
+  readers.push_back(reader);
 }
 
 void SharedWindows::OnRelease(BlockTables& tables) {

@@ -90,6 +90,7 @@ class SharedWindows {
   };
 
   void AddWindow(std::span<const KindRules> kinds, std::size_t kind, const Payload& layers);
+  void AddReaders(Line& line, BlockTables& tables, int group, Range range);
   void AddReader(Line& line, const Reader& reader);
   void Measure();
   bool Locate(Reader& reader);

@@ -7,22 +7,22 @@
 namespace kvsim::internal {
 namespace {
 
-struct NameRange {
+struct HashRange {
   ChainId chain;
   int group;
   Range range;
 };
 
-Blocks CountDistinct(std::span<NameRange> names) {
-  std::ranges::sort(names, [](const NameRange& a, const NameRange& b) {
+Blocks CountDistinct(std::span<HashRange> ranges) {
+  std::ranges::sort(ranges, [](const HashRange& a, const HashRange& b) {
     return std::tie(a.chain, a.group, a.range.begin) < std::tie(b.chain, b.group, b.range.begin);
   });
   Blocks distinct = 0;
-  NameRange seen = {.chain = kNoChain};
-  for (const NameRange& name : names) {
-    if (name.chain != seen.chain || name.group != seen.group) seen = {name.chain, name.group, {}};
-    distinct += std::max<Blocks>(name.range.end - std::max(name.range.begin, seen.range.end), 0);
-    seen.range.end = std::max(seen.range.end, name.range.end);
+  HashRange seen = {.chain = kNoChain};
+  for (const HashRange& hashes : ranges) {
+    if (hashes.chain != seen.chain || hashes.group != seen.group) seen = {hashes.chain, hashes.group, {}};
+    distinct += std::max<Blocks>(hashes.range.end - std::max(hashes.range.begin, seen.range.end), 0);
+    seen.range.end = std::max(seen.range.end, hashes.range.end);
   }
   return distinct;
 }
@@ -30,19 +30,19 @@ Blocks CountDistinct(std::span<NameRange> names) {
 }  // namespace
 
 Blocks DuplicatedBlocks(std::span<const Pool* const> pools) {
-  std::vector<NameRange> names;
+  std::vector<HashRange> ranges;
   Blocks total = 0;
   for (const Pool* pool : pools) {
-    const std::size_t first = names.size();
-    pool->ForEachList([&](const ExtentList& shelf) {
-      if (IsPrivate(shelf.chain)) return;
-      for (const Extent* extent : shelf.found()) {
-        names.push_back({shelf.chain, shelf.group, extent->range()});
+    const std::size_t first = ranges.size();
+    pool->ForEachList([&](const ExtentList& list) {
+      if (IsPrivate(list.chain)) return;
+      for (const auto& [extent, end] : list.found()) {
+        ranges.push_back({list.chain, list.group, extent->range()});
       }
     });
-    total += CountDistinct(std::span(names).subspan(first));
+    total += CountDistinct(std::span(ranges).subspan(first));
   }
-  return total - CountDistinct(names);
+  return total - CountDistinct(ranges);
 }
 
 }  // namespace kvsim::internal
