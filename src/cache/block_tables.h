@@ -24,7 +24,6 @@ struct TableShape {
   Position resume = kNoPosition;  // kept when it is left behind, for the next turn to resume from
   Position source = kNoPosition;  // where its hit ended
   Position tip = kNoPosition;     // the furthest that it has cached since
-  Position checkpoint = kNoPosition;  // held outside the table until the plan ends
 };
 
 // All that one request holds in a KvCache. It must not move while it holds blocks.

@@ -124,6 +124,7 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
 
 UsageCounters KvCache::counters() const {
   UsageCounters counters = counters_;
+  counters.reserved += checkpoints_.kept();
   counters.repeated_logical = windows_.overlap().bytes;
   for (const KindRules& kind : kinds_) {
     const TokenCount slots = kind.is_state() ? 1 : kind.block_size;
@@ -380,7 +381,8 @@ BlockCount KvCache::ShortfallCapped(const BlockTables& tables, TokenCount tokens
   const TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
     const Position length = kind.CappedLength(kind.is_state() ? tokens : tokens + drafts);
-    total += kind.groups * kind.NewBlocks(shape++->length, length);
+    total += kind.groups * (kind.NewBlocks(shape++->length, length) +
+                            kind.CheckpointBlocks(ChunkUpTo(tables, tokens)));
   }
   return std::max<BlockCount>(total - tables.reserved, 0);
 }
@@ -409,7 +411,6 @@ inline void KvCache::Extend(BlockTables& tables, TokenCount tokens, bool is_load
     if (kind.is_state() && blocks > 0) {
       const Position checkpoint = kind.CheckpointIn(ChunkUpTo(tables, tokens));
       if (checkpoint != kNoPosition && rules_.detaches_state_checkpoint) {
-        shape->checkpoint = checkpoint;
         checkpoints += kind.groups;
       } else if (checkpoint != kNoPosition) {
         shape->states.push_back(checkpoint);
@@ -430,30 +431,14 @@ inline void KvCache::Extend(BlockTables& tables, TokenCount tokens, bool is_load
   tables.reserved -= from_reserve;
   counters_.reserved -= from_reserve;
   pool_.Take(needed + checkpoints - from_reserve);
-  if (checkpoints > 0) WriteCheckpoints(tables);
+  if (checkpoints > 0) WriteCheckpoints(tables, ChunkUpTo(tables, tokens));
 }
 
-void KvCache::WriteCheckpoints(BlockTables& tables) {
-  checkpointing_.push_back(&tables);
+void KvCache::WriteCheckpoints(BlockTables& tables, const Chunk& chunk) {
   for (const KindRules& kind : kinds_) {
-    const Position checkpoint = tables.shapes[IndexOf(kind)].checkpoint;
-    if (checkpoint != kNoPosition) CacheRange(tables, kind, {checkpoint, checkpoint + 1});
+    if (const Position position = kind.CheckpointIn(chunk); position != kNoPosition)
+      CacheRange(tables, kind, {position, position + 1}, /*is_detached=*/true);
   }
-}
-
-void KvCache::ReleaseCheckpoints() {
-  for (const KindRules& kind : kinds_) {
-    for (int group = kind.first_group(); group < kind.end_group(); ++group) {
-      for (BlockTables* tables : checkpointing_) {
-        const Position checkpoint = tables->shapes[IndexOf(kind)].checkpoint;
-        if (checkpoint != kNoPosition)
-          tables->hashed[group].Release(pool_, {checkpoint, checkpoint + 1});
-      }
-    }
-    for (BlockTables* tables : checkpointing_)
-      tables->shapes[IndexOf(kind)].checkpoint = kNoPosition;
-  }
-  checkpointing_.clear();
 }
 
 // --- Caching
@@ -492,10 +477,11 @@ void KvCache::CacheRetained(BlockTables& tables, const KindRules& kind, Range ra
   }
 }
 
-void KvCache::CacheRange(BlockTables& tables, const KindRules& kind, Range range) {
+void KvCache::CacheRange(BlockTables& tables, const KindRules& kind, Range range, bool is_detached) {
   for (int group = kind.first_group(); group < kind.end_group(); ++group) {
     const Origin origin = {tables.started, OwnerIn(tables, group), kind.is_state() ? plan_ : 0};
-    tables.hashed[group].Store(pool_, tables.path, group, range, origin);
+    HashedBlocks& blocks = is_detached ? checkpoints_.Add(tables, group) : tables.hashed[group];
+    blocks.Store(pool_, tables.path, group, range, origin);
   }
   const auto has_tail = [](const KindRules& one) { return one.retention != Retention::kFull; };
   if (!has_tail(kind)) return;
@@ -534,17 +520,8 @@ void KvCache::Retire(BlockTables& tables, TokenCount settled, TokenCount known, 
 
 void KvCache::Release(BlockTables& tables, GroupOrder order) {
   if (tables.is_parked) Unpark(tables);
-  std::erase(checkpointing_, &tables);
-  for (const KindRules& kind : kinds_) {
-    TableShape& shape = tables.shapes[IndexOf(kind)];
-    CacheKind(tables, kind, shape);
-    // The step that would have written its checkpoint will not run.
-    const Position checkpoint = std::exchange(shape.checkpoint, kNoPosition);
-    for (int group = kind.first_group(); checkpoint != kNoPosition && group < kind.end_group();
-         ++group) {
-      tables.hashed[group].Discard(pool_, {checkpoint, checkpoint + 1});
-    }
-  }
+  if (!checkpoints_.empty()) checkpoints_.Discard(pool_, tables);
+  for (const KindRules& kind : kinds_) CacheKind(tables, kind, tables.shapes[IndexOf(kind)]);
   BlockCount unhashed = BlocksHeld(tables);
   const std::size_t groups = tables.hashed.size();
   for (std::size_t i = 0; i < groups; ++i) {

@@ -9,6 +9,7 @@
 
 #include "base/count.h"
 #include "cache/block_tables.h"
+#include "cache/detached_checkpoints.h"
 #include "cache/kind_rules.h"
 #include "cache/pool.h"
 #include "cache/prefix_history.h"
@@ -62,10 +63,13 @@ class KvCache {
     ++plan_;
     states_cached_.clear();
   }
-  // Lets go of the checkpoints that this plan's step writes outside any table.
-  void EndPlan() {
-    if (!checkpointing_.empty()) ReleaseCheckpoints();
+  // The checkpoints that its step writes outside any table are let go once `steps` steps have
+  // settled, and count as reserved until then.
+  void EndPlan(std::int64_t steps) {
+    if (!checkpoints_.empty()) checkpoints_.EndPlan(pool_, steps);
   }
+  // Returns whether that let go of any.
+  bool SettleStep() { return !checkpoints_.empty() && checkpoints_.SettleStep(pool_); }
 
   // --- Starting a request
 
@@ -157,12 +161,11 @@ class KvCache {
   void DropBelow(BlockTables& tables, const KindRules& kind, TableShape& shape, Position end);
   bool TryGrow(BlockTables& tables, TokenCount tokens);
   void Extend(BlockTables& tables, TokenCount tokens, bool is_load);
-  void WriteCheckpoints(BlockTables& tables);
-  void ReleaseCheckpoints();
+  void WriteCheckpoints(BlockTables& tables, const Chunk& chunk);
   void CacheShared(BlockTables& tables);
   void CacheKind(BlockTables& tables, const KindRules& kind, TableShape& shape);
   void CacheRetained(BlockTables& tables, const KindRules& kind, Range range);
-  void CacheRange(BlockTables& tables, const KindRules& kind, Range range);
+  void CacheRange(BlockTables& tables, const KindRules& kind, Range range, bool is_detached = false);
   SupersededStates::Hash HashOf(const Path& path, const KindRules& kind, Position position) const;
   std::int64_t OwnerIn(const BlockTables& tables, int group) const {
     return windows_.HasWindow(group) ? tables.started : 0;
@@ -191,7 +194,7 @@ class KvCache {
   std::int64_t admissions_ = 0;
   std::int64_t plan_ = 0;
   std::vector<SupersededStates::Hash> states_cached_;  // in this plan
-  std::vector<BlockTables*> checkpointing_;            // in this plan
+  DetachedCheckpoints checkpoints_;
 };
 
 }  // namespace kvsim::internal

@@ -1,6 +1,8 @@
 // Holds the engine to the naive per-block model, step by step.
 #include <gtest/gtest.h>
 
+#include <optional>
+
 #include "engine/naive/fleet.h"
 #include "engine/observed.h"
 #include "engine/random_case.h"
@@ -15,7 +17,9 @@ void ExpectSameAsNaive(const Case& made) {
     ASSERT_THROW(naive::Fleet(made.trace, made.config), naive::Stuck) << fast.error;
     return;
   }
-  const naive::Fleet fleet(made.trace, made.config);
+  std::optional<naive::Fleet> ended;
+  ASSERT_NO_THROW(ended.emplace(made.trace, made.config));
+  const naive::Fleet& fleet = *ended;
 
   Observed slow;
   for (const naive::Job& job : fleet.jobs()) slow.outcomes.push_back(job.outcome);
@@ -70,6 +74,15 @@ TEST(NaiveModelTest, AgreesWhileACacheIsChurned) {
                                      .chain = dice.Int(0, std::ssize(made.trace.chains) - 1),
                                      .chain_tokens = prompt});
     }
+    ExpectSameAsNaive(made);
+  });
+}
+
+TEST(NaiveModelTest, AgreesOnSpeculation) {
+  ForSeeds(300, [](Dice& dice) {
+    Case made = RandomVllmCase(dice);
+    AddRandomSpeculation(made.config, dice);
+    if (dice.Chance(0.3)) made.config.cache.eviction = dice.NameOf(EvictionNames());
     ExpectSameAsNaive(made);
   });
 }

@@ -120,6 +120,8 @@ void KvTransfers::Poll(SimTime now) {
 }
 
 void KvTransfers::EndPlan(const StepPlan& plan) {
+  const bool defers_frees = loads_ && plans_.depth() > 1;
+  kv_.cache().EndPlan(defers_frees ? OpenSteps(/*only_rounds=*/false) + 1 : 0);
   for (const auto& connector : connectors_) {
     if (connector->EndPlan(plan, plans_.size() - 1)) requests_.NextEpoch();
   }
@@ -127,7 +129,8 @@ void KvTransfers::EndPlan(const StepPlan& plan) {
 
 // [_drain_deferred_frees]
 void KvTransfers::BeginSettle(const StepPlan& plan) {
-  if (deferred_.empty() || !plan.has_work()) return;
+  if (!plan.has_work()) return;
+  if (kv_.cache().SettleStep()) requests_.NextEpoch();
   for (DeferredFree& free : deferred_) --free.steps_left;
   for (; !deferred_.empty() && deferred_.front().steps_left <= 0; deferred_.pop_front())
     Release(*deferred_.front().request, GroupOrder::kLastFirst);

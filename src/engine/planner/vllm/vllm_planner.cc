@@ -53,7 +53,6 @@ void VllmPlanner::Schedule(StepPlan& plan) {
   chunks_.BeginPlan(running() + waiting());
   kv_.cache().BeginPlan();
   SchedulePasses(plan);
-  kv_.cache().EndPlan();
   transfers_.EndPlan(plan);
 }
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
@@ -116,7 +117,10 @@ def scheduler_for_layout(
     """vLLM groups the layers, named by index, with attention pages grown to hold a state."""
     state_bytes = max(layer.bytes for layer in layers)
     token_bytes = max(layer.token_bytes for layer in layers)
-    block = flags.block_size * max(1, -(-state_bytes // (flags.block_size * token_bytes)))
+    unit = flags.block_size
+    if flags.enable_prefix_caching:  # a checkpoint must be able to fall on a block's end
+        unit = math.lcm(unit, *(layer.checkpoint_alignment or 1 for layer in layers))
+    block = unit * max(1, -(-state_bytes // (unit * token_bytes)))
     config = make_config(flags, state_bytes > 0, kv_role)
     specs = {
         str(index): RELEASE.layer_spec(layer, block, block * token_bytes, flags)
