@@ -8,9 +8,11 @@ namespace kvsim::internal {
 
 Range ExtentList::FirstPresent(Range range) const {
   std::size_t index = IndexAt(range.begin);
-  if (index == found_.size() || found_[index].extent->begin >= range.end) return {range.end, range.end};
+  if (index == found_.size() || found_[index].extent->begin >= range.end)
+    return {range.end, range.end};
   Range present = found_[index].extent->range();
-  while (present.end < range.end && ++index < found_.size() && found_[index].extent->begin == present.end)
+  while (present.end < range.end && ++index < found_.size() &&
+         found_[index].extent->begin == present.end)
     present.end = found_[index].end;
   return present.Within(range);
 }

@@ -42,7 +42,8 @@ class ExtentList {
   // The extent that a look-up finds at `position`, or null.
   Extent* At(Position position) const {
     const std::size_t index = IndexAt(position);
-    return index < found_.size() && found_[index].extent->begin <= position ? found_[index].extent : nullptr;
+    return index < found_.size() && found_[index].extent->begin <= position ? found_[index].extent
+                                                                            : nullptr;
   }
   // The first positions of `range` that are present without a gap; empty at its end if none is.
   Range FirstPresent(Range range) const;

@@ -477,7 +477,8 @@ void KvCache::CacheRetained(BlockTables& tables, const KindRules& kind, Range ra
   }
 }
 
-void KvCache::CacheRange(BlockTables& tables, const KindRules& kind, Range range, bool is_detached) {
+void KvCache::CacheRange(BlockTables& tables, const KindRules& kind, Range range,
+                         bool is_detached) {
   for (int group = kind.first_group(); group < kind.end_group(); ++group) {
     const Origin origin = {tables.started, OwnerIn(tables, group), kind.is_state() ? plan_ : 0};
     HashedBlocks& blocks = is_detached ? checkpoints_.Add(tables, group) : tables.hashed[group];

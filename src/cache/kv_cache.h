@@ -165,7 +165,8 @@ class KvCache {
   void CacheShared(BlockTables& tables);
   void CacheKind(BlockTables& tables, const KindRules& kind, TableShape& shape);
   void CacheRetained(BlockTables& tables, const KindRules& kind, Range range);
-  void CacheRange(BlockTables& tables, const KindRules& kind, Range range, bool is_detached = false);
+  void CacheRange(BlockTables& tables, const KindRules& kind, Range range,
+                  bool is_detached = false);
   SupersededStates::Hash HashOf(const Path& path, const KindRules& kind, Position position) const;
   std::int64_t OwnerIn(const BlockTables& tables, int group) const {
     return windows_.HasWindow(group) ? tables.started : 0;

@@ -146,7 +146,8 @@ Extent* Pool::NewExtent(ExtentList& list, Range range, const Origin& origin, boo
              .holders = 1,
              .is_duplicate = is_duplicate,
              .score = history_ == History::kCreated ? origin.created : 1,
-.owner = origin.owner, .plan = origin.plan};
+             .owner = origin.owner,
+             .plan = origin.plan};
   list.Add(extent);
   return extent;
 }

@@ -80,7 +80,8 @@ void SharedWindows::OnAttach(BlockTables& tables, int group, const MatchedBlocks
       run.begin = part.begin;
     }
     run.end = part.end;
-    if (line == nullptr) extent.owner = 0;  // no holder can read it any more, so it is free for another
+    if (line == nullptr)
+      extent.owner = 0;  // no holder can read it any more, so it is free for another
   });
   if (line != nullptr) AddReaders(*line, tables, group, run);
 }

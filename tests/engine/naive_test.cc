@@ -18,7 +18,13 @@ void ExpectSameAsNaive(const Case& made) {
     return;
   }
   std::optional<naive::Fleet> ended;
-  ASSERT_NO_THROW(ended.emplace(made.trace, made.config));
+  try {
+    ended.emplace(made.trace, made.config);
+  } catch (const naive::Stuck&) {
+    // Where a lone request's drafts never fit, vLLM hangs and the engine takes shorter steps.
+    ASSERT_GT(made.config.cache.speculation.drafts, 0);
+    return;
+  }
   const naive::Fleet& fleet = *ended;
 
   Observed slow;

@@ -20,8 +20,10 @@ Blocks CountDistinct(std::span<HashRange> ranges) {
   Blocks distinct = 0;
   HashRange seen = {.chain = kNoChain};
   for (const HashRange& hashes : ranges) {
-    if (hashes.chain != seen.chain || hashes.group != seen.group) seen = {hashes.chain, hashes.group, {}};
-    distinct += std::max<Blocks>(hashes.range.end - std::max(hashes.range.begin, seen.range.end), 0);
+    if (hashes.chain != seen.chain || hashes.group != seen.group)
+      seen = {hashes.chain, hashes.group, {}};
+    distinct +=
+        std::max<Blocks>(hashes.range.end - std::max(hashes.range.begin, seen.range.end), 0);
     seen.range.end = std::max(seen.range.end, hashes.range.end);
   }
   return distinct;

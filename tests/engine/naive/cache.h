@@ -190,8 +190,8 @@ class Cache {
     Blocks total = 0;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       const GroupKind& kind = *groups_[group];
-      const Blocks length = capped ? std::min(CeilDiv(tokens, kind.block_size), Cap(kind))
-                                   : LengthFor(kind, tokens);
+      const Blocks length =
+          capped ? std::min(CeilDiv(tokens, kind.block_size), Cap(kind)) : LengthFor(kind, tokens);
       total += kind.spare_blocks - std::ssize(tables[group].spares);
       const Blocks positions = std::max<Blocks>(length - std::ssize(tables[group].blocks), 0);
       total += kind.retention == kState ? std::min<Blocks>(positions, 1) : positions;
@@ -275,8 +275,10 @@ class Cache {
       for (int group = 0; group < std::ssize(groups_); ++group) {
         const std::vector<Block*>& blocks = holder->tables[group].blocks;
         const GroupKind& kind = *groups_[group];
-        const Blocks used = kind.retention == kState ? std::ssize(blocks) : CeilDiv(holder->computed, kind.block_size);
-        const Blocks for_drafts = std::ssize(blocks) - used + std::ssize(holder->tables[group].spares);
+        const Blocks used = kind.retention == kState ? std::ssize(blocks)
+                                                     : CeilDiv(holder->computed, kind.block_size);
+        const Blocks for_drafts =
+            std::ssize(blocks) - used + std::ssize(holder->tables[group].spares);
         ledger[kReserved] += for_drafts * config_.paging.block_bytes;
         ledger[kPhysicalReserved] += for_drafts * config_.paging.block_bytes;
         for (Blocks at = 0; at < used; ++at) {

@@ -136,7 +136,8 @@ class Engine {
     }
     const std::vector<Share>& shares = open_.back().shares;
     planned_any_ = !shares.empty();
-    planned_prefill_ = std::ranges::any_of(shares, [](const Share& share) { return share.job->in_prefill; });
+    planned_prefill_ =
+        std::ranges::any_of(shares, [](const Share& share) { return share.job->in_prefill; });
     if (preemptions_ == preemptions && PlanLoaded()) PlanWaiting();
     cache_.EndPlan();
 
@@ -241,8 +242,9 @@ class Engine {
   // A request that has loaded already holds its hit.
   bool Admit(Job& job, const Hit& hit) {
     const Tokens drafts = config_.cache.speculation.drafts;
-    const bool fills = drafts > 0 && job.known - hit.tokens == 1 && (hit.tokens > 0 || planned_any_) &&
-                       !planned_prefill_ && hit.tokens + drafts + 2 <= limits_.max_model_len;
+    const bool fills = drafts > 0 && job.known - hit.tokens == 1 &&
+                       (hit.tokens > 0 || planned_any_) && !planned_prefill_ &&
+                       hit.tokens + drafts + 2 <= limits_.max_model_len;
     if (fills && budget_ <= drafts) return false;
     Tokens n = std::min(fills ? 1 + drafts : job.known - hit.tokens, threshold_);
     if (!limits_.chunked_prefill && n > budget_) return false;
@@ -372,7 +374,8 @@ class Engine {
   void Deliver(const Share& share) {
     Job& job = *share.job;
     plans_since_token_ = 0;
-    const Tokens tokens = std::min(1 + share.accepted, job.output_limit - job.outcome.output_tokens);
+    const Tokens tokens =
+        std::min(1 + share.accepted, job.output_limit - job.outcome.output_tokens);
     if (job.outcome.output_tokens == 0) job.outcome.first_token = now_;
     job.known += tokens;
     job.outcome.output_tokens += static_cast<std::int32_t>(tokens);
