@@ -13,7 +13,7 @@
 
 namespace kvsim {
 
-inline constexpr std::int64_t kMaxRequests = 200'000'000;
+inline constexpr std::int64_t kMaxRequests = 50'000'000;
 inline constexpr std::int64_t kMaxSamples = 4096;
 
 // Tokens from the end of the span before up to `end`. Spans with one id are the same text.

@@ -141,9 +141,11 @@ constexpr Sample kSamples[] = {
      R"({"data":[{"created":1780000000000,"usage":{"prompt_tokens":40,"completion_tokens":5}},{"created":1780000001500,"usage":{"prompt_tokens":50,"completion_tokens":7}}]})"},
     {"generic",
      R"({"time_s":0,"usage":{"input_tokens":3,"cache_creation_input_tokens":37,"output_tokens":5}}
-{"time_s":1.5,"usage":{"input_tokens":3,"cache_read_input_tokens":40,"cache_creation_input_tokens":7,"output_tokens":7}})"},
+{"time_s":1.5,"usage":{"input_tokens":3,"cache_read_input_tokens":40,"cache_creation_input_tokens":7,"output_tokens":7}})",
+     0, 40},
     {"generic",
-     "time_s,prompt_tokens,cache_read_input_tokens,completion_tokens\n0,40,0,5\n1.5,50,40,7"},
+     "time_s,prompt_tokens,cache_read_input_tokens,completion_tokens\n0,40,0,5\n1.5,50,40,7", 0,
+     40},
     {"generic", R"({"time_s":0,"isl":40,"osl":5,"logprobs":[-Infinity],"score":NaN}
 {"time_s":1.5,"is\u006c":50,"osl":7})"},
     {"generic", "Arrival (us),ISL,OSL,status_code\n0,40,5,200\n7,1,1,429\n1500000,50,7,200\n", 1},

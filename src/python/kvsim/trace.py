@@ -49,6 +49,7 @@ class Trace:
         *,
         hash_ids: Iterable[Iterable[int]] | None = None,
         session: Iterable[int | str] | None = None,
+        tenant: Iterable[int | str] | None = None,
         priority: Iterable[int] | None = None,
         max_tokens: Iterable[int] | None = None,
         time_unit: str = "s",
@@ -61,6 +62,7 @@ class Trace:
             "timestamp": time,
             "hash_ids": hash_ids,
             "session_id": session,
+            "tenant": tenant,
             "priority": priority,
             "max_tokens": max_tokens,
         }

@@ -92,8 +92,7 @@ bool ShareLoggedHits(Trace& trace, const Turns& turns, bool reuse_outputs) {
   for (const RequestId id : turns.order) {
     const Request& request = trace.requests[id];
     // Hash ids leave out at most a partial block.
-    if (request.chain != kNoChain &&
-        request.chain_tokens + trace.block_size.value_or(1) > request.prompt) {
+    if (request.chain_tokens + trace.block_size.value_or(1) > request.prompt) {
       continue;
     }
     HitSources& sources = groups.try_emplace(kin[id], trace, reuse_outputs).first->second;

@@ -187,7 +187,8 @@ class Finisher {
     if (!pending_.parents.empty() || !pending_.prerequisites.empty()) {
       for (const auto& named : pending_.ids) by_id[named.id] = named.request;
     }
-    if (!pending_.sessions.empty() || !pending_.parents.empty() || MayShareLoggedHits()) {
+    if (!pending_.sessions.empty() || !pending_.parents.empty() ||
+        !trace_.log.cached_tokens.empty()) {
       std::vector<RequestId> parents(pending_.parents.empty() ? 0 : trace_.requests.size(),
                                      kNoRequest);
       for (const auto& child : pending_.parents) {
@@ -207,37 +208,39 @@ class Finisher {
     trace_.tick = CoarseTick(trace_);
   }
 
-  bool MayShareLoggedHits() const { return !trace_.log.cached_tokens.empty() && !has_text_; }
-
   // Evidence comes before inference: ids or text, then the log's cached tokens, then sessions.
   void ShareBetween(Turns turns) {
-    if (has_text_) return;
     std::erase_if(turns.order, [this](RequestId id) { return !repeats_.empty() && repeats_[id]; });
-    for (const RequestId id : trace_.log.salts.empty() ? std::span<RequestId>() : turns.order) {
+    for (const RequestId id : turns.order) {
       RequestId& last = turns.previous[id];
       if (last != kNoRequest && trace_.log.salts[last] != trace_.log.salts[id]) last = kNoRequest;
     }
-    if (MayShareLoggedHits() && ShareLoggedHits(trace_, turns, options_.reuse_outputs)) {
-      if (!trace_.block_size) trace_.sharing_source = SharingSource::kCachedTokens;
-      trace_.knows_sharing = true;
-      trace_.assumptions.emplace_back(
-          "a prompt that no ids or text cover shares what the log's cached_tokens show, and no "
-          "more; a better cache might have hit more");
+    if (trace_.block_size && !has_text_ && options_.reuse_outputs) {
+      if (const std::int64_t count = LinkOutputs(trace_, turns, *trace_.block_size); count > 0) {
+        trace_.assumptions.push_back(absl::StrFormat(
+            "%d turns are inferred to repeat the output of the one before (see --no-reuse-outputs)",
+            count));
+      }
+    }
+    if (!trace_.log.cached_tokens.empty() &&
+        ShareLoggedHits(trace_, turns, options_.reuse_outputs)) {
+      NoteSharing(SharingSource::kCachedTokens,
+                  "a prompt that no ids or text cover shares what the log's cached_tokens show, "
+                  "and no more; a better cache might have hit more");
     } else if (!trace_.block_size) {
       const std::int64_t count = InferContinuations(trace_, turns, options_.reuse_outputs);
       if (count == 0) return;
-      trace_.knows_sharing = true;
-      trace_.sharing_source = SharingSource::kSessions;
-      trace_.assumptions.push_back(absl::StrFormat(
-          "reuse is inferred from sessions: %d turns are long enough to continue the one before",
-          count));
-    } else if (options_.reuse_outputs) {
-      const std::int64_t count = LinkOutputs(trace_, turns, *trace_.block_size);
-      if (count == 0) return;
-      trace_.assumptions.push_back(absl::StrFormat(
-          "%d turns are inferred to repeat the output of the one before (see --no-reuse-outputs)",
-          count));
+      NoteSharing(SharingSource::kSessions,
+                  absl::StrFormat("reuse is inferred from sessions: %d turns are long enough to "
+                                  "continue the one before",
+                                  count));
     }
+  }
+
+  void NoteSharing(SharingSource source, std::string assumption) {
+    if (!trace_.block_size) trace_.sharing_source = source;
+    trace_.knows_sharing = true;
+    trace_.assumptions.push_back(std::move(assumption));
   }
 
   void AddPrerequisites(const absl::flat_hash_map<std::uint64_t, RequestId>& by_id) {

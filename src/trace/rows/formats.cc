@@ -191,7 +191,7 @@ constexpr std::array kFormats = {
     Format{.name = "guidellm",
            .marks = "benchmarks",
            .columns = "time=request_start_time|info.timings.request_start|start_time,"
-                      "latency=request_latency,session=info.conversation_id,messages=,text=",
+                      "latency=request_latency,session=info.conversation_id",
            .time_unit = kSecond,
            .nesting = Nesting::kBenchmarks,
            .failures_lack_lengths = true,

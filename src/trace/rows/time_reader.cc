@@ -94,6 +94,9 @@ void TimeReader::Settle(const Value& value, Nanos unit, bool dates, double time)
   } else if (unit != unit_ || dates != dates_) {
     Fail("%s here holds %s, but before, %s", value.column->name, meaning, assumption_);
   }
+  if (is_unix_ && !dates && value.column != column_ && !EpochUnit(time)) {
+    Fail("%s here is no Unix time, but the times before it are", value.column->name);
+  }
   unit_ = unit;
   dates_ = dates;
   column_ = value.column;

@@ -105,8 +105,8 @@ void JsonFields::ReadCell(std::string text, JsonKey& key) {
 void JsonFields::ReadObject(JsonValue value, JsonKey& key) {
   const Column* const column = key.column();
   if (HoldsText(key) && (!key.is_wrapper() || !column->is_common)) {
-    // Beside a request's messages, "system" or "prompt" may be some other object.
-    const bool is_message = column->field == Field::kReply || !column->is_common;
+    // Under a common name an object is mostly something else, as a response's "text" is.
+    const bool is_message = !column->is_common || key.path().ends_with("completion");
     const std::string_view json = AsObject(value).raw_json();
     if (is_message) record_.SetText(*column, json);
   } else if (key.leads_on() && (column == nullptr || column->field != Field::kError)) {
@@ -154,13 +154,13 @@ void JsonFields::ReadAttributes(JsonArray attributes, JsonKey& key) {
 }
 
 void JsonFields::ReadString(std::string_view text, JsonKey& key) {
+  if (text.empty() || text == "{}" || text == "[]") return;
   const Column* const column = key.column();
   const bool may_hold_fields =
       HoldsText(key) ? key.is_wrapper() && column->is_common : key.leads_on();
   if (may_hold_fields && text.starts_with('{') && ReadPacked(text, key, /*is_stream=*/false)) {
     // Unless it has messages, JSON under "input" is what the user sent.
-    const bool is_prompt =
-        column != nullptr && column->field == Field::kMessages && text.size() > 2;
+    const bool is_prompt = column != nullptr && column->field == Field::kMessages;
     if (!is_prompt || record_.HasAnyFrom(Field::kMessages, Field::kText)) return;
   } else if (key.is_wrapper() && IsEventStream(text)) {
     const std::string_view events = made_.emplace_back(EventList(text));
@@ -168,7 +168,7 @@ void JsonFields::ReadString(std::string_view text, JsonKey& key) {
       record_.SetText(OwnColumn(Field::kReply), events);
     return;
   }
-  if (column != nullptr && !text.empty()) record_.SetText(*column, text);
+  if (column != nullptr) record_.SetText(*column, text);
 }
 
 // Returns false if it is no JSON after all, as when a log has cut it short.

@@ -92,6 +92,7 @@ void JsonRows::ReadSubRequests(JsonArray turns) {
 }
 
 void JsonRows::ReadArrays(JsonObject& result) {
+  constexpr std::size_t kMostItems = 5'000'000;
   struct List {
     const Column* column;
     std::vector<Scalar> items;
@@ -104,6 +105,7 @@ void JsonRows::ReadArrays(JsonObject& result) {
     if (lists.size() == kFieldNames.size()) Fail("%s appears too often", column->name);
     std::vector<Scalar>& items = lists.emplace_back(List{column}).items;
     for (const JsonValue item : field.value().get_array()) {
+      if (items.size() == kMostItems) Fail("%s has over %d items", column->name, kMostItems);
       record_.Clear();
       SetField(*column, item, record_);
       Scalar& scalar = items.emplace_back();

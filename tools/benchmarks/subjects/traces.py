@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.harness import Bench, engine, kvsim
 from benchmarks.table import Row, ratio
+from chat_log import ChatLog, manual_sentences
 
 FILE_BYTES = 40_000_000
 EPOCH = 1_780_000_000
@@ -145,6 +146,18 @@ def reading(bench: Bench) -> Iterator[Row]:
         yield Row(f"`trace stats` on {name}", path.stat().st_size / seconds / 1e6, " MB/s", 150)
 
 
+def text_logs(bench: Bench) -> Iterator[Row]:
+    for name, has_timestamp in (("an agent's text", False), ("text with timestamps", True)):
+        log = ChatLog(sessions=400, turns=20, is_agent=True, has_timestamp=has_timestamp)
+        rows = (json.dumps(row) + "\n" for row in log.rows(manual_sentences()))
+        path = write(bench.scratch / "trace", rows)
+        size = path.stat().st_size
+        (seconds,) = bench.medians(kvsim("trace", "stats", path))
+        yield Row(f"`trace stats` on {name}", size / seconds / 1e6, " MB/s", 300)
+        peak = bench.peak_mib("trace", "stats", path)
+        yield Row(f"the same: peak memory, for {size >> 20} MiB", peak, " MiB", at_most=64)
+
+
 def scale(bench: Bench) -> Iterator[Row]:
     small, large = (
         write(bench.scratch / name, itertools.islice(mooncake_lines(bench), count))
@@ -163,4 +176,5 @@ def scale(bench: Bench) -> Iterator[Row]:
 
 def measure(bench: Bench) -> Iterator[Row]:
     yield from reading(bench)
+    yield from text_logs(bench)
     yield from scale(bench)
