@@ -28,7 +28,12 @@ class PagedFastForward {
 
   // Call it when a step that gave the request output has settled.
   void TryStart(PagedRequest& request) {
-    if (enabled_ && decoders_.IsSteady(request)) Start(request);
+    // Its next step differs from the later ones if its window lacks a token, or if a step that was
+    // no decode round has just given it its first.
+    if (enabled_ && decoders_.IsSteady(request) && request.tables.unstored == 0 &&
+        !decoders_.is_round_fresh()) {
+      Start(request);
+    }
   }
   // Gives the request back to the planner, if it is fast-forwarded.
   void Stop(PagedRequest& request);

@@ -1,0 +1,1 @@
+kvsim_test(differential kvsim_study)
