@@ -180,7 +180,7 @@ TEST(ExpectedErrorTest, AnUnmeasuredGpuIsNamedAndWidensTheRange) {
   EXPECT_THAT(Unmeasured(TraitsOf(WorkOn("qwen3-8b", "h100"))), ::testing::IsEmpty());
   const Work work = WorkOn("qwen3-8b", "l4");
   EXPECT_THAT(Unmeasured(TraitsOf(work)), ::testing::ElementsAre("l4"));
-  EXPECT_GT(ExpectedRangeOf(work, true).tpot.high, ExpectedRangeOf(work, false).tpot.high);
+  EXPECT_GT(ExpectedRangeOf(work, 1).tpot.high, ExpectedRangeOf(work, 0).tpot.high);
 }
 
 }  // namespace

@@ -43,11 +43,11 @@ std::vector<std::string> Unmeasured(std::vector<std::string> traits) {
   return traits;
 }
 
-ExpectedRange ExpectedRangeOf(const Work& work, bool is_outside) {
-  constexpr double kOutsideWidening = 1.5;  // a judgement, as there is nothing to measure it by
+ExpectedRange ExpectedRangeOf(const Work& work, std::size_t unmeasured) {
+  const double widening = 1 + std::min(static_cast<double>(unmeasured), 2.0) / 2;
   const Json& ranges = StepTimeData().at("ranges").at(ErrorClassOf(work));
   const auto end = [&](const Json& factor) {
-    return std::round(100 * std::pow(factor.get<double>(), is_outside ? kOutsideWidening : 1)) /
+    return std::round(100 * std::pow(factor.get<double>(), widening)) /
            100;
   };
   const auto range = [&](const char* metric) {

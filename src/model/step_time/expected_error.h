@@ -1,6 +1,7 @@
 // How far the roofline has been from real GPUs, on measurements that it was not fitted to.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,7 @@ std::vector<std::string> TraitsOf(const Work& work);
 // Those of `traits` that no measurement had.
 std::vector<std::string> Unmeasured(std::vector<std::string> traits);
 
-// The ranges of the class of `work`; wider ones if it is outside what was measured.
-ExpectedRange ExpectedRangeOf(const Work& work, bool is_outside);
+// The ranges of the class of `work`, wider for each of up to two traits that were never measured.
+ExpectedRange ExpectedRangeOf(const Work& work, std::size_t unmeasured);
 
 }  // namespace kvsim::internal

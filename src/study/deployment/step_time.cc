@@ -19,6 +19,7 @@ std::vector<std::string> OutsideMeasured(const Work& work, const Deployment& dep
   std::vector<std::string> traits = TraitsOf(work);
   if (!deployment.layout.weights) traits.emplace_back("a model of unknown shape");
   if (settings.Get(kSetting.enforce_eager)) traits.emplace_back("--enforce-eager");
+  if (settings.Get(kSetting.prefill_replicas) > 0) traits.emplace_back("disaggregation");
   return Unmeasured(traits);
 }
 
@@ -51,7 +52,7 @@ StepTime StepTimeOf(const Deployment& deployment, const Settings& settings) {
   const Work work = WorkOf(deployment, settings);
   StepTime time = Scaled(Roofline(work, ConstantTable::BuiltIn().For(work)), scale);
   if (correction) return Corrected(time, *correction);
-  time.expected = ExpectedRangeOf(work, !OutsideMeasured(work, deployment, settings).empty()).tpot;
+  time.expected = ExpectedRangeOf(work, OutsideMeasured(work, deployment, settings).size()).tpot;
   return time;
 }
 
@@ -68,7 +69,7 @@ ClockSummary DescribeStepTime(const Deployment& deployment, const Settings& sett
                            (deployment.weights ? "" : ", 8B parameters (assumed; see --weights)");
     if (!summary.calibrated) {
       summary.outside_measured = OutsideMeasured(work, deployment, settings);
-      summary.expected_range = ExpectedRangeOf(work, !summary.outside_measured.empty());
+      summary.expected_range = ExpectedRangeOf(work, summary.outside_measured.size());
     }
   }
   if (const double scale = settings.Get(kSetting.step_time_scale); scale != 1) {
