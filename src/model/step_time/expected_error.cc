@@ -47,8 +47,7 @@ ExpectedRange ExpectedRangeOf(const Work& work, std::size_t unmeasured) {
   const double widening = 1 + std::min(static_cast<double>(unmeasured), 2.0) / 2;
   const Json& ranges = StepTimeData().at("ranges").at(ErrorClassOf(work));
   const auto end = [&](const Json& factor) {
-    return std::round(100 * std::pow(factor.get<double>(), widening)) /
-           100;
+    return std::round(100 * std::pow(factor.get<double>(), widening)) / 100;
   };
   const auto range = [&](const char* metric) {
     return FactorRange{.low = end(ranges.at(metric).at(0)), .high = end(ranges.at(metric).at(1))};

@@ -34,7 +34,7 @@ std::string RangeText(const ExpectedRange& range, const std::vector<std::string>
 Work WorkOf(const Deployment& deployment, const Settings& settings) {
   const std::string_view engine = deployment.release.profile->engine;
   // These plan during a step, though kvsim takes their steps one at a time.
-  const bool always_overlaps = engine != "vllm";
+  const bool always_overlaps = engine == "trtllm" || engine == "lightllm";
   return WorkOf(deployment.layout,
                 {.gpu = &FindGpu(settings.Find(kSetting.gpu).value_or("h100")),
                  .engine = engine,
