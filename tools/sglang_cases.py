@@ -28,7 +28,8 @@ def make_trace(rng: random.Random, longest: int, outputs: list[int]) -> list[dic
     time, gap = 0, rng.choice([0, 20, 100, 400])
     for index in range(rng.randint(25, 60)):
         time += rng.choice([0, rng.randint(0, 2 * gap)])
-        row: dict[str, Any] = {"timestamp": time, "priority": rng.choice([0, 0, 5, 20, 40])}
+        row: dict[str, Any] = {"request_id": index, "timestamp": time}
+        row["priority"] = rng.choice([0, 0, 5, 20, 40])
         spans, fresh = [], rng.randint(1, longest // rng.choice([2, 4, 16]))
         if rows and rng.random() < 0.75:
             earlier = rng.randrange(index)
@@ -92,8 +93,15 @@ def write_case(folder: Path, seed: int) -> None:
     model = rng.choice(["full", "full", "sliding", "state"])
     context = rng.choice([1024, 2048])
     outputs = rng.choice([[2, 10, 40], [3, 20, 60], [2, 10, 10, 30, 30, 200]])
-    rows = make_trace(rng, context, outputs)
-    cap = rng.choice(["", "exact", "exact --ignore-eos", "16", "50", "200", "200"])
+    caps = ["", "exact", "exact --ignore-eos", "16", "50", "200", "200"]
+    longest = context
+    if retracts := seed % 3 == 0:  # short prompts, long outputs and a bold admission
+        context, longest, outputs, caps = 512, 256, [4, 60, 160], ["exact", "90", "160"]
+    rows, cap = make_trace(rng, longest, outputs), rng.choice(caps)
+    flags = make_flags(rng, model, context) + retracts * [
+        "--schedule-conservativeness 0.01",
+        f"--max-total-tokens {rng.choice([768, 1024, 1536])}",
+    ]
     folder.mkdir(parents=True, exist_ok=True)
     text = "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
     (folder / "trace.jsonl.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
@@ -101,7 +109,7 @@ def write_case(folder: Path, seed: int) -> None:
         f"trace.jsonl.gz --model {os.path.relpath(MODELS / model, folder)} --engine sglang",
         "--step-time linear:20000000,30000,20",
         *([f"--max-tokens {cap}"] if cap else []),
-        f"--serve 'sglang serve {' '.join(make_flags(rng, model, context))}'",
+        f"--serve 'sglang serve {' '.join(flags)}'",
     ]
     (folder / "args").write_text(" ".join(args) + "\n")
 

@@ -1,6 +1,7 @@
 // The discrete-event engine's front door, and what it hands back.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -45,6 +46,7 @@ struct Usage {
   Level table_entries;     // block-table positions of the running requests, over all groups
   Level host_bytes;        // resident in the host tier
   Level referenced_bytes;  // allocated + shared: a block counts once for each request that holds it
+  std::array<Level, 3> pool_slots;  // allocated in SGLang's pools: full, window and state
 };
 
 struct Interval {
@@ -82,6 +84,12 @@ struct TransferTraffic {
   Nanos time = 0;  // that requests waited for them, in the link's queue too, summed
 };
 
+// How often one of SGLang's pools was what ran out.
+struct PoolPressure {
+  std::int64_t shortages = 0;      // requests that first waited, or were retracted, for want of it
+  std::int64_t evicted_slots = 0;  // to make room in it
+};
+
 // What one replica, or the whole fleet, did. A fleet's counts and means are sums, and its peaks
 // are those of the sum at one instant.
 struct Activity {
@@ -96,6 +104,7 @@ struct Activity {
   Nanos peak_time = 0;
   Ledger at_end{};
   HostTraffic host;
+  std::array<PoolPressure, 3> pools;  // full, window and state
   TransferTraffic transfers;
 };
 

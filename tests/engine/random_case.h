@@ -120,6 +120,7 @@ inline void AddRandomPolicies(EngineConfig& config, Dice& dice) {
   if (dice.Chance(0.5)) scheduler.victim = dice.NameOf(VictimNames());
   if (dice.Chance(0.4)) scheduler.batching = Batching::kPrefillFirst;
   scheduler.schedule_conservativeness = dice.OneOf({0.1, 1.0, 2.0});
+  if (scheduler.admission == "sglang") scheduler.admission = "vllm";  // tests/sglang has its cases
   config.cache.style = dice.OneOf({CacheStyle::kPlanned, CacheStyle::kComputed});
 }
 

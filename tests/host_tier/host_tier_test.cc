@@ -214,10 +214,7 @@ TEST_F(HostTierTest, EachReplicaHasItsOwnAndDynamoSeesThem) {
   EXPECT_EQ(HostHits(Play(asks)), (Numbers{0, 32}));
 }
 
-TEST_F(HostTierTest, RecurrentStateAndTheRadixCacheAreRefused) {
-  cache.style = CacheStyle::kRadix;
-  EXPECT_THAT(Failure({{8, 1}}), HasSubstr("radix cache"));
-  cache.style = CacheStyle::kPlanned;
+TEST_F(HostTierTest, RecurrentStateIsRefused) {
   SetLayers({{Retention::kFull}, {Retention::kState}});
   EXPECT_THAT(Failure({{8, 1}}), HasSubstr("recurrent state"));
 }

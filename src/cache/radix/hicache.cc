@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/fail.h"
 
 namespace kvsim::internal {
 
@@ -326,9 +327,22 @@ ByPool<std::int64_t> HostSlots(const SlotPools& pools, const HiCacheConfig& conf
     const double wanted = config.bytes
                               ? buffer_slots(pool) * static_cast<double>(*config.bytes) / gpu_bytes
                               : static_cast<double>(on_gpu[pool].slots.value_or(0)) * config.ratio;
-    slots[pool] = (static_cast<std::int64_t>(wanted) / pages[pool] + 1) * pages[pool];
+    slots[pool] =
+        (static_cast<std::int64_t>(std::min<double>(wanted, kMaxPoolBytes)) / pages[pool] + 1) *
+        pages[pool];
   }
   return slots;
+}
+
+ByteCount HostBytes(const SlotPools& pools, const HiCacheConfig& config) {
+  const ByPool<std::int64_t> slots = HostSlots(pools, config);
+  const ByPool<SlotPool> on_gpu = {pools.full, pools.window, pools.state};
+  double bytes = 0;
+  for (const PoolKind pool : kPoolKinds)
+    bytes += static_cast<double>(slots[pool]) * static_cast<double>(on_gpu[pool].slot_bytes);
+  if (bytes > static_cast<double>(kMaxPoolBytes))
+    Fail("HiCache would take over 64 PiB; lower --hicache-ratio");
+  return static_cast<Bytes>(bytes);
 }
 
 }  // namespace kvsim::internal

@@ -15,6 +15,7 @@ namespace kvsim::internal {
 
 // The size of each pool's twin on the host.
 ByPool<std::int64_t> HostSlots(const SlotPools& pools, const HiCacheConfig& config);
+ByteCount HostBytes(const SlotPools& pools, const HiCacheConfig& config);
 
 // SGLang's host tier: which nodes are copied to host memory, what makes room there, and the locks
 // that copies hold. Copies start in batches, and the caller says when each batch has ended.

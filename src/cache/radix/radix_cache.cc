@@ -11,31 +11,68 @@ namespace {
 
 constexpr TokenCount kFewestTokensLoaded = 10;
 
-std::optional<HiCache> HiCacheOf(RadixTree& tree, const EngineConfig& config) {
-  if (!config.sglang.hicache || !config.cache.prefix_caching) return std::nullopt;
-  return std::optional<HiCache>(std::in_place, tree, config.sglang.pools, *config.sglang.hicache);
+std::optional<HiCache> HiCacheOf(RadixTree& tree, const EngineConfig& config,
+                                 const SlotPools& pools, bool shares_prefixes) {
+  if (!config.sglang.hicache || !shares_prefixes) return std::nullopt;
+  return std::optional<HiCache>(std::in_place, tree, pools, *config.sglang.hicache);
 }
 
-TokenCount StateGrid(const SlotPools& pools) {
-  if (!pools.state.exists() || pools.tracking_slots == 0) return 0;
-  return std::lcm(std::max(pools.state_chunk, pools.page_size), pools.page_size);
+PrefixHistory::HitRules RadixHitRules(const RadixTree& tree) {
+  PrefixHistory::HitRules rules = {.alignment = tree.page_size(),
+                                   .dropped = tree.token_rules().lookahead};
+  if (tree.Uses(kWindowPool)) rules.tails.push_back({.behind = tree.window()});
+  if (tree.Uses(kStatePool)) rules.tails.push_back({.behind = 1});
+  return rules;
 }
 
 }  // namespace
 
-RadixCache::RadixCache(const Trace& trace, const EngineConfig& config,
-                       const EvictionPolicy& eviction)
-    : shares_prefixes_(config.cache.prefix_caching),
+SlotPools SlotPoolsOf(const EngineConfig& config) {
+  SlotPools pools = config.sglang.pools;
+  if (pools.full.exists() || pools.window.exists() || pools.state.exists()) return pools;
+  const Paging& paging = config.cache.paging;
+  pools = {.page_size = paging.alignment,
+           .full = {std::nullopt, paging.token_bytes},
+           .state = {std::nullopt, paging.state_bytes}};
+  if (!config.cache.blocks) return pools;
+  const Bytes bytes = (*config.cache.blocks - 1) * paging.block_bytes;
+  const Bytes share = pools.full.exists() && pools.state.exists() ? bytes / 2 : bytes;
+  pools.full.slots = pools.full.exists()
+                         ? WholePages(share / paging.token_bytes, pools.page_size).value()
+                         : kMaxTokens;
+  pools.state.slots = pools.state.exists() ? share / paging.state_bytes : 0;
+  return pools;
+}
+
+RadixCache::RadixCache(const Trace& trace, const EngineConfig& config, const SlotPools& pools,
+                       const EvictionPolicy& eviction, Options options)
+    : shares_prefixes_(options.shares_prefixes),
+      only_prefills_(options.only_prefills),
       counts_hits_(!eviction.IsUniform()),
       checkpoints_every_chunk_(config.sglang.checkpoints_every_chunk),
-      only_prefills_(false),
-      tracking_slots_(config.sglang.pools.tracking_slots),
-      model_state_chunk_(config.sglang.pools.state_chunk),
-      state_grid_(StateGrid(config.sglang.pools)),
+      tracking_slots_(shares_prefixes_ ? pools.tracking_slots : 0),
+      model_state_chunk_(pools.state_chunk),
+      prefill_grid_(std::lcm(std::max(pools.state_chunk, pools.page_size), pools.page_size)),
+      state_grid_(tracking_slots_ > 0 ? prefill_grid_ : TokenCount()),
       decode_state_grid_(std::lcm(state_grid_.value(), config.sglang.state_track_interval)),
-      tree_(trace, config.clients.reuse_outputs, config.sglang.pools, eviction),
-      hicache_(HiCacheOf(tree_, config)),
-      evictor_(tree_, hicache()) {}
+      tree_(trace,
+            {options.reuse_outputs,
+             config.cache.speculation.hashes_next_token && !pools.state.exists() ? 1 : 0},
+            pools, eviction),
+      hicache_(HiCacheOf(tree_, config, pools, shares_prefixes_)),
+      evictor_(tree_, hicache()),
+      history_(RadixHitRules(tree_)) {}
+
+// SGLang counts two cached states for each request, besides those that it holds.
+bool RadixCache::AreStatesSpokenFor(std::int64_t running) const {
+  const std::int64_t each = state_slots_per_request() + (shares_prefixes_ ? 2 : 0);
+  return tree_.Uses(kStatePool) && (running + 1) * each > slots(kStatePool).capacity;
+}
+
+// The whole pages that so many tokens can have in the tree.
+TokenCount RadixCache::KeysIn(TokenCount tokens) const {
+  return WholePages(std::max<TokenCount>(tokens - token_rules().lookahead, 0), page_size());
+}
 
 // --- Admission
 
@@ -59,7 +96,7 @@ RadixNode* RadixCache::DeepestHit(RadixNode* node, bool host_counts) const {
 // UnifiedTreeCore.match_prefix.
 RadixMatch RadixCache::Match(const TokenPath& path, TokenCount limit) {
   if (!shares_prefixes_) return {.gpu_node = tree_.root(), .best_node = tree_.root()};
-  auto [node, tokens] = tree_.Find(path, WholePages(limit, page_size()));
+  auto [node, tokens] = tree_.Find(path, KeysIn(limit));
   if (tokens < node->end) node = tree_.Split(node, tokens);
   RadixMatch match = {.gpu_node = DeepestHit(node, false), .known_tokens = tokens};
   RadixNode* best = match.best_node = hicache_ ? DeepestHit(node, true) : match.gpu_node;
@@ -76,11 +113,11 @@ RadixMatch RadixCache::Match(const TokenPath& path, TokenCount limit) {
   return match;
 }
 
-TokenCount RadixCache::Peek(const Path& prompt, TokenCount limit) {
-  const auto [node, tokens] = tree_.Find(prompt, WholePages(limit, page_size()));
+TokenCount RadixCache::Peek(const Path& prompt, TokenCount limit, bool host_counts) {
+  const auto [node, tokens] = tree_.Find(prompt, KeysIn(limit));
   const bool could_split = tokens < node->end && !tree_.Uses(kStatePool);
   const RadixNode* hit =
-      DeepestHit(tokens == node->end || could_split ? node : node->parent, false);
+      DeepestHit(tokens == node->end || could_split ? node : node->parent, host_counts);
   return std::min(hit->end, tokens);
 }
 
@@ -154,20 +191,21 @@ bool RadixCache::TakeSlotsForLoad(const ByPool<std::int64_t>& slots) {
   return true;
 }
 
+TokenCount RadixCache::StateFork(const RadixMatch& match) const {
+  if (!tree_.Uses(kStatePool)) return 0;
+  const TokenCount fork = WholePages(match.known_tokens, prefill_grid_);
+  return fork > match.tokens() ? fork : TokenCount();
+}
+
 void RadixCache::Attach(const RadixMatch& looked_up, RadixNode* hit, RadixHolding& holding) {
-  const auto fork_at = [&](TokenCount fork) {
-    return fork > looked_up.tokens() ? fork : TokenCount();
-  };
-  const TokenCount state_chunk = std::max(model_state_chunk_, page_size());
-  const TokenCount grid = std::lcm(state_chunk.value(), page_size().value());
   holding = {.lock = tree_.Lock(hit),
              .in_tree = hit->end,
              .allocated = hit->end,
-             .state_slots = holding.state_slots};
-  if (tree_.Uses(kStatePool)) {
-    holding.state_fork = fork_at(WholePages(looked_up.known_tokens, grid));
-  } else if (tree_.Uses(kWindowPool)) {
-    holding.window_fork = fork_at(looked_up.known_tokens);
+             .state_slots = holding.state_slots,
+             .state_fork = StateFork(looked_up)};
+  if (tree_.Uses(kWindowPool) && !tree_.Uses(kStatePool) &&
+      looked_up.known_tokens > looked_up.tokens()) {
+    holding.window_fork = looked_up.known_tokens;
   }
   Count(holding, 1);
 }
@@ -175,6 +213,7 @@ void RadixCache::Attach(const RadixMatch& looked_up, RadixNode* hit, RadixHoldin
 // --- Growing
 
 void RadixCache::Count(const RadixHolding& holding, int sign) {
+  ++references_.changes;
   references_.requests += sign;
   references_.slots[kFullPool] += sign * holding.allocated;
   if (tree_.Uses(kWindowPool)) {
@@ -191,6 +230,11 @@ void RadixCache::Count(const RadixHolding& holding, int sign) {
 TokenCount RadixCache::free_tokens() const {
   const std::int64_t full = slots(kFullPool).free;
   return tree_.Uses(kWindowPool) ? std::min(full, slots(kWindowPool).free) : full;
+}
+
+TokenCount RadixCache::available_tokens() const {
+  const std::int64_t full = slots(kFullPool).available();
+  return tree_.Uses(kWindowPool) ? std::min(full, slots(kWindowPool).available()) : full;
 }
 
 TokenCount RadixCache::SlotsToGrow(const RadixHolding& holding, TokenCount length) const {
@@ -250,12 +294,45 @@ void RadixCache::RetireWindow(RadixHolding& holding, TokenCount position, TokenC
 
 // --- Caching
 
-void RadixCache::Finish(const Sequence& sequence, TokenCount length) {
-  Save(sequence, length, true);
-  Release(sequence.holding);
+void RadixCache::Park(RadixHolding& holding) {
+  Count(holding, -1);
+  holding.is_parked = true;
+  parked_.push_back(&holding);
+}
+
+void RadixCache::Unpark(RadixHolding& holding) {
+  std::erase(parked_, &holding);
+  holding.is_parked = false;
+  Count(holding, 1);
+}
+
+// With pages of one token, SGLang takes window slots for the whole prompt.
+TokenCount RadixCache::FirstWindowSlot(TokenCount length) const {
+  if (page_size() == 1 || length <= tree_.window()) return 0;
+  return WholePages(length - tree_.window(), page_size());
+}
+
+std::optional<PoolKind> RadixCache::LacksForPreallocation(TokenCount length) const {
+  const TokenCount paged = PagedSlots(length, page_size());
+  const ByPool<std::int64_t> needed = {paged, paged - FirstWindowSlot(length), 1};
+  for (const PoolKind pool : kPoolKinds) {
+    if (tree_.Uses(pool) && slots(pool).free < needed[pool]) return pool;
+  }
+  return std::nullopt;
+}
+
+void RadixCache::Preallocate(RadixHolding& holding, TokenCount length) {
+  holding = {.allocated = PagedSlots(length, page_size()),
+             .window_freed = FirstWindowSlot(length),
+             .is_parked = true};
+  parked_.push_back(&holding);
+  tree_.slots(kFullPool).free -= holding.allocated;
+  if (tree_.Uses(kWindowPool)) tree_.slots(kWindowPool).free -= holding.own_window_slots();
+  TakeStates(holding);
 }
 
 void RadixCache::Release(RadixHolding& holding) {
+  if (holding.is_parked) Unpark(holding);
   Count(holding, -1);
   tree_.slots(kFullPool).free += holding.allocated - holding.in_tree;
   if (tree_.Uses(kWindowPool)) tree_.slots(kWindowPool).free += holding.own_window_slots();
@@ -266,8 +343,9 @@ void RadixCache::Release(RadixHolding& holding) {
 
 // MambaComponent.prepare_for_caching_req: the length whose state can go into the tree, which may be
 // 0. Nothing if that state is to wait for the request's end.
-std::optional<TokenCount> RadixCache::StateToSave(const RadixHolding& holding, TokenCount length,
+std::optional<TokenCount> RadixCache::StateToSave(const Sequence& sequence, TokenCount length,
                                                   bool is_finished) const {
+  const RadixHolding& holding = sequence.holding;
   const TokenCount saved = tracking_slots_ > 0 ? holding.tracked_state : length;
   if (is_finished) {
     if (saved == 0) return holding.in_tree;
@@ -276,7 +354,7 @@ std::optional<TokenCount> RadixCache::StateToSave(const RadixHolding& holding, T
     return has_earlier ? holding.earlier_tracked_state : TokenCount();
   }
   if (saved == 0 || saved == holding.state_fork || checkpoints_every_chunk_ ||
-      tree_.Uses(kWindowPool)) {
+      tree_.Uses(kWindowPool) || (only_prefills_ && length >= sequence.prompt)) {
     return saved;
   }
   return std::nullopt;
@@ -286,11 +364,14 @@ std::optional<TokenCount> RadixCache::StateToSave(const RadixHolding& holding, T
 void RadixCache::Save(const Sequence& sequence, TokenCount length, bool is_finished) {
   if (!shares_prefixes_) return;
   RadixHolding& holding = sequence.holding;
-  const bool saves_fork = holding.window_fork > holding.in_tree && holding.window_fork <= length;
-  TokenCount saved = saves_fork ? holding.window_fork : length;
+  const TokenCount lookahead = token_rules().lookahead;
+  const bool saves_fork =
+      holding.window_fork > holding.in_tree && holding.window_fork + lookahead <= length;
+  TokenCount saved = saves_fork ? holding.window_fork + lookahead : length;
+  if (!sequence.path.is_refused()) history_.NoteComputed(sequence.path.path(), length);
   TokenCount window_end = saved;
   if (tree_.Uses(kStatePool)) {
-    const std::optional<TokenCount> state = StateToSave(holding, length, is_finished);
+    const std::optional<TokenCount> state = StateToSave(sequence, length, is_finished);
     if (!state) return;
     saved = window_end = *state;
     // A running request needs a new slot for the one that it gives away.
@@ -299,12 +380,13 @@ void RadixCache::Save(const Sequence& sequence, TokenCount length, bool is_finis
       window_end = length;
     }
   }
-  if (!is_finished) RetireWindow(holding, window_end - 1);
+  if (!is_finished) RetireWindow(holding, window_end - lookahead - 1);
   if (!is_finished) holding.tracked_state = holding.earlier_tracked_state = 0;
   if (saved == 0) return;
 
   bool took_state = false;
-  RadixNode* node = Insert(sequence, WholePages(saved, page_size()), took_state);
+  RadixNode* node = Insert(sequence, KeysIn(saved), took_state);
+  NoteKept(sequence, node->end);
   if (is_finished && took_state) --holding.state_slots;
   if (!is_finished && !took_state && tree_.Uses(kStatePool)) ++tree_.slots(kStatePool).free;
   Count(holding, -1);
@@ -315,10 +397,21 @@ void RadixCache::Save(const Sequence& sequence, TokenCount length, bool is_finis
 
   if (!saves_fork) return;
   holding.window_fork = 0;
-  if (!is_finished) RetireWindow(holding, length - 1);
+  if (!is_finished) RetireWindow(holding, length - lookahead - 1);
   if (saved < length && (is_finished || length >= sequence.prompt)) {
     Save(sequence, length, is_finished);
   }
+}
+
+void RadixCache::NoteKept(const Sequence& sequence, TokenCount end) {
+  const RadixHolding& holding = sequence.holding;
+  if (sequence.path.is_refused() || end <= holding.in_tree) return;
+  std::size_t tail = 0;
+  if (tree_.Uses(kWindowPool)) {
+    history_.NoteKept(tail++, sequence.path.path(), std::max(holding.in_tree, holding.window_freed),
+                      end);
+  }
+  if (tree_.Uses(kStatePool)) history_.NoteKept(tail, sequence.path.path(), end - 1, end);
 }
 
 // UnifiedTreeCore.begin_insert. Returns the node that ends at `length`.
@@ -354,7 +447,7 @@ RadixNode* RadixCache::Insert(const Sequence& sequence, TokenCount length, bool&
   if (!is_new && hicache_) hicache_->OnInsertEnd(node);
 
   // With full attention alone, an output is a node apart from its prompt, and is evicted first.
-  const TokenCount prompt = WholePages(sequence.prompt, page_size());
+  const TokenCount prompt = KeysIn(sequence.prompt);
   if (!tree_.Uses(kWindowPool) && !tree_.Uses(kStatePool) && 0 < prompt && prompt < length) {
     RadixNode* at = node;
     while (at->begin >= prompt) at = at->parent;

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/count.h"
 #include "cache/eviction.h"
+#include "cache/prefix_history.h"
 #include "cache/radix/hicache.h"
 #include "cache/radix/radix_evictor.h"
 #include "cache/radix/radix_tree.h"
@@ -38,6 +40,7 @@ struct RadixHolding {
   TokenCount inserted;      // the nodes up to here have counted its hit
   TokenCount window_freed;  // it has no window slots of its own before this
   int state_slots = 0;
+  bool is_parked = false;  // its slots are being sent or received, and its request does not run
 
   // Where its prompt leaves the tree, if a hit could not end there. It saves the window or the
   // state at that point, for the next request that forks there. 0 for none.
@@ -50,6 +53,10 @@ struct RadixHolding {
     return allocated - (in_tree > window_freed ? in_tree : window_freed);
   }
 };
+
+// The config's pools; or if it has none, one for all attention layers and one for states, cut from
+// its blocks.
+SlotPools SlotPoolsOf(const EngineConfig& config);
 
 // SGLang's prefix cache and allocators as its scheduler uses them (UnifiedRadixCache, and
 // mem_cache/common.py). Knows nothing of queues or time.
@@ -67,14 +74,24 @@ class RadixCache {
     std::int64_t requests = 0;
     ByPool<std::int64_t> slots{};
     std::int64_t tracking_slots = 0;  // not among those
+    std::int64_t changes = 0;         // to who has locked what
   };
 
-  RadixCache(const Trace& trace, const EngineConfig& config, const EvictionPolicy& eviction);
+  struct Options {
+    bool shares_prefixes = true;
+    bool reuse_outputs = true;
+    bool only_prefills = false;  // other engines decode
+  };
+
+  RadixCache(const Trace& trace, const EngineConfig& config, const SlotPools& pools,
+             const EvictionPolicy& eviction, Options options);
   RadixCache(const RadixCache&) = delete;
   RadixCache& operator=(const RadixCache&) = delete;
 
   bool shares_prefixes() const { return shares_prefixes_; }
   TokenCount page_size() const { return tree_.page_size(); }
+  TokenRules token_rules() const { return tree_.token_rules(); }
+  const PrefixHistory& history() const { return history_; }
   RadixTree& tree() { return tree_; }
   const RadixTree& tree() const { return tree_; }
   const SlotCounts& slots(PoolKind pool) const { return tree_.slots(pool); }
@@ -82,16 +99,26 @@ class RadixCache {
   HiCache* hicache() { return hicache_ ? &*hicache_ : nullptr; }
   const HiCache* hicache() const { return hicache_ ? &*hicache_ : nullptr; }
   const References& references() const { return references_; }
+  std::span<const RadixHolding* const> parked() const { return parked_; }
   // States are saved at multiples of this in a prefill; 0 if they are saved only at its end.
   TokenCount state_grid() const { return state_grid_; }
   int state_slots_per_request() const { return tree_.Uses(kStatePool) ? 1 + tracking_slots_ : 0; }
+
+  // Whether the pool of states is what limits the running requests to this many.
+  bool AreStatesSpokenFor(std::int64_t running) const;
+  // The pages of the full pool that a request has at `length` tokens.
+  BlockCount PagesOf(const RadixHolding& holding, TokenCount length) const {
+    return (holding.allocated + SlotsToGrow(holding, length)) / page_size();
+  }
 
   // --- Admission
 
   // Looks up at most `limit` tokens. This splits the node in which it ends, and counts as a use.
   RadixMatch Match(const TokenPath& path, TokenCount limit);
-  // The hit that Match would find on the GPU, without a trace of the look-up.
-  TokenCount Peek(const Path& prompt, TokenCount limit);
+  // The hit that Match would find, without a trace of the look-up.
+  TokenCount Peek(const Path& prompt, TokenCount limit, bool host_counts);
+  // What a request with this match will have as its `state_fork`.
+  TokenCount StateFork(const RadixMatch& match) const;
   // Takes the slot into which the state of a hit is copied, if the hit has one.
   void CopyState(const RadixMatch& match, RadixHolding& holding);
   // Brings the host's part of a hit to the GPU if it can, and moves `gpu_node` to its end.
@@ -110,7 +137,9 @@ class RadixCache {
     return (!tree_.Uses(kWindowPool) || evictor_.MakeRoom(kWindowPool, tokens)) && has_full;
   }
   bool MakeRoomForStates(std::int64_t slots) { return evictor_.MakeRoom(kStatePool, slots); }
+  // In the pool of tokens that has the fewest.
   TokenCount free_tokens() const;
+  TokenCount available_tokens() const;
   TokenCount SlotsToGrow(const RadixHolding& holding, TokenCount length) const;
   void Grow(RadixHolding& holding, TokenCount length) {
     const TokenCount slots = SlotsToGrow(holding, length);
@@ -136,21 +165,34 @@ class RadixCache {
 
   // Puts the first `length` tokens of an unfinished request into the tree, and locks them.
   void Checkpoint(const Sequence& sequence, TokenCount length) { Save(sequence, length, false); }
-  // Caches the first `length` tokens of a finished request, and frees the rest.
-  void Finish(const Sequence& sequence, TokenCount length);
+  // The same for a finished request, which gives its state away. Release must follow.
+  void SaveFinished(const Sequence& sequence, TokenCount length) { Save(sequence, length, true); }
+  // It keeps its slots, and no longer counts as a request.
+  void Park(RadixHolding& holding);
+  void Unpark(RadixHolding& holding);
+
+  // --- Receiving tokens that were computed elsewhere
+
+  // The pool that has too few free slots for `length` of them, if any.
+  std::optional<PoolKind> LacksForPreallocation(TokenCount length) const;
+  // Takes those slots, parked.
+  void Preallocate(RadixHolding& holding, TokenCount length);
   // Frees all that is its own, and unlocks the rest.
   void Release(RadixHolding& holding);
 
  private:
   RadixNode* DeepestHit(RadixNode* node, bool host_counts) const;
   bool TakeState();
+  TokenCount FirstWindowSlot(TokenCount length) const;
   std::vector<RadixNode*> WindowOnHost(RadixNode* node) const;
   bool TakeSlotsForLoad(const ByPool<std::int64_t>& slots);
   void Count(const RadixHolding& holding, int sign);
 
   void Save(const Sequence& sequence, TokenCount length, bool is_finished);
-  std::optional<TokenCount> StateToSave(const RadixHolding& holding, TokenCount length,
+  std::optional<TokenCount> StateToSave(const Sequence& sequence, TokenCount length,
                                         bool is_finished) const;
+  TokenCount KeysIn(TokenCount tokens) const;
+  void NoteKept(const Sequence& sequence, TokenCount end);
   RadixNode* Insert(const Sequence& sequence, TokenCount length, bool& took_state);
   void Overlay(RadixNode* node, const RadixHolding& holding);
   void AdoptWindow(RadixNode* node, const RadixHolding& holding, bool is_new_leaf);
@@ -158,17 +200,20 @@ class RadixCache {
   bool AdoptState(RadixNode* node);
 
   const bool shares_prefixes_;
+  const bool only_prefills_;
   const bool counts_hits_;
   const bool checkpoints_every_chunk_;
-  const bool only_prefills_;
   const int tracking_slots_;
   const TokenCount model_state_chunk_;
+  const TokenCount prefill_grid_;
   const TokenCount state_grid_;
   const TokenCount decode_state_grid_;
   RadixTree tree_;
   std::optional<HiCache> hicache_;
   RadixEvictor evictor_;
+  PrefixHistory history_;
   References references_;
+  std::vector<const RadixHolding*> parked_;
   std::vector<RadixNode*> walked_;
 };
 

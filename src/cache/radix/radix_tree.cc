@@ -21,10 +21,10 @@ void EraseInPathOrder(std::vector<RadixNode*>& nodes, const RadixNode* node) {
 
 }  // namespace
 
-RadixTree::RadixTree(const Trace& trace, bool reuse_outputs, const SlotPools& pools,
+RadixTree::RadixTree(const Trace& trace, TokenRules rules, const SlotPools& pools,
                      const EvictionPolicy& eviction)
     : trace_(trace),
-      reuse_outputs_(reuse_outputs),
+      rules_(rules),
       page_size_(pools.page_size),
       window_(pools.window.exists() ? std::max<Tokens>(pools.window_reach, 1) : 0),
       uses_{true, pools.window.exists(), pools.state.exists()},
@@ -65,12 +65,12 @@ RadixTree::Reach RadixTree::Find(const TokenPath& path, TokenCount limit) {
 
 RadixTree::Reach RadixTree::Find(const Path& prompt, TokenCount limit) {
   return FindAlong(
-      limit, [&](TokenCount token) { return TokenPath::RunOn(prompt, token); },
+      limit, [&](TokenCount token) { return TokenPath::RunOn(prompt, token, rules_.lookahead); },
       [&](const TokenPath& other) { return other.CommonTokens(prompt); });
 }
 
 const TokenPath& RadixTree::PathThrough(const RadixNode* node) {
-  scratch_.Assign(trace_, node->author, reuse_outputs_, node->author_is_refused);
+  scratch_.Assign(trace_, node->author, rules_, node->author_is_refused);
   return scratch_;
 }
 

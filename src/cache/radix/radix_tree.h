@@ -55,10 +55,11 @@ class RadixTree {
     TokenCount tokens;
   };
 
-  RadixTree(const Trace& trace, bool reuse_outputs, const SlotPools& pools,
+  RadixTree(const Trace& trace, TokenRules rules, const SlotPools& pools,
             const EvictionPolicy& eviction);
 
   RadixNode* root() { return &root_; }
+  TokenRules token_rules() const { return rules_; }
   TokenCount page_size() const { return page_size_; }
   TokenCount window() const { return window_; }
   bool Uses(PoolKind pool) const { return uses_[pool]; }
@@ -135,7 +136,7 @@ class RadixTree {
   std::int64_t RankOf(const RadixNode* node);
 
   const Trace& trace_;
-  const bool reuse_outputs_;
+  const TokenRules rules_;
   const TokenCount page_size_;
   const TokenCount window_;
   const ByPool<bool> uses_;

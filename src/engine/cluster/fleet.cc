@@ -30,6 +30,10 @@ void AddCounts(Activity& total, const Activity& part) {
     total.first_preemption = part.first_preemption;
   }
   for (std::size_t i = 0; i < kLedgerColumns; ++i) total.at_end[i] += part.at_end[i];
+  for (std::size_t i = 0; i < total.pools.size(); ++i) {
+    total.pools[i].shortages += part.pools[i].shortages;
+    total.pools[i].evicted_slots += part.pools[i].evicted_slots;
+  }
   total.host.stored_bytes += part.host.stored_bytes;
   total.host.loaded_bytes += part.host.loaded_bytes;
   total.host.evicted_bytes += part.host.evicted_bytes;

@@ -69,7 +69,12 @@ void RankGroup::AwaitOldest() { next_moment_ = SettleMoment(std::max(now_, ends_
 bool RankGroup::PlanStep() {
   const SimTime start = std::max(now_, busy_until_);
   TokenCount tokens;
-  for (Rank& rank : ranks_) tokens += rank.Plan(start).load.tokens;
+  SimTime earliest_end;
+  for (Rank& rank : ranks_) {
+    const StepPlan& plan = rank.Plan(start);
+    tokens += plan.load.tokens;
+    earliest_end = std::max(earliest_end, plan.earliest_end);
+  }
   SimTime& end = ends_[open_plans() - 1];
   if (tokens == 0) {
     end = now_;
@@ -84,7 +89,7 @@ bool RankGroup::PlanStep() {
   if (duration > static_cast<double>(kMaxTime - start)) {
     Fail("the simulated time passed 73 years; check --step-time and the trace's time unit");
   }
-  end = busy_until_ = start + ToNanos(duration);
+  end = busy_until_ = std::max(start + ToNanos(duration), earliest_end);
   for (Rank& rank : ranks_) rank.MeterStep(start, end, tokens);
   barren_alarms_ = 0;
   return true;

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "cache/host_tier.h"
+#include "cache/radix/radix_cache.h"
 
 namespace kvsim::internal {
 namespace {
@@ -15,10 +16,6 @@ static_assert(2 * kMostReplicas <= std::numeric_limits<decltype(Outcome::replica
 
 void ValidateBudget(const SchedulerConfig& settings) {
   const Tokens budget = settings.max_num_batched_tokens;
-  if (budget < 1 || settings.max_num_seqs < 1 || settings.max_model_len < 1) {
-    Fail("--max-num-batched-tokens, --max-num-seqs and --max-model-len must be above 0");
-  }
-  if (settings.open_plans() < 1) Fail("--async-scheduling-depth must be above 0");
   if (settings.batching == Batching::kMixed && budget < settings.max_num_seqs) {
     Fail(
         "vLLM would not start: --max-num-batched-tokens (%d) is under --max-num-seqs (%d); raise "
@@ -68,7 +65,7 @@ void ValidateCaching(const CacheConfig& cache, const EngineRules& rules) {
   }
 }
 
-void ValidatePool(const EngineConfig& config, const Trace& trace) {
+void ValidatePool(const EngineConfig& config) {
   const Paging& paging = config.cache.paging;
   const Tokens limit = config.scheduler.max_model_len;
   const Blocks one_request = MostBlocksHeld(paging, limit, HoldingLimitsOf(config));
@@ -79,8 +76,12 @@ void ValidatePool(const EngineConfig& config, const Trace& trace) {
         "lower the length or enlarge the pool",
         limit, one_request, *config.cache.blocks - 1);
   }
+}
 
-  // Shared blocks count once for each holder, so the ledger's columns can exceed the pool.
+// Shared blocks count once for each holder, so the ledger's columns can exceed the pool.
+void ValidateSums(const EngineConfig& config, const Trace& trace) {
+  const Paging& paging = config.cache.paging;
+  const Tokens limit = config.scheduler.max_model_len;
   Tokens longest = 0;
   for (const Request& request : trace.requests) {
     longest = std::max(longest, std::min(Tokens{request.prompt} + request.output, limit));
@@ -103,11 +104,6 @@ void ValidatePool(const EngineConfig& config, const Trace& trace) {
 void ValidateHostTier(const EngineConfig& config) {
   if (HostBlocks(config) == 0) return;
   if (!(config.host.bytes_per_second > 0)) Fail("--kv-offloading-bandwidth must be above 0");
-  if (config.cache.style == CacheStyle::kRadix) {
-    Fail(
-        "--kv-offloading-size is vLLM's host tier, and SGLang's radix cache has another, which is "
-        "not modelled; set it to 0 or use --cache-style planned");
-  }
   for (const GroupKind& kind : config.cache.paging.kinds) {
     if (kind.retention == Retention::kState) {
       Fail(
@@ -117,6 +113,22 @@ void ValidateHostTier(const EngineConfig& config) {
   }
   if (static_cast<double>(config.host.bytes) * config.ranks() > 0x1p61)
     Fail("the host tiers pass 2 EiB, which kvsim cannot count; lower --kv-offloading-size");
+}
+
+void ValidateSglang(const EngineConfig& config) {
+  const Tokens page = SlotPoolsOf(config).page_size;
+  const Tokens chunk = config.scheduler.max_num_batched_tokens;
+  if (config.scheduler.chunked_prefill && chunk % page != 0) {
+    Fail(
+        "SGLang would not start: --max-num-batched-tokens (%d), its --chunked-prefill-size, must "
+        "be a multiple of the page (%d)",
+        chunk, page);
+  }
+  if (!config.sglang.hicache) return;
+  if (!config.cache.prefix_caching) Fail("SGLang would not start: HiCache needs prefix caching");
+  if (!SlotPoolsOf(config).full.slots)
+    Fail("HiCache needs a bounded pool; give --gpu or --max-total-tokens");
+  if (!(config.host.bytes_per_second > 0)) Fail("--kv-offloading-bandwidth must be above 0");
 }
 
 void ValidateSpeculation(const EngineConfig& config) {
@@ -139,11 +151,22 @@ void ValidateSide(const EngineConfig& config, const Trace& trace) {
   if (config.data_parallel.ranks < 1 ||
       config.data_parallel.ranks > kMostReplicas / config.replicas)
     Fail("--replicas times --data-parallel-size must be from 1 to %d", kMostReplicas);
-  ValidateBudget(config.scheduler);
-  ValidateCaching(config.cache, config.rules);
-  ValidatePool(config, trace);
-  ValidateHostTier(config);
+  const SchedulerConfig& scheduler = config.scheduler;
+  if (scheduler.max_num_batched_tokens < 1 || scheduler.max_num_seqs < 1 ||
+      scheduler.max_model_len < 1) {
+    Fail("--max-num-batched-tokens, --max-num-seqs and --max-model-len must be above 0");
+  }
+  if (scheduler.open_plans() < 1) Fail("--async-scheduling-depth must be above 0");
+  ValidateSums(config, trace);
   ValidateSpeculation(config);
+  if (config.cache.style == CacheStyle::kRadix) return ValidateSglang(config);
+  if (scheduler.admission == "sglang") {
+    Fail("--admission sglang is a part of SGLang's scheduler, which needs --cache-style radix");
+  }
+  ValidateBudget(scheduler);
+  ValidateCaching(config.cache, config.rules);
+  ValidatePool(config);
+  ValidateHostTier(config);
 }
 
 }  // namespace

@@ -32,6 +32,8 @@ struct SteadyState {
 struct ActiveRequest : Progress {
   RequestId id = 0;
   TokenCount max_tokens;  // the cap on its output that policies see
+  // It has been refused, and only takes up a place in a step. Nothing is recorded of that.
+  bool is_placeholder = false;
   bool running = false;
   bool ended = false;          // it lives on while it is in an open step or holds blocks
   std::int64_t admission = 0;  // counts the rank's admissions

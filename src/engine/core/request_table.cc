@@ -79,9 +79,11 @@ void RequestTable::Admit(ActiveRequest& request, TokenCount hit, TokenCount load
                          const EngineView& engine) {
   assert(!request.running && loaded <= hit && hit < request.num_tokens);
   Outcome& outcome = rank_.run.outcomes[request.id];
-  const bool is_first = outcome.first_scheduled == kNever;
-  for (const auto& observer : rank_.run.observers)
-    observer->OnAdmit({rank_.index, engine, request, start, hit, loaded, is_first});
+  const bool is_first = outcome.first_scheduled == kNever && !request.is_placeholder;
+  for (const auto& observer : rank_.run.observers) {
+    if (!request.is_placeholder)
+      observer->OnAdmit({rank_.index, engine, request, start, hit, loaded, is_first});
+  }
 
   if (request.admission > 0) outcome.stalled += start - request.preempted_at;
   request.running = true;
@@ -148,6 +150,7 @@ SimTime RequestTable::SeenByClient(RequestId id, SimTime time) const {
 }
 
 void RequestTable::NoteFirstToken(ActiveRequest& request, SimTime now) {
+  if (request.is_placeholder) return;
   if (rank_.run.outcomes[request.id].arrival >= rank_.run.config.warmup) request.delivered_at = now;
   if (rank_.role != Role::kPrefill)
     rank_.run.outcomes[request.id].first_token = SeenByClient(request.id, now);
@@ -193,7 +196,7 @@ void RequestTable::End(RequestId id, Status status, Reason reason, SimTime now) 
 void RequestTable::Forget(RequestId id, ActiveRequest* request, SimTime now) {
   if (request != nullptr) {
     request->ended = true;
-    if (rank_.role != Role::kPrefill)
+    if (rank_.role != Role::kPrefill && !request->is_placeholder)
       rank_.run.outcomes[id].output_tokens = static_cast<std::int32_t>(request->generated());
     if (request->running) {
       for (const auto& observer : rank_.run.observers) observer->OnStop(rank_.index, *request, now);

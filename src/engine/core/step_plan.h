@@ -38,7 +38,8 @@ struct StepPlan {
   }
 
   SimTime start;
-  TokenCount budget;  // tokens that may still be scheduled
+  SimTime earliest_end;  // of its step, if that waits for a transfer
+  TokenCount budget;     // tokens that may still be scheduled
   std::vector<Entry> entries;
   bool in_admission_order = true;
   bool is_decode_round = false;  // decoding requests have their turn in it

@@ -33,6 +33,21 @@ SteadyDecoders::SteadyDecoders(RequestTable& requests, OpenPlans& plans, const S
       takes_by_phase_(block_size),
       accepted_(sampler) {}
 
+SteadyDecoders::Line SteadyDecoders::LineOf(const Paging& paging, TokenCount computed) {
+  const Bytes logical = paging.LogicalBytes(computed);
+  Line line = {.computed = computed,
+               .lengths = {computed, logical},
+               .per_token = {1, paging.LogicalBytes(computed + 1) - logical}};
+  for (const Payload& payload : paging.payloads) {
+    if (payload.retention == Retention::kChunked) {
+      line.until = std::min<TokenCount>(line.until, RoundUp(computed, payload.window));
+    } else if (payload.retention == Retention::kSliding && computed < payload.window) {
+      line.until = std::min<TokenCount>(line.until, payload.window);
+    }
+  }
+  return line;
+}
+
 bool SteadyDecoders::Add(ActiveRequest& request, TokenCount length, const Line& line,
                          NextVisit visit, bool counted) {
   assert(IsSteady(request) && !request.steady.active);

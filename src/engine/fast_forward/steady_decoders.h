@@ -11,6 +11,7 @@
 #include "engine/core/step_plan.h"
 #include "engine/fast_forward/accepted_drafts.h"
 #include "engine/metering/gauges.h"
+#include "kvsim/paging.h"
 
 namespace kvsim::internal {
 
@@ -57,12 +58,16 @@ class SteadyDecoders {
             .sequences = count_};
   }
   std::int64_t rounds() const { return planned_; }
+  std::int64_t settled_rounds() const { return settled_; }
   // Whether no round has settled since the latest was planned.
   bool is_round_fresh() const { return is_round_fresh_; }
   // None of them was admitted later than this.
   std::int64_t newest_admission() const { return newest_admission_; }
 
   // --- Requests
+
+  // As far as the layers' logical bytes are linear.
+  static Line LineOf(const Paging& paging, TokenCount computed);
 
   // Whether it may be added. Ask just after one of its steps has settled.
   bool IsSteady(const ActiveRequest& request) const {

@@ -19,7 +19,8 @@ enum Gauge : std::uint8_t {
   kTableEntries,
   kHostBytes,
   kReferencedBytes,
-  kGauges
+  kPoolSlots,  // allocated in each of SGLang's three pools
+  kGauges = kPoolSlots + 3
 };
 using Gauges = std::array<std::int64_t, kGauges>;
 

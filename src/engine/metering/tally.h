@@ -44,7 +44,8 @@ struct Tally {
                    .waiting = level(kWaiting),
                    .table_entries = level(kTableEntries),
                    .host_bytes = level(kHostBytes),
-                   .referenced_bytes = level(kReferencedBytes)};
+                   .referenced_bytes = level(kReferencedBytes),
+                   .pool_slots = {level(kPoolSlots), level(kPoolSlots + 1), level(kPoolSlots + 2)}};
     for (std::size_t i = 0; i < kLedgerColumns; ++i) usage.mean[i] = level(i).mean;
     return usage;
   }

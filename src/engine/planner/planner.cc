@@ -19,10 +19,18 @@ Planner::Planner(const RankContext& rank, int depth, SteadyDecoders::OpenRounds 
 
 bool Planner::Submit(RequestId id, SimTime now) {
   now_ = now;
-  OutputCap cap = requests_.CapOf(id);
-  if (cap.tokens > 0) cap = gate_.policy().OnArrival(requests_.ViewOf(id), *this);
+  return Receive(id);
+}
+
+bool Planner::Accept(RequestId id, OutputCap cap) {
+  if (cap.tokens > 0) {
+    RequestView view = requests_.ViewOf(id);
+    view.max_tokens = cap.tokens;
+    const OutputCap allowed = gate_.policy().OnArrival(view, *this);
+    if (allowed.tokens < cap.tokens) cap = allowed;
+  }
   if (cap.tokens < 1) {
-    requests_.Refuse(id, cap.reason, now);
+    requests_.Refuse(id, cap.reason, now_);
     return false;
   }
   requests_.Accept(id, cap);

@@ -96,6 +96,9 @@ class Planner : public EngineView {
 
   // --- The rules
 
+  // Decides on an arriving request, as Submit does. Accept asks the policy, and calls Enqueue.
+  virtual bool Receive(RequestId id) { return Accept(id, requests_.CapOf(id)); }
+  bool Accept(RequestId id, OutputCap cap);
   virtual void Enqueue(const RequestView& request) = 0;
   // Ends a request, wherever it is, through RequestTable::Dismiss.
   virtual void Abort(RequestId id, Status status, Reason reason) = 0;

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
+#include "engine/transfer/prompt_transfer.h"
+
 namespace kvsim::internal {
 
 NixlConnector::NixlConnector(const RankContext& rank, Activity& activity)
-    : rank_(rank), network_(*rank.network), traffic_(activity.transfers) {
-  const auto bytes_of = [](const EngineConfig& side) {
-    return static_cast<double>(side.cache.paging.token_bytes + side.cache.paging.state_bytes);
-  };
-  sender_share_ = std::max(1.0, bytes_of(*rank.run.config.prefill) / bytes_of(rank.run.config));
-}
+    : rank_(rank), network_(*rank.network), traffic_(activity.transfers) {}
 
 std::optional<TokenCount> NixlConnector::Lookup(PagedRequest& request, TokenCount hit) {
   if (!CanPull(request)) return hit;
@@ -20,12 +17,7 @@ std::optional<TokenCount> NixlConnector::Lookup(PagedRequest& request, TokenCoun
 
 SimTime NixlConnector::BeginLoad(PagedRequest& request, BlockCount blocks, SimTime ready) {
   const ByteCount bytes = blocks * rank_.config.cache.paging.block_bytes;
-  const auto on_link = static_cast<Bytes>(static_cast<double>(bytes) * sender_share_);
-  const SimTime end = network_.Pull(request.id, rank_.index, on_link, ready);
-  ++traffic_.transfers;
-  traffic_.bytes += bytes;
-  traffic_.time += end - ready;
-  return end;
+  return PullPrompt(rank_, request.id, bytes, ready, traffic_);
 }
 
 // A request that loads nothing sends an empty transfer. [update_state_after_alloc]

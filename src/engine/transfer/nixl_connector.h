@@ -39,8 +39,6 @@ class NixlConnector final : public KvConnector {
   const RankContext& rank_;
   TransferNetwork& network_;
   TransferTraffic& traffic_;
-  // A sender with fewer GPUs has more bytes on each, and so is the slower end.
-  double sender_share_ = 1;
 };
 
 }  // namespace kvsim::internal

@@ -3,27 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/transfer/saved_prefill.h"
+
 namespace kvsim::internal {
-namespace {
-
-// The step time that computing the tokens from `from` to `to` takes, alone and in equal chunks.
-double PrefillTime(const EngineConfig& config, TokenCount from, TokenCount to) {
-  const Paging& paging = config.cache.paging;
-  const ByteCount read = (from > 0 ? paging.LogicalBytes(from) : 0) + paging.LogicalBytes(to);
-  const std::int64_t steps = CeilDiv(to - from, config.scheduler.max_num_batched_tokens);
-  const auto time_of = [&](TokenCount chunk) {
-    return config.step_time.OfBatch(
-        {.tokens = chunk,
-         .attention = static_cast<double>(chunk) * static_cast<double>(read) / 2,
-         .prefills = true,
-         .sequences = 1});
-  };
-  const std::int64_t longer = (to - from) % steps;
-  return static_cast<double>(steps - longer) * time_of((to - from) / steps) +
-         static_cast<double>(longer) * time_of((to - from) / steps + 1);
-}
-
-}  // namespace
 
 OffloadConnector::OffloadConnector(const EngineConfig& config, const Pool& gpu,
                                    HostTraffic& traffic)
@@ -76,10 +58,7 @@ void OffloadConnector::OnAdmit(PagedRequest& request, SimTime /*start*/) {
   const bool has_loaded = request.is_loading() && request.offload != nullptr;
   OffloadState& state = StateOf(request);
   if (has_loaded) {
-    const double saved = PrefillTime(config_, request.load.hit, request.num_tokens) -
-                         PrefillTime(config_, request.computed, request.num_tokens);
-    Nanos& total = traffic_.prefill_time_saved;
-    total += static_cast<Nanos>(std::clamp(saved, 0.0, static_cast<double>(kMaxTime - total)));
+    CountLoadedPrefix(config_, request.load.hit, request.computed, request.num_tokens, traffic_);
   } else {
     tier_.Restart(state, request.tables);
   }

@@ -11,10 +11,8 @@ using namespace internal;
 
 Policies::Policies() {
   using Defaults = decltype(AdmissionEntry::defaults);
-  const Defaults sglang = {{"victim", "least-generated"},
-                           {"batching", "prefill-first"},
-                           {"cache-style", "radix"},
-                           {"async-scheduling", "false"}};
+  const Defaults sglang = {
+      {"victim", "least-generated"}, {"batching", "prefill-first"}, {"cache-style", "radix"}};
   const Defaults trtllm = {{"cache-style", "computed"}};
   const Defaults lightllm = {
       {"batching", "prefill-first"}, {"cache-style", "computed"}, {"async-scheduling", "false"}};
@@ -26,10 +24,9 @@ Policies::Policies() {
        .make = MakeVllmAdmission,
        .reads_cap = false},
       {.name = "sglang",
-       .help = "leave room for a decaying share of the running requests' caps",
+       .help = "SGLang's scheduler, which leaves room for a decaying share of the caps",
        .make = MakeSglangAdmission,
-       .defaults = sglang,
-       .full_attention_rules = true},
+       .defaults = sglang},
       {.name = "trtllm-no-evict",
        .help = "start when every running request could still reach its cap",
        .make = MakeTrtllmNoEvict,

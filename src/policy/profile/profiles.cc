@@ -76,7 +76,9 @@ constexpr EngineProfile kVllm04 = Before(kVllm08, {0, 4}, kVllm04Defaults);
 // What belongs to an admission rule, such as its victim, comes with that rule instead.
 constexpr ProfileDefault kSglangDefaults[] = {
     {"admission", "sglang"},
-    {"async-scheduling", "false"},
+    {"cache-style", "radix"},
+    {"batching", "prefill-first"},
+    {"victim", "least-generated"},
     {"block-size", "1"},
     {"max-num-batched-tokens", "2048", 1},
     {"max-num-batched-tokens", "4096", 20 * kGiB},

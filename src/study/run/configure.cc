@@ -4,6 +4,7 @@
 
 #include "settings/rows.h"
 #include "study/deployment/step_time.h"
+#include "study/run/configure_sglang.h"
 #include "study/run/speculation.h"
 
 namespace kvsim::internal {
@@ -97,6 +98,7 @@ EngineConfig ConfigureEngine(const Settings& settings, const Deployment& deploym
   ConfigureSpeculation(settings, config);
   config.data_parallel = DataParallelOf(settings, deployment.layout);
   config.host = HostTierOf(settings, deployment);
+  if (config.cache.style == CacheStyle::kRadix) ConfigureSglang(settings, config);
   config.replicas = static_cast<int>(settings.Int("replicas"));
   config.router = settings.Text("router");
   config.warmup = settings.Int("warmup");

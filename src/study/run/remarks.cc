@@ -26,6 +26,9 @@ std::string CauseOf(const EngineConfig& config, Status status, Reason reason) {
       return absl::StrFormat("no last token within %s (--request-timeout)",
                              ExactDuration(config.clients.timeout.value_or(0)));
     default:
+      if (config.sglang.max_queued_requests && config.scheduler.admission == "sglang") {
+        return "the queue was full (--max-queued-requests)";
+      }
       return absl::StrFormat("turned away by the admission policy %s", config.scheduler.admission);
   }
 }

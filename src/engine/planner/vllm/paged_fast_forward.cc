@@ -36,17 +36,7 @@ PagedFastForward::PagedFastForward(const RankContext& rank, RequestTable& reques
 }
 
 SteadyDecoders::Line PagedFastForward::LineOf(TokenCount computed) const {
-  const Bytes logical = paging_.LogicalBytes(computed);
-  SteadyDecoders::Line line = {.computed = computed,
-                               .lengths = {computed, logical},
-                               .per_token = {1, paging_.LogicalBytes(computed + 1) - logical}};
-  for (const Payload& payload : paging_.payloads) {
-    if (payload.retention == Retention::kChunked) {
-      line.until = std::min<TokenCount>(line.until, RoundUp(computed, payload.window));
-    } else if (payload.retention == Retention::kSliding && computed < payload.window) {
-      line.until = std::min<TokenCount>(line.until, payload.window);
-    }
-  }
+  SteadyDecoders::Line line = SteadyDecoders::LineOf(paging_, computed);
   // Blocks that were taken for drafts count as reserved until a token reaches them.
   for (const GroupKind& kind : paging_.kinds) {
     if (decode_tokens_ > 1 && kind.retention != Retention::kState)

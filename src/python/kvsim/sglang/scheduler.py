@@ -3,6 +3,8 @@
 All that depends on SGLang's internals is here.
 """
 
+import importlib
+import logging
 import os
 from array import array
 from pathlib import Path
@@ -27,6 +29,10 @@ from sglang.srt.model_executor import model_runner
 from sglang.srt.model_loader.utils import get_model_architecture
 from sglang.srt.sampling.sampling_params import SamplingParams
 from sglang.srt.server_args import PortArgs, prepare_server_args
+
+# SGLang imports all its models on first use, which takes seconds. Here no fork need repeat that.
+logging.getLogger("sglang.srt.models.registry").setLevel(logging.ERROR)  # some need GPU kernels
+importlib.import_module("sglang.srt.models.registry")
 
 EOS = 1
 BASE_FLAGS = (

@@ -1,0 +1,1 @@
+kvsim_test(sglang kvsim_engine)
