@@ -249,3 +249,14 @@ def test_runs_on_equally_many_gpus_get_a_recommendation_of_their_own(kvsim, chat
     assert column(result, "deployment", "gpus") == gpus
     (verdict,) = result["verdict"]["by_gpus"]
     assert verdict.startswith("Of the runs on 2 GPUs: ")
+
+
+def test_sglangs_ratio_between_its_pools_can_be_compared_and_fitted(kvsim, chat):
+    base = (chat, "--engine", "sglang", "--model", "qwen3.5-27b", "--gpu", "h100", "--end", "10s")
+    base += ("--mamba-full-memory-ratio", "0.2,0.9")
+    few_states, many_states = column(kvsim.json("compare", *base), "pool", "description")
+    assert few_states != many_states
+    goal = ("--find", "rate-scale", "--require", "latency.queue_ms.max <= 30s", "--repeats", 1)
+    first, second = kvsim.json("fit", *base, *goal, "--clock-error", 0)["candidates"]
+    assert first["varied"] == {"mamba-full-memory-ratio": 0.9}
+    assert first["value"] > second["value"]
