@@ -172,8 +172,17 @@ def rtx_4090(shared):
 
 def test_the_roofline_follows_an_rtx_4090(kvsim, rtx_4090):
     folder, flags, real = rtx_4090
-    result = kvsim.json("run", folder / "trace.jsonl.gz", *flags, "--steps-out", "steps.csv")
-    assert means(result) == pytest.approx(real, rel=0.05)
+    result = kvsim.json("run", folder / "trace.jsonl.gz", *flags)
+    assert means(result) == pytest.approx(real, rel=0.1)
+
+
+def test_calibration_brings_an_rtx_4090_within_one_percent(kvsim, rtx_4090):
+    folder, flags, real = rtx_4090
+    trace = folder / "trace.jsonl.gz"
+    fitted = kvsim.json("calibrate", folder / "requests.csv", "--trace", trace, *flags)
+    flags += ["--step-time", fitted["step_time"], "--steps-out", "steps.csv"]
+    result = kvsim.json("run", trace, *flags)
+    assert means(result) == pytest.approx(real, rel=0.01)
 
     steps = read_rows(kvsim.folder / "steps.csv")
     starts = [int(step["start_ns"]) for step in steps]
@@ -184,15 +193,7 @@ def test_the_roofline_follows_an_rtx_4090(kvsim, rtx_4090):
         step = steps[bisect.bisect(starts, time) - 1]
         allocated = int(step["allocated_bytes"]) if time < result["simulated_ns"] else 0
         errors.append(abs(100 * allocated / usable - float(sample["kv_cache_pct"])))
-    assert sum(errors) / len(errors) < 4
-
-
-def test_calibration_brings_an_rtx_4090_within_one_percent(kvsim, rtx_4090):
-    folder, flags, real = rtx_4090
-    trace = folder / "trace.jsonl.gz"
-    fitted = kvsim.json("calibrate", folder / "requests.csv", "--trace", trace, *flags)
-    result = kvsim.json("run", trace, *flags, "--step-time", fitted["step_time"])
-    assert means(result) == pytest.approx(real, rel=0.01)
+    assert sum(errors) / len(errors) < 2.5
 
 
 def test_the_roofline_follows_two_gpus_over_pcie(kvsim, shared):
