@@ -104,6 +104,7 @@ struct ServingTraits {
   Tokens min_batched_tokens = 0;    // a step must hold a whole image or video
   bool two_way_images = false;      // the tokens of an image attend to one another
   bool fp8_on_blackwell = false;    // what an `auto` cache is there
+  bool copies_caches = false;       // tensor parallelism gives every GPU all of them
   bool one_sglang_pool = false;     // SGLang keeps its windows in the pool of full layers
   std::int64_t plain_head_dim = 0;  // of K and V in a latent layer, when MLA is switched off
   // Of the vision tower, for which SGLang leaves room.

@@ -70,6 +70,7 @@ constexpr auto kTraitKeys = std::to_array<IntKey<ServingTraits>>({
 constexpr auto kTraitFlags = std::to_array<std::pair<const char*, bool ServingTraits::*>>({
     {"two_way_images", &ServingTraits::two_way_images},
     {"fp8_on_blackwell", &ServingTraits::fp8_on_blackwell},
+    {"copies_caches", &ServingTraits::copies_caches},
     {"one_sglang_pool", &ServingTraits::one_sglang_pool},
 });
 

@@ -25,12 +25,12 @@ std::shared_ptr<const Trace> MakeTrace(const std::vector<Send>& sends) {
 
 Settings SmallEngine(Blocks blocks) {
   Settings settings;
-  settings.Set(kSetting.layers, "1")
-      .Set(kSetting.kv_heads, "1")
-      .Set(kSetting.head_dim, "64")
-      .Set(kSetting.block_size, "16");
-  settings.Set(kSetting.num_gpu_blocks_override, absl::StrCat(blocks + 1));
-  settings.Set(kSetting.step_time, absl::StrCat("linear:", 10 * kMillisecond, ",0,0"));
+  settings.Set(internal::kSetting.layers, "1")
+      .Set(internal::kSetting.kv_heads, "1")
+      .Set(internal::kSetting.head_dim, "64")
+      .Set(internal::kSetting.block_size, "16");
+  settings.Set(internal::kSetting.num_gpu_blocks_override, absl::StrCat(blocks + 1));
+  settings.Set(internal::kSetting.step_time, absl::StrCat("linear:", 10 * kMillisecond, ",0,0"));
   return settings;
 }
 

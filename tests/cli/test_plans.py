@@ -26,6 +26,7 @@ PLANS = [
     ("0.36", "h100", "deepseek-v3.2 --kv-cache-dtype fp8", (64, 3076352, 1, 2560, 163840)),
     ("0.36", "b200", "deepseek-v3.2 --kv-cache-dtype fp8", (64, 2764032, 1, 2560, 163840)),
     ("0.36", "h100", "deepseek-v4-flash", (256, 1002240, 5, 10778, 1048576)),
+    ("0.36", "a100-80gb", "deepseek-v4.1-flash -tp 8", (128, 117216, 9, 9124, 1048576)),
     ("0.36", "h100", "deepseek-v4.1-flash", (64, 116928, 9, 20004, 1048576)),
     ("0.36", "b200", "deepseek-v4.1-flash -tp 4", (128, 152064, 7, 13338, 1048576)),
     ("0.36", "b200", "glm-5.2 -tp 8 " + MTP % 3, (64, 3098112, 1, 16384, 1048576)),
@@ -159,8 +160,10 @@ def test_speculation_on_a_hybrid(kvsim):
 
 
 def test_a_pooled_index_key_takes_132_bytes_for_its_four_tokens(kvsim, shared):
-    result = kvsim.json("size", "--model", shared / "faults/glm-5.3-flash.json")
-    assert result["bytes_per_token"] == 11 * (2 * 512 + 33)
+    config = shared / "faults/glm-5.3-flash.json"
+
+    assert kvsim.json("size", "--model", config)["bytes_per_token"] == 11 * (2 * 512 + 33)
+    assert planned(kvsim, "0.36", "h100", f"{config} -tp 8") == (640, 7468032, 6, 1652, 1048576)
 
 
 @pytest.mark.parametrize(

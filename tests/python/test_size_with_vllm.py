@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -36,10 +37,13 @@ def test_a_refusal_points_to_vllm_which_needs_a_config(folder):
 
 
 @pytest.mark.skipif("KVSIM_VLLM" not in os.environ, reason="needs the real vLLM: tools/test-vllm")
-def test_vllm_plans_a_model_that_kvsim_refuses_and_its_layout_replays(folder):
+def test_vllm_plans_a_model_that_kvsim_refuses_and_its_layout_replays(folder, command):
     (folder / "new.json").write_text(json.dumps(CONFIG))
+    (folder / "kvsim").symlink_to(Path(kvsim.__file__).parent)  # lent to vLLM's environment
+    python = Path(os.environ["KVSIM_VLLM"], "bin/python")
 
-    pool = kvsim.size(model="new.json", with_vllm=True, layout_out="plan.json").summary["pool"]
+    done = command("size --model new.json --with-vllm --layout-out plan.json --json", 0, python)
+    pool = json.loads(done.stdout)["pool"]
     run = kvsim.run("chat.jsonl", model="plan.json").summary
 
     assert (pool["block_size"], pool["groups"], pool["blocks_per_request"]) == (576, 4, 15 + 3 * 3)

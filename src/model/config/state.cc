@@ -42,6 +42,8 @@ MixerSizes GatedDeltaNet(const Fields& text) {
 MixerSizes KimiDelta(const Fields& text) {
   const Fields sizes = text.Child("linear_attn_config").value_or(text);
   sizes.Dismiss({"full_attn_layers", "kda_layers"});
+  // A config may give the same sizes in both places.
+  text.Dismiss({"linear_head_dim", "linear_num_heads", "linear_conv_kernel_dim"});
   const double width = Size(sizes, {"linear_head_dim", "head_dim"});
   const double inner =
       Size(sizes, {"linear_num_heads", "num_heads", "num_attention_heads"}) * width;

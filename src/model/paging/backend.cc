@@ -89,6 +89,7 @@ std::string_view PreferredBackend(const Layout& layout, const PagingOptions& opt
         const bool has_images = layout.traits.two_way_images && !options.language_model_only;
         return has_images ? "TRITON_FLASHINFER" : "FLASHINFER";
       }
+      if (generation != kHopper && HasHeadsOf(layout, 512)) return "TRITON_ATTN";
       return quantised && generation != kHopper && generation != 0 ? "FLASHINFER" : "FLASH_ATTN";
     case AttentionForm::kLatent:
       if (generation == kHopper) return quantised ? "FLASHMLA" : "FLASH_ATTN_MLA";
@@ -158,11 +159,13 @@ void FitSparseLatent(const Layout& layout, const PagingOptions& options, std::st
   backend.block_alignment =
       rows * (RowCost(latent, backend.row, options.tensor_parallel_size).stored +
               backend.unused_row_bytes);
-  // A page of index keys has 32 or 64 of them.
+  // A page of index keys has 32 or 64 of them, and the indexer addresses the pool in such pages.
   if (const LayerCache* pooled =
           FindCache(layout, [](const LayerCache& cache) { return cache.tokens_per_index > 1; })) {
-    backend.block_multiple =
-        std::lcm(backend.block_multiple, pooled->tokens_per_index * (is_desktop ? 64 : 32));
+    const Tokens keys = is_desktop ? 64 : 32;
+    backend.block_multiple = std::lcm(backend.block_multiple, pooled->tokens_per_index * keys);
+    backend.block_alignment =
+        std::lcm(backend.block_alignment, keys * std::max<Bytes>(IndexKeyCost(*pooled).stored, 1));
   }
 }
 
@@ -179,8 +182,10 @@ void FitCompressed(const Layout& layout, const PagingOptions& options, std::stri
   if (keeps_plain_rows || (backend.dtype != "auto" && backend.row.bits >= 16)) return;
 
   const bool is_mxfp8 = is_v41 && (generation == kBlackwell || generation == kAmpere);
-  const bool is_nvfp4 = backend.dtype == "nvfp4_ds_mla" ||
-                        (name == "FLASHMLA_MEGA_ATTN_DSV41" && backend.dtype != "fp8_ds_mla");
+  const bool prefers_nvfp4 =
+      name == "FLASHMLA_MEGA_ATTN_DSV41" || (is_v41 && generation == kAmpere);
+  const bool is_nvfp4 =
+      backend.dtype == "nvfp4_ds_mla" || (prefers_nvfp4 && backend.dtype != "fp8_ds_mla");
   backend.dtype = is_nvfp4 ? "nvfp4_ds_mla" : "fp8_ds_mla";
   backend.row = is_mxfp8 ? kMxfp8 : kFp8WithWideRope;
   backend.compressed_row = is_nvfp4 ? FindCacheDtype("nvfp4", layout) : backend.row;

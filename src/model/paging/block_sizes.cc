@@ -31,9 +31,9 @@ StateCheckpoint CommonCheckpoint(const std::vector<CacheSpec>& specs,
 // The widest of each thing that pages are aligned to. They are 0 if the model has none.
 struct Widest {
   Bytes state = 0;
-  Bytes row = 0;        // in the cache's own format
-  Bytes plain_row = 0;  // in the model's, which skipped layers keep
+  Bytes row = 0;
   bool is_latent = false;
+  LayerCache heads;  // the most heads of any layer, as wide as any layer's
 };
 
 Widest WidestOf(const std::vector<CacheSpec>& specs, const PagingOptions& options,
@@ -43,14 +43,34 @@ Widest WidestOf(const std::vector<CacheSpec>& specs, const PagingOptions& option
     const LayerCache& cache = *spec.cache;
     if (spec.is_state()) widest.state = std::max(widest.state, spec.row.stored);
     if (spec.is_state() || cache.is_buffer()) continue;
-    const auto stored = [&](const CacheDtype& dtype) {
-      return RowCost(cache, dtype, options.tensor_parallel_size).stored;
-    };
-    widest.row = std::max(widest.row, stored(backend.row) + backend.unused_row_bytes);
-    widest.plain_row = std::max(widest.plain_row, stored({.bits = options.model_bits}));
+    const Bytes row = RowCost(cache, backend.row, options.tensor_parallel_size).stored;
+    widest.row = std::max(widest.row, row + backend.unused_row_bytes);
     widest.is_latent = widest.is_latent || cache.is_latent();
+    for (const auto size :
+         {&LayerCache::kv_heads, &LayerCache::head_dim, &LayerCache::v_head_dim}) {
+      widest.heads.*size = std::max(widest.heads.*size, cache.*size);
+    }
   }
   return widest;
+}
+
+// With layers skipped, a quantised page must hold the kernel's smallest block of an unquantised
+// layer. Grows `block_size` to that and returns the page, or 0 if all layers have one format.
+Bytes AlignSkippedLayers(const LayerCache& heads, const PagingOptions& options,
+                         const AttentionBackend& backend, Tokens& block_size) {
+  if (heads.kv_heads == 0 || (!options.skips_windows && options.skipped_layers.empty())) return 0;
+  const int gpus = options.tensor_parallel_size;
+  const Bytes quantised = RowCost(heads, backend.row, gpus).stored;
+  const Bytes plain = RowCost(heads, {.bits = options.model_bits}, gpus).stored;
+  if (plain <= quantised) return 0;
+  if ((heads.v_head_dim > 0 && heads.v_head_dim != heads.head_dim) || plain > kMaxTokenBytes) {
+    Fail(
+        "kvsim does not know how --kv-cache-dtype-skip-layers pages heads of this shape: size "
+        "--with-vllm asks vLLM itself");
+  }
+  block_size =
+      CheckedBlockSize(RoundUp(CeilDiv(plain * backend.block_multiple, quantised), block_size));
+  return block_size * quantised;
 }
 
 // The least at which one attention layer's page holds one layer's state.
@@ -95,13 +115,7 @@ BlockSizes SetBlockSizes(std::vector<CacheSpec>& specs, const PagingOptions& opt
   if (widest.state > 0 && widest.row > 0) {
     block_size = BlockForState(widest, block_size, checkpoint.tokens, backend.block_multiple);
   }
-  // With layers skipped, a quantised page must hold the smallest block of an unquantised layer.
-  const bool mixes_formats =
-      (options.skips_windows || !options.skipped_layers.empty()) && widest.plain_row > widest.row;
-  if (mixes_formats) {
-    block_size = RoundUp(CeilDiv(widest.plain_row * kSmallestKernelBlock, widest.row), block_size);
-  }
-  const Bytes page = block_size * widest.row;
+  const Bytes shared_page = AlignSkippedLayers(widest.heads, options, backend, block_size);
   for (CacheSpec& spec : specs) {
     const LayerCache& cache = *spec.cache;
     spec.block_size = cache.block_size > 0 ? cache.block_size : block_size;
@@ -109,9 +123,9 @@ BlockSizes SetBlockSizes(std::vector<CacheSpec>& specs, const PagingOptions& opt
       spec.block_size = RingRows(cache, options);
     } else if (spec.is_state()) {
       spec.block_size = options.state_block_size.value_or(block_size);
-      spec.padded_page = page;
+      spec.padded_page = block_size * widest.row;
     } else if (spec.retention == Retention::kSliding && cache.v_head_dim > 0) {
-      FitWindow(spec, mixes_formats && !spec.is_draft ? page : 0, backend);
+      FitWindow(spec, spec.is_draft ? 0 : shared_page, backend);
     }
     if (spec.Page() > (Bytes{1} << 62) / std::ssize(specs)) {
       Fail("one block would exceed 64 PiB: lower --block-size");

@@ -93,7 +93,9 @@ Paging FollowRecording(Paging paging, const PagingOptions& options) {
 
 }  // namespace
 
-std::vector<Paging> PageStages(const Layout& layout, const PagingOptions& options) {
+std::vector<Paging> PageStages(const Layout& layout, const PagingOptions& given) {
+  PagingOptions options = given;
+  if (layout.traits.copies_caches) options.tensor_parallel_size = 1;
   if (layout.plan) return {FollowRecording(layout.plan->paging, options)};
   const AttentionBackend backend = ChooseBackend(layout, options);
   std::vector<CacheSpec> specs = MakeSpecs(layout, options, backend);

@@ -49,7 +49,7 @@ struct ModelRows {
            "its cache.",
        .commands = kForModel,
        .words = "auto|bfloat16|float16|fp8|fp8_e4m3|fp8_e5m2|fp8_inc|fp8_ds_mla|fp8_per_token_head|"
-                "int8|int8_per_token_head|int4|int4_per_token_head|nvfp4"}};
+                "int8|int8_per_token_head|int4|int4_per_token_head|nvfp4|nvfp4_ds_mla"}};
   TextSetting kv_cache_dtype_skip_layers{
       {.name = "kv-cache-dtype-skip-layers",
        .help = "Layers that stay at 16 bits: their numbers, or sliding_window.",
