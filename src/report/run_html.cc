@@ -5,6 +5,7 @@
 #include "report/page_timeline.h"
 #include "report/run_tables.h"
 #include "report/run_words.h"
+#include "settings/rows.h"
 #include "study/batch/command_line.h"
 #include "study/run/time_text.h"
 
@@ -32,7 +33,8 @@ Rows HeadlineFigures(const RunResult& run) {
       latency("First token, p99", is.latency.ttft_ms),
       latency("Per token, p99", is.latency.tpot_ms)};
   if (is.slo.attainment) {
-    figures.push_back({"Within the SLO", ShareText(is.slo.attainment), is.settings.Text("slo")});
+    figures.push_back(
+        {"Within the SLO", ShareText(is.slo.attainment), is.settings.Get(kSetting.slo)});
   }
   if (!is.replicas.empty()) {
     figures.push_back(

@@ -164,7 +164,7 @@ class Fleet final : public RankListener {
     handovers_.pop_front();
     Outcome& outcome = run_.outcomes[id];
     outcome.prefill_replica = outcome.replica;
-    if (!Submit(sets_.back(), id, now)) network_->Pull(id, outcome.replica, 0, now);
+    if (!Submit(sets_.back(), id, now)) network_->Decline(id, outcome.replica, now);
   }
 
   // Returns false if the request is turned away.

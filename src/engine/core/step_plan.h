@@ -44,8 +44,8 @@ struct StepPlan {
   bool in_admission_order = true;
   bool is_decode_round = false;  // decoding requests have their turn in it
   bool has_preempted = false;
-  bool has_begun_load = false;
-  StepLoad load;  // once it is committed
+  bool has_moved_blocks = false;  // a load began, or was undone
+  StepLoad load;                  // once it is committed
 };
 
 // The plans that have not settled, oldest first. A synchronous engine has one at most.

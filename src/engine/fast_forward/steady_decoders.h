@@ -72,7 +72,7 @@ class SteadyDecoders {
   // Whether it may be added. Ask just after one of its steps has settled.
   bool IsSteady(const ActiveRequest& request) const {
     return request.running && !request.in_prefill && request.stale_steps == 0 &&
-           request.open_steps == planned_ - settled_ &&
+           request.open_steps == planned_ - settled_ && request.open_steps >= open_.fewest &&
            request.in_flight == request.open_steps * sampler_.decode_tokens() &&
            RoundOfLength(request, request.final_length) > planned_;
   }

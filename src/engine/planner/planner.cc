@@ -127,7 +127,7 @@ bool Planner::IsBusy() const {
     if (plans_[i].has_work()) return true;
   }
   const StepPlan& newest = plans_[plans_.size() - 1];
-  return newest.has_preempted || newest.has_begun_load || NeedsEmptyPlans();
+  return newest.has_preempted || newest.has_moved_blocks || NeedsEmptyPlans();
 }
 
 void Planner::Read(Gauges& gauges) const {

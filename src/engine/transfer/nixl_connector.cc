@@ -22,7 +22,7 @@ SimTime NixlConnector::BeginLoad(PagedRequest& request, BlockCount blocks, SimTi
 
 // A request that loads nothing sends an empty transfer. [update_state_after_alloc]
 void NixlConnector::LetSenderGo(const PagedRequest& request, SimTime ready) {
-  if (CanPull(request)) network_.Pull(request.id, rank_.index, 0, ready);
+  if (CanPull(request)) network_.Decline(request.id, rank_.index, ready);
 }
 
 bool NixlConnector::Poll(SimTime now, std::vector<RequestId>& sent) {

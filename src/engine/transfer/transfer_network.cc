@@ -6,6 +6,12 @@
 namespace kvsim::internal {
 
 SimTime TransferNetwork::Pull(RequestId id, int receiver, ByteCount bytes, SimTime ready) {
+  const SimTime end = Send(id, receiver, bytes, ready);
+  endpoints_[receiver].transfers.push_back({id, end});
+  return end;
+}
+
+SimTime TransferNetwork::Send(RequestId id, int receiver, ByteCount bytes, SimTime ready) {
   assert(IsOffered(id));
   const int sender = senders_.extract(id).mapped();
   Endpoint& from = endpoints_[sender];
@@ -13,7 +19,6 @@ SimTime TransferNetwork::Pull(RequestId id, int receiver, ByteCount bytes, SimTi
   const SimTime end = to.link.Send(bytes, std::max(ready, from.link.free_at()));
   from.link.OccupyUntil(end);
   from.transfers.push_back({id, end});
-  if (bytes > 0) to.transfers.push_back({id, end});
   wake_(sender, end);
   return end;
 }

@@ -21,9 +21,10 @@ class TransferNetwork {
   // A prefill rank holds the request's blocks until they have been pulled.
   void Offer(RequestId id, int sender) { senders_[id] = sender; }
   bool IsOffered(RequestId id) const { return senders_.contains(id); }
-  // Returns when the transfer ends. With no bytes it only lets the sender go, when its turn comes.
-  // REQUIRES: IsOffered(id).
+  // Returns when the transfer ends, which both ranks hear of. REQUIRES: IsOffered(id).
   SimTime Pull(RequestId id, int receiver, ByteCount bytes, SimTime ready);
+  // Lets the sender go without a transfer, when its turn comes. REQUIRES: IsOffered(id).
+  void Decline(RequestId id, int receiver, SimTime ready) { Send(id, receiver, 0, ready); }
 
   // When the rank's next transfer ends; kNever if it has none.
   SimTime next_end(int rank) const {
@@ -42,6 +43,8 @@ class TransferNetwork {
     Link link;
     std::deque<Transfer> transfers;  // that the rank has yet to hear of
   };
+
+  SimTime Send(RequestId id, int receiver, ByteCount bytes, SimTime ready);
 
   std::vector<Endpoint> endpoints_;
   absl::flat_hash_map<RequestId, int> senders_;

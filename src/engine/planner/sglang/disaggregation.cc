@@ -81,7 +81,7 @@ void SglangDecodePlanner::Preallocate(StepPlan& plan) {
     if (verdict.action == Verdict::Action::kSkip) continue;
     queue_.Leave(*place);
     if (verdict.action == Verdict::Action::kReject) {
-      network_.Pull(request.id, rank_.index, 0, now());
+      network_.Decline(request.id, rank_.index, now());
       Dismiss(request, Status::kRejected, verdict.too_large ? Reason::kPool : Reason::kPolicy);
       continue;
     }
@@ -92,7 +92,7 @@ void SglangDecodePlanner::Preallocate(StepPlan& plan) {
                             pools_.state.slot_bytes;
     incoming_.push_back(
         {&request, PullPrompt(rank_, request.id, bytes, now(), activity_.transfers)});
-    plan.has_begun_load = true;
+    plan.has_moved_blocks = true;
   }
 }
 
@@ -159,7 +159,7 @@ void SglangDecodePlanner::JoinBatch(const StepPlan& plan) {
 
 void SglangDecodePlanner::Abort(RequestId id, Status status, Reason reason) {
   SglangRequest& request = RequestOf(id);
-  if (network_.IsOffered(id)) network_.Pull(id, rank_.index, 0, now());
+  if (network_.IsOffered(id)) network_.Decline(id, rank_.index, now());
   if (std::erase_if(incoming_, [&](const Incoming& in) { return in.request == &request; }) > 0) {
     cache_.Release(request.holding);
   } else if (std::erase(retracted_, &request) == 0) {

@@ -44,7 +44,7 @@ void KvTransfers::BeginLoad(PagedRequest& request, const Offer& offer, StepPlan&
   const BlockCount blocks = kv_.StartLoad(request, offer.tokens);
   request.load.end = offer.connector->BeginLoad(request, blocks, plan.start);
   loading_.Join(requests_.ViewOf(request), QueueEnd::kBack);
-  plan.has_begun_load = true;
+  plan.has_moved_blocks = true;
   NoteParked(request, true);
 }
 

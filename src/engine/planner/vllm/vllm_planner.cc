@@ -169,6 +169,7 @@ bool VllmPlanner::ScheduleLoaded(Pass& pass) {
                         gate_.alarm() == kNever;
   if (!is_stuck) return goes_on;
   UnloadStuck();
+  pass.plan.has_moved_blocks = true;
   return ScheduleLoaded(pass);
 }
 
