@@ -119,6 +119,12 @@ nb::list Groups(const Answer& answer) {
   return groups;
 }
 
+// How much later than its engine a request's client sees it end.
+Nanos OutsideEngine(const Answer& answer, std::size_t index) {
+  const RunResult& run = RunOf(answer);
+  return run.config.step_time.OutsideEngine(run.trace->requests.at(index).prompt);
+}
+
 // Ids for a request's first tokens, equal where two requests' tokens are. The rest are its own.
 std::vector<ChainId> SharedTokens(const Answer& answer, std::size_t index) {
   const RunResult& run = RunOf(answer);
@@ -148,6 +154,7 @@ void BindResults(nb::module_& module) {
       .def("timeline",
            [](const Answer& answer) { return ToArrays(TimelineTable(WithPeaks(answer))); })
       .def("groups", Groups)
+      .def("outside_engine_ns", OutsideEngine)
       .def("shared_tokens", SharedTokens);
 }
 

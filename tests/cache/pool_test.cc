@@ -1,4 +1,6 @@
 // Rounding, sharing and eviction on full attention.
+#include <memory>
+
 #include "engine/scene.h"
 
 namespace kvsim::internal {
@@ -90,6 +92,18 @@ TEST_F(PoolTest, AHitSendsItsBlocksToTheBackOfTheQueue) {
                            {33, 1, 4, 'A'},
                            {33, 1, 5, 'B'}});
   EXPECT_EQ(run.Hits(), (Numbers{0, 0, 32, 0, 32, 0}));
+}
+
+TEST_F(PoolTest, EachSideOfADisaggregatedFleetHasItsOwnPeak) {
+  config.prefill = std::make_shared<EngineConfig>(config);
+  config.replicas = 2;
+  config.transfer_bytes_per_second = 1e12;
+  const Played run =
+      Play({{30, 10}, {30, 10}});  // two blocks each as prompts, and three in the end
+  ASSERT_EQ(run.sides.size(), 2U);
+  EXPECT_EQ(run.sides[0].usage.peak[kAllocated], 4 * 16);
+  EXPECT_EQ(run.sides[1].usage.peak[kAllocated], 6 * 16);
+  EXPECT_EQ(run.sides[0].steps + run.sides[1].steps, run.total.steps);
 }
 
 }  // namespace

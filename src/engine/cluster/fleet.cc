@@ -11,38 +11,13 @@
 #include "engine/cluster/rank_group.h"
 #include "engine/cluster/replica_set.h"
 #include "engine/cluster/validate.h"
-#include "engine/metering/fleet_peaks.h"
+#include "engine/metering/fleet_meter.h"
 #include "engine/transfer/transfer_network.h"
 #include "kvsim/replay.h"
 
 namespace kvsim {
 namespace internal {
 namespace {
-
-void AddCounts(Activity& total, const Activity& part) {
-  total.steps += part.steps;
-  total.end = std::max(total.end, part.end);
-  total.computed_tokens += part.computed_tokens;
-  total.recomputed_tokens += part.recomputed_tokens;
-  total.preemptions += part.preemptions;
-  if (part.first_preemption &&
-      (!total.first_preemption || part.first_preemption->time < total.first_preemption->time)) {
-    total.first_preemption = part.first_preemption;
-  }
-  for (std::size_t i = 0; i < kLedgerColumns; ++i) total.at_end[i] += part.at_end[i];
-  for (std::size_t i = 0; i < total.pools.size(); ++i) {
-    total.pools[i].shortages += part.pools[i].shortages;
-    total.pools[i].evicted_slots += part.pools[i].evicted_slots;
-  }
-  total.host.stored_bytes += part.host.stored_bytes;
-  total.host.loaded_bytes += part.host.loaded_bytes;
-  total.host.evicted_bytes += part.host.evicted_bytes;
-  total.host.load_time += part.host.load_time;
-  total.host.prefill_time_saved += part.host.prefill_time_saved;
-  total.transfers.transfers += part.transfers.transfers;
-  total.transfers.bytes += part.transfers.bytes;
-  total.transfers.time += part.transfers.time;
-}
 
 // The event loop. Clients send requests through a router to ranks, whose events all run in the
 // order of one clock. Where prefill has replicas of its own, those come first and hand each request
@@ -52,8 +27,7 @@ class Fleet final : public RankListener {
   Fleet(const Trace& trace, const EngineConfig& config, const ReplayOptions& options)
       : run_(trace, config, options), clients_(trace, config.clients), events_(config.all_ranks()) {
     const int ranks = config.all_ranks();
-    if (ranks > 1)
-      peaks_.emplace(ranks, config.warmup, options.timeline_peaks ? &run_.timeline : nullptr);
+    if (ranks > 1) meter_.emplace(config, options.timeline_peaks ? &run_.timeline : nullptr);
     ranks_.reserve(ranks);
     groups_.reserve(ranks);
     if (config.prefill) {
@@ -110,7 +84,7 @@ class Fleet final : public RankListener {
     for (int rank = first; rank < first + config.ranks(); ++rank) {
       ranks_.emplace_back(RankContext{run_, config, set.admission(), *this,
                                       network_ ? &*network_ : nullptr, rank, role},
-                          peaks_ ? &peaks_->track(rank) : nullptr);
+                          meter_ ? &meter_->track(rank) : nullptr);
       group_of_.push_back(static_cast<int>(groups_.size()));
       if ((rank + 1 - first) % per_group == 0)
         groups_.emplace_back(run_, std::span(ranks_).last(per_group));
@@ -126,13 +100,13 @@ class Fleet final : public RankListener {
     // An arrival is sure to cut a skip short only if it can go nowhere else.
     group.RunNext(groups_.size() == 1 ? next_arrival : SimTime(kNever));
     events_.Set(event.group, group.next_moment());
-    if (peaks_ && TimeOf(event.moment) >= next_merge_) MergePeaks(TimeOf(event.moment));
+    if (meter_ && TimeOf(event.moment) >= next_merge_) MergePeaks(TimeOf(event.moment));
   }
 
   void MergePeaks(SimTime now) {
     SimTime logged = now;
     for (const RankGroup& group : groups_) logged = std::min(logged, group.unbooked_from());
-    peaks_->MergeUntil(logged);
+    meter_->MergeUntil(logged);
     next_merge_ = now + kMergePeriod;
   }
 
@@ -155,7 +129,7 @@ class Fleet final : public RankListener {
   void Send(SimTime now) {
     const RequestId id = clients_.Send();
     run_.outcomes[id].arrival = now;
-    if (peaks_ && ++sent_ == run_.trace.requests.size()) MeasureDuplication(now);
+    if (meter_ && ++sent_ == run_.trace.requests.size()) MeasureDuplication(now);
     Submit(sets_.front(), id, now);
   }
 
@@ -197,7 +171,7 @@ class Fleet final : public RankListener {
   Replay Finish() {
     SimTime end;
     for (Rank& rank : ranks_) end = std::max(end, rank.Stop());
-    if (peaks_) {
+    if (meter_) {
       FinishAll(end);
     } else {
       replay_.total = ranks_[0].Finish(end);
@@ -210,22 +184,18 @@ class Fleet final : public RankListener {
   }
 
   void FinishAll(SimTime end) {
-    Tally tally;
+    std::vector<Tally> tallies;
+    tallies.reserve(ranks_.size());
     for (Rank& rank : ranks_) {
       replay_.replicas.push_back(rank.Finish(end));
-      AddCounts(replay_.total, replay_.replicas.back());
-      tally.AddArea(rank.meter().total());
+      tallies.push_back(rank.meter().total());
     }
-    peaks_->Finish(end);
-    tally.peak = peaks_->peak();
-    replay_.total.usage = tally.Over(end - run_.config.warmup);
-    replay_.total.at_peak = peaks_->high_water().ledger;
-    replay_.total.peak_time = peaks_->high_water().time;
+    meter_->Finish(end, tallies, replay_);
   }
 
   RunContext run_;
   Clients clients_;
-  std::optional<FleetPeaks> peaks_;  // with more than one rank
+  std::optional<FleetMeter> meter_;  // with more than one rank
   std::optional<TransferNetwork> network_;
   std::deque<ReplicaSet> sets_;
   std::vector<Rank> ranks_;

@@ -12,7 +12,13 @@ Track::Entry& Track::Append(SimTime start, const Gauges& peak) {
   return entry;
 }
 
+void Track::Add(SimTime start, const Gauges& level) {
+  if (copy_ != nullptr) copy_->Add(start, level);
+  Append(start, level).skipped_steps.clear();
+}
+
 const Gauges& Track::Add(const SkippedSteps& skip) {
+  if (copy_ != nullptr) copy_->Add(skip);
   Entry& entry = Append(skip.start, skip.before);
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < kGauges; ++i) {

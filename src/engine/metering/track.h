@@ -17,7 +17,9 @@ class Track {
   // It joins `woken` whenever it gains a level while it is at rest.
   explicit Track(std::vector<Track*>& woken) : entries_{spare_.Get()}, woken_(&woken) {}
 
-  void Add(SimTime start, const Gauges& level) { Append(start, level).skipped_steps.clear(); }
+  // From now on `other` gets every level too.
+  void CopyTo(Track& other) { copy_ = &other; }
+  void Add(SimTime start, const Gauges& level);
   // Returns its peaks.
   const Gauges& Add(const SkippedSteps& skip);
   // Forgets all that had ended by `time`. Later questions must not be about earlier times.
@@ -75,6 +77,7 @@ class Track {
   ObjectPool<Entry> spare_;
   std::vector<Entry*> entries_;
   std::vector<Track*>* woken_;
+  Track* copy_ = nullptr;
   bool is_resting_ = true;
 };
 

@@ -57,6 +57,8 @@ def in_requests(engine: str, outcomes: Sequence[Outcome], run: RunResult) -> str
     """Steps with the same counts may still have served different requests."""
     for row, outcome in enumerate(outcomes):
         theirs = {name: getattr(outcome, name) for name in OUTCOME_COLUMNS}
+        if outcome.finish_ns is not None:
+            theirs["finish_ns"] += run._answer.outside_engine_ns(row)
         if found := differences(engine, theirs, run.requests, row):
             return f"{engine} departs from kvsim in request {row}: {found}"
     return None
