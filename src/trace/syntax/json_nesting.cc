@@ -85,7 +85,7 @@ void JsonRows::ReadSubRequests(JsonArray turns) {
     const double tool = NumberIn(turn, "tool_duration_ns").value_or(0);
     if (tool < 0 || tool > static_cast<double>(kMaxTime)) Fail("tool_duration_ns is out of range");
     turn.reset().value();
-    Fill(turn);
+    fields_.Read(turn, *keys_);  // the text of the row around it must stay
     collector_.Take(record_, context);
     context.wait = std::llrint(tool);
   });

@@ -17,7 +17,7 @@ using PieceId = std::int32_t;
 
 enum class PieceKind : std::uint8_t {
   // Only equal or not.
-  kStart,   // the model and the salt, and whatever a template opens with
+  kStart,   // the model and the salt; or what a template puts for a missing system prompt
   kHeader,  // of a message; its text is the role
   kOpaque,  // an image, or a history that the log lacks
   kElided,  // the middle of a long text, which the log has left out

@@ -16,6 +16,8 @@ namespace {
 constexpr char kLabelMark = '\x1f';
 // Stands for reasoning that the log does not show.
 constexpr std::string_view kHiddenReasoning = "\x1f\x1f";
+// Not quite 0, which would ask for a guess.
+constexpr float kNoTokens = 1e-6F;
 
 PieceKind PieceKindOf(const MessagePart& part) {
   switch (part.kind) {
@@ -75,7 +77,7 @@ void TextLog::Add(TextRow row, const Conversation& conversation, std::string_vie
                   std::string_view elision) {
   elision_ = elision;
   row.first = pieces_.size();
-  pieces_.push_back(table_.Whole(PieceKind::kStart, scope));
+  pieces_.push_back(table_.Whole(PieceKind::kStart, scope, kNoTokens));
   const std::span<const MessagePart> prompt = conversation.prompt;
   if (prompt.front().role == Role::kNone) {
     // The next prompt may go on from the reply, so the two are cut as one text.
@@ -89,6 +91,7 @@ void TextLog::Add(TextRow row, const Conversation& conversation, std::string_vie
   } else {
     const auto is_system = [](const MessagePart& part) { return part.role == Role::kSystem; };
     const std::size_t system = std::ranges::find_if_not(prompt, is_system) - prompt.begin();
+    if (system == 0) pieces_.push_back(table_.Whole(PieceKind::kStart, "default system prompt"));
     AddParts(prompt.first(system), /*is_reply=*/false, row);
     for (const std::string_view tool : conversation.tools) {
       AddLabel(PieceKind::kTools, "", "");
@@ -210,6 +213,7 @@ void TextLog::Join(TextRow& row, const TextRow* previous) {
 Chat TextLog::ChatOf(const TextRow& row) const {
   Chat chat;
   for (const PieceId id : PiecesOf(row)) AppendTo(chat, table_[id]);
+  if (chat.messages.empty()) chat.messages.emplace_back();
   ChatMessage reply;
   if (ChatMessage& last = chat.messages.back(); last.role.empty()) {
     const std::size_t end = last.content.size() - row.reply_bytes;

@@ -17,7 +17,7 @@ class TokenScale {
   TokenScale(const TextLog& log, const Trace& trace);
 
   double TokensOf(const Piece& piece) const {
-    return factors_[static_cast<std::size_t>(piece.kind)] * piece.tokens;
+    return weights_[static_cast<std::size_t>(piece.kind)] * piece.tokens;
   }
   // Whether the counts say that the template leaves such pieces out of a prompt. Most leave out
   // reasoning that a user's message follows.
@@ -27,6 +27,8 @@ class TokenScale {
 
  private:
   std::array<double, kPieceKinds + 1> factors_{};  // the last is for earlier turns' reasoning
+  // The same, but what prompts leave out weighs as any text, since a reply still has it.
+  std::array<double, kPieceKinds> weights_{};
   double coverage_ = 1;
 };
 
