@@ -113,6 +113,7 @@ struct EngineConfig {
   Nanos warmup = 0;  // the ledger's means and peaks start here
   // Fast-forwards steady decoding. Results are the same without it; tests check that.
   bool fast_path = true;
+  bool misses = true;  // gives each missed token a cause, if the trace knows its sharing
   EngineRules rules;
   SglangConfig sglang;
   double acceptance_length = 1;  // the mean output of a step that verifies drafts

@@ -12,6 +12,7 @@
 #include "report/run_tables.h"
 #include "study/holders/largest_holders.h"
 #include "study/run/time_text.h"
+#include "trace/reuse.h"
 
 namespace kvsim::internal {
 namespace {
@@ -47,11 +48,25 @@ std::string HitSentence(const RunResult& run) {
                      : is.prefix.hit_rate
                          ? ShareText(is.prefix.hit_rate) + " of prompt tokens hit the prefix cache."
                          : "The prefix hit rate is unknown.";
+  if (is.logged_hit_rate) text += " The log itself shows " + ShareText(is.logged_hit_rate) + ".";
   if (is.cure) {
-    absl::StrAppendFormat(&text, " The largest miss that can be cured is %s, at %s: %s.",
+    absl::StrAppendFormat(&text, " The largest miss that a setting cures is %s, at %s: %s.",
                           is.cure->cause, ShareText(is.cure->miss_rate), is.cure->advice);
   }
   return text;
+}
+
+// What no setting can cure, and a change to the prompts would. Empty if that is little.
+std::string PrefixBreakSentence(const Trace& trace) {
+  constexpr double kLeastShare = 0.01;
+  const std::vector<BreakLoss> losses = LossesByBreak(trace.log);
+  if (losses.empty()) return "";
+  double prompts = 0;
+  for (const Request& request : trace.requests) prompts += request.prompt;
+  const double share = static_cast<double>(losses[0].tokens) / prompts;
+  if (share < kLeastShare) return "";
+  return absl::StrFormat("Prompts break a prefix, which costs %s of their tokens: %s.",
+                         ShareText(share), losses[0].place->where);
 }
 
 void AddHolderFindings(const RunResult& run, const HoldersSummary& holders, Facts& facts) {
@@ -161,7 +176,10 @@ std::string SchedulerFact(const SchedulerConfig& scheduler) {
 }  // namespace
 
 std::vector<std::string> RunAnswer(const RunResult& run) {
-  return {PayloadSentence(run.metrics.ledger), PeakSentence(run), HitSentence(run)};
+  std::vector<std::string> lines = {PayloadSentence(run.metrics.ledger), PeakSentence(run),
+                                    HitSentence(run), PrefixBreakSentence(*run.trace)};
+  std::erase(lines, "");
+  return lines;
 }
 
 Facts RunFindings(const RunResult& run) {

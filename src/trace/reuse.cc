@@ -89,6 +89,19 @@ Tokens MostHitTokens(const Trace& trace) {
   return hits;
 }
 
+std::vector<BreakLoss> LossesByBreak(const TraceLog& log) {
+  std::vector<BreakLoss> losses;
+  losses.reserve(log.break_places.size());
+  for (const BreakPlace& place : log.break_places) losses.push_back({&place});
+  for (const PrefixBreak& found : log.breaks) {
+    losses[found.place].tokens += found.lost_tokens;
+    ++losses[found.place].requests;
+  }
+  std::erase_if(losses, [](const BreakLoss& loss) { return loss.tokens == 0; });
+  std::ranges::stable_sort(losses, std::ranges::greater(), &BreakLoss::tokens);
+  return losses;
+}
+
 std::optional<double> LoggedHitRate(const Trace& trace) {
   if (trace.log.cached_tokens.empty()) return std::nullopt;
   Tokens cached = 0;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "kvsim/trace.h"
 
@@ -23,6 +25,15 @@ Tokens RepeatedBlockTokens(const Trace& trace);
 // A ceiling for any cache, block size and order: all the prompt tokens, less one copy of each
 // distinct token that no request generates.
 Tokens MostHitTokens(const Trace& trace);
+
+struct BreakLoss {
+  const BreakPlace* place = nullptr;
+  Tokens tokens = 0;
+  std::int64_t requests = 0;
+};
+
+// What each place where prompts break a prefix costs, worst first.
+std::vector<BreakLoss> LossesByBreak(const TraceLog& log);
 
 // The share of prompt tokens that the log says were cached, over the requests for which it says.
 std::optional<double> LoggedHitRate(const Trace& trace);

@@ -89,6 +89,7 @@ def test_misses_are_unknown_if_the_trace_shows_no_sharing(kvsim):
     run = kvsim.json("run", kvsim.trace((64, 1)), *TINY, "--requests-out", "requests.csv")
     assert run["prefix"]["misses"] is run["prefix"]["miss_rates"] is None
     assert table(kvsim, "requests.csv")[0]["miss_evicted"] == ""
+    assert kvsim.json("run", in_turn(kvsim, A), *RUN, "--no-misses")["prefix"]["misses"] is None
 
 
 def request(name, tenant, prompt, output, second=0, **more):
@@ -183,3 +184,18 @@ def test_a_disaggregated_runs_report_shows_each_sides_pools(kvsim):
     assert "the fullest peaks at 50.0%" in text.split("Prefill holds")[1].split("Decode holds")[0]
     assert "prefill replica 0" in text
     assert kvsim.json(*command)["prefix"]["misses"]["first_seen"] == 80
+
+
+def test_the_guides_log_shows_both_causes_and_the_routers_gain(kvsim, root):
+    fleet = (root / "traces/gateway.jsonl.gz", "--model", "llama-3.1-8b", "--replicas", 4)
+    answer = " ".join(kvsim("run", *fleet).stdout.split("\n\n")[0].split())
+    assert "is other_replica" in answer
+    assert "system prompt" in answer
+    assert "timestamp" in answer
+    header, before, *_, after = (
+        kvsim("compare", *fleet, "--router", "round-robin,sglang", "--repeats", 0)
+        .stdout.split("\n\n")[1]
+        .splitlines()[1:]
+    )
+    column = slice(header.index("replica") - 1, header.index("replica") + len("replica"))
+    assert float(after[column].strip(" %")) < 1 < float(before[column].strip(" %"))

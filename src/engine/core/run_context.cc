@@ -24,7 +24,7 @@ RunContext::RunContext(const Trace& trace, const EngineConfig& config, const Rep
       future(trace),
       timeline(options, LastArrival(trace, config.clients)),
       outcomes(trace.requests.size()) {
-  if (trace.knows_sharing)
+  if (config.misses && trace.knows_sharing)
     observers.push_back(std::make_unique<MissLedger>(trace, config, outcomes));
   if (options.holders) observers.push_back(std::make_unique<HoldingRecorder>(config));
   observes_blocks = std::ranges::any_of(observers, &RequestObserver::WantsBlocks);

@@ -43,6 +43,9 @@ struct ClientRows {
        .help = "Limits on queue, ttft, tpot, stall or e2e time, such as ttft=2s,tpot=50ms.",
        .placeholder = "LIMITS",
        .commas = Commas::kLiteral}};
+  BoolSetting misses{{.name = "misses",
+                      .fallback = "true",
+                      .help = "Give each prompt token that missed the prefix cache a cause."}};
   BoolSetting holders{
       {.name = "holders",
        .help = "Follow who holds each block, which takes time. Default: on if the trace has "

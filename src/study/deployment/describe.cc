@@ -68,14 +68,14 @@ std::vector<std::string> NotesOn(const Deployment& deployment) {
   return notes;
 }
 
-// "one GPU", or "TP 4 x PP 1 x DP 2"
+// "; TP 4 x PP 1 x DP 2", or nothing on one GPU.
 std::string ParallelismOf(const PagingOptions& placement) {
   if (placement.tensor_parallel_size * placement.pipeline_parallel_size *
           placement.data_parallel_size ==
       1) {
-    return "one GPU";
+    return "";
   }
-  std::string text = absl::StrFormat("TP %d x PP %d", placement.tensor_parallel_size,
+  std::string text = absl::StrFormat("; TP %d x PP %d", placement.tensor_parallel_size,
                                      placement.pipeline_parallel_size);
   if (placement.data_parallel_size > 1)
     text += absl::StrFormat(" x DP %d", placement.data_parallel_size);
@@ -129,7 +129,7 @@ ModelSummary DescribeModel(const Deployment& deployment) {
   if (placement.draft_model && !layout.draft_layers.empty()) {
     description += "; " + FormatCount(std::ssize(layout.draft_layers), "draft layer");
   }
-  description += "; " + ParallelismOf(placement);
+  description += ParallelismOf(placement);
   return {.name = layout.name,
           .layers = std::ssize(layout.layers),
           .kv_cache_dtype = std::string(dtype.name),

@@ -108,6 +108,7 @@ RunResult internal::Simulate(const Job& job, ReplayOptions options) {
   run.config = sides.config;
   if (run.trace->clock == TraceClock::kPaced) run.config.clients.ignore_arrival_times = false;
   if (options.on_step) options = WithUnknownFreeBytes(std::move(options), run.config);
+  run.config.misses = settings.Get(kSetting.misses) && run.trace->knows_sharing;
   options.holders = settings.Find(kSetting.holders).value_or(NamesHolders(*run.trace));
   if (settings.Has(kSetting.observed)) options.max_intervals = kObservedIntervals;
   run.replay = ReplayTrace(*run.trace, run.config, options);

@@ -60,7 +60,7 @@ void AddRequestMetrics(const RunResult& run, const RequestStats& stats, bool has
     metrics.prefix.hit_rate = Ratio(measured.hit + measured.host_hit, measured.admitted_prompt);
   }
 
-  if (run.trace->knows_sharing) {
+  if (run.config.misses) {
     metrics.prefix.misses = all.misses;
     metrics.prefix.miss_rates = MissRates(measured);
   }

@@ -102,7 +102,7 @@ Table RequestTable(const RunResult& run) {
     return trace.log.tenants[id] ? TenantOf(trace, id) : std::string_view();
   });
   for (std::size_t i = 0; i < kMissCauses; ++i) {
-    add(MissColumnName(i), [i, known = trace.knows_sharing](const Outcome& outcome) {
+    add(MissColumnName(i), [i, known = run.config.misses](const Outcome& outcome) {
       return known ? Tokens{outcome.misses[i]} : kNever;
     });
   }
@@ -132,7 +132,7 @@ Table TimelineTable(const RunResult& run) {
   add("prompt_tokens", &Interval::prompt_tokens);
   add("hit_tokens", &Interval::hit_tokens);
   for (std::size_t i = 0; i < kMissCauses; ++i) {
-    add(MissColumnName(i), [i, known = run.trace->knows_sharing](const Interval& part) {
+    add(MissColumnName(i), [i, known = run.config.misses](const Interval& part) {
       return known ? part.misses[i] : kNever;
     });
   }

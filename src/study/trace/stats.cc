@@ -61,22 +61,8 @@ Json TenantCount(const Trace& trace) {
 Json BreaksOf(const Trace& trace, Tokens prompt_tokens) {
   const TraceLog& log = trace.log;
   if (!log.has_text) return nullptr;
-  struct Loss {
-    const BreakPlace* place = nullptr;
-    Tokens tokens = 0;
-    std::int64_t requests = 0;
-  };
-  std::vector<Loss> losses;
-  losses.reserve(log.break_places.size());
-  for (const BreakPlace& place : log.break_places) losses.push_back({&place});
-  for (const PrefixBreak& found : log.breaks) {
-    losses[found.place].tokens += found.lost_tokens;
-    ++losses[found.place].requests;
-  }
-  std::ranges::stable_sort(losses, std::ranges::greater(), &Loss::tokens);
   Json breaks = Json::array();
-  for (const auto& [place, tokens, requests] : losses) {
-    if (tokens == 0) break;
+  for (const auto& [place, tokens, requests] : LossesByBreak(log)) {
     breaks.push_back(
         {{"where", place->where},
          {"lost_tokens", tokens},
