@@ -20,7 +20,8 @@ PoolShape ShapeOf(const CacheConfig& config) {
 
 PrefixHistory::HitRules HitRulesOf(const CacheConfig& config, std::span<const KindRules> kinds) {
   PrefixHistory::HitRules rules = {.alignment = config.paging.alignment,
-                                   .dropped = config.speculation.hash_lookahead()};
+                                   .dropped = config.speculation.hash_lookahead(),
+                                   .keys_last_token = true};
   for (const KindRules& kind : kinds) {
     if (kind.retention == Retention::kChunked) {
       rules.tails.push_back({.behind = kind.window, .is_chunk = true});

@@ -8,6 +8,8 @@
 namespace kvsim::internal {
 
 void PrefixHistory::NoteKept(std::size_t tail, const Path& path, TokenCount begin, TokenCount end) {
+  begin += rules_.dropped;
+  end += rules_.dropped;
   const auto legs = PrefixMarks::LegsBelow(path, end);
   for (std::size_t i = legs.size(); i-- > 0 && legs[i].end > begin;) {
     const Range leg = {i == 0 ? 0 : Position{legs[i - 1].end}, legs[i].end};
@@ -15,8 +17,10 @@ void PrefixHistory::NoteKept(std::size_t tail, const Path& path, TokenCount begi
   }
 }
 
-TokenCount PrefixHistory::AlignedHit(TokenCount tokens) const {
-  return std::max<TokenCount>(RoundDown(tokens - rules_.dropped, rules_.alignment), 0);
+TokenCount PrefixHistory::AlignedHit(TokenCount prompt, TokenCount seen) const {
+  const TokenCount limit = prompt - 1 - (rules_.keys_last_token ? TokenCount() : rules_.dropped);
+  const TokenCount longest = std::min(seen - rules_.dropped, limit);
+  return RoundDown(std::max<TokenCount>(longest, 0), rules_.alignment);
 }
 
 TokenCount PrefixHistory::KeptHit(const Path& path, TokenCount hit, TokenCount floor) const {
@@ -32,7 +36,8 @@ TokenCount PrefixHistory::KeptHit(const Path& path, TokenCount hit, TokenCount f
 
 TokenCount PrefixHistory::KeptHit(std::size_t tail, const Path& path, TokenCount hit,
                                   TokenCount floor) const {
-  const auto [behind, ahead, is_chunk] = rules_.tails[tail];
+  const auto [behind, is_chunk] = rules_.tails[tail];
+  const TokenCount ahead = rules_.dropped;
   if (is_chunk) {
     const TokenCount needs_nothing =
         RoundDown(hit, std::lcm(behind.value(), rules_.alignment.value()));
@@ -53,7 +58,7 @@ TokenCount PrefixHistory::KeptHit(std::size_t tail, const Path& path, TokenCount
       const TokenCount candidate = RoundDown(run.end - ahead, rules_.alignment);
       const TokenCount first =
           is_chunk ? TokenCount(RoundDown(candidate, behind)) : candidate - behind;
-      if (std::max<TokenCount>(first, 0) >= run.begin) return std::max(candidate, floor);
+      if (std::max<TokenCount>(first, 0) + ahead >= run.begin) return std::max(candidate, floor);
     }
   }
   return floor;

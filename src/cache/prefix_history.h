@@ -16,17 +16,19 @@ namespace kvsim::internal {
 // nothing had been evicted, which is how the ledger of misses tells its last causes apart.
 class PrefixHistory {
  public:
-  // What a hit that ends at token t needs of a window or a state: [t - behind, t + ahead).
+  // What a hit needs of a window or a state: so many tokens before its end.
   struct Tail {
     TokenCount behind;
-    TokenCount ahead;
     bool is_chunk = false;  // it needs only those since the last multiple of `behind`
   };
 
   struct HitRules {
     TokenCount alignment = 1;  // a hit ends at a multiple of this
-    TokenCount dropped;        // from the end of a match, for a draft model to compute again
-    std::vector<Tail> tails;   // none if every layer keeps every token
+    // With a draft model, a cached token's key also covers so many tokens after it, which a hit
+    // therefore drops from the end of a match.
+    TokenCount dropped;
+    bool keys_last_token = false;  // a prompt's last token, which never hits, can be among those
+    std::vector<Tail> tails;       // none if every layer keeps every token
   };
 
   explicit PrefixHistory(HitRules rules) : rules_(std::move(rules)), kept_(rules_.tails.size()) {}
@@ -36,11 +38,12 @@ class PrefixHistory {
   // The tokens [begin, end) of `path` have been cached for rules.tails[tail].
   void NoteKept(std::size_t tail, const Path& path, TokenCount begin, TokenCount end);
 
-  // Each of these is the longest hit within a prefix of `tokens`: if all of it were cached; given
-  // what has been computed; and given also what has been kept, though no less than `floor`.
-  TokenCount AlignedHit(TokenCount tokens) const;
-  TokenCount ComputedHit(const Path& path, TokenCount tokens) const {
-    return AlignedHit(computed_.Longest(path, tokens));
+  // Each of these is the longest hit of a prompt whose first `seen` tokens others have had: if all
+  // were cached; given what has been computed; and given also what has been kept, though no less
+  // than `floor`.
+  TokenCount AlignedHit(TokenCount prompt, TokenCount seen) const;
+  TokenCount ComputedHit(const Path& path, TokenCount prompt, TokenCount seen) const {
+    return AlignedHit(prompt, computed_.Longest(path, seen));
   }
   // REQUIRES: `hit` is a ComputedHit.
   TokenCount KeptHit(const Path& path, TokenCount hit, TokenCount floor) const;
@@ -50,7 +53,8 @@ class PrefixHistory {
 
   HitRules rules_;
   PrefixMarks computed_;
-  std::vector<absl::flat_hash_map<ChainId, RangeSet>> kept_;  // for each tail, in tokens
+  std::vector<absl::flat_hash_map<ChainId, RangeSet>>
+      kept_;  // for each tail: the last tokens of keys
 };
 
 }  // namespace kvsim::internal

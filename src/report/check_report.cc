@@ -35,7 +35,7 @@ std::string CheckEventText(const FailureEvent& event) {
     absl::StrAppendFormat(&text, "  and %d more\n",
                           event.requests_involved - event.requests.size());
   }
-  text += Wrap("  holders: ", HoldersText(event.holders));
+  if (event.holders.request_count > 0) text += Wrap("  holders: ", HoldersText(event.holders));
   if (!event.ledger) return text;
   std::vector<std::string> columns;
   for (std::size_t i = 0; i < kLedgerColumns; ++i) {

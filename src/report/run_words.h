@@ -9,7 +9,8 @@
 
 namespace kvsim::internal {
 
-// The payload's share and the largest waste; then the peak; then the hits, and what would add to them.
+// The payload's share and the largest waste; then the peak; then the hits, and what would add to
+// them.
 std::vector<std::string> RunAnswer(const RunResult& run);
 
 // What else happened: preemptions, load, and each feature that the run used.

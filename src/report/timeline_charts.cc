@@ -189,7 +189,8 @@ std::vector<TimeChart> TimelineCharts(const RunResult& run) {
     charts.push_back({.title = "The waste alone", .unit = "bytes", .series = std::move(waste)});
   }
   if (is.prefix.hit_rate) {
-    charts.push_back(PromptChart(run, *is.prefix.hit_rate, is.prefix.miss_rates.value_or(Misses<double>())));
+    charts.push_back(
+        PromptChart(run, *is.prefix.hit_rate, is.prefix.miss_rates.value_or(Misses<double>())));
   }
   constexpr std::size_t kMostGroupsDrawn = 6;
   AddHeldChart("Held by each tenant", TenantsOverTime(run, kMostGroupsDrawn), charts);

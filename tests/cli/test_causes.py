@@ -199,3 +199,14 @@ def test_the_guides_log_shows_both_causes_and_the_routers_gain(kvsim, root):
     )
     column = slice(header.index("replica") - 1, header.index("replica") + len("replica"))
     assert float(after[column].strip(" %")) < 1 < float(before[column].strip(" %"))
+
+
+@pytest.mark.parametrize("engine", ["vllm", "sglang"])
+def test_under_each_engine_misses_and_holders_add_up(kvsim, root, engine):
+    flags = ("--model", "llama-3.1-8b", "--engine", engine, "--kv-cache-memory-bytes", "4GiB")
+    run = kvsim.json("run", root / "traces/mixed.jsonl", *flags, "--max-model-len", 30_000)
+    misses, mean = run["prefix"]["misses"], run["ledger"]["mean"]
+    assert run["tokens"]["hit"] + sum(misses.values()) == run["tokens"]["prompt"]
+    assert misses["evicted"] > 0
+    held = sum(of["held_bytes"]["mean"] for of in run["by_priority"].values())
+    assert held == pytest.approx(mean["allocated_bytes"] + mean["shared_bytes"])

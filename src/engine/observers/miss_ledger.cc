@@ -22,12 +22,12 @@ void MissLedger::OnAdmit(const Admission& admission) {
 
   // The longest hit that each cause leaves possible. Most requests get all of the first.
   const TokenCount hit = admission.hit;
-  const TokenCount reusable = std::min(here, admission.request.prompt - 1);
-  const TokenCount aligned = std::max(history.AlignedHit(reusable), hit);
+  const TokenCount asked = admission.request.prompt;  // a prefill rank may be given less
+  const TokenCount aligned = std::max(history.AlignedHit(asked, here), hit);
   TokenCount ready = aligned;
   TokenCount kept = hit;
   if (hit < aligned && admission.engine.config().cache.prefix_caching) {
-    ready = std::max(history.ComputedHit(path_, reusable), hit);
+    ready = std::max(history.ComputedHit(path_, asked, here), hit);
     kept = history.KeptHit(path_, ready, hit);
   }
 

@@ -69,6 +69,11 @@ SideSummary DescribeSide(const Side& side) {
   return summary;
 }
 
+// Planners report what a request holds in blocks of one size.
+bool CanFollowHolders(const EngineConfig& config) {
+  return !config.sglang.pools.window.exists() && !config.sglang.pools.state.exists();
+}
+
 RunSummary Summarize(const RunResult& run, const Sides& sides, const RunStats& stats) {
   const auto& [settings, deployment] = sides.main;
   const Trace& trace = *run.trace;
@@ -109,7 +114,8 @@ RunResult internal::Simulate(const Job& job, ReplayOptions options) {
   if (run.trace->clock == TraceClock::kPaced) run.config.clients.ignore_arrival_times = false;
   if (options.on_step) options = WithUnknownFreeBytes(std::move(options), run.config);
   run.config.misses = settings.Get(kSetting.misses) && run.trace->knows_sharing;
-  options.holders = settings.Find(kSetting.holders).value_or(NamesHolders(*run.trace));
+  const bool wants_holders = settings.Find(kSetting.holders).value_or(NamesHolders(*run.trace));
+  options.holders = wants_holders && CanFollowHolders(run.config);
   if (settings.Has(kSetting.observed)) options.max_intervals = kObservedIntervals;
   run.replay = ReplayTrace(*run.trace, run.config, options);
   const RunStats stats = MeasureRequests(run, slo);
@@ -119,6 +125,10 @@ RunResult internal::Simulate(const Job& job, ReplayOptions options) {
          FormatDuration(std::ranges::max(run.replay.outcomes, {}, &Outcome::arrival).arrival));
   }
   run.metrics = Summarize(run, sides, stats);
+  if (wants_holders && !options.holders) {
+    run.metrics.assumptions.emplace_back(
+        "who holds the memory is not followed in SGLang's window and state pools");
+  }
   if (settings.Has(kSetting.observed)) CompareWithObserved(run);
   return run;
 }

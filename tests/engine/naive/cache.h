@@ -60,6 +60,10 @@ class Cache {
     }
   }
 
+  // Logs: each time that a request's first tokens could be named, and each name given.
+  const std::vector<std::pair<RequestId, Tokens>>& computed() const { return computed_; }
+  const std::vector<BlockName>& names_given() const { return names_given_; }
+
   const BlockPool& pool() const { return pool_; }
   const std::vector<const GroupKind*>& groups() const { return groups_; }
 
@@ -225,6 +229,7 @@ class Cache {
   }
 
   void NameUpTo(Holder& holder, Tokens tokens) {
+    computed_.emplace_back(holder.id, std::min(tokens + HashLookahead(), holder.known));
     for (int group = 0; config_.prefix_caching && group < std::ssize(groups_); ++group) {
       const GroupKind& kind = *groups_[group];
       Table& table = holder.tables[group];
@@ -329,6 +334,12 @@ class Cache {
     return {group, text_.PrefixOf(id, end), end};
   }
 
+  static Blocks FirstAttached(const GroupKind& kind, Tokens hit) {
+    if (kind.retention == kFull) return 0;
+    if (kind.retention == kChunked) return RoundDown(hit, kind.window) / kind.block_size;
+    return std::max<Blocks>(hit / kind.block_size - HitBlocks(kind), 0);
+  }
+
   static Tokens LeftBehind(const GroupKind& kind, Tokens settled) {
     if (kind.retention == kSliding) return settled - kind.window + 1;
     if (kind.retention == kChunked) return RoundDown(settled, kind.window);
@@ -385,6 +396,7 @@ class Cache {
 
   void Name(Holder& holder, int group, Blocks position, Block* block) {
     const BlockName name = NameOf(holder.id, group, position);
+    names_given_.push_back(name);
     pool_.Name(block, name, holder.admission, plan_);
     if (groups_[group]->retention != kState) return;
     states_named_.insert(name.prefix);
@@ -429,12 +441,6 @@ class Cache {
   // k: the blocks that a hit of a sliding or state kind needs.
   static Blocks HitBlocks(const GroupKind& kind) {
     return kind.retention == kState ? 1 : CeilDiv(kind.window - 1, kind.block_size);
-  }
-
-  static Blocks FirstAttached(const GroupKind& kind, Tokens hit) {
-    if (kind.retention == kFull) return 0;
-    if (kind.retention == kChunked) return RoundDown(hit, kind.window) / kind.block_size;
-    return std::max<Blocks>(hit / kind.block_size - HitBlocks(kind), 0);
   }
 
   // For every kind, it is the longest hit whose blocks to attach to are all present.
@@ -491,6 +497,8 @@ class Cache {
   const Text& text_;
   BlockPool pool_;
   std::vector<const GroupKind*> groups_;
+  std::vector<std::pair<RequestId, Tokens>> computed_;
+  std::vector<BlockName> names_given_;
   std::int64_t admissions_ = 0;
   std::int64_t plan_ = 0;
   std::set<Prefix> states_named_;

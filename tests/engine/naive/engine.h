@@ -33,6 +33,14 @@ struct Job : Holder {
   bool may_load = true;
   bool ended = false;
 
+  // When it was first admitted, and how long its cache's two logs then were.
+  struct {
+    Nanos time = 0;
+    std::int64_t order = 0;
+    std::size_t computed = 0;
+    std::ptrdiff_t names = 0;
+  } first_admission;
+
   Tokens settled() const { return std::max<Tokens>(computed - in_flight, 0); }
   auto urgency() const { return std::tuple(row.priority, turn); }
 };
@@ -267,6 +275,10 @@ class Engine {
     job.computed = hit.tokens;
     job.prefill_end = job.known;
     running_.push_back(&job);
+    if (job.outcome.first_scheduled == kNever) {
+      job.first_admission = {now_, ++first_admissions_, cache_.computed().size(),
+                             std::ssize(cache_.names_given())};
+    }
     Schedule(job, n);
     open_.back().shares.back().is_filler = fills;
     if (job.outcome.first_scheduled == kNever) {
@@ -435,6 +447,7 @@ class Engine {
   std::deque<Job*> waiting_;
   std::deque<Step> open_;
   bool must_settle_ = false;
+  std::int64_t first_admissions_ = 0;
   Nanos now_ = 0;
   Nanos busy_until_ = 0;
   std::int64_t preemptions_ = 0;

@@ -1,0 +1,100 @@
+// The ledger of misses and the record of holders, on random cases.
+#include <gtest/gtest.h>
+
+#include <map>
+#include <numeric>
+
+#include "engine/naive/misses.h"
+#include "engine/observed.h"
+#include "engine/random_case.h"
+
+namespace kvsim::internal {
+namespace {
+
+TEST(MissLedgerTest, AgreesWithTheNaiveModelOnEveryLayoutTierAndFleet) {
+  Misses<Tokens> seen{};
+  ForSeeds(300, [&](Dice& dice) {
+    Case made = RandomVllmCase(dice);
+    made.trace.knows_sharing = true;
+    // With only chunked layers, any prompt "hits" up to a chunk's end, which nobody has computed.
+    const auto is_chunked = [](auto& kind) { return kind.retention == Retention::kChunked; };
+    if (std::ranges::all_of(made.config.cache.paging.kinds, is_chunked)) return;
+    if (dice.Chance(0.25)) {
+      AddRandomSpeculation(made.config, dice);
+    } else {
+      if (dice.Chance(0.3)) AddRandomHostTier(made.config, dice);
+      if (dice.Chance(0.4)) AddRandomFleet(made.config, dice);
+    }
+    SCOPED_TRACE(made);
+    const Observed run = Observe(made.trace, made.config, {.max_intervals = 1});
+    if (!run.error.empty()) return;
+    const naive::Fleet fleet(made.trace, made.config);
+    const naive::MissLedger ledger(made.trace, made.config, fleet);
+    for (const naive::Job& job : fleet.jobs()) {
+      ASSERT_EQ(run.outcomes[job.id].misses, ledger.Of(job)) << "request " << job.id;
+      for (std::size_t i = 0; i < kMissCauses; ++i) seen[i] += run.outcomes[job.id].misses[i];
+    }
+  });
+  EXPECT_GT(std::ranges::min(seen), 0);
+}
+
+// An independent witness of `evicted`: where nothing is ever evicted, no token may be blamed on it.
+TEST(MissLedgerTest, BlamesNoEvictionInAnUnboundedPoolUnderAnyEngine) {
+  ForSeeds(300, [](Dice& dice) {
+    Case made = RandomCase(dice);
+    made.trace.knows_sharing = true;
+    made.config.cache.blocks.reset();
+    made.config.prefill = nullptr;
+    SCOPED_TRACE(made);
+    const Observed run = Observe(made.trace, made.config, {.max_intervals = 1});
+    for (const Outcome& outcome : run.outcomes) ASSERT_EQ(outcome.misses[kEvicted], 0);
+  });
+}
+
+TEST(MissLedgerTest, IsTheSameOnTheFastPathAndAddsUpInEveryInterval) {
+  ForSeeds(200, [](Dice& dice) {
+    Case made = RandomCase(dice);
+    made.trace.knows_sharing = true;
+    SCOPED_TRACE(made);
+    const Observed fast = Observe(made.trace, made.config, {.max_intervals = 16});
+    made.config.fast_path = false;
+    const Observed plain = Observe(made.trace, made.config, {.max_intervals = 16});
+    for (std::size_t id = 0; id < fast.outcomes.size(); ++id) {
+      ASSERT_EQ(fast.outcomes[id].misses, plain.outcomes[id].misses) << "request " << id;
+    }
+    for (const Interval& part : fast.timeline) {
+      ASSERT_EQ(std::reduce(part.misses.begin(), part.misses.end(), part.hit_tokens),
+                part.prompt_tokens);
+    }
+  });
+}
+
+TEST(HoldingsTest, AddUpToTheLedgersReferencesAtEveryStepAndChangeNothing) {
+  ForSeeds(300, [](Dice& dice) {
+    Case made = RandomCase(dice);
+    SCOPED_TRACE(made);
+    const Observed without = Observe(made.trace, made.config, {.max_intervals = 1});
+    if (!without.error.empty()) return;
+    const Replay with = ReplayTrace(made.trace, made.config, {.max_intervals = 1, .holders = true});
+    ASSERT_NO_FATAL_FAILURE(ExpectSameTotals(with, without));
+    ASSERT_EQ(std::ssize(with.holdings->preemptions), with.total.preemptions);
+
+    std::map<int, std::map<Nanos, Bytes>> held;  // by replica: from each time on
+    for (const HoldingChange& change : with.holdings->changes) {
+      auto& levels = held.try_emplace(change.replica).first->second;
+      const Bytes before = levels.empty() ? 0 : levels.rbegin()->second;
+      levels[change.time] = before + change.bytes;
+    }
+    for (const StepRecord& step : without.steps) {
+      if (step.duration == 0) continue;
+      const auto& levels = held[step.replica];
+      const auto after = levels.upper_bound(step.start);
+      ASSERT_EQ(after == levels.begin() ? 0 : std::prev(after)->second,
+                step.ledger[kAllocated] + step.ledger[kShared])
+          << "step " << step.step << " of replica " << step.replica;
+    }
+  });
+}
+
+}  // namespace
+}  // namespace kvsim::internal
