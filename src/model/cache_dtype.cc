@@ -29,9 +29,6 @@ constexpr auto kCacheDtypes = std::to_array<CacheDtype>({
     {"nvfp4_ds_mla", 4, 1, 16, 8},
 });
 
-// The indexer of a latent layer keeps its keys so, whatever the format of the cache.
-constexpr CacheDtype kIndexFp8 = {"fp8", 8, 4, 128};
-
 CacheCost VectorCost(std::int64_t numbers, const CacheDtype& dtype) {
   if (numbers == 0) return {};
   const Bytes payload = CeilDiv(numbers * dtype.bits, 8);
@@ -73,8 +70,8 @@ CacheCost RowCost(const LayerCache& cache, const CacheDtype& dtype, int gpus) {
   return {heads * (k.payload + v.payload + rope_bytes), heads * (k.stored + v.stored + rope_bytes)};
 }
 
-CacheCost IndexKeyCost(const LayerCache& cache) {
-  return VectorCost(cache.index_dim, cache.is_latent() ? kIndexFp8 : CacheDtype{});
+CacheCost IndexKeyCost(const LayerCache& cache, const CacheDtype& latent_format) {
+  return VectorCost(cache.index_dim, cache.is_latent() ? latent_format : CacheDtype{});
 }
 
 CacheCost CostPerGpu(const LayerCache& cache, const CacheDtype& dtype, int gpus) {

@@ -55,10 +55,7 @@ void Resize(LayerCache& cache, const Fields& fields, Fields::Spellings heads,
 // Gemma 4 and others size their sliding and full layers apart.
 LayerCache HeadsOfType(const Fields& text, LayerType type) {
   LayerCache cache = {.kv_heads = KvHeads(text), .head_dim = HeadWidth(text)};
-  // Latent layers that are cached as whole heads pad V to the width of K.
-  cache.v_head_dim = text.IsSet("v_head_dim") && !text.IsSet("kv_lora_rank")
-                         ? text.Int("v_head_dim")
-                         : cache.head_dim;
+  cache.v_head_dim = text.IsSet("v_head_dim") ? text.Int("v_head_dim") : cache.head_dim;
   text.Dismiss({"swa_num_key_value_heads", "swa_head_dim", "swa_v_head_dim", "global_head_dim",
                 "num_global_key_value_heads", "attention_k_eq_v"});
   if (type == LayerType::kSliding) {
@@ -72,6 +69,8 @@ LayerCache HeadsOfType(const Fields& text, LayerType type) {
     const char* heads = text.Flag("attention_k_eq_v") ? "num_global_key_value_heads" : "";
     Resize(cache, text, {heads}, "global_head_dim");
   }
+  // Latent layers that are cached as whole heads pad V to the width of K.
+  if (text.IsSet("kv_lora_rank")) cache.v_head_dim = cache.head_dim;
   return cache;
 }
 

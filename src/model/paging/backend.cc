@@ -193,6 +193,7 @@ void FitCompressed(const Layout& layout, const PagingOptions& options, std::stri
     backend.page_alignment = 576;
     return;
   }
+  if (generation == kAmpere) backend.index_key = {"mxfp4", 4, 1, 32};
   // A block holds whole rows of both formats, and on Blackwell the indexer's strides of 256 bytes.
   const LayerCache row = {.kv_heads = 1, .head_dim = 512};
   backend.block_alignment =

@@ -13,7 +13,8 @@ struct AttentionBackend {
   std::string_view dtype;  // what --kv-cache-dtype becomes
   CacheDtype row;          // the format of a row
   CacheDtype compressed_row;
-  Bytes unused_row_bytes = 0;  // that a latent row takes beyond its numbers and scales
+  CacheDtype index_key = kIndexFp8;  // of a latent layer
+  Bytes unused_row_bytes = 0;        // that a latent row takes beyond its numbers and scales
 
   Tokens block_multiple = 16;
   Tokens largest_window_block = kNever;  // a sliding layer's block must be one of its kernel's

@@ -73,7 +73,7 @@ class SpecMaker {
     if (cache.is_latent()) spec.row.stored += backend_.unused_row_bytes;
     spec.tokens_per_row = cache.tokens_per_row;
     if (!cache.ring) spec.page_alignment = backend_.page_alignment;
-    const CacheCost key = IndexKeyCost(cache);
+    const CacheCost key = IndexKeyCost(cache, backend_.index_key);
     token_bytes_ += spec.row.stored + key.stored;
     if (token_bytes_ > kMaxTokenBytes) {
       Fail("the model takes over %d bytes a token, which is the limit: check its dimensions",

@@ -59,7 +59,7 @@ std::vector<std::string> NotesOn(const Deployment& deployment) {
     notes.emplace_back(
         "left out: the buffers of compressors and convolutions beside SGLang's pools");
   }
-  if (!layout.kv_cache_dtype.empty() &&
+  if (!layout.plan && !layout.kv_cache_dtype.empty() &&
       layout.kv_cache_dtype == deployment.placement.kv_cache_dtype) {
     notes.push_back(absl::StrFormat(
         "the checkpoint asks for a cache in %s, as vLLM reads it; --kv-cache-dtype overrides that",
