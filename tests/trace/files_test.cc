@@ -12,6 +12,7 @@ TEST(OrdinaryFilesTest, EachGivesTheCleanFilesResult) {
            "time_s\tisl\tosl\n1\t1,200\t5\n2.5\t50\t7\n",
            " Time (s) , I S L,\"OSL\",,\n 1 , 1200.0 ,\"5\",,\n2.5,5e1,7,,\n",
            "Requests, May\n\ntime_s,isl,osl\n,,\n1,\"1,200\",5\n\n# a note\n2.5,50,7\n\n",
+           "id,time_s,isl,osl\na,1,1200,5\nb,2.5,50,7\nTotal,3.5,1250,12\n",
            "time_s,isl,osl\n1,1200,5\ntime_s,isl,osl\n2.5,50,7\n",
            "\xef\xbb\xbf# May\n{\"Time_S\": 1, \"ISL\": 1200.0, \"osl\": \"5\"}\r\n\r\n"
            "  {\"osl\": 7, \"isl\": 50, \"time_s\": 2.5}",

@@ -140,7 +140,7 @@ bool Collector::IsWanted(const Record& record) {
   if (record.Has(Field::kVersion) && record[Field::kVersion].ToCount() > kNewestVersion) {
     Fail("a newer kvsim wrote this trace; upgrade to read it");
   }
-  const std::string_view event = record.Text(Field::kEvent);
+  const std::string_view event = Trimmed(record.Text(Field::kEvent));
   if (format().event.empty() ? IsOtherSpan(event) : !EqualsIgnoreCase(event, format().event))
     return false;
   if (options_.model.empty()) return true;

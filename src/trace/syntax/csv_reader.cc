@@ -95,6 +95,10 @@ class CsvReader {
     if (cells.size() < names_.size() || filled > names_.size()) {
       Fail("this row has %d cells, and the header %d", cells.size(), names_.size());
     }
+    if (EqualsIgnoreCase(cells.front(), "total")) {
+      collector_.Warn("a row that opens with \"Total\" is taken for a sum, and left out");
+      return;
+    }
     record_.Clear();
     for (const auto& [cell, column] : wanted_) {
       if (splitter_.separator() == ',' || !SetLocalNumber(*column, cells[cell])) {
