@@ -1,6 +1,7 @@
 #include "report/timeline_charts.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <utility>
 
@@ -151,6 +152,27 @@ TimeChart OffloadChart(const RunResult& run) {
                                    {"Resident", "blocks kept in CPU memory", "cached", "band"})}};
 }
 
+// Any one of SGLang's pools can run out while the others have room. Empty unless there are several.
+std::vector<TimeSeries> SlotPoolLines(const RunResult& run) {
+  constexpr const char* kNames[] = {"Full attention", "Windows", "States"};
+  std::vector<TimeSeries> lines;
+  for (std::size_t i = 0; i < std::size(kNames); ++i) {
+    double slots = 0;
+    for (int rank = 0; rank < run.config.all_ranks(); ++rank) {
+      const SlotPools& pools = run.config.SideOf(rank).sglang.pools;
+      const SlotPool pool = std::array{pools.full, pools.window, pools.state}[i];
+      if (pool.exists()) slots += static_cast<double>(pool.slots.value_or(0));
+    }
+    if (slots == 0) continue;
+    const auto percent = [=](const Usage& usage) { return 100 * usage.pool_slots[i].mean / slots; };
+    lines.push_back(
+        {kNames[i], "", SeriesColor(i), "line", percent(run.replay.total.usage),
+         ColumnOf(run, Merge::kMean, [=](const Interval& part) { return percent(part.usage); })});
+  }
+  if (lines.size() < 2) lines.clear();
+  return lines;
+}
+
 TimeSeries WithObserved(const RunResult& run, const ObservedTrack& track,
                         const ObservedTrack::Side& side, TimeSeries series) {
   // The page turns a ratio into percent by itself.
@@ -187,6 +209,9 @@ std::vector<TimeChart> TimelineCharts(const RunResult& run) {
   std::vector<TimeChart> charts = {LedgerChart(run)};
   if (std::vector<TimeSeries> waste = WasteBands(run); !waste.empty()) {
     charts.push_back({.title = "The waste alone", .unit = "bytes", .series = std::move(waste)});
+  }
+  if (std::vector<TimeSeries> pools = SlotPoolLines(run); !pools.empty()) {
+    charts.push_back({.title = "Usage of each pool", .unit = "%", .series = std::move(pools)});
   }
   if (is.prefix.hit_rate) {
     charts.push_back(

@@ -40,3 +40,13 @@ def test_a_page_stays_under_2_mb(kvsim, root, command):
     trace = root / "traces/chat.jsonl"
     kvsim(command[0], trace, "--model", "llama-3.1-8b", *command[1:], "--html", "page.html")
     assert (kvsim.folder / "page.html").stat().st_size < 2_000_000
+
+
+def test_a_page_charts_each_of_sglangs_pools(kvsim, root):
+    flags = ("--engine", "sglang", "--model", "gpt-oss-20b", "--gpu", "h100")
+    kvsim("run", root / "traces/rag.jsonl", *flags, "--html", "page.html")
+    sections = page_data(kvsim.folder / "page.html")["sections"]
+    charts = next(section for section in sections if "runs" in section)["runs"][0]["charts"]
+    series = next(chart for chart in charts if chart["title"] == "Usage of each pool")["series"]
+    assert [one["name"] for one in series] == ["Full attention", "Windows"]
+    assert all(0 < one["overall"] < 100 for one in series)

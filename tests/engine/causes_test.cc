@@ -3,6 +3,7 @@
 
 #include <map>
 #include <numeric>
+#include <optional>
 
 #include "engine/naive/misses.h"
 #include "engine/observed.h"
@@ -28,7 +29,13 @@ TEST(MissLedgerTest, AgreesWithTheNaiveModelOnEveryLayoutTierAndFleet) {
     SCOPED_TRACE(made);
     const Observed run = Observe(made.trace, made.config, {.max_intervals = 1});
     if (!run.error.empty()) return;
-    const naive::Fleet fleet(made.trace, made.config);
+    std::optional<naive::Fleet> ended;
+    try {
+      ended.emplace(made.trace, made.config);
+    } catch (const naive::Stuck&) {
+      return;  // where vLLM would hang, as NaiveModelTest shows
+    }
+    const naive::Fleet& fleet = *ended;
     const naive::MissLedger ledger(made.trace, made.config, fleet);
     for (const naive::Job& job : fleet.jobs()) {
       ASSERT_EQ(run.outcomes[job.id].misses, ledger.Of(job)) << "request " << job.id;
