@@ -1,6 +1,5 @@
 """Headless Chromium and Firefox, driven alike through WebDriver BiDi, with no network."""
 
-import base64
 import contextlib
 import itertools
 import json
@@ -102,10 +101,6 @@ class Browser:
         emulate({"prefers-color-scheme": "dark"})
         yield
         emulate(None)
-
-    def screenshot(self, path, origin="viewport"):
-        shot = self._call("browsingContext.captureScreenshot", context=self._tab, origin=origin)
-        path.write_bytes(base64.b64decode(shot["data"]))
 
     def _perform(self, *sources):
         self._call("input.performActions", context=self._tab, actions=sources)

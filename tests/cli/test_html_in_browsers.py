@@ -47,7 +47,7 @@ class Reader:
         """Of the last chart: its heading, and each series' value by name."""
         legend = f"{self.frame}.closest('.plot').querySelector('.legend')"
         heading, entries = self.browser.read(f"""[{legend}.firstChild.textContent,
-            all('.entry', {legend}).map((entry) => [...entry.children].map((c) => c.textContent))]""")
+            all('.entry', {legend}).map((row) => [...row.children].map((c) => c.textContent))]""")
         return heading, {name: value for _, name, value, _ in entries}
 
     def time_axes(self):
@@ -96,7 +96,8 @@ def test_a_page_draws_offline_on_a_phone_and_markup_stays_text(reader, root, com
     seen = reader.browser.read("""{
         text: document.querySelector("main").innerText,
         pixels: all(".frame canvas").slice(0, 1).map((canvas) => new Set(new Uint32Array(
-            canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer)).size),
+            canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer,
+        )).size),
         extras: document.images.length + performance.getEntriesByType("resource").length,
         overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
     }""")
@@ -141,9 +142,10 @@ def test_both_halves_of_a_bar_read_out_that_bar(reader):
     reader.open("run", reader.kvsim.trace(*ONE_PREEMPTION), *LLAMA, *TINY_POOL)
     place = reader.chart("Preemptions")
     left, right = reader.browser.read(f"""((canvas) => {{
-        const row = canvas.getContext("2d").getImageData(0, canvas.height / 2, canvas.width, 1).data;
-        const isRed = Array.from({{ length: canvas.width }}, (_, x) => row[4 * x] - row[4 * x + 2] > 150);
-        return [isRed.indexOf(true) + 2, isRed.lastIndexOf(true) - 1].map((x) => x / canvas.width);
+        const {{ width, height }} = canvas;
+        const row = canvas.getContext("2d").getImageData(0, height / 2, width, 1).data;
+        const isRed = Array.from({{ length: width }}, (_, x) => row[4 * x] - row[4 * x + 2] > 150);
+        return [isRed.indexOf(true) + 2, isRed.lastIndexOf(true) - 1].map((x) => x / width);
     }})({reader.frame}.querySelector("canvas"))""")
     for share, count in [(left, "1"), (right, "1"), (right + 0.01, "0")]:
         reader.browser.point(place(share))
