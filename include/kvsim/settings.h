@@ -26,7 +26,7 @@ inline constexpr Commands kForTraceGenerate = 1U << 5;
 
 // A number or a truth value that the setting of a typed key can hold without narrowing.
 template <typename Number, typename Key>
-concept NumberFor = std::is_arithmetic_v<Number> && requires(Number n) { typename Key::Type{n}; };
+concept NumberFor = std::is_arithmetic_v<Number> && requires(Number n) { (typename Key::Type{n}); };
 
 // Values by flag name, such as "block-size". A setting holds the value that the user gave, else
 // one supplied by SetDefault, else the table's default, else none.
