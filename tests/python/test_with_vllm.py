@@ -97,9 +97,8 @@ def test_the_manuals_command(with_vllm, folder, capfd):
     manual.copy_checkout(folder)
     (line,) = [line for line in manual.prompted("docs/python.md") if "--with-vllm" in line]
 
-    manual.run(
-        f'"$KVSIM_VLLM/bin/python" -m {line.partition("#")[0]} --engine-version {installed_release()}'
-    )
+    words = f"{line.partition('#')[0]} --engine-version {installed_release()}"
+    manual.run(f'"$KVSIM_VLLM/bin/python" -m {words}')
 
     assert "vLLM departs from kvsim at step" in capfd.readouterr().out
 
