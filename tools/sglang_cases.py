@@ -11,7 +11,7 @@ import random
 from pathlib import Path
 from typing import Any
 
-MODELS = Path(__file__).resolve().parents[1] / "tests/recordings/sglang/models"
+MODELS = Path(__file__).resolve().parents[1] / "src/python/kvsim/sglang/models"
 
 
 def cut(spans: list[int], length: int) -> list[int]:
@@ -28,8 +28,7 @@ def make_trace(rng: random.Random, longest: int, outputs: list[int]) -> list[dic
     time, gap = 0, rng.choice([0, 20, 100, 400])
     for index in range(rng.randint(25, 60)):
         time += rng.choice([0, rng.randint(0, 2 * gap)])
-        row: dict[str, Any] = {"request_id": index, "timestamp": time}
-        row["priority"] = rng.choice([0, 0, 5, 20, 40])
+        row: dict[str, Any] = {"timestamp": time, "priority": rng.choice([0, 0, 5, 20, 40])}
         spans, fresh = [], rng.randint(1, longest // rng.choice([2, 4, 16]))
         if rows and rng.random() < 0.75:
             earlier = rng.randrange(index)
@@ -38,7 +37,7 @@ def make_trace(rng: random.Random, longest: int, outputs: list[int]) -> list[dic
             spans = cut(before["spans"], shared.get(kind, rng.randint(1, before["input_length"])))
             fresh *= kind != "repeat"
             if kind == "turn" and rng.random() < 0.7:
-                row |= {"wait_for": [earlier], "delay": rng.randint(0, 300)}
+                row["timestamp"] += rng.randint(0, 2000)  # so that the turn before may have ended
         prompt = (spans[-1] if spans else 0) + fresh
         if prompt > longest and rng.random() < 0.85:
             spans, prompt = [], fresh + 1
