@@ -54,6 +54,8 @@ struct CheckQuery {
   std::function<void(const std::string& path)> on_input;
   // If set, a scenario also fails when this says where the real vLLM departs from its exact run.
   std::function<std::optional<std::string>(const Job&)> find_vllm_departure;
+  // The same, for the real SGLang.
+  std::function<std::optional<std::string>(const Job&)> find_sglang_departure;
 };
 
 // The first event in a run that bears on a failure.
@@ -91,7 +93,9 @@ struct ShrunkTrace {
 
 // One thing that a scenario asks for, and whether it held.
 struct Judgement {
-  enum class Kind : std::uint8_t { kRequire, kBaseline, kVllm };
+  enum class Kind : std::uint8_t { kRequire, kBaseline, kVllm, kSglang };
+
+  bool is_of_real_engine() const { return kind == Kind::kVllm || kind == Kind::kSglang; }
 
   Kind kind = Kind::kRequire;
   bool passed = true;
@@ -102,7 +106,7 @@ struct Judgement {
 
   // The rest explains a failure.
   int repeat = 0;         // the first run that fails
-  std::string departure;  // of kVllm
+  std::string departure;  // of a real engine
   std::string hint;
   std::optional<FailureEvent> event;
   std::string command;  // for a shell; it repeats that run

@@ -217,6 +217,16 @@ struct OffloadSummary {
   double prefill_saved_ms = 0;
 };
 
+// One of SGLang's pools. A slot holds a token, or one request's states.
+struct SlotPoolSummary {
+  std::optional<std::int64_t> slots;
+  Bytes slot_bytes = 0;
+  std::int64_t host_slots = 0;
+  Level allocated_slots;
+  std::int64_t shortages = 0;
+  std::int64_t evicted_slots = 0;
+};
+
 // The metrics of one replica, or of all of them.
 struct EngineMetrics : RequestMetrics {
   PoolSummary pool;
@@ -237,6 +247,8 @@ struct EngineMetrics : RequestMetrics {
   Level queue;
   Level block_table_entries;
   OffloadSummary offload;
+  std::optional<std::map<std::string, SlotPoolSummary>> pools;
+  std::optional<std::string> binding_pool;
 };
 
 struct FleetSummary {

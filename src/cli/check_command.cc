@@ -12,6 +12,7 @@ constexpr Option kCheckOptions[] = {
     {"with-vllm", "",
      "Also run each scenario on the installed vLLM, and fail where it departs from kvsim. Needs "
      "the Python package's kvsim."},
+    {"with-sglang", "", "The same, on the installed SGLang."},
     kJobsOption,
     kRayOption,
     kVerboseOption,
@@ -25,6 +26,9 @@ int CheckScenarios(Invocation& call) {
                    .on_input = [&](const std::string& path) { call.outputs.Protect(path); }};
   if (call.Has("with-vllm")) {
     query.find_vllm_departure = FromEmbedder(call.embedder.find_vllm_departure, "with-vllm");
+  }
+  if (call.Has("with-sglang")) {
+    query.find_sglang_departure = FromEmbedder(call.embedder.find_sglang_departure, "with-sglang");
   }
   ProgressBar progress;
   const CheckResult result = Check(call.operands, query, BatchOptionsOf(call, progress));

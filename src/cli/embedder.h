@@ -20,8 +20,9 @@ struct Embedder {
   std::function<void()> poll = [] {};
   // For --ray, given the cluster's address.
   std::function<Executor(const std::string&)> connect_to_ray;
-  // For --with-vllm: where the real vLLM first departs from kvsim, if it does.
+  // For --with-vllm and --with-sglang: where the real engine first departs from kvsim, if it does.
   std::function<std::optional<std::string>(const Job&)> find_vllm_departure;
+  std::function<std::optional<std::string>(const Job&)> find_sglang_departure;
   // For size --with-vllm: a VllmPlanner.
   std::function<std::string(const std::string&)> plan_with_vllm;
   // It keeps each reply, and may ask for any view of it later.

@@ -23,10 +23,10 @@ using Words = std::vector<std::string>;
 // (summary, error) for each job, as JobResult has them.
 using RunOnRay = std::function<std::vector<std::pair<std::string, std::string>>(
     const std::string& address, std::vector<Job>)>;
-using FindDeparture = std::function<std::optional<std::string>(Job)>;
+using FindDeparture = std::function<std::optional<std::string>(const std::string& engine, Job)>;
 
 Embedder MakeEmbedder(const Policies& policies, const RunOnRay& run_on_ray,
-                      const FindDeparture& find_vllm_departure, const VllmPlanner& plan_with_vllm) {
+                      const FindDeparture& find_departure, const VllmPlanner& plan_with_vllm) {
   const auto connect = [=](const std::string& address) -> Executor {
     return [=](const std::vector<Job>& jobs) {
       std::vector<JobResult> results;
@@ -36,15 +36,16 @@ Embedder MakeEmbedder(const Policies& policies, const RunOnRay& run_on_ray,
       return results;
     };
   };
-  const auto find = [=](const Job& job) {
-    return FromPython([&] { return find_vllm_departure(job); });
+  const auto find_in = [&](const std::string& engine) {
+    return [=](const Job& job) { return FromPython([&] { return find_departure(engine, job); }); };
   };
   const auto plan = [=](const std::string& request) {
     return FromPython([&] { return plan_with_vllm(request); });
   };
   return {.policies = policies,
           .connect_to_ray = connect,
-          .find_vllm_departure = find,
+          .find_vllm_departure = find_in("vllm"),
+          .find_sglang_departure = find_in("sglang"),
           .plan_with_vllm = plan};
 }
 

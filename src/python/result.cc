@@ -141,6 +141,16 @@ std::vector<ChainId> SharedTokens(const Answer& answer, std::size_t index) {
   return tokens;
 }
 
+// A request's true output length, and the cap that its client sends.
+nb::tuple OutputAndCap(const Answer& answer, std::size_t index) {
+  const RunResult& run = RunOf(answer);
+  const Request& request = run.trace->requests.at(index);
+  std::optional<Tokens> cap = run.config.clients.max_tokens;
+  if (run.config.clients.exact_max_tokens) cap = request.output;
+  if (request.max_tokens > 0) cap = request.max_tokens;
+  return nb::make_tuple(request.output, cap);
+}
+
 }  // namespace
 
 void BindResults(nb::module_& module) {
@@ -155,6 +165,9 @@ void BindResults(nb::module_& module) {
            [](const Answer& answer) { return ToArrays(TimelineTable(WithPeaks(answer))); })
       .def("groups", Groups)
       .def("outside_engine_ns", OutsideEngine)
+      .def("window_reach",
+           [](const Answer& answer) { return RunOf(answer).config.sglang.pools.window_reach; })
+      .def("output_and_cap", OutputAndCap)
       .def("shared_tokens", SharedTokens);
 }
 

@@ -48,7 +48,7 @@ std::string CheckEventText(const FailureEvent& event) {
 }
 
 std::string CheckExpectation(const Judgement& check) {
-  if (check.kind == Judgement::Kind::kVllm) return check.departure;
+  if (check.is_of_real_engine()) return check.departure;
   return absl::StrFormat(
       "expected %s, got %s%s", check.expected, PreciseText(check.actual),
       check.repeat > 0 ? absl::StrFormat(" in jittered repeat %d", check.repeat) : "");

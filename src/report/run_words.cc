@@ -96,6 +96,18 @@ std::string LoadFinding(const RunSummary& is) {
       FormatCount(std::llround(is.throughput.output_tokens_per_s.value_or(0))));
 }
 
+std::string PoolsFinding(const RunSummary& is) {
+  std::string text = is.binding_pool ? "the " + *is.binding_pool + " pool binds" : "none ran out";
+  for (const char* lead = "; allocated at the peak:"; const auto& [name, pool] : *is.pools) {
+    absl::StrAppendFormat(&text, "%s %s %s", lead, name,
+                          pool.slots ? ShareText(static_cast<double>(pool.allocated_slots.peak) /
+                                                 static_cast<double>(*pool.slots))
+                                     : FormatCount(pool.allocated_slots.peak, "slot"));
+    lead = ",";
+  }
+  return text;
+}
+
 std::string OffloadFinding(const OffloadSummary& offload) {
   return absl::StrFormat(
       "%s hit; %s of %s held at the peak; %s stored and %s loaded; loading took %s and saved %s of "
@@ -190,6 +202,7 @@ Facts RunFindings(const RunResult& run) {
     facts.push_back({"Preempted", PreemptionFinding(run, *is.first_preemption)});
   }
   if (is.holders) AddHolderFindings(run, *is.holders, facts);
+  if (is.pools && is.pools->size() > 1) facts.push_back({"Pools", PoolsFinding(is)});
   facts.push_back({"Load", LoadFinding(is)});
   if (is.offload.capacity_bytes > 0) facts.push_back({"CPU offload", OffloadFinding(is.offload)});
   if (is.transfers) AddDisaggregationFindings(run, *is.transfers, facts);

@@ -72,7 +72,6 @@ def assert_equals_recording(case, tmp_path):
     for name in tables:
         assert_same_rows(tmp_path / f"{name}.csv", case / f"{name}.csv.gz")
     recorded = json.loads((case / "summary.json").read_text())
-    if recorded.pop("sglang", None):
-        recorded["settings"] = {"max-num-seqs": recorded.pop("max_running_requests")}
+    recorded = {k: v for k, v in recorded.items() if k not in ("sglang", "max_running_requests")}
     assert_holds(summary, recorded)
     assert_holds(run(case), recorded, "summary without tables")

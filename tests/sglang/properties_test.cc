@@ -86,6 +86,14 @@ Case RandomSglangCase(Dice& dice) {
 TEST(SglangPropertyTest, EveryRunEndsWithItsLedgerWholeAndTheFastPathChangesNothing) {
   ForSeeds(2000, [](Dice& dice) {
     Case made = RandomSglangCase(dice);
+    const EngineConfig& config = made.config;
+    SCOPED_TRACE(testing::Message()
+                 << "page " << config.sglang.pools.page_size << ", caching "
+                 << config.cache.prefix_caching << ", overlap " << config.scheduler.async_scheduling
+                 << ", states " << config.sglang.pools.state.exists() << ", HiCache "
+                 << config.sglang.hicache.has_value() << ", drafts "
+                 << config.cache.speculation.drafts << ", disaggregated "
+                 << (config.prefill != nullptr) << ", " << config.scheduler.admission);
     const Observed fast = Observe(made.trace, made.config, {.max_intervals = 4});
     ASSERT_EQ(fast.error, "");
     for (const StepRecord& step : fast.steps) {

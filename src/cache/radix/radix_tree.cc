@@ -385,7 +385,8 @@ std::int64_t RadixTree::RankOf(const RadixNode* node) {
                                          .first_end = node->end,
                                          .last_end = node->end,
                                          .uses = node->hits,
-                                         .created = node->created})
+                                         .created = node->created,
+                                         .is_copy = node->author_is_refused})
                                 .value;
   highest_rank_ = std::max(highest_rank_, rank);
   return rank;

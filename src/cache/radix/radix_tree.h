@@ -80,6 +80,14 @@ class RadixTree {
   // The nodes above `node` that have a state on either side, from the root down.
   std::vector<RadixNode*> StatesAbove(const RadixNode* node) const;
 
+  // In no order.
+  template <typename Visit>
+  void ForEachNode(Visit visit) const {
+    for (const auto& [key, strand] : strands_) {
+      for (const RadixNode* node : strand->nodes) visit(*node);
+    }
+  }
+
   // --- Slots. The caller has taken those that it places; those that are dropped become free.
 
   void PlaceOnGpu(RadixNode* node, PoolKind pool);

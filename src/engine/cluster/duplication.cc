@@ -1,6 +1,7 @@
 #include "engine/cluster/duplication.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <tuple>
 #include <vector>
 
@@ -45,6 +46,32 @@ Blocks DuplicatedBlocks(std::span<const Pool* const> pools) {
     total += CountDistinct(std::span(ranges).subspan(first));
   }
   return total - CountDistinct(ranges);
+}
+
+Bytes DuplicatedBytes(std::span<const RadixTree* const> trees, const SlotPools& pools,
+                      const Trace& trace, bool reuse_outputs) {
+  ByPool<std::vector<HashRange>> ranges;
+  ByPool<std::int64_t> total = {};
+  Path path;
+  const auto add = [&](const RadixNode& node) {
+    if (!node.on_gpu() || node.author_is_refused) return;
+    path.Assign(trace, node.author, reuse_outputs);
+    for (const PoolKind pool : kPoolKinds) {
+      if (!node.parts[pool].on_gpu) continue;
+      TokenCount begin = node.end - node.SlotsIn(pool);
+      for (const Path::Leg& leg : path.legs()) {
+        const TokenCount end = std::min(leg.end, node.end);
+        if (end <= begin) continue;
+        ranges[pool].push_back({leg.chain, 0, {begin.value(), end.value()}});
+        total[pool] += end - begin;
+        begin = end;
+      }
+    }
+  };
+  for (const RadixTree* tree : trees) tree->ForEachNode(add);
+  const auto copies = [&](PoolKind pool) { return total[pool] - CountDistinct(ranges[pool]); };
+  return copies(kFullPool) * pools.full.slot_bytes + copies(kWindowPool) * pools.window.slot_bytes +
+         copies(kStatePool) * pools.state.slot_bytes;
 }
 
 }  // namespace kvsim::internal

@@ -159,13 +159,18 @@ class Fleet final : public RankListener {
 
   // Over the replicas that requests come to first.
   void MeasureDuplication(SimTime now) {
+    const EngineConfig& side = sets_.front().config();
     std::vector<const Pool*> pools;
-    for (int rank = 0; rank < sets_.front().config().ranks(); ++rank) {
+    std::vector<const RadixTree*> trees;
+    for (int rank = 0; rank < side.ranks(); ++rank) {
       CatchUp(group_of_[rank], now);
       if (const Pool* pool = ranks_[rank].planner().pool()) pools.push_back(pool);
+      if (const RadixTree* tree = ranks_[rank].planner().tree()) trees.push_back(tree);
     }
-    replay_.duplicated_bytes =
-        DuplicatedBlocks(pools) * sets_.front().config().cache.paging.block_bytes;
+    replay_.duplicated_bytes = trees.empty()
+                                   ? DuplicatedBlocks(pools) * side.cache.paging.block_bytes
+                                   : DuplicatedBytes(trees, side.sglang.pools, run_.trace,
+                                                     run_.config.clients.reuse_outputs);
   }
 
   Replay Finish() {

@@ -19,6 +19,8 @@
 
 namespace kvsim::internal {
 
+class RadixTree;
+
 class Pool;
 
 // The seam for an engine's scheduler: one rank's queues and cache, and the rules by which it fills
@@ -61,6 +63,7 @@ class Planner : public EngineView {
   virtual const PrefixHistory& history() const = 0;
   // Null if its cache has no such pool.
   virtual const Pool* pool() const { return nullptr; }
+  virtual const RadixTree* tree() const { return nullptr; }
 
   // --- Skipping steps in which every running request is steady
 

@@ -79,10 +79,10 @@ class Session:
 
     def embedder(self) -> _core.Embedder:
         return _core.Embedder(
-            self.policies(), self._run_on_ray, self._find_vllm_departure, self._plan_with_vllm
+            self.policies(), self._run_on_ray, self._find_departure, self._plan_with_vllm
         )
 
-    # These import late: Ray and vLLM are optional, and slow to load.
+    # These import late: Ray and the engines are optional, and slow to load.
 
     def _run_on_ray(self, address: str, jobs: Sequence[_core.Job]) -> list[tuple[str, str]]:
         from kvsim import cluster
@@ -94,7 +94,8 @@ class Session:
 
         return planner.plan(request)
 
-    def _find_vllm_departure(self, job: _core.Job) -> str | None:
-        from kvsim.vllm import departure
+    def _find_departure(self, engine: str, job: _core.Job) -> str | None:
+        from kvsim.sglang import departure as in_sglang
+        from kvsim.vllm import departure as in_vllm
 
-        return departure.find(job.run(self.policies()))
+        return (in_vllm if engine == "vllm" else in_sglang).find(job.run(self.policies()))

@@ -34,7 +34,8 @@ struct PolicyRows {
   TextSetting scheduling_policy{
       {.name = "scheduling-policy",
        .fallback = "fcfs",
-       .help = "The order of the waiting queue: fcfs, priority, lpm, lof or dfs-weight.",
+       .help = "The order of the waiting queue: fcfs, priority, lpm, lof or dfs-weight; for SGLang "
+               "also hrrn or shortest-prefill-first.",
        .placeholder = "NAME"}};
   TextSetting victim{
       {.name = "victim",
@@ -50,7 +51,7 @@ struct PolicyRows {
       {.name = "cache-style",
        .fallback = "planned",
        .help = "When blocks enter the prefix cache: once planned (vLLM), once computed "
-               "(TensorRT-LLM), or as in SGLang's radix tree.",
+               "(TensorRT-LLM), or as in SGLang's radix tree, which brings its scheduler.",
        .words = "planned|computed|radix"}};
   TextSetting eviction{{.name = "eviction",
                         .fallback = "lru",

@@ -119,12 +119,13 @@ std::vector<Judgement> Checker::ChecksOf(const Scenario& scenario, std::span<con
       failed != checks.end()) {
     failed->hint = ReleaseHint(scenario, baseline);
   }
-  if (query_.find_vllm_departure) {
-    const std::optional<std::string> departure = query_.find_vllm_departure(scenario.job);
-    checks.push_back({.kind = Judgement::Kind::kVllm,
-                      .passed = !departure,
-                      .departure = departure.value_or("")});
-  }
+  const auto compare_with = [&](Judgement::Kind engine, const auto& find_departure) {
+    if (!find_departure) return;
+    const std::optional<std::string> departure = find_departure(scenario.job);
+    checks.push_back({.kind = engine, .passed = !departure, .departure = departure.value_or("")});
+  };
+  compare_with(Judgement::Kind::kVllm, query_.find_vllm_departure);
+  compare_with(Judgement::Kind::kSglang, query_.find_sglang_departure);
   return checks;
 }
 
@@ -149,7 +150,7 @@ ScenarioResult Checker::Judge(const Scenario& scenario, std::span<const Attempt>
     Judgement& check = judged.checks[i];
     if (check.passed) continue;
     judged.status = ScenarioResult::Verdict::kFailed;
-    if (check.kind == Judgement::Kind::kVllm) continue;
+    if (check.is_of_real_engine()) continue;
     const Condition drift{.metric = check.metric, .bound = check.actual};
     Diagnose(scenario, i < scenario.require.size() ? scenario.require[i] : drift, check);
   }

@@ -14,7 +14,7 @@ namespace {
 
 // By ScenarioResult::Verdict, and by Judgement::Kind.
 constexpr std::array kVerdictNames = {"passed", "failed", "error"};
-constexpr std::array kJudgementNames = {"require", "baseline", "vllm"};
+constexpr std::array kJudgementNames = {"require", "baseline", "vllm", "sglang"};
 
 Json EventJson(const FailureEvent& event) {
   Json requests = Json::array();
@@ -41,7 +41,7 @@ Json EventJson(const FailureEvent& event) {
 
 Json JudgementJson(const Judgement& check) {
   Json json = {{"kind", kJudgementNames[static_cast<int>(check.kind)]}, {"passed", check.passed}};
-  if (check.kind == Judgement::Kind::kVllm) {
+  if (check.is_of_real_engine()) {
     json["departure"] = check.departure;
     return json;
   }

@@ -167,6 +167,15 @@ void Fields(auto& field, RecordOf<OffloadSummary> auto& offload) {
   field("prefill_saved_ms", offload.prefill_saved_ms);
 }
 
+void Fields(auto& field, RecordOf<SlotPoolSummary> auto& pool) {
+  field("slots", pool.slots);
+  field("slot_bytes", pool.slot_bytes);
+  field("host_slots", pool.host_slots);
+  field("allocated_slots", pool.allocated_slots);
+  field("shortages", pool.shortages);
+  field("evicted_slots", pool.evicted_slots);
+}
+
 // Of RequestMetrics, or of what extends it.
 void RequestFields(auto& field, auto& metrics) {
   field("requests.total", metrics.requests.total);
@@ -224,6 +233,8 @@ void EngineFields(auto& field, auto& metrics) {
   field("queue", metrics.queue);
   field("block_table_entries", metrics.block_table_entries);
   field("offload", metrics.offload);
+  field("pools", metrics.pools);
+  field("binding_pool", metrics.binding_pool);
 }
 
 void Fields(auto& field, RecordOf<GroupMetrics> auto& metrics) {

@@ -1,7 +1,10 @@
 #include "study/run/configure_sglang.h"
 
+#include <initializer_list>
 #include <optional>
+#include <string_view>
 
+#include "absl/strings/str_format.h"
 #include "cache/radix/hicache.h"
 #include "settings/rows.h"
 
@@ -47,6 +50,37 @@ void ConfigureSglang(const Settings& settings, EngineConfig& config) {
   }
   sglang.hicache = HiCacheConfigOf(settings);
   config.host.bytes = sglang.hicache ? HostBytes(sglang.pools, *sglang.hicache).value() : 0;
+}
+
+std::vector<std::string> SchedulerWarnings(const Settings& settings) {
+  std::vector<std::string> warnings;
+  const auto ignore = [&](std::initializer_list<std::string_view> names, std::string_view why) {
+    for (const std::string_view name : names) {
+      if (settings.IsGiven(name))
+        warnings.push_back(absl::StrFormat("--%s is ignored: %s", name, why));
+    }
+  };
+  if (!settings.Is(kSetting.cache_style, "radix")) {
+    ignore({kSetting.max_prefill_tokens.name, kSetting.prefill_max_requests.name,
+            kSetting.prefill_decode_interval.name, kSetting.max_queued_requests.name,
+            kSetting.enable_priority_scheduling.name, kSetting.enable_hierarchical_cache.name,
+            kSetting.hicache_ratio.name, kSetting.hicache_size.name,
+            kSetting.hicache_write_policy.name, kSetting.mamba_track_interval.name,
+            kSetting.hybrid_cache_checkpoints_level.name, kSetting.swa_full_tokens_ratio.name,
+            kSetting.mamba_full_memory_ratio.name, kSetting.mamba_radix_cache_strategy.name},
+           "only --engine sglang has it");
+    return warnings;
+  }
+  ignore(
+      {kSetting.long_prefill_token_threshold.name, kSetting.async_scheduling_depth.name,
+       kSetting.cache_aware_admission_window.name, kSetting.prefix_cache_retention_interval.name},
+      "SGLang's scheduler has no such rule");
+  if (!HiCacheConfigOf(settings)) {
+    ignore({kSetting.hicache_ratio.name, kSetting.hicache_size.name,
+            kSetting.hicache_write_policy.name},
+           "add --enable-hierarchical-cache");
+  }
+  return warnings;
 }
 
 }  // namespace kvsim::internal

@@ -13,6 +13,7 @@
 #include "study/holders/groups.h"
 #include "study/metric/summary_json.h"
 #include "study/observed/observed.h"
+#include "study/run/configure_sglang.h"
 #include "study/run/miss_cure.h"
 #include "study/run/remarks.h"
 #include "study/run/sides.h"
@@ -92,7 +93,11 @@ RunSummary Summarize(const RunResult& run, const Sides& sides, const RunStats& s
   summary.clock = DescribeStepTime(deployment, settings);
   summary.alerts = AlertsOf(run, stats);
   summary.warnings = Joined(summary.alerts, settings.warnings(), trace.warnings, sides.warnings,
-                            FleetWarnings(run));
+                            FleetWarnings(run), SchedulerWarnings(settings));
+  if (settings.Find(kSetting.holders).value_or(false) && !CanFollowHolders(run.config)) {
+    summary.warnings.emplace_back(
+        "--holders is ignored: it cannot follow SGLang's pools of windows and states");
+  }
   summary.assumptions = Joined(trace.assumptions, summary.model.notes, sides.assumptions,
                                PolicyAssumptions(run, deployment.admission));
   AddMetrics(run, stats, summary);

@@ -9,6 +9,7 @@
 
 #include "study/holders/groups.h"
 #include "study/holders/largest_holders.h"
+#include "study/run/slot_pool_summary.h"
 #include "trace/reuse.h"
 
 namespace kvsim::internal {
@@ -95,11 +96,13 @@ struct Capacity {
       if (!side.cache.blocks) usable.reset();
       if (usable) *usable += (*side.cache.blocks - 1) * side.cache.paging.block_bytes;
       on_host += side.host.bytes;
+      slot_pools.AddRank(side);
     }
   }
 
   std::optional<Bytes> usable = 0;  // absent if one is unbounded
   Bytes on_host = 0;
+  SlotPoolTotals slot_pools;
 };
 
 void AddLedger(const Activity& activity, const Capacity& capacity, EngineMetrics& metrics) {
@@ -133,6 +136,7 @@ void AddEngineMetrics(const RunResult& run, const Activity& activity, const Requ
                       bool has_slo, const Capacity& capacity, EngineMetrics& metrics) {
   AddRequestMetrics(run, stats, has_slo, metrics);
   AddLedger(activity, capacity, metrics);
+  capacity.slot_pools.Describe(activity, metrics);
   metrics.steps = activity.steps;
   metrics.simulated_ns = activity.end;
   metrics.computed_tokens = activity.computed_tokens;
@@ -227,6 +231,11 @@ void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary
                      {run.config, rank, 1}, replica);
   }
   if (!run.config.prefill) return;
+  const int first = run.config.prefill->ranks();
+  AddEngineMetrics(run, run.replay.sides[0], stats.total, stats.has_slo, {run.config, 0, first},
+                   *summary.prefill);
+  AddEngineMetrics(run, run.replay.sides[1], stats.total, stats.has_slo,
+                   {run.config, first, run.config.ranks()}, *summary.decode);
   const TransferTraffic& traffic = run.replay.total.transfers;
   summary.transfers = {traffic.transfers, traffic.bytes,
                        Ratio(Milliseconds(traffic.time), traffic.transfers)};

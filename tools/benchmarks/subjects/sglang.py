@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks.harness import Bench, kvsim
 from benchmarks.table import Row, ratio
 
-LIMITS = {"llama-3.1-8b": 1.5, "gpt-oss-20b": 4, "qwen3-next-80b-a3b": 4}
+LIMITS = {"llama-3.1-8b": 1.5, "gpt-oss-20b": 4, "qwen3.5-27b": 4}
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -49,10 +49,14 @@ void SglangDecodePlanner::PollTransfers() {
 
 // [process_decode_queue, get_next_disagg_decode_batch_to_run]
 void SglangDecodePlanner::Schedule(StepPlan& plan) {
-  ResumeRetracted();
-  if (retracted_.empty()) Preallocate(plan);
-  JoinBatch(plan);
-  if (!batch_.empty()) UpdateRunningBatch(plan);
+  std::int64_t epoch = 0;
+  do {  // a request may end here, with no step, and leave its room to the next
+    epoch = requests_.epoch();
+    ResumeRetracted();
+    if (retracted_.empty()) Preallocate(plan);
+    JoinBatch(plan);
+    if (!batch_.empty()) UpdateRunningBatch(plan);
+  } while (running() == 0 && epoch != requests_.epoch());
 }
 
 // [move_resumed]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 namespace kvsim::internal {
 
@@ -34,6 +35,11 @@ void PoolReader::Read(Lengths lengths, Gauges& gauges) const {
     }
   }
   Fill(sums, gauges);
+  // Between its steps a request keeps only what its next token reads: one less than a window.
+  for (const auto& [payload, surplus] :
+       {std::pair(kLogical, kOutOfWindow), std::pair(kPhysicalPayload, kPhysicalOutOfWindow)}) {
+    if (gauges[surplus] < 0) gauges[payload] += std::exchange(gauges[surplus], 0);
+  }
   gauges[kHostBytes] = cache_.hicache() != nullptr ? cache_.hicache()->resident_bytes().value() : 0;
 }
 

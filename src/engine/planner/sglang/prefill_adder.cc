@@ -70,6 +70,7 @@ bool PrefillAdder::AddChunked(SglangRequest& request, std::optional<TokenCount> 
 PrefillAdder::Result PrefillAdder::AddOne(SglangRequest& request) {
   const RadixMatch match = cache_.Match(request.path, request.num_tokens - 1);
   request.last_hit = match.gpu_tokens();
+  request.seen_tokens = request.num_tokens;
   cache_.CopyState(match, request.holding);
   Result result = Result::kStepFull;
   if (std::ssize(chunks_) < config_.sglang.prefill_max_requests.value_or(kNever)) {

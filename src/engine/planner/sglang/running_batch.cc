@@ -35,6 +35,8 @@ bool RunningBatch::Remove(SglangRequest& request) {
   return true;
 }
 
+void RunningBatch::Sort() { std::ranges::sort(batch_, {}, &SglangRequest::row); }
+
 bool RunningBatch::BeginRound() {
   visited_.clear();
   while (ActiveRequest* due = decoders_.PopDue()) {

@@ -40,6 +40,8 @@ class RunningBatch {
   void Add(SglangRequest& request);
   // Also stops fast-forwarding it. Returns whether it was in the batch.
   bool Remove(SglangRequest& request);
+  // Their rows have changed.
+  void Sort();
 
   // Begins a round. Takes out the requests that the open step brings to their caps, and returns
   // whether there were any [_reqs_finishing_inflight].

@@ -94,6 +94,7 @@ SglangRequest& SglangPlanner::RequestOf(RequestId id) {
     request.urgency = UrgencyOf(id);
     request.has_priority = priority_.has_value();
     request.last_hit = request.chunks = 0;
+    request.seen_tokens = 0;
     request.was_short = false;
   });
 }
@@ -159,6 +160,8 @@ void SglangPlanner::Schedule(StepPlan& plan) {
     prefill_deferrals_ = config().sglang.prefill_decode_interval;
   } else if (!batch_.empty()) {
     UpdateRunningBatch(plan);
+    // Its last request was aborted, and no step in flight will lead to another plan.
+    if (running() == 0 && plans_.size() == 1) GetNewBatchPrefill(plan);
   }
   copier_.StartForStep(plan);
 }
@@ -268,7 +271,7 @@ bool SglangPlanner::PreemptToSchedule(const SglangRequest& request, StepPlan& pl
     return std::pair(running->urgency, running->joined);
   });
   PrefillBudget& budget = adder_.budget();
-  const TokenCount needed = request.num_tokens - request.last_hit + request.counted_output();
+  const TokenCount needed = request.seen_tokens - request.last_hit + request.counted_output();
   double lacking = static_cast<double>(needed) - budget.remaining();
   std::size_t count = 0;
   while (count < victims.size() && (count == 0 || lacking > 0)) {
@@ -300,7 +303,7 @@ void SglangPlanner::LaunchPrefill(StepPlan& plan) {
   TokenCount tokens = was_mixed_ ? batch_.size() : 0;
   chunked_ = nullptr;
   for (const PrefillAdder::Chunk& chunk : adder_.chunks()) {
-    chunk.request->row = row++;
+    chunk.request->row = chunk.request->earlier_row = row++;
     tokens += chunk.end - chunk.begin;
     if (chunk.rest() > 0) {
       chunked_ = chunk.request;
@@ -335,35 +338,42 @@ void SglangPlanner::UpdateRunningBatch(StepPlan& plan) {
   batch_.PrepareForDecode(plan);
 }
 
-// [retract_decode]
+// The survivors stay in the order of retraction [retract_decode].
 void SglangPlanner::RetractDecode(StepPlan& plan) {
-  while (true) {
-    SglangRequest& victim = NextVictim();
+  std::vector<SglangRequest*> survivors = RetractionOrder();
+  do {
+    SglangRequest& victim = *survivors.back();
+    survivors.pop_back();
     NoteShortage(victim,
                  cache_.slots(kFullPool).free == cache_.free_tokens() ? kFullPool : kWindowPool);
-    if (batch_.size() == 1) {
+    if (survivors.empty()) {
       Dismiss(victim, Status::kTruncated, Reason::kPool);
       break;
     }
-    Retract(victim, batch_.requests()[batch_.requests()[0] == &victim ? 1 : 0]->id, plan);
+    Retract(victim, survivors.front()->id, plan);
     preempted_.push_back(&victim);
-    if (batch_.CheckDecodeMemory()) break;
-  }
+  } while (!batch_.CheckDecodeMemory());
+
   TokenCount expected;
   TokenCount caps = 1;
-  for (const SglangRequest* survivor : batch_.requests()) {
+  for (SglangRequest* survivor : survivors) {
     expected += survivor->generated() + NewTokenRatio::kRetractionSlack;
     caps += survivor->max_new_tokens;
+    survivor->earlier_row = std::exchange(survivor->row, ++last_row_);
+    if (survivor->open_steps > 0) settles_by_earlier_rows_ = true;
   }
+  batch_.Sort();
   ratio_.Set(std::min(1.0, static_cast<double>(expected) / static_cast<double>(caps)),
              decode_steps() + (batch_.empty() ? 0 : 1));
   for (SglangRequest* request : preempted_) Requeue(*request);
   preempted_.clear();
 }
 
-// The shortest output, then the longest prompt, then the last row [decode_retraction_order].
-SglangRequest& SglangPlanner::NextVictim() const {
-  return **std::ranges::max_element(batch_.requests(), {}, [&](const SglangRequest* request) {
+// The first victim comes last: the shortest output, then the longest prompt, then the last row
+// [decode_retraction_order].
+std::vector<SglangRequest*> SglangPlanner::RetractionOrder() const {
+  std::vector<SglangRequest*> order(batch_.requests().begin(), batch_.requests().end());
+  std::ranges::sort(order, {}, [&](const SglangRequest* request) {
     std::int64_t first = 0;
     if (victim_order_ == VictimOrder::kNewest) first = request->admission;
     if (victim_order_ == VictimOrder::kPriority) {
@@ -371,6 +381,7 @@ SglangRequest& SglangPlanner::NextVictim() const {
     }
     return std::tuple(first, -request->generated(), request->prompt, request->row);
   });
+  return order;
 }
 
 // It keeps its output but for the token in flight, and nothing more of it is cached
@@ -398,7 +409,9 @@ void SglangPlanner::UpdateFromOutput(StepPlan& plan) {
   if (!plan.has_work()) return;
   last_settled_ = now();
   const bool is_mixed = plan.is_decode_round && plan.load.prefills;
-  const auto row_of = [](const StepPlan::Entry& entry) { return AsSglang(*entry.request).row; };
+  const auto row = std::exchange(settles_by_earlier_rows_, false) ? &SglangRequest::earlier_row
+                                                                  : &SglangRequest::row;
+  const auto row_of = [row](const StepPlan::Entry& entry) { return AsSglang(*entry.request).*row; };
   if (plan.entries.size() > 1) std::ranges::sort(plan.entries, {}, row_of);
   for (const auto& [entered, work] : plan.entries) {
     SglangRequest& request = AsSglang(*entered);
@@ -419,6 +432,7 @@ void SglangPlanner::UpdateFromOutput(StepPlan& plan) {
       continue;
     }
     if (request.num_tokens == request.extend_end + 1) {
+      request.seen_tokens = request.num_tokens;
       cache_.Checkpoint(request.sequence(), request.extend_end);
     }
     batch_.TryFastForward(request);
@@ -452,6 +466,7 @@ void SglangPlanner::Dismiss(SglangRequest& request, Status status, Reason reason
     status = Status::kRejected;
     if (reason == Reason::kMaxModelLen) reason = WhyTooLong();
   }
+  if (status == Status::kTruncated) rank_.run.outcomes[request.id].finish = now();
   requests_.Dismiss(request.id, &request, status, reason, now());
   EraseIfDone(request);
 }

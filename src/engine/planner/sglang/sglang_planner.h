@@ -30,6 +30,7 @@ class SglangPlanner : public Planner {
   [[noreturn]] void FailStuck() override;
   FleetView::Overlap CachedPrefix(const Path& path, TokenCount prompt) final;
   const PrefixHistory& history() const final { return cache_.history(); }
+  const RadixTree* tree() const final { return &cache_.tree(); }
   void ReadSlopes(SkippedSteps& skip) const final { reader_.ReadSlopes(decoders_, skip); }
 
   Blocks capacity() const final;
@@ -100,7 +101,7 @@ class SglangPlanner : public Planner {
   void LaunchPrefill(StepPlan& plan);
   bool MixWithRunning(StepPlan& plan);
   void RetractDecode(StepPlan& plan);
-  SglangRequest& NextVictim() const;
+  std::vector<SglangRequest*> RetractionOrder() const;
   void Retract(SglangRequest& victim, RequestId needed_by, StepPlan& plan);
   void StopRunning(SglangRequest& request);
   bool IsAlone(std::size_t requests) const {
@@ -124,6 +125,7 @@ class SglangPlanner : public Planner {
   std::vector<SglangRequest*> preempted_;
   std::int64_t first_row_ = 0;
   bool was_mixed_ = false;
+  bool settles_by_earlier_rows_ = false;  // the step in flight began before a retraction
   std::int64_t prefill_deferrals_ = 0;
   SimTime last_settled_ = -1;
 };

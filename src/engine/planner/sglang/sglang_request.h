@@ -17,15 +17,17 @@ struct SglangRequest : ActiveRequest {
 
   TokenPath path;
   RadixHolding holding;
-  TokenCount max_new_tokens;  // its max_tokens, but 0 where the pool leaves none
-  std::int64_t urgency = 0;   // its priority, signed so that the lowest goes first
-  std::int64_t joined = 0;    // counts entries into the waiting queue
-  TokenCount last_hit;        // on the GPU, at its latest look-up
-  TokenCount extend_end;      // of its latest chunk
-  TokenCount tracked_to;      // the decoding that the cache has been told of
-  std::int64_t row = 0;       // orders the requests of a batch
-  std::int64_t chunks = 0;    // since it was admitted
-  bool in_batch = false;      // among those that decode
+  TokenCount max_new_tokens;     // its max_tokens, but 0 where the pool leaves none
+  std::int64_t urgency = 0;      // its priority, signed so that the lowest goes first
+  std::int64_t joined = 0;       // counts entries into the waiting queue
+  TokenCount last_hit;           // on the GPU, at its latest look-up
+  TokenCount seen_tokens;        // its length when last offered or cached, and 0 before that
+  TokenCount extend_end;         // of its latest chunk
+  TokenCount tracked_to;         // the decoding that the cache has been told of
+  std::int64_t row = 0;          // orders the requests of a batch
+  std::int64_t earlier_row = 0;  // before a retraction sorted the batch
+  std::int64_t chunks = 0;       // since it was admitted
+  bool in_batch = false;         // among those that decode
   bool has_priority = false;
   bool was_short = false;  // it has counted as a shortage of some pool
 

@@ -80,7 +80,7 @@ def _flags(run: RunResult) -> list[str]:
     if host_slots := pools["full"]["host_slots"]:
         if settings["kv-offloading-bandwidth"] < INSTANT_BANDWIDTH:
             raise _core.Error(
-                "--with-sglang does not time HiCache's copies; set kv-offloading-bandwidth to 1000TB"
+                "--with-sglang cannot time HiCache's copies; set kv-offloading-bandwidth=1000TB"
             )
         is_sized = settings["hicache-size"] or settings["kv-offloading-size"]
         flags["enable-hierarchical-cache"] = True
