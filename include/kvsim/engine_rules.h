@@ -26,6 +26,16 @@ struct EngineRules {
   // --long-prefill-token-threshold does nothing with chunked prefill off.
   bool threshold_needs_chunking = true;
 
+  // CPU offload stores as much of an offer as fits, and an ended request goes on offering the rest.
+  bool offload_stores_in_part = true;
+  // A look-up there waits only for those blocks being written that its hit comes to need.
+  bool offload_waits_only_for_hit = true;
+  // Where only the full groups hit there, the other groups keep their blocks for the next request.
+  bool offload_finds_junction = true;
+  // A load needs a block for its state beside the one that the prompt goes on in, and none for the
+  // earlier state that it hit on the GPU.
+  bool counts_loaded_state_apart = true;
+
   // Convolutions, and delta nets on Triton's kernels, can save a state inside a prefill.
   bool triton_kernels_checkpoint = true;
   // On Blackwell, FlashAttention 4 takes heads of 256 in any block, and not only in 128 tokens.

@@ -26,6 +26,14 @@ struct TableShape {
   Position tip = kNoPosition;     // the furthest that it has cached since
 };
 
+// One who copies a request's prompt out of the cache. The prompt's blocks are then cached as soon
+// as they can be, even those that nobody else can hit.
+class PromptObserver {
+ public:
+  virtual ~PromptObserver() = default;
+  virtual void OnStateCached(int group, Position position) = 0;
+};
+
 // All that one request holds in a KvCache. It must not move while it holds blocks.
 struct BlockTables {
   Path path;
@@ -33,6 +41,8 @@ struct BlockTables {
   std::vector<HashedBlocks> hashed;  // by group
   BlockCount reserved = 0;           // taken ahead; its tables grow from these first
   BlockCount rings = 0;              // see Paging::rings
+
+  PromptObserver* observer = nullptr;
 
   TokenCount prompt = 0;
   TokenCount known = 0;  // when it started

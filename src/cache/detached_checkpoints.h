@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <list>
 
@@ -17,6 +18,9 @@ class DetachedCheckpoints {
  public:
   bool empty() const { return planned_.empty() && kept_.empty(); }
   BlockCount kept() const { return std::ssize(kept_); }
+  BlockCount PlannedFor(const BlockTables& writer) const {
+    return std::ranges::count(planned_, &writer, &Checkpoint::writer);
+  }
 
   // Where the caller is to store one block of this plan.
   HashedBlocks& Add(const BlockTables& writer, int group);

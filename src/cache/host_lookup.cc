@@ -8,26 +8,36 @@
 namespace kvsim::internal {
 
 std::optional<TokenCount> HostTier::Lookup(const Path& path, TokenCount hit, TokenCount known) {
-  const std::optional<TokenCount> tokens = Agree({.path = path, .hit = hit, .waits = true}, known);
-  if (tokens > hit && shares_loads_ && IsBeingLoaded(path, hit, *tokens)) return std::nullopt;
+  const Unwritten unwritten =
+      rules_.offload_waits_only_for_hit ? Unwritten::kPresent : Unwritten::kAwaited;
+  const std::optional<TokenCount> tokens = Agree({path, hit, unwritten}, known);
+  if (tokens > hit && IsBeingCopied(path, hit, *tokens)) return std::nullopt;
   return tokens;
+}
+
+// Mirrors _maybe_register_shared_prefix_junction.
+TokenCount HostTier::Junction(const Path& path, TokenCount hit, TokenCount known) {
+  const bool has_full = lookup_order_.front().first->window == 0;
+  if (!rules_.offload_finds_junction || retains_densely_ || !has_windows_ || !has_full) return 0;
+  return Agree({path, hit, Unwritten::kMissing, /*asks_windows=*/false}, known).value_or(hit);
 }
 
 // Asks each group in turn, with the last answer as its limit. A shorter hit needs other windows,
 // and may no longer need a block that is being written, so either brings another round.
 std::optional<TokenCount> HostTier::Agree(const Query& query, TokenCount known) {
   enum class Round : std::uint8_t { kNone, kWindows, kAll };
-  TokenCount limit = has_windows_ ? known - 1 : known;
+  TokenCount limit = has_windows_ ? TokenCount(RoundDown(known - 1, state_block_)) : known;
+  const TokenCount hashable = known - gpu_.shape().hash_lookahead;
   bool must_wait = false;
   for (Round next = Round::kAll; next != Round::kNone;) {
     const Round round = std::exchange(next, Round::kNone);
     bool has_asked_window = false;
     must_wait = false;
     for (const auto& [kind, group] : lookup_order_) {
-      if (round == Round::kWindows && kind->window == 0) continue;
+      if (kind->window == 0 ? round == Round::kWindows : !query.asks_windows) continue;
       const TokenCount block_size = kind->rules.block_size;
       const TokenCount before = limit;
-      limit = std::min<TokenCount>(limit, RoundDown(known, block_size));
+      limit = std::min<TokenCount>(limit, RoundDown(hashable, block_size));
       if (limit - query.hit < block_size) return query.hit;
       const Range range = {query.hit / block_size, CeilDiv(limit, block_size)};
       const std::optional<Position> end = Ask(query, *kind, group, range, limit);
@@ -49,10 +59,11 @@ std::optional<Position> HostTier::Ask(const Query& query, const Kind& kind, int 
   streaks_.clear();
   ForEachSpan(query.path, group, range, [&](const Span& span) {
     pool_.ForEachRun(span, [&](Range run, const HostPool::State& state) {
-      if (!state.written && !query.waits) return;
+      if (!state.written && query.unwritten == Unwritten::kMissing) return;
       if (streaks_.empty() || streaks_.back().range.end < run.begin) streaks_.push_back({run});
       streaks_.back().range.end = run.end;
-      if (!state.written) streaks_.back().unwritten_end = run.end;
+      if (!state.written && query.unwritten == Unwritten::kAwaited)
+        streaks_.back().unwritten_end = run.end;
     });
   });
   for (const Streak& streak : std::views::reverse(streaks_)) {
@@ -73,8 +84,9 @@ Position HostTier::FirstRead(const Kind& kind, TokenCount tokens) {
                             kind.rules.Dropped(tokens));
 }
 
-bool HostTier::IsBeingLoaded(const Path& path, TokenCount hit, TokenCount tokens) const {
-  bool is_pinned = false;
+// Whether a block of the hit is being written, or loaded into the GPU's prefix cache.
+bool HostTier::IsBeingCopied(const Path& path, TokenCount hit, TokenCount tokens) const {
+  bool is_busy = false;
   for (const Kind& kind : kinds_) {
     const KindRules& rules = kind.rules;
     Range range = {hit / rules.block_size, CeilDiv(tokens, rules.block_size)};
@@ -82,12 +94,12 @@ bool HostTier::IsBeingLoaded(const Path& path, TokenCount hit, TokenCount tokens
     for (int group = rules.first_group(); group < rules.end_group(); ++group) {
       ForEachSpan(path, group, range, [&](const Span& span) {
         pool_.ForEachRun(span, [&](Range /*run*/, const HostPool::State& state) {
-          is_pinned = is_pinned || state.pins > 0;
+          is_busy = is_busy || !state.written || (gpu_caches_ && state.pins > 0);
         });
       });
     }
   }
-  return is_pinned;
+  return is_busy;
 }
 
 }  // namespace kvsim::internal

@@ -46,7 +46,7 @@ void HostPool::Insert(const Span& span, State state) {
 void HostPool::Evict(BlockCount count) {
   while (count > 0) {
     const BlockCount found = FindOldest();
-    if (found > count) KeepHighest(count, order_.begin()->first.first);
+    if (found > count) KeepHighest(victims_, count, order_.begin()->first.first % 2 == 0);
     for (const Span& span : victims_) Remove(span);
     count -= found;
   }
@@ -68,27 +68,27 @@ BlockCount HostPool::FindOldest() {
   return found;
 }
 
-// Cuts the victims down to the `count` that go first.
-void HostPool::KeepHighest(BlockCount count, Stamp stamp) {
+void HostPool::KeepHighest(std::span<Span> spans, BlockCount count,
+                           bool favours_first_group) const {
   // Gives each block of a path its own number: by the token at which it ends, and then by group.
   const std::int64_t groups = std::ssize(block_sizes_);
   const auto numbered_above = [&](const Span& span, std::int64_t number) {
-    const std::int64_t turn = stamp % 2 == 0 ? groups - 1 - span.group : span.group;
+    const std::int64_t turn = favours_first_group ? groups - 1 - span.group : span.group;
     const Position from = (number - turn) / (groups * block_sizes_[span.group]);
     return Range{std::clamp(from, span.range.begin, span.range.end), span.range.end};
   };
   std::int64_t too_low = 0;
   std::int64_t enough = 0;
-  for (const Span& span : victims_)
+  for (const Span& span : spans)
     enough = std::max(enough, (span.range.end * block_sizes_[span.group] + 1) * groups);
   while (enough - too_low > 1) {
     const std::int64_t middle = (too_low + enough) / 2;
     BlockCount above = 0;
-    for (const Span& span : victims_) above += numbered_above(span, middle).size();
+    for (const Span& span : spans) above += numbered_above(span, middle).size();
     (above > count ? too_low : enough) = middle;
     if (above == count) break;
   }
-  for (Span& span : victims_) span.range = numbered_above(span, enough);
+  for (Span& span : spans) span.range = numbered_above(span, enough);
 }
 
 // REQUIRES: `span` is empty, or is the upper part of one run.

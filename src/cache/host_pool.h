@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -79,6 +80,10 @@ class HostPool {
   // REQUIRES: count <= evictable().
   void Evict(BlockCount count);
 
+  // Cuts spans of one path down to the `count` blocks that end last. Among blocks that end together
+  // it keeps those of the last groups, or of the first.
+  void KeepHighest(std::span<Span> spans, BlockCount count, bool favours_first_group) const;
+
  private:
   using Key = std::pair<ChainId, int>;
   struct Run {
@@ -98,7 +103,6 @@ class HostPool {
 
   void Index(Key key, const State& state, BlockCount change);
   BlockCount FindOldest();
-  void KeepHighest(BlockCount count, Stamp stamp);
   void Remove(const Span& span);
 
   BlockCount capacity_;

@@ -1,6 +1,7 @@
 #include "cache/host_tier.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace kvsim::internal {
 namespace {
@@ -20,21 +21,27 @@ TokenCount HostAlignment(const Paging& paging) {
 
 }  // namespace
 
-HostTier::HostTier(BlockCount capacity, const CacheConfig& config, const HoldingLimits& limits,
-                   const Pool& gpu)
+HostTier::HostTier(BlockCount capacity, const EngineConfig& config, const Pool& gpu)
     : gpu_(gpu),
+      rules_(config.rules),
       pool_(capacity, gpu.shape().block_sizes),
-      alignment_(HostAlignment(config.paging)),
-      shares_loads_(config.prefix_caching),
-      keeps_prompt_tail_(!config.retention_interval) {
-  CacheConfig on_host = config;
+      alignment_(HostAlignment(config.cache.paging)),
+      gpu_caches_(config.cache.prefix_caching),
+      retains_densely_(!config.cache.retention_interval) {
+  CacheConfig on_host = config.cache;
   on_host.paging.alignment = alignment_;
-  for (const KindRules& rules : KindRules::OfAll(on_host, limits)) {
-    kinds_.push_back({.rules = rules,
-                      .window = rules.drops() ? CeilDiv(rules.window, rules.block_size) : 0,
-                      .is_sparse = rules.hits_by_tail() && alignment_ > 0 &&
-                                   alignment_ % rules.block_size == 0});
-    has_windows_ = has_windows_ || rules.drops();
+  for (const KindRules& rules : KindRules::OfAll(on_host, HoldingLimitsOf(config))) {
+    Kind kind = {.rules = rules};
+    if (rules.is_state()) {
+      kind.window = 1;
+      state_block_ = rules.block_size;
+    } else if (rules.drops()) {
+      kind.window = CeilDiv(rules.window, rules.block_size);
+      kind.is_sparse = rules.hits_by_tail() && alignment_ > 0 && alignment_ % rules.block_size == 0;
+      has_attention_windows_ = true;
+    }
+    has_windows_ = has_windows_ || kind.window > 0;
+    kinds_.push_back(std::move(kind));
   }
   for (const Kind& kind : kinds_) {
     for (int group = kind.rules.first_group(); group < kind.rules.end_group(); ++group)
@@ -49,9 +56,12 @@ void HostTier::Begin(HostUse& use, const Path& path, TokenCount prompt) const {
   use.path = path;
   use.prompt = prompt;
   use.stamp = 0;
-  use.seen.resize(gpu_.shape().block_sizes.size());
-  for (RangeSet& seen : use.seen) seen.clear();
-  use.stored.resize(kinds_.size());
+  const std::size_t groups = gpu_.shape().block_sizes.size();
+  for (std::vector<RangeSet>* sets : {&use.seen, &use.written}) {
+    sets->resize(groups);
+    for (RangeSet& set : *sets) set.clear();
+  }
+  use.stored.resize(groups);
 }
 
 void HostTier::End(const HostUse& use) {
@@ -66,11 +76,14 @@ void HostTier::End(const HostUse& use) {
 }
 
 void HostTier::Restart(HostUse& use, const BlockTables& tables) const {
-  std::ranges::transform(tables.shapes, use.stored.begin(), &TableShape::first);
+  for (std::size_t i = 0; i < kinds_.size(); ++i) {
+    const KindRules& kind = kinds_[i].rules;
+    std::fill_n(use.stored.begin() + kind.first_group(), kind.groups, tables.shapes[i].first);
+  }
   if (alignment_ == 0) return;
   use.boundaries = {RoundDown(use.prompt - 1, alignment_),
                     RoundDown(tables.boundaries[1], alignment_),
-                    RoundDown(tables.boundaries[2], alignment_)};
+                    rules_.retains_prompt_end ? RoundDown(use.prompt, alignment_) : 0};
 }
 
 Transfer HostTier::BeginLoad(HostUse& use, const BlockTables& tables, TokenCount hit) {
@@ -80,8 +93,8 @@ Transfer HostTier::BeginLoad(HostUse& use, const BlockTables& tables, TokenCount
     const KindRules& kind = kinds_[i].rules;
     const TableShape& shape = tables.shapes[i];
     const Range range = {std::max(shape.first, hit / kind.block_size), shape.length};
-    use.stored[i] = range.end;
     for (int group = kind.first_group(); group < kind.end_group(); ++group) {
+      use.stored[group] = range.end;
       ForEachSpan(use.path, group, range, [&](const Span& span) {
         load.spans.push_back(span);
         load.blocks += span.range.size();
@@ -95,35 +108,43 @@ Transfer HostTier::BeginLoad(HostUse& use, const BlockTables& tables, TokenCount
 
 void HostTier::EndLoad(const Transfer& load) { Pin(load.spans, -1); }
 
-std::optional<Transfer> HostTier::BeginStore(HostUse& use, std::span<const TableShape> shapes,
-                                             TokenCount tokens) {
-  Transfer store;
+HostTier::Store HostTier::BeginStore(HostUse& use, std::span<const TableShape> shapes,
+                                     TokenCount tokens) {
+  const bool drains = shapes.empty() && rules_.offload_stores_in_part;
+  Store store;
   BlockCount of_full_groups = 0;
-  present_.clear();
+  spared_.clear();
   for (std::size_t i = 0; i < kinds_.size(); ++i) {
     const KindRules& kind = kinds_[i].rules;
-    ChooseOffer(use, kinds_[i], {use.stored[i], tokens / kind.block_size});
-    const BlockCount before = store.blocks;
+    if (kind.is_state()) continue;
     Position held_from = 0;
-    if (kind.drops()) held_from = shapes.empty() ? kNever : shapes[i].first;
-    for (int group = kind.first_group(); group < kind.end_group(); ++group) {
-      for (const Range range : offer_.ranges()) {
-        // What a window has left behind can be copied for as long as the GPU has it cached.
-        matched_.Find(gpu_, use.path, group, range.Within({0, held_from}));
-        matched_.ForEachPresent(
-            [&](ExtentList& /*list*/, Range part) { Sort(use, group, part, store); });
-        Sort(use, group, range.Within({held_from, kNever}), store);
-      }
-    }
-    if (!kind.drops()) of_full_groups += store.blocks - before;
+    if (kind.drops() || (drains && gpu_caches_))
+      held_from = shapes.empty() ? kNever : shapes[i].first;
+    const auto stored = std::span(use.stored).subspan(kind.first_group(), kind.groups);
+    ChooseOffer(use, kinds_[i], {std::ranges::min(stored), tokens / kind.block_size});
+    const BlockCount before = store.transfer.blocks;
+    SortOffer(use, kinds_[i], held_from, store.transfer);
+    if (!kind.drops()) of_full_groups += store.transfer.blocks - before;
   }
-  if (!MakeRoom(store.blocks)) {
-    is_refusal_firm_ = !has_windows_ || of_full_groups > pool_.free() + pool_.evictable();
-    return std::nullopt;
+  if (drains) SpareWritten(use);
+  store.is_whole = Fit(use, store.transfer);
+  store.is_firm = !has_attention_windows_;
+  if (!store.is_whole && !rules_.offload_stores_in_part) {
+    store.is_firm = store.is_firm || of_full_groups > pool_.free() + pool_.evictable();
+    return store;
   }
-  for (const Span& span : store.spans) pool_.Insert(span, {.stamp = use.stamp, .written = false});
-  for (std::size_t i = 0; i < kinds_.size(); ++i)
-    use.stored[i] = std::max(use.stored[i], tokens / kinds_[i].rules.block_size);
+  for (std::size_t group = 0; group < use.stored.size(); ++group)
+    use.stored[group] = std::max(use.stored[group], tokens / gpu_.shape().block_sizes[group]);
+  for (const Span& span : left_)
+    use.stored[span.group] = std::min(use.stored[span.group], span.range.begin);
+  return store;
+}
+
+Transfer HostTier::BeginStateStore(HostUse& use, int group, Position position) {
+  Transfer store;
+  spared_.clear();
+  Sort(use, group, {position, position + 1}, store);
+  Fit(use, store);
   return store;
 }
 
@@ -139,7 +160,7 @@ void HostTier::ChooseOffer(const HostUse& use, const Kind& kind, Range range) {
     offer_.Add(range);
     return;
   }
-  if (keeps_prompt_tail_) {
+  if (retains_densely_) {
     const Position end = use.prompt / kind.rules.block_size;
     const Position last_aligned = RoundDown(use.prompt, alignment_) / kind.rules.block_size;
     offer_.Add(
@@ -152,7 +173,21 @@ void HostTier::ChooseOffer(const HostUse& use, const Kind& kind, Range range) {
   }
 }
 
-// Sorts offered blocks into `missing` and present_. Only blocks that are being written escape
+// Sorts offer_ for each group of a kind. The blocks below `held_from` have been let go, and can be
+// copied for as long as the GPU has them cached.
+void HostTier::SortOffer(HostUse& use, const Kind& kind, Position held_from, Transfer& missing) {
+  for (int group = kind.rules.first_group(); group < kind.rules.end_group(); ++group) {
+    for (const Range offered : offer_.ranges()) {
+      const Range range = offered.Within({use.stored[group], kNever});
+      matched_.Find(gpu_, use.path, group, range.Within({0, held_from}));
+      matched_.ForEachPresent(
+          [&](ExtentList& /*list*/, Range part) { Sort(use, group, part, missing); });
+      Sort(use, group, range.Within({held_from, kNever}), missing);
+    }
+  }
+}
+
+// Sorts offered blocks into `missing` and spared_. Only blocks that are being written escape
 // being touched.
 void HostTier::Sort(HostUse& use, int group, Range range, Transfer& missing) {
   ForEachSpan(use.path, group, range, [&](const Span& span) {
@@ -177,23 +212,47 @@ void HostTier::Sort(HostUse& use, int group, Range range, Transfer& missing) {
     });
     miss_until(span.range.end);
     for (const Span& part : written_) Touch(use, part);
-    present_.insert(present_.end(), written_.begin(), written_.end());
+    spared_.insert(spared_.end(), written_.begin(), written_.end());
   });
 }
 
-// Frees `count` blocks, or changes nothing. The offer's own blocks are safe from it.
-bool HostTier::MakeRoom(BlockCount count) {
-  const BlockCount lacking = count - pool_.free();
-  if (lacking <= 0) return true;
-  if (lacking > pool_.evictable()) return false;
-  Pin(present_, 1);
-  const bool fits = lacking <= pool_.evictable();
-  if (fits) {
+// An ended request does not make room for its tail by evicting its head.
+void HostTier::SpareWritten(const HostUse& use) {
+  for (int group = 0; group < std::ssize(use.written); ++group) {
+    for (const Range range : use.written[group].ranges())
+      ForEachSpan(use.path, group, range, [&](const Span& span) { spared_.push_back(span); });
+  }
+}
+
+// Makes room for as much of `store` as the rules let it, cuts it down to that, and enters its
+// blocks. Returns whether that is all of it. Mirrors CPUOffloadingManager.prepare_store.
+bool HostTier::Fit(HostUse& use, Transfer& store) {
+  const BlockCount wanted = store.blocks;
+  left_.clear();
+  if (wanted > pool_.free()) {
+    Pin(spared_, 1);
+    const BlockCount room = pool_.free() + pool_.evictable();
+    if (wanted > room) CutDown(store, rules_.offload_stores_in_part ? room : BlockCount(0));
+    const BlockCount lacking = std::max<BlockCount>(store.blocks - pool_.free(), 0);
     pool_.Evict(lacking);
     evicted_ += lacking;
+    Pin(spared_, -1);
   }
-  Pin(present_, -1);
-  return fits;
+  for (const Span& span : store.spans) {
+    pool_.Insert(span, {.stamp = use.stamp, .written = false});
+    use.written[span.group].Add(span.range);
+  }
+  return store.blocks == wanted;
+}
+
+// Keeps the `count` blocks that end first, and moves the others to left_.
+void HostTier::CutDown(Transfer& store, BlockCount count) {
+  left_ = store.spans;
+  if (count > 0) pool_.KeepHighest(left_, store.blocks - count, /*favours_first_group=*/false);
+  for (std::size_t i = 0; i < left_.size(); ++i) store.spans[i].range.end = left_[i].range.begin;
+  for (std::vector<Span>* spans : {&store.spans, &left_})
+    std::erase_if(*spans, [](const Span& span) { return span.range.empty(); });
+  store.blocks = count;
 }
 
 // A request lends its stamp to a block once, when it first meets it.

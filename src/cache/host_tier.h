@@ -25,9 +25,11 @@ inline BlockCount HostBlocks(const EngineConfig& config) {
 struct HostUse {
   Path path;
   TokenCount prompt = 0;
-  HostPool::Stamp stamp = 0;     // 0 until it first touches a block
-  std::vector<RangeSet> seen;    // by group: the blocks that it has offered or loaded
-  std::vector<Position> stored;  // by kind: the positions below it need no offer
+  HostPool::Stamp stamp = 0;  // 0 until it first touches a block
+  // Each by group.
+  std::vector<RangeSet> seen;     // the blocks that it has offered or loaded
+  std::vector<RangeSet> written;  // those that it has stored
+  std::vector<Position> stored;   // the positions below it need no offer
   Boundaries boundaries{};
 };
 
@@ -41,9 +43,15 @@ struct Transfer {
 // nothing of queues or time.
 class HostTier {
  public:
-  // REQUIRES: no kind keeps recurrent state.
-  HostTier(BlockCount capacity, const CacheConfig& config, const HoldingLimits& limits,
-           const Pool& gpu);
+  // What came of an offer.
+  struct Store {
+    Transfer transfer;
+    bool is_whole = true;  // nothing is left to offer again
+    bool is_firm = false;  // no more of it can fit until the host changes, whatever the GPU evicts
+  };
+
+  // REQUIRES: prefix caching, if a kind keeps recurrent state.
+  HostTier(BlockCount capacity, const EngineConfig& config, const Pool& gpu);
 
   BlockCount resident() const { return pool_.resident(); }
   BlockCount evicted() const { return evicted_; }
@@ -57,8 +65,11 @@ class HostTier {
   std::optional<TokenCount> Lookup(const Path& path, TokenCount hit, TokenCount known);
   // The same as a router sees it: blocks count from when they are written.
   TokenCount Advertised(const Path& path, TokenCount hit, TokenCount known) {
-    return Agree({.path = path, .hit = hit, .waits = false}, known).value_or(hit);
+    return Agree({path, hit, Unwritten::kMissing}, known).value_or(hit);
   }
+  // How far the full groups alone could extend it, if the other groups are to keep their blocks
+  // there for the next request; else 0.
+  TokenCount Junction(const Path& path, TokenCount hit, TokenCount known);
 
   // Starts offers afresh, for a request that has just taken its GPU blocks.
   void Restart(HostUse& use, const BlockTables& tables) const;
@@ -66,13 +77,11 @@ class HostTier {
   Transfer BeginLoad(HostUse& use, const BlockTables& tables, TokenCount hit);
   void EndLoad(const Transfer& load);
 
-  // Offers the blocks below `tokens` that have not been stored. Nothing if the missing ones do not
-  // all fit. `shapes` is empty if the request has released its tables.
-  std::optional<Transfer> BeginStore(HostUse& use, std::span<const TableShape> shapes,
-                                     TokenCount tokens);
-  // Whether the offer just refused cannot fit until the host changes. Otherwise it may, as the GPU
-  // evicts window blocks that were part of it.
-  bool is_refusal_firm() const { return is_refusal_firm_; }
+  // Offers the attention blocks below `tokens` that have not been stored. `shapes` is empty if the
+  // request has ended.
+  Store BeginStore(HostUse& use, std::span<const TableShape> shapes, TokenCount tokens);
+  // Offers one state that the GPU has just cached.
+  Transfer BeginStateStore(HostUse& use, int group, Position position);
   void EndStore(const Transfer& store);
 
  private:
@@ -83,10 +92,13 @@ class HostTier {
     BlockCount window = 0;   // that a look-up wants; 0 for full attention
     bool is_sparse = false;  // only some of its blocks are stored
   };
+  // What a look-up makes of a block that is being written.
+  enum class Unwritten : std::uint8_t { kMissing, kAwaited, kPresent };
   struct Query {
     const Path& path;
     TokenCount hit;
-    bool waits;  // for blocks that are being written, and else counts them as missing
+    Unwritten unwritten;
+    bool asks_windows = true;
   };
   // Resident blocks without a gap.
   struct Streak {
@@ -105,30 +117,36 @@ class HostTier {
   std::optional<Position> Ask(const Query& query, const Kind& kind, int group, Range range,
                               TokenCount limit);
   static Position FirstRead(const Kind& kind, TokenCount tokens);
-  bool IsBeingLoaded(const Path& path, TokenCount hit, TokenCount tokens) const;
+  bool IsBeingCopied(const Path& path, TokenCount hit, TokenCount tokens) const;
 
   // host_tier.cc
   void ChooseOffer(const HostUse& use, const Kind& kind, Range range);
   void Sort(HostUse& use, int group, Range range, Transfer& missing);
-  bool MakeRoom(BlockCount count);
+  void SortOffer(HostUse& use, const Kind& kind, Position held_from, Transfer& missing);
+  bool Fit(HostUse& use, Transfer& store);
+  void SpareWritten(const HostUse& use);
+  void CutDown(Transfer& store, BlockCount count);
   void Touch(HostUse& use, const Span& span);
   void Pin(std::span<const Span> spans, int change);
   HostPool::Stamp StampOf(HostUse& use);
 
   const Pool& gpu_;
+  EngineRules rules_;
   HostPool pool_;
   std::vector<Kind> kinds_;
   std::vector<std::pair<const Kind*, int>> lookup_order_;  // of groups: the widest reach first
   TokenCount alignment_ = 0;
-  bool has_windows_ = false;
-  bool shares_loads_;       // a loaded block can be hit on the GPU, so it is not loaded twice
-  bool keeps_prompt_tail_;  // dense retention: also the window at the prompt's last block
-  bool is_refusal_firm_ = false;
+  TokenCount state_block_ = 1;  // hits end at its multiples
+  bool has_windows_ = false;    // a state counts as a window of one block
+  bool has_attention_windows_ = false;
+  bool gpu_caches_;
+  bool retains_densely_;
   std::int64_t stamps_ = 0;
   BlockCount evicted_ = 0;
 
   RangeSet offer_;
-  std::vector<Span> present_;
+  std::vector<Span> spared_;  // from eviction by the offer under way
+  std::vector<Span> left_;    // of that offer, for lack of room
   std::vector<Span> written_;
   std::vector<Streak> streaks_;
   MatchedBlocks matched_;

@@ -269,29 +269,33 @@ void KvCache::Reserve(BlockTables& tables, BlockCount count) {
 
 // --- Transfers
 
-KvCache::Need KvCache::NeedToLoad(const PrefixMatch& match, TokenCount loaded,
-                                  TokenCount known) const {
+KvCache::Need KvCache::NeedToLoad(const PrefixMatch& match, const Chunk& rest) const {
+  const TokenCount loaded = rest.from;
+  const TokenCount known = rest.known;
   Need need = {rings_, rings_};
   for (const KindRules& kind : kinds_) {
-    const Range attached = kind.Attached(match.tokens_of(IndexOf(kind)), loaded);
+    const TokenCount hit = match.tokens_of(IndexOf(kind));
+    const bool is_apart = rules_.counts_loaded_state_apart;
+    const Range attached =
+        kind.is_state() && !is_apart ? kind.Attached(hit) : kind.Attached(hit, loaded);
     BlockCount common = kind.groups * kind.spare_blocks;
     for (int group = kind.first_group(); !attached.empty() && group < kind.end_group(); ++group)
       common += match.matched(group).CountIdle(attached);
     const Position length = CeilDiv(loaded, kind.block_size);
     const BlockCount to_load = kind.NewBlocks(attached.end, length);
     // The block of a loaded state comes on top of the one that the next chunk writes.
-    const BlockCount for_prompt = kind.is_state()
+    const BlockCount for_prompt = kind.is_state() && is_apart
                                       ? to_load + kind.NewBlocks(length, kind.CappedLength(known))
                                       : kind.NewBlocks(attached.end, kind.CappedLength(known));
     need.blocks += common + kind.groups * to_load;
-    need.prompt_blocks += common + kind.groups * for_prompt;
+    need.prompt_blocks += common + kind.groups * (for_prompt + kind.CheckpointBlocks(rest));
   }
   return need;
 }
 
-void KvCache::StartLoad(BlockTables& tables, const PrefixMatch& match, TokenCount prompt,
-                        TokenCount loaded) {
-  Attach(tables, match, {loaded - 1, loaded, prompt, prompt}, loaded);
+void KvCache::StartLoad(BlockTables& tables, const PrefixMatch& match, const Chunk& rest) {
+  const TokenCount loaded = rest.from;
+  Attach(tables, match, {loaded - 1, loaded, rest.prompt, rest.known}, loaded);
   Extend(tables, loaded, /*is_load=*/true);
   windows_.SetComputed(tables, loaded);
   Park(tables);
@@ -493,6 +497,9 @@ void KvCache::CacheRange(BlockTables& tables, const KindRules& kind, Range range
   Position& tip = tables.shapes[IndexOf(kind)].tip;
   tip = std::max(tip, range.begin);
   if (caches_planned_) states_cached_.push_back(HashOf(tables.path, kind, range.begin));
+  if (tables.observer == nullptr || range.end * kind.block_size > tables.prompt) return;
+  for (int group = kind.first_group(); group < kind.end_group(); ++group)
+    tables.observer->OnStateCached(group, range.begin);
 }
 
 // --- Ending
@@ -583,7 +590,8 @@ void KvCache::SetThresholds(BlockTables& tables) const {
 
 void KvCache::SetNextShared(BlockTables& tables) const {
   const TokenCount cached = RoundDown(std::min(tables.cacheable, tables.hashable), alignment_);
-  const bool is_seen = cached + smallest_block_ <= tables.path.shared_tokens();
+  const TokenCount observed = tables.observer != nullptr ? tables.prompt : TokenCount(0);
+  const bool is_seen = cached + smallest_block_ <= std::max(tables.path.shared_tokens(), observed);
   tables.next_shared = caching_ && is_seen ? cached + alignment_ : TokenCount(kNever);
 }
 

@@ -68,7 +68,10 @@ class KvCache {
   void EndPlan(std::int64_t steps) {
     if (!checkpoints_.empty()) checkpoints_.EndPlan(pool_, steps);
   }
-  // Returns whether that let go of any.
+  BlockCount CheckpointsPlanned(const BlockTables& tables) const {
+    return checkpoints_.PlannedFor(tables);
+  }
+  // Returns whether that let go of any checkpoint.
   bool SettleStep() { return !checkpoints_.empty() && checkpoints_.SettleStep(pool_); }
 
   // --- Starting a request
@@ -101,12 +104,11 @@ class KvCache {
 
   // --- Transfers
 
-  // To extend a hit to `loaded` tokens from elsewhere.
-  Need NeedToLoad(const PrefixMatch& match, TokenCount loaded, TokenCount known) const;
-  // Attaches to what is still read of the hit after `loaded` tokens, takes the blocks up to there,
+  // To extend a hit from elsewhere. `rest` is what the request has to compute afterwards.
+  Need NeedToLoad(const PrefixMatch& match, const Chunk& rest) const;
+  // Attaches to what is still read of the hit at rest.from, takes the blocks up to there,
   // and parks the request until EndLoad.
-  void StartLoad(BlockTables& tables, const PrefixMatch& match, TokenCount prompt,
-                 TokenCount loaded);
+  void StartLoad(BlockTables& tables, const PrefixMatch& match, const Chunk& rest);
   void EndLoad(BlockTables& tables);
   // While a request is parked, all that it holds counts as reserved.
   void Park(BlockTables& tables);

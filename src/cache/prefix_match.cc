@@ -39,6 +39,7 @@ void PrefixMatch::Find(const Pool& pool, std::span<const KindRules> kinds, Token
     return kinds[index].retention == Retention::kFull ? at_most : ask(kinds[index], at_most);
   });
   junction_ = longest > tokens_ ? longest : TokenCount();
+  offloaded_junction_ = 0;
   by_kind_.clear();
   CountBlocks(kinds);
 }
@@ -53,7 +54,7 @@ bool PrefixMatch::FindForEachKind(const Pool& pool, std::span<const KindRules> k
   for (const KindRules& kind : kinds)
     by_kind_.push_back(AskKind({pool, path, alignment}, kind, RoundDown(limit, alignment)));
   tokens_ = by_kind_[full - kinds.begin()];
-  junction_ = 0;
+  junction_ = offloaded_junction_ = 0;
   const auto [shortest, longest] = std::ranges::minmax(by_kind_);
   if (shortest == longest) by_kind_.clear();
   CountBlocks(kinds);

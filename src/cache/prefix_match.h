@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -36,7 +37,9 @@ class PrefixMatch {
   // Whether every kind can serve all of tokens().
   bool is_even() const { return by_kind_.empty(); }
   // The longer hit that one kind alone would have had, or 0.
-  TokenCount junction() const { return junction_; }
+  TokenCount junction() const { return std::max(junction_, offloaded_junction_); }
+  // One that another tier has found for the same request. It holds until the next Find.
+  void set_offloaded_junction(TokenCount tokens) { offloaded_junction_ = tokens; }
   BlockCount blocks() const { return blocks_; }
   BlockCount idle_blocks() const { return idle_blocks_; }
   // REQUIRES: tokens() > 0.
@@ -56,6 +59,7 @@ class PrefixMatch {
   TokenCount tokens_ = 0;
   std::vector<TokenCount> by_kind_;  // empty if all have tokens_
   TokenCount junction_ = 0;
+  TokenCount offloaded_junction_ = 0;
   BlockCount blocks_ = 0;
   BlockCount idle_blocks_ = 0;
   std::int64_t version_ = 0;

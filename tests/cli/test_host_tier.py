@@ -53,6 +53,14 @@ def test_capacity_is_counted_as_vllm_does(kvsim, model, gpus, capacity):
     assert run["offload"]["capacity_bytes"] == capacity
 
 
-def test_a_model_with_recurrent_state_is_refused(kvsim):
-    flags = ("--model", "qwen3.5-27b", "--num-gpu-blocks-override", 100, "--kv-offloading-size", 8)
-    assert "recurrent state" in kvsim.error("run", kvsim.trace((8, 1)), *flags)
+def test_a_model_with_recurrent_state_loads_its_state_too(kvsim):
+    trace = kvsim.trace(
+        (1024, 1, 0, [1, 2]), (3584, 1, 5000, [*range(3, 10)]), (1024, 1, 9000, [1, 2])
+    )
+    flags = ("--model", "qwen3.5-27b", "--num-gpu-blocks-override", 15, "--max-model-len", 4000)
+    flags += ("--kv-offloading-size", 8)
+    run = kvsim.json("run", trace, *flags)
+    # One block of attention, and a state for each of three groups.
+    assert run["offload"]["hit_tokens"] == 832
+    assert run["offload"]["loaded_bytes"] == (1 + 3) * run["pool"]["block_bytes"]
+    assert "needs prefix caching" in kvsim.error("run", trace, "--no-enable-prefix-caching", *flags)

@@ -149,14 +149,20 @@ inline void AddRandomFleet(EngineConfig& config, Dice& dice) {
 }
 
 // From too small for one prompt to large enough for all, and from far quicker than a step to far
-// slower. Returns false, and adds none, where a host tier is not modelled.
+// slower. Returns false, and adds none, where vLLM would not start with one.
 inline bool AddRandomHostTier(EngineConfig& config, Dice& dice) {
   const Paging& paging = config.cache.paging;
-  if (paging.state_bytes > 0 || config.cache.style == CacheStyle::kRadix) return false;
+  if (config.cache.style == CacheStyle::kRadix) return false;
+  if (paging.state_bytes > 0 && !config.cache.prefix_caching) return false;
   const Blocks one_prompt = paging.groups() * CeilDiv(90, paging.kinds[0].block_size);
   config.host = {
       .bytes = paging.block_bytes * dice.Between(1, one_prompt * dice.OneOf({1, 3, 30})),
       .bytes_per_second = static_cast<double>(paging.block_bytes * dice.OneOf({20, 400, 100'000}))};
+  for (bool EngineRules::* rule :
+       {&EngineRules::offload_stores_in_part, &EngineRules::offload_waits_only_for_hit,
+        &EngineRules::offload_finds_junction, &EngineRules::counts_loaded_state_apart}) {
+    config.rules.*rule = dice.Chance(0.7);
+  }
   return true;
 }
 

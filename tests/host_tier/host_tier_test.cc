@@ -26,6 +26,13 @@ class HostTierTest : public Scene {
     cache.prefix_caching = true;
     SetPool(usable);
   }
+  // The GPU then holds one prompt of 95 tokens, which evicts all else.
+  void AddStateLayers() {
+    SetLayers({{Retention::kFull}, {Retention::kState}});
+    cache.paging.state_bytes = 16;
+    CacheOnGpu(8);
+    scheduler.max_model_len = 96;
+  }
   static Numbers HostHits(const Played& run) { return run.Each(&Outcome::host_hit_tokens); }
 };
 
@@ -46,9 +53,27 @@ TEST_F(HostTierTest, ABlockThatIsThereIsNotStoredAgain) {
   EXPECT_EQ(Play({{40, 1, 0, 'A'}, {56, 1, 0, 'A'}}).total.host.stored_bytes, 48);
 }
 
-TEST_F(HostTierTest, AnOfferThatDoesNotAllFitStoresNothing) {
+TEST_F(HostTierTest, OfAnOfferThatDoesNotAllFitTheHeadIsStored) {
   SetHost(2);
-  EXPECT_EQ(Play({{49, 5}}).total.host.stored_bytes, 0);
+  const std::vector<Ask> asks = {{49, 1, 0, 'A'}, {49, 1, 9, 'A'}};
+  EXPECT_EQ(HostHits(Play(asks)), (Numbers{0, 32}));
+  config.rules.offload_stores_in_part = false;
+  EXPECT_EQ(Play(asks).total.host.stored_bytes, 0);
+}
+
+TEST_F(HostTierTest, AnEndedRequestGoesOnOfferingWhatTheGpuHasCached) {
+  CacheOnGpu(20);
+  SetHost(2);
+  EXPECT_EQ(Play({{33, 1}, {33, 1}}).total.host.stored_bytes, (2 + 2) * 16);
+  config.rules.offload_stores_in_part = false;
+  EXPECT_EQ(Play({{33, 1}, {33, 1}}).total.host.stored_bytes, 2 * 16);
+}
+
+TEST_F(HostTierTest, AnEndedRequestDoesNotEvictItsHeadForItsTail) {
+  CacheOnGpu(20);
+  SetHost(2);
+  EXPECT_EQ(Play({{49, 1}}).total.host.evicted_bytes, 0);
+  EXPECT_EQ(Play({{49, 5}}).total.host.evicted_bytes, 16);  // a running one does
 }
 
 TEST_F(HostTierTest, ARefusedOfferIsMadeAgainOnceTheBlocksInItsWayAreWritten) {
@@ -74,7 +99,31 @@ TEST_F(HostTierTest, DenseRetentionStoresEveryWindow) {
   EXPECT_EQ(run.total.host.loaded_bytes, (4 + 2) * 16);
 }
 
+TEST_F(HostTierTest, TheStateAtThePromptsLastBlockIsStoredAndLoaded) {
+  AddStateLayers();
+  const Played run = Play({{40, 30, 0, 'A'}, {95, 1, 40}, {40, 1, 50, 'A'}});
+  EXPECT_EQ(HostHits(run), (Numbers{0, 0, 32}));
+  EXPECT_EQ(run.total.host.loaded_bytes, (2 + 1) * 16);
+  EXPECT_EQ(run.total.host.stored_bytes, (2 + 1 + 5 + 1) * 16);  // no state of the output
+}
+
 // --- Looking up
+
+TEST_F(HostTierTest, AHitThatLacksOnlyItsStateLeavesOneThereForTheNextRequest) {
+  AddStateLayers();
+  const std::vector<Ask> asks = {
+      {72, 1, 0, 'A', 32}, {95, 1, 10}, {72, 1, 20, 'A', 32}, {95, 1, 30}, {72, 1, 40, 'A', 32}};
+  EXPECT_EQ(HostHits(Play(asks)), (Numbers{0, 0, 0, 0, 32}));
+  config.rules.offload_finds_junction = false;
+  EXPECT_EQ(HostHits(Play(asks)), (Numbers{0, 0, 0, 0, 0}));
+}
+
+TEST_F(HostTierTest, UnderADraftModelAHitNeedsTheTokenAfterIt) {
+  cache.speculation = {1, 1, true};
+  config.acceptance_length = 1;
+  EXPECT_EQ(HostHits(Play({{33, 1, 0, 'A'}, {32, 1, 5, 'A'}, {33, 1, 10, 'A'}})),
+            (Numbers{0, 16, 32}));
+}
 
 TEST_F(HostTierTest, TheHostServesOnlyWhatFollowsTheGpusHit) {
   CacheOnGpu(5);
@@ -123,6 +172,15 @@ TEST_F(HostTierTest, ALoadLeavesRoomForThePromptsUnderWay) {
   const Played run =
       Play({{33, 1, 0, 'A'}, {33, 1, 0, 'B'}, {80, 1, 10, 'A', 32}, {33, 1, 10, 'B'}});
   EXPECT_EQ(run.Starts(), (Numbers{0, 0, 12, 13 + 2}));
+}
+
+TEST_F(HostTierTest, ALoadedStateNeedsABlockBesideThatOfTheNextChunk) {
+  AddStateLayers();
+  // The third request leaves 4 blocks. The last needs 3 for its prompt, and 2 states or 1.
+  const std::vector<Ask> asks = {{40, 1, 0, 'A'}, {95, 1, 5}, {34, 9, 10}, {40, 1, 14, 'A'}};
+  EXPECT_EQ(Play(asks).Starts().back(), 20 + 3);
+  config.rules.counts_loaded_state_apart = false;
+  EXPECT_EQ(Play(asks).Starts().back(), 20);
 }
 
 TEST_F(HostTierTest, APreemptedRequestLoadsItsOwnPrompt) {
@@ -214,9 +272,10 @@ TEST_F(HostTierTest, EachReplicaHasItsOwnAndDynamoSeesThem) {
   EXPECT_EQ(HostHits(Play(asks)), (Numbers{0, 32}));
 }
 
-TEST_F(HostTierTest, RecurrentStateIsRefused) {
-  SetLayers({{Retention::kFull}, {Retention::kState}});
-  EXPECT_THAT(Failure({{8, 1}}), HasSubstr("recurrent state"));
+TEST_F(HostTierTest, RecurrentStateNeedsPrefixCaching) {
+  AddStateLayers();
+  cache.prefix_caching = false;
+  EXPECT_THAT(Failure({{8, 1}}), HasSubstr("needs prefix caching"));
 }
 
 }  // namespace

@@ -104,12 +104,10 @@ void ValidateSums(const EngineConfig& config, const Trace& trace) {
 void ValidateHostTier(const EngineConfig& config) {
   if (HostBlocks(config) == 0) return;
   if (!(config.host.bytes_per_second > 0)) Fail("--kv-offloading-bandwidth must be above 0");
-  for (const GroupKind& kind : config.cache.paging.kinds) {
-    if (kind.retention == Retention::kState) {
-      Fail(
-          "a host tier is not modelled for layers with recurrent state, which this model has; set "
-          "--kv-offloading-size to 0");
-    }
+  if (config.cache.paging.state_bytes > 0 && !config.cache.prefix_caching) {
+    Fail(
+        "CPU offload of a model with recurrent state needs prefix caching; use "
+        "--enable-prefix-caching, or set --kv-offloading-size to 0");
   }
   if (static_cast<double>(config.host.bytes) * config.ranks() > 0x1p61)
     Fail("the host tiers pass 2 EiB, which kvsim cannot count; lower --kv-offloading-size");

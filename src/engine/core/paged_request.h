@@ -22,6 +22,7 @@ struct PagedRequest : ActiveRequest {
   Load load;
   BlockCount parked_blocks;  // that it holds for a transfer, or until an open step has settled
   std::int64_t lone_preemptions = 0;  // by itself, in a row, with no token gained
+  std::int64_t arrival_order = 0;     // as in RequestView
   bool may_load = true;
   bool is_owed_blocks = false;      // loads leave room for the rest of its prefill
   bool keeps_blocks = false;        // it has ended, and a transfer or an open step still reads them

@@ -139,10 +139,12 @@ void RequestTable::Preempt(ActiveRequest& victim, RequestId needed_by, StepPlan&
 }
 
 void RequestTable::NoteBlocks(ActiveRequest& request, BlockCount blocks) const {
-  const BlockCount change = blocks - std::exchange(request.observed_blocks, blocks);
+  NoteBlockChange(request.id, blocks - std::exchange(request.observed_blocks, blocks));
+}
+
+void RequestTable::NoteBlockChange(RequestId id, BlockCount change) const {
   if (change == 0) return;
-  for (const auto& observer : rank_.run.observers)
-    observer->OnBlocks(rank_.index, request.id, change);
+  for (const auto& observer : rank_.run.observers) observer->OnBlocks(rank_.index, id, change);
 }
 
 SimTime RequestTable::SeenByClient(RequestId id, SimTime time) const {

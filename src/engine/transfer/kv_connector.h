@@ -30,6 +30,8 @@ class KvConnector {
   virtual std::optional<TokenCount> Lookup(PagedRequest& /*request*/, TokenCount hit) {
     return hit;
   }
+  // Where the latest Lookup found that only some groups reach further; 0 if nowhere.
+  virtual TokenCount junction() const { return 0; }
   // The request has taken `blocks` for request.load. Returns when the copy ends.
   virtual SimTime BeginLoad(PagedRequest& /*request*/, BlockCount /*blocks*/, SimTime ready) {
     return ready;

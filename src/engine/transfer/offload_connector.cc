@@ -2,22 +2,29 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "engine/transfer/saved_prefill.h"
 
 namespace kvsim::internal {
+namespace {
+
+constexpr int kMostDeclines = 64;  // [_MAX_DRAIN_DECLINES]
+
+}  // namespace
 
 OffloadConnector::OffloadConnector(const EngineConfig& config, const Pool& gpu,
                                    HostTraffic& traffic)
     : config_(config),
-      tier_(HostBlocks(config), config.cache, HoldingLimitsOf(config), gpu),
+      tier_(HostBlocks(config), config, gpu),
       link_(config.host.bytes_per_second, "kv-offloading-bandwidth"),
       traffic_(traffic),
       block_bytes_(config.cache.paging.block_bytes) {}
 
 bool OffloadConnector::IsQuiet() const {
-  return !needs_plans() && std::ranges::all_of(owing_, [&](const PagedRequest* request) {
-    return request->offload->refused_at == version_;
+  if (needs_plans() || !draining_.empty() || !with_new_states_.empty()) return false;
+  return std::ranges::all_of(owing_, [&](const PagedRequest* request) {
+    return request->offload->refused_at == version_ && request->offload->offered == request->prompt;
   });
 }
 
@@ -25,14 +32,21 @@ OffloadState& OffloadConnector::StateOf(PagedRequest& request) {
   if (request.offload == nullptr) {
     request.offload = states_.Get();
     tier_.Begin(*request.offload, request.tables.path, request.prompt);
+    request.offload->arrival_order = {request.arrival_order, request.id};
     request.offload->stored_at = 0;
+    request.offload->with_new_states = &with_new_states_;
+    request.tables.observer = request.offload;
   }
   return *request.offload;
 }
 
 std::optional<TokenCount> OffloadConnector::Lookup(PagedRequest& request, TokenCount hit) {
   if (settled_ < StateOf(request).stored_at) return std::nullopt;
-  return tier_.Lookup(request.tables.path, hit, request.num_tokens);
+  const Path& path = request.tables.path;
+  const std::optional<TokenCount> tokens = tier_.Lookup(path, hit, request.num_tokens);
+  junction_ = tokens ? tier_.Junction(path, hit, request.num_tokens) : TokenCount(0);
+  if (junction_ <= tokens) junction_ = 0;
+  return tokens;
 }
 
 SimTime OffloadConnector::BeginLoad(PagedRequest& request, BlockCount /*blocks*/, SimTime ready) {
@@ -50,7 +64,7 @@ SimTime OffloadConnector::BeginLoad(PagedRequest& request, BlockCount /*blocks*/
 bool OffloadConnector::Poll(SimTime now, std::vector<RequestId>& /*sent*/) {
   if (next_end() > now) return false;
   for (; next_end() <= now; loads_.pop_front()) tier_.EndLoad(loads_.front().transfer);
-  ++version_;
+  NoteEndedCopy();
   return true;
 }
 
@@ -67,25 +81,40 @@ void OffloadConnector::OnAdmit(PagedRequest& request, SimTime /*start*/) {
   owing_.push_back(&request);
 }
 
+void OffloadConnector::OnPreempt(PagedRequest& request) {
+  std::erase(owing_, &request);
+  ForgetNewStates(*request.offload);
+}
+
 void OffloadConnector::OnEnd(PagedRequest& request, SimTime /*now*/) {
   OffloadState* state = std::exchange(request.offload, nullptr);
   if (state == nullptr) return;
-  if (std::erase(owing_, &request) == 0) state->offered = 0;
+  request.tables.observer = nullptr;
+  ForgetNewStates(*state);
+  if (std::erase(owing_, &request) == 0) {
+    state->offered = 0;
+  } else if (request.finished()) {
+    state->offered = request.prompt;
+  }
+  state->declines = 0;
   departed_.push_back(state);
 }
 
-// Each request in the plan offers the prompt blocks that it has, and each that has ended makes its
-// last offer again. [build_connector_meta]
+void OffloadConnector::ForgetNewStates(OffloadState& state) {
+  state.new_states.clear();
+  std::erase(with_new_states_, &state);
+}
+
+// [build_connector_meta]
 bool OffloadConnector::EndPlan(const StepPlan& plan, std::size_t ahead) {
   const std::int64_t version = version_;
-  std::erase_if(owing_, [&](PagedRequest* request) {
-    if (request->steady.active ? !plan.is_decode_round : request->planned == 0) return false;
-    const TokenCount tokens = std::min(request->computed + request->planned, request->prompt);
-    return Offer(*request->offload, request->tables.shapes, tokens, ahead) &&
-           tokens == request->prompt;
-  });
-  for (OffloadState* state : departed_) {
-    if (state->offered > 0) Offer(*state, {}, state->offered, ahead);
+  OfferStates(ahead);
+  if (config_.rules.offload_stores_in_part) {
+    Drain(ahead);
+    OfferRunning(plan, ahead);
+  } else {
+    OfferRunning(plan, ahead);
+    for (OffloadState* state : departed_) OfferLast(*state, ahead);
   }
   for (OffloadState* state : departed_) {
     tier_.End(*state);
@@ -95,21 +124,76 @@ bool OffloadConnector::EndPlan(const StepPlan& plan, std::size_t ahead) {
   return version_ != version;
 }
 
-// Returns whether the host took it.
+// Each state has one chance, since its block is soon let go. [build_aligned_boundary_store_jobs]
+void OffloadConnector::OfferStates(std::size_t ahead) {
+  for (OffloadState* state : with_new_states_) {
+    std::ranges::stable_sort(state->new_states, {}, &std::pair<int, Position>::first);
+    for (const auto& [group, position] : state->new_states)
+      BeginCopy(*state, tier_.BeginStateStore(*state, group, position), ahead);
+    state->new_states.clear();
+  }
+  with_new_states_.clear();
+}
+
+// Each request in the plan offers the prompt blocks that it has, as far as their hashes are known.
+void OffloadConnector::OfferRunning(const StepPlan& plan, std::size_t ahead) {
+  std::erase_if(owing_, [&](PagedRequest* request) {
+    if (request->steady.active ? !plan.is_decode_round : request->planned == 0) return false;
+    const TokenCount hashable = request->num_tokens - config_.cache.speculation.hash_lookahead();
+    const TokenCount tokens =
+        std::min({request->computed + request->planned, request->prompt, hashable});
+    OffloadState& state = *request->offload;
+    if (std::exchange(state.offered, tokens) == tokens && state.refused_at == version_)
+      return false;
+    return Offer(state, request->tables.shapes, tokens, ahead) && tokens == request->prompt;
+  });
+}
+
+// Ended requests offer what is left, the newly ended first. Leaves in departed_ those that are
+// done. [OnComputeStoreHandler.build_store_jobs]
+void OffloadConnector::Drain(std::size_t ahead) {
+  const auto goes_on = [&](OffloadState* state) {
+    const ByteCount before = traffic_.stored_bytes;
+    // Without a prefix cache, nothing says how long the GPU keeps the blocks.
+    if (OfferLast(*state, ahead) || !config_.cache.prefix_caching) return false;
+    if (traffic_.stored_bytes > before) {
+      state->declines = 0;
+    } else if (has_news_for_draining_) {
+      ++state->declines;
+    }
+    return state->declines < kMostDeclines;
+  };
+  std::vector<OffloadState*> newly_draining;
+  for (OffloadState* state : std::exchange(departed_, {}))
+    (goes_on(state) ? newly_draining : departed_).push_back(state);
+  for (OffloadState* state : std::exchange(draining_, {}))
+    (goes_on(state) ? draining_ : departed_).push_back(state);
+  draining_.insert(draining_.end(), newly_draining.begin(), newly_draining.end());
+  has_news_for_draining_ = false;
+  std::ranges::sort(departed_, {}, &OffloadState::arrival_order);
+}
+
+// Both return whether the host now has all of it.
+bool OffloadConnector::OfferLast(OffloadState& state, std::size_t ahead) {
+  return state.offered == 0 || Offer(state, {}, state.offered, ahead);
+}
+
 bool OffloadConnector::Offer(OffloadState& state, std::span<const TableShape> shapes,
                              TokenCount tokens, std::size_t ahead) {
-  if (std::exchange(state.offered, tokens) == tokens && state.refused_at == version_) return false;
-  std::optional<Transfer> store = tier_.BeginStore(state, shapes, tokens);
-  state.refused_at = !store && tier_.is_refusal_firm() ? version_ : -1;
-  if (!store || store->blocks == 0) return store.has_value();
+  HostTier::Store store = tier_.BeginStore(state, shapes, tokens);
+  state.refused_at = !store.is_whole && store.is_firm ? version_ : -1;
+  BeginCopy(state, std::move(store.transfer), ahead);
+  return store.is_whole;
+}
 
+void OffloadConnector::BeginCopy(OffloadState& state, Transfer store, std::size_t ahead) {
+  if (store.blocks == 0) return;
   // The copy runs beside the plan after this one.
   state.stored_at = settled_ + static_cast<std::int64_t>(ahead) + 2;
-  traffic_.stored_bytes += store->blocks * block_bytes_;
+  traffic_.stored_bytes += store.blocks * block_bytes_;
   traffic_.evicted_bytes = tier_.evicted() * block_bytes_;
-  stores_.push_back({std::move(*store), state.stored_at});
+  stores_.push_back({std::move(store), state.stored_at});
   ++version_;
-  return true;
 }
 
 bool OffloadConnector::EndStep() {
@@ -117,8 +201,13 @@ bool OffloadConnector::EndStep() {
   if (stores_.empty() || stores_.front().end > settled_) return false;
   for (; !stores_.empty() && stores_.front().end <= settled_; stores_.pop_front())
     tier_.EndStore(stores_.front().transfer);
-  ++version_;
+  NoteEndedCopy();
   return true;
+}
+
+void OffloadConnector::NoteEndedCopy() {
+  ++version_;
+  has_news_for_draining_ = !draining_.empty();
 }
 
 }  // namespace kvsim::internal

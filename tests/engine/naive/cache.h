@@ -47,6 +47,11 @@ class Cache {
   using enum Retention;
 
  public:
+  struct NamedState {
+    RequestId id;
+    BlockName name;
+  };
+
   // An unbounded pool is one of `plenty` blocks.
   Cache(const EngineConfig& config, const Text& text, Blocks plenty)
       : config_(config.cache),
@@ -114,15 +119,23 @@ class Cache {
     states_named_.clear();
   }
 
-  void EndPlan() {
+  // Returns the plan's checkpoints, which the caller is to let go.
+  std::vector<Block*> EndPlan() {
+    std::vector<Block*> checkpoints;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       for (Holder* holder : checkpointing_) {
         if (Block* block = std::exchange(holder->tables[group].checkpoint, nullptr))
-          pool_.Release(block);
+          checkpoints.push_back(block);
       }
     }
     checkpointing_.clear();
+    return checkpoints;
   }
+  void LetGo(std::vector<Block*>& blocks) {
+    for (Block* block : std::exchange(blocks, {})) pool_.Release(block);
+  }
+  // The states of prompts named since the last call, but for those whose holders have let go.
+  std::vector<NamedState> TakePromptStates() { return std::exchange(prompt_states_, {}); }
 
   bool EndsInStateNamedInThisPlan(RequestId id, const Hit& hit) const {
     if (!rules_.hits_older_copy_of_state)
@@ -269,6 +282,7 @@ class Cache {
       ReleaseBelow(table, std::ssize(table.blocks));
     }
     holder.tables.clear();
+    std::erase_if(prompt_states_, [&](const NamedState& state) { return state.id == holder.id; });
   }
 
   // Recounts the ledger from the block tables, slot by slot.
@@ -400,6 +414,7 @@ class Cache {
     pool_.Name(block, name, holder.admission, plan_);
     if (groups_[group]->retention != kState) return;
     states_named_.insert(name.prefix);
+    if (name.end - HashLookahead() <= holder.prompt) prompt_states_.push_back({holder.id, name});
     std::optional<BlockName>& tip = holder.tables[group].tip;
     if (!tip || tip->end < name.end) tip = name;
   }
@@ -502,6 +517,7 @@ class Cache {
   std::int64_t admissions_ = 0;
   std::int64_t plan_ = 0;
   std::set<Prefix> states_named_;
+  std::vector<NamedState> prompt_states_;
   std::vector<Holder*> checkpointing_;
   std::map<int, std::map<BlockName, BlockName>> links_;  // by group: what each state continues
 };

@@ -112,6 +112,7 @@ class Engine {
   };
 
   struct Step {
+    Holder checkpoints;
     std::vector<Share> shares;
     Nanos end = 0;
   };
@@ -147,12 +148,15 @@ class Engine {
     planned_prefill_ =
         std::ranges::any_of(shares, [](const Share& share) { return share.job->in_prefill; });
     if (preemptions_ == preemptions && PlanLoaded()) PlanWaiting();
-    cache_.EndPlan();
+    // A load could overwrite a checkpoint before an open step has written it.
+    std::vector<Block*>& checkpoints = open_.back().checkpoints.tables.emplace_back().blocks;
+    checkpoints = cache_.EndPlan();
+    if (!host_.exists() || depth_ == 1) cache_.LetGo(checkpoints);
 
     for (const Share& share : open_.back().shares) {
-      if (host_.exists()) host_.Offer(*share.job, share.job->computed + share.tokens);
+      if (host_.exists()) host_.Include(*share.job, share.job->computed + share.tokens);
     }
-    host_.EndPlan();
+    if (host_.exists()) host_.EndPlan(cache_.TakePromptStates());
     empty_plans_ = open_.back().shares.empty() ? empty_plans_ + 1 : 0;
     if (!open_.back().shares.empty()) Launch(open_.back());
     if (++plans_since_token_ > kMostPlansForOneToken) throw Stuck();
@@ -212,9 +216,12 @@ class Engine {
     if (by_priority_) std::ranges::sort(waiting_, {}, &Job::urgency);
     for (auto place = waiting_.begin(); place != waiting_.end() && HasRoom();) {
       Job& job = **place;
-      const Hit hit = cache_.Lookup(job.id, job.known - 1);
+      Hit hit = cache_.Lookup(job.id, job.known - 1);
       const std::optional<Tokens> loaded =
           host_.exists() && job.may_load ? host_.Lookup(job.id, hit.tokens, job.known) : hit.tokens;
+      if (loaded && host_.exists() && job.may_load)
+        hit.junction =
+            std::max(hit.junction, host_.Junction(job.id, hit.tokens, *loaded, job.known));
       if (loaded && !(*loaded > hit.tokens ? Load(job, hit, *loaded) : Admit(job, hit))) return;
       place = loaded ? waiting_.erase(place) : place + 1;
     }
@@ -226,16 +233,30 @@ class Engine {
   }
 
   bool Load(Job& job, Hit hit, Tokens loaded) {
+    if (cache_.EndsInStateNamedInThisPlan(job.id, hit)) return false;
+    Blocks extra_for_load = 0;
+    Blocks extra_for_prompt = cache_.CheckpointBlocks(job, loaded, job.known);
+    for (std::size_t group = 0; group < hit.tables.size(); ++group) {
+      if (cache_.groups()[group]->retention != Retention::kState) continue;
+      if (config_.rules.counts_loaded_state_apart) {
+        ++extra_for_prompt;
+      } else if (hit.tokens > 0 && hit.tables[group].blocks.back()->references == 0) {
+        ++extra_for_prompt;
+        ++extra_for_load;
+      }
+    }
     cache_.SkipTo(hit, loaded);
     Blocks owed = 0;
     for (const Job* other : Present()) {
       if (other->tables.empty() || other->computed >= other->prefill_end) continue;
-      owed += cache_.NewBlocks(other->tables, other->known, /*capped=*/true);
+      owed += cache_.NewBlocks(other->tables, other->known, /*capped=*/true) +
+              cache_.CheckpointBlocks(
+                  *other, std::ranges::count(loading_, other) > 0 ? other->loaded : other->computed,
+                  other->known);
     }
-    if (limits_.reserve_full_isl && cache_.Need(hit, job.known, /*capped=*/true) > Spare()) {
-      return false;
-    }
-    if (cache_.Need(hit, loaded, /*capped=*/false) + owed > Spare()) return false;
+    const Blocks for_prompt = cache_.Need(hit, job.known, /*capped=*/true) + extra_for_prompt;
+    if (limits_.reserve_full_isl && for_prompt > Spare()) return false;
+    if (cache_.Need(hit, loaded, /*capped=*/false) + extra_for_load + owed > Spare()) return false;
 
     cache_.Attach(job, hit);
     cache_.Grow(job, loaded);
@@ -258,7 +279,8 @@ class Engine {
     if (!limits_.chunked_prefill && n > budget_) return false;
     n = SplitAtStates(job, hit.tokens, std::min(n, budget_), hit.junction);
     if (fills && n <= drafts) n = std::min<Tokens>(n, 1);
-    if (n == 0 || cache_.EndsInStateNamedInThisPlan(job.id, hit)) return false;
+    if (n == 0 || (job.tables.empty() && cache_.EndsInStateNamedInThisPlan(job.id, hit)))
+      return false;
 
     const auto fits = [&](Tokens end, bool capped) {
       return cache_.Need(hit, end, capped) + cache_.CheckpointBlocks(job, hit.tokens, end) <=
@@ -363,8 +385,9 @@ class Engine {
       record.scheduled_tokens += share.tokens;
       context += job.computed;
     }
-    record.ledger =
-        cache_.Recount({running_.begin(), running_.end()}, {loading_.begin(), loading_.end()});
+    std::vector<const Holder*> parked(loading_.begin(), loading_.end());
+    for (const Step& open : open_) parked.push_back(&open.checkpoints);
+    record.ledger = cache_.Recount({running_.begin(), running_.end()}, parked);
     const StepTime& clock = config_.step_time;
     record.duration = static_cast<Nanos>(clock.base + clock.per_token * record.scheduled_tokens +
                                          clock.per_context_token * context);
@@ -374,6 +397,7 @@ class Engine {
 
   void Settle() {
     now_ = std::max(now_, open_.front().end);
+    cache_.LetGo(open_.front().checkpoints.tables.front().blocks);
     for (const Share& share : open_.front().shares) {
       if (share.job->ended) continue;
       share.job->in_flight -= share.tokens;
@@ -423,7 +447,8 @@ class Engine {
   void End(Job& job, Status status, Reason reason) {
     cache_.Release(job, job.settled(), job.outcome.output_tokens == job.output_limit);
     const bool was_running = std::erase(running_, &job) > 0;
-    if (host_.exists()) host_.Depart(job, was_running);
+    if (host_.exists())
+      host_.Depart(job, was_running, job.outcome.output_tokens == job.output_limit, job.turn);
     std::erase(loading_, &job);
     std::erase(waiting_, &job);
     job.outcome.status = status;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "engine/naive/cache.h"
@@ -29,20 +30,29 @@ class Host {
 
   bool exists() const { return capacity_ > 0; }
   const HostTraffic& traffic() const { return traffic_; }
-  bool needs_plans() const { return !stores_.empty() || !departed_.empty(); }
+  bool needs_plans() const { return !stores_.empty() || !departed_.empty() || has_news_; }
   Nanos next_arrival() const { return loads_.empty() ? kNever : loads_.front().end; }
 
   // The longest hit, from the GPU's on, that every group can serve. Nothing if it must wait.
   std::optional<Tokens> Lookup(RequestId id, Tokens hit, Tokens known) {
     if (plans_settled_ < guests_[id].stored_at) return std::nullopt;
     const std::optional<Tokens> tokens = Longest(id, hit, known, /*waits=*/true);
-    if (!tokens || *tokens == hit || !config_.cache.prefix_caching) return tokens;
+    if (!tokens || *tokens == hit) return tokens;
     for (int group = 0; group < std::ssize(groups_); ++group) {
       for (const BlockName& name : Wanted(id, group, hit, *tokens)) {
-        if (copies_.at(name).readers > 0) return std::nullopt;
+        const Copy& copy = copies_.at(name);
+        if (!copy.written || (copy.readers > 0 && config_.cache.prefix_caching))
+          return std::nullopt;
       }
     }
     return tokens;
+  }
+  // Where the written blocks of the full groups end, if that is past the hit of `tokens`; else 0.
+  Tokens Junction(RequestId id, Tokens hit, Tokens tokens, Tokens known) const {
+    if (!config_.rules.offload_finds_junction || !config_.cache.retention_interval) return 0;
+    const Tokens end = *Longest(id, hit, known, /*waits=*/false, /*only_full=*/true);
+    const bool has_full = std::ranges::count(groups_, kFull, &GroupKind::retention) > 0;
+    return has_full && end > tokens ? RoundDown(end, config_.cache.paging.alignment) : 0;
   }
   Tokens Advertised(RequestId id, Tokens hit, Tokens known) const {
     return exists() ? *Longest(id, hit, known, /*waits=*/false) : hit;
@@ -83,29 +93,17 @@ class Host {
   }
 
   // The request is in the plan that is being made, which takes it to `tokens`.
-  void Offer(const Holder& holder, Tokens tokens) {
-    Guest& guest = guests_[holder.id];
-    guest.offered = std::min(tokens, holder.prompt);
-    std::vector<BlockName> offer;
-    for (int group = 0; group < std::ssize(groups_); ++group) {
-      const GroupKind& kind = *groups_[group];
-      for (Blocks at = guest.stored[group]; at < guest.offered / kind.block_size; ++at) {
-        const BlockName name = gpu_.NameOf(holder.id, group, at);
-        const bool is_held = !holder.tables.empty() && holder.tables[group].blocks[at] != nullptr;
-        const bool is_on_gpu = kind.retention == kFull || is_held || gpu_.pool().Find(name);
-        if (is_on_gpu && IsWorthStoring(holder, kind, at)) offer.push_back(name);
-      }
-    }
-    if (!Store(guest, offer)) return;
-    for (std::size_t group = 0; group < groups_.size(); ++group) {
-      guest.stored[group] =
-          std::max(guest.stored[group], guest.offered / groups_[group]->block_size);
-    }
+  void Include(const Holder& holder, Tokens tokens) {
+    guests_[holder.id].offered = std::min({tokens, holder.prompt, Hashable(holder.known)});
+    planned_.push_back(&holder);
   }
 
-  void Depart(const Holder& holder, bool was_running) {
+  void Depart(const Holder& holder, bool was_running, bool finished, std::int64_t turn) {
     if (!guests_.contains(holder.id)) return;
-    if (!was_running) guests_[holder.id].offered = 0;
+    Guest& guest = guests_[holder.id];
+    guest.turn = turn;
+    if (!was_running) guest.offered = 0;
+    if (was_running && finished) guest.offered = holder.prompt;
     departed_.push_back(&holder);
   }
 
@@ -113,12 +111,25 @@ class Host {
     ++plans_made_;
     for (; next_arrival() <= now; loads_.pop_front()) {
       for (const BlockName& name : loads_.front().names) --copies_.at(name).readers;
+      has_news_ = !draining_.empty();
     }
   }
 
-  void EndPlan() {
+  // `states` are those of prompts that the GPU has named since the last plan.
+  void EndPlan(std::vector<Cache::NamedState> states) {
+    while (!states.empty()) {
+      const RequestId id = states.front().id;
+      for (int group = 0; group < std::ssize(groups_); ++group) {
+        for (const Cache::NamedState& state : states) {
+          if (state.id == id && state.name.group == group) Store(guests_[id], {state.name});
+        }
+      }
+      std::erase_if(states, [&](const Cache::NamedState& state) { return state.id == id; });
+    }
+    if (config_.rules.offload_stores_in_part) Drain();
+    for (const Holder* holder : std::exchange(planned_, {})) Offer(*holder);
     for (const Holder* holder : departed_) {
-      if (guests_[holder->id].offered > 0) Offer(*holder, guests_[holder->id].offered);
+      if (!config_.rules.offload_stores_in_part) Offer(*holder);
     }
     for (const Holder* holder : departed_) {
       ++clock_;
@@ -133,6 +144,7 @@ class Host {
     for (++plans_settled_; !stores_.empty() && stores_.front().end <= plans_settled_;) {
       for (const BlockName& name : stores_.front().names) copies_.at(name).written = true;
       stores_.pop_front();
+      has_news_ = !draining_.empty();
     }
   }
 
@@ -147,7 +159,10 @@ class Host {
 
   struct Guest {
     std::int64_t age = 0;
+    std::int64_t turn = 0;
+    int declines = 0;
     std::set<BlockName> met;
+    std::set<BlockName> written;
     std::vector<Blocks> stored;  // by group
     Tokens offered = 0;
     std::int64_t stored_at = 0;
@@ -158,14 +173,67 @@ class Host {
     std::int64_t end = 0;  // a time for a load, a number of plans for a store
   };
 
+  Tokens Hashable(Tokens known) const { return known - config_.cache.speculation.hash_lookahead(); }
+
+  // Returns whether the host now has all of it.
+  bool Offer(const Holder& holder) {
+    Guest& guest = guests_[holder.id];
+    if (guest.offered == 0) return true;
+    const bool drains = holder.tables.empty() && config_.rules.offload_stores_in_part;
+    const bool keeps_full = !drains || !config_.cache.prefix_caching;
+    std::vector<BlockName> offer;
+    for (int group = 0; group < std::ssize(groups_); ++group) {
+      const GroupKind& kind = *groups_[group];
+      if (kind.retention == kState) continue;
+      for (Blocks at = guest.stored[group]; at < guest.offered / kind.block_size; ++at) {
+        const BlockName name = gpu_.NameOf(holder.id, group, at);
+        const bool is_held = !holder.tables.empty() && holder.tables[group].blocks[at] != nullptr;
+        const bool is_on_gpu =
+            (kind.retention == kFull && keeps_full) || is_held || gpu_.pool().Find(name);
+        if (is_on_gpu && IsWorthStoring(holder, kind, at)) offer.push_back(name);
+      }
+    }
+    const std::vector<BlockName> left = Store(guest, offer, drains);
+    if (!left.empty() && !config_.rules.offload_stores_in_part) return false;
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      guest.stored[group] =
+          std::max(guest.stored[group], guest.offered / groups_[group]->block_size);
+    }
+    for (const BlockName& name : left) {
+      const Blocks at = Hashable(name.end) / groups_[name.group]->block_size - 1;
+      guest.stored[name.group] = std::min(guest.stored[name.group], at);
+    }
+    return left.empty();
+  }
+
+  // Leaves in departed_ the ended requests that have nothing more to offer.
+  void Drain() {
+    std::vector<const Holder*> ended = std::exchange(departed_, {});
+    ended.insert(ended.end(), draining_.begin(), draining_.end());
+    for (const Holder* holder : ended) {
+      const std::size_t stores = stores_.size();
+      const bool is_whole = Offer(*holder);
+      int& declines = guests_[holder->id].declines;
+      declines = stores_.size() > stores ? 0 : declines + (has_news_ ? 1 : 0);
+      if (is_whole || declines == 64 || !config_.cache.prefix_caching) {
+        std::erase(draining_, holder);
+        departed_.push_back(holder);
+      } else if (std::ranges::count(draining_, holder) == 0) {
+        draining_.push_back(holder);
+      }
+    }
+    has_news_ = false;
+    std::ranges::sort(departed_, {},
+                      [&](const Holder* holder) { return guests_[holder->id].turn; });
+  }
+
   // What a group needs from the host for a hit of `tokens`.
   std::vector<BlockName> Wanted(RequestId id, int group, Tokens hit, Tokens tokens) const {
     const GroupKind& kind = *groups_[group];
     const Blocks end = CeilDiv(tokens, kind.block_size);
     Blocks first = 0;
     if (kind.retention != kFull) {
-      first = std::min(end - CeilDiv(kind.window, kind.block_size),
-                       Cache::LeftBehind(kind, tokens) / kind.block_size);
+      first = std::min(end - Reach(group), Cache::LeftBehind(kind, tokens) / kind.block_size);
     }
     std::vector<BlockName> names;
     for (Blocks at = std::max(first, hit / kind.block_size); at < end; ++at) {
@@ -182,29 +250,34 @@ class Host {
 
   Blocks Reach(int group) const {
     const GroupKind& kind = *groups_[group];
+    if (kind.retention == kState) return 1;
     return kind.retention == kFull ? kNever : CeilDiv(kind.window, kind.block_size);
   }
 
-  std::optional<Tokens> Longest(RequestId id, Tokens hit, Tokens known, bool waits) const {
+  std::optional<Tokens> Longest(RequestId id, Tokens hit, Tokens known, bool waits,
+                                bool only_full = false) const {
     const auto reach = [&](int group) { return Reach(group); };
     std::vector<int> order(groups_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), reach);
     Tokens limit = reach(order.back()) == kNever ? known : known - 1;
+    const auto state = std::ranges::find(groups_, kState, &GroupKind::retention);
+    if (state != groups_.end()) limit = RoundDown(limit, (*state)->block_size);
 
     for (bool asks_full = true;;) {
       const Tokens before = limit;
       std::optional<Tokens> limit_at_wait;
       bool full_waits = false;
       for (const int group : order) {
-        if (!asks_full && reach(group) == kNever) continue;
+        if (reach(group) == kNever ? !asks_full : only_full) continue;
         const Tokens block = groups_[group]->block_size;
-        Tokens tokens = limit = std::min(limit, RoundDown(known, block));
+        Tokens tokens = limit = std::min(limit, RoundDown(Hashable(known), block));
         if (limit - hit < block) return hit;
         while (!HasAll(Wanted(id, group, hit, tokens), !waits))
           tokens = RoundDown(tokens - 1, block);
         if (tokens - hit < block) return hit;
-        if (HasAll(Wanted(id, group, hit, tokens), true)) {
+        if (config_.rules.offload_waits_only_for_hit ||
+            HasAll(Wanted(id, group, hit, tokens), true)) {
           limit = tokens;
         } else if (!limit_at_wait) {
           limit_at_wait = limit;
@@ -252,24 +325,33 @@ class Host {
     copies_[name].rank = std::max(copies_[name].rank, RankFor(guest, name));
   }
 
-  bool Store(Guest& guest, const std::vector<BlockName>& offer) {
+  // Returns the blocks that find no room.
+  std::vector<BlockName> Store(Guest& guest, const std::vector<BlockName>& offer,
+                               bool drains = false) {
     Transfer store = {.end = plans_made_ + 1};
     for (const BlockName& name : offer) {
       if (!copies_.contains(name)) store.names.push_back(name);
       if (!copies_.contains(name) || copies_[name].written) Meet(guest, name);
     }
-    if (store.names.empty()) return true;
+    if (store.names.empty()) return {};
 
-    const Blocks lacking = std::ssize(copies_) + std::ssize(store.names) - capacity_;
     std::map<Rank, BlockName> victims;
     for (const auto& [name, copy] : copies_) {
-      if (lacking > 0 && copy.written && copy.readers == 0 &&
-          std::ranges::count(offer, name) == 0) {
+      if (std::ssize(copies_) + std::ssize(store.names) > capacity_ && copy.written &&
+          copy.readers == 0 && std::ranges::count(offer, name) == 0 &&
+          !(drains && guest.written.contains(name))) {
         victims[copy.rank] = name;
       }
     }
-    if (lacking > std::ssize(victims)) return false;
-    for (Blocks i = 0; i < lacking; ++i) {
+    const Blocks room = capacity_ - std::ssize(copies_) + std::ssize(victims);
+    if (room == 0 || (room < std::ssize(store.names) && !config_.rules.offload_stores_in_part))
+      return store.names;
+    std::ranges::stable_sort(store.names, {}, &BlockName::end);
+    std::vector<BlockName> left;
+    for (; std::ssize(store.names) > room; store.names.pop_back())
+      left.push_back(store.names.back());
+    guest.written.insert(store.names.begin(), store.names.end());
+    while (std::ssize(copies_) + std::ssize(store.names) > capacity_) {
       copies_.erase(victims.extract(victims.begin()).mapped());
       traffic_.evicted_bytes += block_bytes_;
     }
@@ -277,7 +359,7 @@ class Host {
     traffic_.stored_bytes += std::ssize(store.names) * block_bytes_;
     guest.stored_at = store.end;
     stores_.push_back(store);
-    return true;
+    return left;
   }
 
   const EngineConfig& config_;
@@ -288,7 +370,10 @@ class Host {
 
   std::map<BlockName, Copy> copies_;
   std::map<RequestId, Guest> guests_;
+  std::vector<const Holder*> planned_;
   std::vector<const Holder*> departed_;
+  std::vector<const Holder*> draining_;
+  bool has_news_ = false;  // a copy has ended since they last offered
   std::deque<Transfer> loads_;
   std::deque<Transfer> stores_;
   Nanos link_free_at_ = 0;

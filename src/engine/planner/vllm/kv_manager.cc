@@ -5,6 +5,13 @@
 #include "policy/eviction/table.h"
 
 namespace kvsim::internal {
+namespace {
+
+Chunk RestAfter(const PagedRequest& request, TokenCount loaded) {
+  return {loaded, request.num_tokens, request.prompt, request.num_tokens};
+}
+
+}  // namespace
 
 KvManager::KvManager(const RankContext& rank)
     : cache_(rank.config, MakeEviction(rank.config.cache.eviction, rank.run.future)),
@@ -85,7 +92,7 @@ void KvManager::Start(PagedRequest& request, BlockCount blocks) {
 
 void KvManager::CountLoadNeeds(const PagedRequest& request, TokenCount tokens,
                                Candidate& candidate) const {
-  const KvCache::Need need = cache_.NeedToLoad(match_, tokens, request.num_tokens);
+  const KvCache::Need need = cache_.NeedToLoad(match_, RestAfter(request, tokens));
   candidate.hit = match_.tokens();
   candidate.hit_blocks = match_.blocks();
   candidate.chunk_need = need.blocks;
@@ -101,7 +108,7 @@ BlockCount KvManager::StartLoad(PagedRequest& request, TokenCount tokens) {
   }
   request.load = {.hit = match_.tokens(), .tokens = tokens};
   cache_.pool().policy().OnStart(request.id);
-  cache_.StartLoad(request.tables, match_, request.prompt, tokens);
+  cache_.StartLoad(request.tables, match_, RestAfter(request, tokens));
   looked_up_ = nullptr;
   return blocks;
 }

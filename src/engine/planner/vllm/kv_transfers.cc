@@ -21,6 +21,7 @@ std::optional<KvTransfers::Offer> KvTransfers::Lookup(PagedRequest& request) {
     if (!request.may_load) break;
     const std::optional<TokenCount> tokens = connector->Lookup(request, hit);
     if (!tokens) return std::nullopt;
+    kv_.SetOffloadedJunction(connector->junction());
     if (*tokens > hit) return Offer{*tokens, connector.get()};
   }
   if (!kv_.match().is_even()) kv_.Lookup(request);
@@ -119,9 +120,20 @@ void KvTransfers::Poll(SimTime now) {
   sent_.clear();
 }
 
+void KvTransfers::NoteCheckpoints(const StepPlan& plan, std::int64_t steps) {
+  for (const StepPlan::Entry& entry : plan.entries) {
+    const BlockCount blocks = kv_.cache().CheckpointsPlanned(Paged(*entry.request).tables);
+    if (blocks == 0) continue;
+    requests_.NoteBlockChange(entry.request->id, blocks);
+    checkpoints_.push_back({entry.request->id, blocks, steps});
+  }
+}
+
 void KvTransfers::EndPlan(const StepPlan& plan) {
   const bool defers_frees = loads_ && plans_.depth() > 1;
-  kv_.cache().EndPlan(defers_frees ? OpenSteps(/*only_rounds=*/false) + 1 : 0);
+  const std::int64_t steps = defers_frees ? OpenSteps(/*only_rounds=*/false) + 1 : 0;
+  if (defers_frees && requests_.observes_blocks()) NoteCheckpoints(plan, steps);
+  kv_.cache().EndPlan(steps);
   for (const auto& connector : connectors_) {
     if (connector->EndPlan(plan, plans_.size() - 1)) requests_.NextEpoch();
   }
@@ -131,6 +143,9 @@ void KvTransfers::EndPlan(const StepPlan& plan) {
 void KvTransfers::BeginSettle(const StepPlan& plan) {
   if (!plan.has_work()) return;
   if (kv_.cache().SettleStep()) requests_.NextEpoch();
+  for (KeptCheckpoints& kept : checkpoints_) --kept.steps_left;
+  for (; !checkpoints_.empty() && checkpoints_.front().steps_left <= 0; checkpoints_.pop_front())
+    requests_.NoteBlockChange(checkpoints_.front().id, -checkpoints_.front().blocks);
   for (DeferredFree& free : deferred_) --free.steps_left;
   for (; !deferred_.empty() && deferred_.front().steps_left <= 0; deferred_.pop_front())
     Release(*deferred_.front().request, GroupOrder::kLastFirst);

@@ -90,6 +90,14 @@ class KvTransfers {
     std::int64_t steps_left;
   };
 
+  // For observers: the checkpoints that the cache keeps for a request until a step has settled.
+  struct KeptCheckpoints {
+    RequestId id;
+    BlockCount blocks;
+    std::int64_t steps_left;
+  };
+
+  void NoteCheckpoints(const StepPlan& plan, std::int64_t steps);
   std::int64_t OpenSteps(bool only_rounds) const;
   void NoteParked(PagedRequest& request, bool is_parked);
   void Release(PagedRequest& request, GroupOrder order);
@@ -103,6 +111,7 @@ class KvTransfers {
   bool fills_uneven_hits_;
   WaitingQueue loading_;
   std::deque<DeferredFree> deferred_;
+  std::deque<KeptCheckpoints> checkpoints_;
   std::vector<RequestId> sent_;
   BlockCount parked_blocks_;
 };

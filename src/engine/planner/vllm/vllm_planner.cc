@@ -44,6 +44,7 @@ PagedRequest& VllmPlanner::RequestOf(RequestId id) {
     request.tables.path.AssignUpTo(trace, id, shares_output ? TokenCount(kNever) : request.prompt);
     request.lone_preemptions = 0;
     request.may_load = true;
+    request.arrival_order = requests_.ViewOf(request).arrival_order;
   });
 }
 

@@ -24,6 +24,16 @@ class Load:
     end_ns: int
 
 
+class OrderedIds(dict[str, None]):
+    """Stands in for a set of request ids, whose order would differ from run to run."""
+
+    def add(self, request: str) -> None:
+        self.setdefault(request)
+
+    def discard(self, request: str) -> None:
+        self.pop(request, None)
+
+
 class Copier:
     def __init__(self, scheduler: Any, block_bytes: int, bytes_per_second: int) -> None:
         self.connector = scheduler.connector.connector_scheduler
@@ -32,6 +42,8 @@ class Copier:
         self.stores: list[int] = []
         self.gpu_hits: dict[str, int] = {}  # of the requests that have loaded
         self.stored_bytes = self.loaded_bytes = self.load_ns = 0
+        for handler in getattr(self.connector, "_store_handlers", {}).values():
+            handler._draining = OrderedIds()
 
     def begin(self, output: Any, start_ns: int) -> None:
         """Takes the jobs of a plan that starts at `start_ns`."""
