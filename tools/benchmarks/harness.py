@@ -78,7 +78,7 @@ class Bench:
         return kvsim("run", self.mooncake, *engine(), *flags)
 
     def bests(self, *timers: Timer) -> Sequence[float]:
-        """Each timer's best. They take turns, so that a change in the machine's speed touches all."""
+        """Each timer's best. They take turns, so a change in the machine's speed touches all."""
         samples: list[list[float]] = [[] for _ in timers]
         for turn in range(1, self.runs + 1):
             for timer, seconds in zip(timers, samples, strict=True):

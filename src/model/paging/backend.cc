@@ -206,13 +206,12 @@ void FitCompressed(const Layout& layout, const PagingOptions& options, std::stri
 AttentionBackend ChooseBackend(const Layout& layout, const PagingOptions& options) {
   const AttentionForm form = FormOf(layout);
   CacheDtype dtype = FindCacheDtype(options.kv_cache_dtype, layout);
-  if (dtype.name == "auto" && layout.traits.fp8_on_blackwell &&
-      GenerationOf(options) == kBlackwell) {
+  const bool defaults_to_fp8 =
+      dtype.name == "auto" && layout.traits.fp8_on_blackwell && GenerationOf(options) == kBlackwell;
+  if (defaults_to_fp8 || (dtype.name == "fp8_ds_mla" && form == AttentionForm::kHeads)) {
     dtype = FindCacheDtype("fp8", layout);
   } else if (dtype.name == "auto" && options.model_bits == 32) {
     dtype = FindCacheDtype("float32", layout);
-  } else if (dtype.name == "fp8_ds_mla" && form == AttentionForm::kHeads) {
-    dtype = FindCacheDtype("fp8", layout);
   }
   const BackendRow& chosen =
       options.attention_backend.empty()

@@ -93,24 +93,24 @@ Paging FollowRecording(Paging paging, const PagingOptions& options) {
 
 }  // namespace
 
-std::vector<Paging> PageStages(const Layout& layout, const PagingOptions& given) {
-  PagingOptions options = given;
-  if (layout.traits.copies_caches) options.tensor_parallel_size = 1;
-  if (layout.plan) return {FollowRecording(layout.plan->paging, options)};
-  const AttentionBackend backend = ChooseBackend(layout, options);
-  std::vector<CacheSpec> specs = MakeSpecs(layout, options, backend);
-  const BlockSizes sizes = SetBlockSizes(specs, options, backend);
+std::vector<Paging> PageStages(const Layout& layout, const PagingOptions& options) {
+  PagingOptions applied = options;
+  if (layout.traits.copies_caches) applied.tensor_parallel_size = 1;
+  if (layout.plan) return {FollowRecording(layout.plan->paging, applied)};
+  const AttentionBackend backend = ChooseBackend(layout, applied);
+  std::vector<CacheSpec> specs = MakeSpecs(layout, applied, backend);
+  const BlockSizes sizes = SetBlockSizes(specs, applied, backend);
   const bool packs_pages = PacksPages(layout);
-  const std::vector<SpecKind> kinds = GroupSpecs(std::move(specs), options, packs_pages);
+  const std::vector<SpecKind> kinds = GroupSpecs(std::move(specs), applied, packs_pages);
 
-  std::vector<Paging> stages(options.pipeline_parallel_size, {.block_size = sizes.block_size});
-  for (int stage = 0; stage < options.pipeline_parallel_size; ++stage) {
+  std::vector<Paging> stages(applied.pipeline_parallel_size, {.block_size = sizes.block_size});
+  for (int stage = 0; stage < applied.pipeline_parallel_size; ++stage) {
     Paging& paging = stages[stage];
     for (const SpecKind& kind : kinds) {
-      AddKind(kind, KindOf(kind, sizes, options), stage, options, packs_pages, paging);
+      AddKind(kind, KindOf(kind, sizes, applied), stage, applied, packs_pages, paging);
     }
     if (packs_pages) paging.block_bytes = RoundUp(paging.block_bytes, backend.block_alignment);
-    paging.alignment = HitAlignment(paging.kinds, options);
+    paging.alignment = HitAlignment(paging.kinds, applied);
   }
   return stages;
 }

@@ -46,12 +46,13 @@ struct TimeOfDay {
 };
 
 std::optional<TimeOfDay> ParseClock(const char* text) {
-  for (const std::string_view pattern : kClockPatterns) {
+  for (const char* const pattern : kClockPatterns) {
     std::tm parts{};
-    const char* const rest = strptime(text, pattern.data(), &parts);
+    const char* const rest = strptime(text, pattern, &parts);
     if (rest == nullptr || *rest != '\0') continue;
     TimeOfDay time{.written = (parts.tm_hour * Nanos{60} + parts.tm_min) * 60 * kSecond};
-    if (!pattern.ends_with("%M") && !pattern.ends_with("%p")) {
+    const std::string_view form = pattern;
+    if (!form.ends_with("%M") && !form.ends_with("%p")) {
       time.utc_offset = parts.tm_gmtoff * kSecond;
     }
     return time;

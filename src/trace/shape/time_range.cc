@@ -31,7 +31,7 @@ Nanos TimeOfDate(const TraceLog& log, const std::string& text, const char* flag,
   const std::optional<Nanos> date =
       of_day ? of_day
              : parser.ParseInZone(Contains(text, ':') ? text : text + " 00:00", log.utc_offset);
-  if (!date) Fail("%s must be like 90s, 14:05 or \"2026-03-14 14:05\", got \"%s\"", flag, text);
+  if (!date) Fail(R"(%s must be like 90s, 14:05 or "2026-03-14 14:05", got "%s")", flag, text);
   const Nanos time = *date - *log.date;
   if (!of_day) return time;
   // "14:05" names a whole minute, so it does not lie before a trace that starts at 14:05:03.

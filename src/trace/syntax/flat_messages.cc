@@ -39,7 +39,20 @@ void FlatMessages::Add(const Column& column, std::string_view rest, std::string_
     values_.push_back({&column, IndexAt(rest), part, key, json});
 }
 
-// Each item becomes {"key": value, ..., "parts": [{"key": value, ...}, ...]}.
+// An item becomes {"key": value, ..., "parts": [{"key": value, ...}, ...]}.
+void FlatMessages::AppendItem(std::span<const FlatValue> item, std::string& json) {
+  int part = -1;
+  json += '{';
+  for (const FlatValue& value : item) {
+    if (value.part != part && part >= 0) json += '}';
+    if (json.back() != '{') json += ',';
+    if (value.part != part) json += part < 0 ? R"("parts":[{)" : "{";
+    part = value.part;
+    json.append("\"").append(value.key).append("\":").append(value.json);
+  }
+  json += part < 0 ? "}" : "}]}";
+}
+
 void FlatMessages::MoveTo(Record& record, std::deque<std::string>& store) {
   std::ranges::stable_sort(values_, {}, [](const FlatValue& value) {
     return std::tuple(value.column->rank, value.item, value.part, value.key);
@@ -48,17 +61,12 @@ void FlatMessages::MoveTo(Record& record, std::deque<std::string>& store) {
     const Column& column = *value->column;
     std::string& json = store.emplace_back("[");
     while (value != values_.end() && value->column == &column) {
-      const int item = value->item;
-      int part = -1;
-      json += json.size() > 1 ? ",{" : "{";
-      for (; value != values_.end() && value->column == &column && value->item == item; ++value) {
-        if (value->part != part && part >= 0) json += '}';
-        if (json.back() != '{') json += ',';
-        if (value->part != part) json += part < 0 ? R"("parts":[{)" : "{";
-        part = value->part;
-        json.append("\"").append(value->key).append("\":").append(value->json);
-      }
-      json += part < 0 ? "}" : "}]}";
+      const auto item_end = std::find_if(value, values_.end(), [&](const FlatValue& next) {
+        return next.column != &column || next.item != value->item;
+      });
+      if (json.size() > 1) json += ',';
+      AppendItem({value, item_end}, json);
+      value = item_end;
     }
     record.SetText(column, json += ']');
   }

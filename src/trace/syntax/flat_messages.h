@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,8 @@ class FlatMessages {
     std::string_view key;
     std::string_view json;
   };
+
+  static void AppendItem(std::span<const FlatValue> item, std::string& json);
 
   std::vector<FlatValue> values_;
 };

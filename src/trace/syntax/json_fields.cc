@@ -132,7 +132,7 @@ void JsonFields::ReadList(JsonValue value, JsonKey& key) {
     // A response that is a list of a stream's chunks has its counts in one of them.
     if (of_objects && name == "response") ReadPacked(json, key, /*is_stream=*/true);
     if (!is_empty) record_.SetText(*key.column(), json);
-  } else if (key.column() != nullptr && !(of_objects && key.column()->field == Field::kSpans)) {
+  } else if (key.column() != nullptr && (!of_objects || key.column()->field != Field::kSpans)) {
     SetField(*key.column(), value, record_);
   } else if (of_objects) {
     Keep(value, key);
@@ -201,7 +201,8 @@ bool JsonFields::ReadPacked(std::string_view json, JsonKey& key, bool is_stream)
 
 void JsonFields::Keep(JsonValue value, const JsonKey& key) {
   if (packed_depth_ == 0 && !record_.Has(Field::kPrompt)) {
-    containers_.push_back({key.path(), value.raw_json_token().data()});
+    const char* const start = value.raw_json_token().data();
+    containers_.push_back({key.path(), start});
   }
   PassOver(value);
 }

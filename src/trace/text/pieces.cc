@@ -77,7 +77,7 @@ std::size_t CommonEnd(const Piece& a, const Piece& b) {
   if (!AreComparable(a, b)) return 0;
   const std::string_view x = a.text();
   const std::string_view y = b.text();
-  return std::mismatch(x.rbegin(), x.rend(), y.rbegin(), y.rend()).first - x.rbegin();
+  return std::ranges::mismatch(x.rbegin(), x.rend(), y.rbegin(), y.rend()).in1 - x.rbegin();
 }
 
 void PieceTable::Cut(PieceKind kind, std::string_view text, std::vector<PieceId>& out) {
