@@ -30,8 +30,8 @@ class EvictionQueue {
   std::int64_t highest_rank() const { return ranked_.rbegin()->second->rank; }
   Extent* FirstOfRank(std::int64_t rank) const { return ranked_.lower_bound({rank, 0, 0})->second; }
 
-  void Append(Extent* extent) { extent->InsertAfter(appended_.older); }
-  void Demote(Extent* extent) { extent->InsertAfter(demoted_.older); }
+  void Append(Extent* extent) { AddLast(appended_, extent); }
+  void Demote(Extent* extent) { AddLast(demoted_, extent); }
   // By its rank, and within that by when it was released. REQUIRES: extent->released > 0.
   void AddRanked(Extent* extent) {
     extent->is_ranked = true;
@@ -51,6 +51,7 @@ class EvictionQueue {
  private:
   using Key = std::tuple<std::int64_t, std::int64_t, std::int32_t>;
 
+  static void AddLast(QueueLink& list, Extent* extent) { extent->InsertAfter(list.older); }
   // The parts of an extent that was split go from the top, as it would have.
   static Key KeyOf(const Extent& extent) { return {extent.rank, extent.released, -extent.begin}; }
 
