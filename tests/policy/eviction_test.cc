@@ -1,4 +1,4 @@
-// The eviction policies, on blocks and on whole leaves. The values of E1 and E2 came from SGLang
+// The eviction policies, on blocks. The values of E1 and E2 came from SGLang
 // 0.5.23's own code.
 #include "engine/scene.h"
 
@@ -31,25 +31,19 @@ class EvictionTest : public Scene {
   }
 };
 
-TEST_F(EvictionTest, E1EachPolicyEvictsInItsOwnOrderWholeLeavesAndBlocksAlike) {
-  for (const CacheStyle style : {CacheStyle::kRadix, CacheStyle::kPlanned}) {
-    cache.style = style;
-    EXPECT_EQ(OrderUnder("lru"), "XACD");
-    EXPECT_EQ(OrderUnder("lfu"), "CDAX");
-    EXPECT_EQ(OrderUnder("slru"), "CDXA");
-    EXPECT_EQ(OrderUnder("fifo"), "AXCD");
-  }
+TEST_F(EvictionTest, E1EachPolicyEvictsInItsOwnOrder) {
+  EXPECT_EQ(OrderUnder("lru"), "XACD");
+  EXPECT_EQ(OrderUnder("lfu"), "CDAX");
+  EXPECT_EQ(OrderUnder("slru"), "CDXA");
+  EXPECT_EQ(OrderUnder("fifo"), "AXCD");
 }
 
 TEST_F(EvictionTest, BeladyKeepsWhatIsNeededSoonestInALoopThatDefeatsLru) {
   SetPool(2 * 2 + 1);
-  for (const CacheStyle style : {CacheStyle::kRadix, CacheStyle::kPlanned}) {
-    cache.style = style;
-    cache.eviction = "lru";
-    EXPECT_EQ(Play(OneByOne("ABCABC")).Hits(), (Numbers{0, 0, 0, 0, 0, 0}));
-    cache.eviction = "belady";
-    EXPECT_EQ(Play(OneByOne("ABCABC")).Hits(), (Numbers{0, 0, 0, 32, 0, 32}));
-  }
+  cache.eviction = "lru";
+  EXPECT_EQ(Play(OneByOne("ABCABC")).Hits(), (Numbers{0, 0, 0, 0, 0, 0}));
+  cache.eviction = "belady";
+  EXPECT_EQ(Play(OneByOne("ABCABC")).Hits(), (Numbers{0, 0, 0, 32, 0, 32}));
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ def run(case, *flags):
     args = shlex.split((case / "args").read_text())
     if "--engine-version" not in args and "sglang" not in args:
         args += ["--engine-version", "0.33"]
-    command = [KVSIM, "run", *args, "--json", *flags]
+    command = [KVSIM, "run", *args, "--no-spread-arrivals", "--json", *flags]
     return json.loads(subprocess.run(command, cwd=case, stdout=subprocess.PIPE, check=True).stdout)
 
 

@@ -1,4 +1,6 @@
 // The rules of SGLang's radix tree, its pools and HiCache, one by one.
+#include <vector>
+
 #include "sglang/sglang_scene.h"
 
 namespace kvsim::internal {
@@ -24,6 +26,15 @@ TEST_F(RadixCacheTest, ASplitRefreshesBothHalves) {
 TEST_F(RadixCacheTest, AnOutputIsALeafApartFromItsPromptAndGoesWhole) {
   const Played run = Play({{400, 101}, {501, 1, 200}});
   EXPECT_EQ(run.steps.back().ledger[kCached], 400);
+}
+
+// The pool holds two of the three prompts.
+TEST_F(RadixCacheTest, BeladyKeepsTheLeafThatIsNeededSoonest) {
+  const std::vector<Ask> asks = {
+      {400, 1, 0, 'A'}, {400, 1, 1, 'B'}, {400, 1, 2, 'C'}, {401, 1, 3, 'A', 400}};
+  EXPECT_EQ(Play(asks).Hits().back(), 0);
+  cache.eviction = "belady";
+  EXPECT_EQ(Play(asks).Hits().back(), 400);
 }
 
 // 160 are free and 160 are needed, but one more page is made room for.
