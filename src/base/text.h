@@ -13,7 +13,7 @@ namespace kvsim::internal {
 
 inline absl::string_view ToAbsl(std::string_view text) { return {text.data(), text.size()}; }
 
-inline bool Contains(std::string_view text, auto part) {
+inline bool Contains(std::string_view text, const auto& part) {
   return text.find(part) != std::string_view::npos;
 }
 

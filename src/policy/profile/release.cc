@@ -15,8 +15,9 @@ namespace {
 std::optional<ReleaseNumber> ParseReleaseNumber(std::string_view text) {
   if (text.starts_with('v') || text.starts_with('V')) text.remove_prefix(1);
   ReleaseNumber number{};
-  const char* const end = text.data() + text.size();
-  const auto major = std::from_chars(text.data(), end, number[0]);
+  const char* const begin = text.data();
+  const char* const end = begin + text.size();
+  const auto major = std::from_chars(begin, end, number[0]);
   if (major.ec != std::errc()) return std::nullopt;
   if (major.ptr == end) return number;
   if (*major.ptr != '.' || std::from_chars(major.ptr + 1, end, number[1]).ec != std::errc()) {

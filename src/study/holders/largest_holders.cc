@@ -44,7 +44,9 @@ class HoldingsCursor {
     for (; !ahead_.empty() && ahead_.front().time <= time; ahead_ = ahead_.subspan(1)) {
       const HoldingChange& change = ahead_.front();
       auto& held = by_replica_[change.replica];
-      if ((held[change.request] += change.bytes) == 0) held.erase(change.request);
+      Bytes& bytes = held[change.request];
+      bytes += change.bytes;
+      if (bytes == 0) held.erase(change.request);
     }
     std::map<RequestId, Bytes> requests;
     for (const auto& [index, held] : by_replica_) {

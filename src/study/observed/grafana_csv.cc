@@ -50,7 +50,7 @@ std::optional<double> PanelNumber(std::string_view cell, bool has_decimal_comma)
     if (error != std::errc() || !EqualsIgnoreCase(Trimmed(rest), suffix)) continue;
     return std::isfinite(number * scale) ? std::optional(number * scale) : std::nullopt;
   }
-  Fail("\"%s\" is not a number; export with \"Formatted data\" off", cell.substr(0, 40));
+  Fail(R"("%s" is not a number; export with "Formatted data" off)", cell.substr(0, 40));
 }
 
 bool HasCommaBetweenDigits(std::string_view text) {

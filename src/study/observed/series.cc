@@ -22,7 +22,8 @@ std::vector<Series> ReadSeries(const std::string& file, std::string_view text, N
 
 Nanos DateFromSeconds(double seconds) {
   constexpr double kYear2100 = 4.1e9;
-  if (!(seconds >= 0 && seconds < kYear2100)) Fail("%g is not a time since 1970", seconds);
+  const bool is_time = seconds >= 0 && seconds < kYear2100;  // false for NaN
+  if (!is_time) Fail("%g is not a time since 1970", seconds);
   return std::llround(seconds * 1e3) * kMillisecond;
 }
 

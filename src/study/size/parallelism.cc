@@ -46,7 +46,7 @@ std::vector<ParallelSplit> SplitsOfGpus(const Settings& settings, const Deployme
     for (int context = 1; context <= tensor; ++context) {
       const bool is_given =
           tensor == placement.tensor_parallel_size && context == placement.context_parallel_size;
-      if (context > 1 && !is_given && !(deals_tokens && context == gpus)) continue;
+      if (context > 1 && !is_given && (!deals_tokens || context != gpus)) continue;
       splits.push_back({tensor, gpus / tensor, context, is_given});
       SizeSplit(settings, longest, models, splits.back());
     }
