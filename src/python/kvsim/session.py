@@ -98,4 +98,5 @@ class Session:
         from kvsim.sglang import departure as in_sglang
         from kvsim.vllm import departure as in_vllm
 
-        return (in_vllm if engine == "vllm" else in_sglang).find(job.run(self.policies()))
+        find = in_vllm.find if engine == "vllm" else in_sglang.find
+        return find(job.run(self.policies()))

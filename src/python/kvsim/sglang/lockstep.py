@@ -101,12 +101,11 @@ def _runs(run: RunResult, request: int) -> Iterator[tuple[Hashable, int]]:
 def _jobs(run: RunResult) -> list[Job]:
     names = ("arrival_ns", "prompt_tokens", "priority")
     rows = zip(*(run.requests[name].tolist() for name in names), strict=True)
-    return [
-        Job(
-            sent, prompt, *run._answer.output_and_cap(i), priority, functools.partial(_runs, run, i)
-        )
-        for i, (sent, prompt, priority) in enumerate(rows)
-    ]
+    jobs = []
+    for i, (sent, prompt, priority) in enumerate(rows):
+        output, cap = run._answer.output_and_cap(i)
+        jobs.append(Job(sent, prompt, output, cap, priority, functools.partial(_runs, run, i)))
+    return jobs
 
 
 def _compare(run: RunResult, model: Path, flags: list[str]) -> str | None:

@@ -56,7 +56,8 @@ class Replay:
 
     def _tokens(self, request: int) -> list[int]:
         """The prompt, then the output, whose last token is EOS."""
-        job, tokens = self.jobs[request], []
+        job = self.jobs[request]
+        tokens: list[int] = []
         length = job.prompt + job.output - 1
         for name, count in (*job.shared_runs(), (("own", request), length)):
             token = self.vocabulary.setdefault(name, EOS + 1 + len(self.vocabulary))
