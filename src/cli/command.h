@@ -67,6 +67,8 @@ struct Invocation {
   TraceSource Source() const;
   BatchOptions Batch() const;
   std::shared_ptr<const Trace> ReadTrace(ProgressBar& progress) const;
+  // What a reader calls with the share that it has read.
+  std::function<void(double)> ShowReading(ProgressBar& progress) const;
 
   const Embedder& embedder;
   const Policies& policies = embedder.policies;

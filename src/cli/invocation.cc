@@ -40,12 +40,15 @@ TraceSource Invocation::Source() const {
   return embedder.trace ? TraceSource(embedder.trace) : TraceSource(operands);
 }
 
-std::shared_ptr<const Trace> Invocation::ReadTrace(ProgressBar& progress) const {
-  if (embedder.trace) return embedder.trace;
-  return LoadTrace(operands, settings, [&](double share) {
+std::function<void(double)> Invocation::ShowReading(ProgressBar& progress) const {
+  return [this, &progress](double share) {
     embedder.poll();
     progress.Show("reading", share);
-  });
+  };
+}
+
+std::shared_ptr<const Trace> Invocation::ReadTrace(ProgressBar& progress) const {
+  return embedder.trace ? embedder.trace : LoadTrace(operands, settings, ShowReading(progress));
 }
 
 BatchOptions Invocation::Batch() const {

@@ -1,3 +1,6 @@
+#include <cstdint>
+#include <utility>
+
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "cli/batch_options.h"
@@ -6,6 +9,8 @@
 #include "cli/progress_bar.h"
 #include "kvsim/report.h"
 #include "report/table_csv.h"
+#include "study/run/simulate.h"
+#include "study/trace/workload.h"
 
 namespace kvsim::internal {
 namespace {
@@ -36,6 +41,27 @@ std::int64_t IntervalsDrawn(const Invocation& call) {
   return call.Has("json") ? 1 : kForTextChart;
 }
 
+RunResult ReadAndRun(const Invocation& call, ReplayOptions options) {
+  ProgressBar progress;
+  const auto show_replay = [&](const Trace& trace) {
+    progress.Erase();
+    options.on_progress = [&,
+                           all = static_cast<double>(trace.requests.size())](std::int64_t ended) {
+      call.embedder.poll();
+      if (options.on_diagnostic) return;  // the bar would share its lines
+      progress.Show("replaying", static_cast<double>(ended) / all);
+    };
+  };
+  if (call.Has("requests-out") || call.embedder.keeps_results || call.embedder.trace) {
+    std::shared_ptr<const Trace> trace = call.ReadTrace(progress);
+    show_replay(*trace);
+    return Run(std::move(trace), call.settings, options);
+  }
+  Trace trace = LoadOwnTrace(call.operands, call.settings, call.ShowReading(progress));
+  show_replay(trace);
+  return RunWithoutOutcomes(std::move(trace), call.settings, options);
+}
+
 int RunTrace(Invocation& call) {
   ReplayOptions options{.interval = TimelineInterval(call),
                         .max_intervals = IntervalsDrawn(call),
@@ -48,16 +74,7 @@ int RunTrace(Invocation& call) {
   if (call.Has("verbose")) options.on_diagnostic = LogDebug;
   if (steps) options.on_step = StepCsvWriter(*steps);
 
-  ProgressBar progress;
-  const std::shared_ptr<const Trace> trace = call.ReadTrace(progress);
-  progress.Erase();
-  options.on_progress = [&](std::int64_t ended) {
-    call.embedder.poll();
-    if (options.on_diagnostic) return;  // the bar would share its lines
-    progress.Show("replaying", static_cast<double>(ended) / std::ssize(trace->requests));
-  };
-  RunResult run = Run(trace, call.settings, options);
-  progress.Erase();
+  RunResult run = ReadAndRun(call, std::move(options));
 
   if (requests) WriteCsv(RequestTable(run), *requests);
   if (timeline) WriteCsv(TimelineTable(run), *timeline);

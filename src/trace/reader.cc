@@ -1,3 +1,5 @@
+#include "trace/reader.h"
+
 #include <algorithm>
 #include <filesystem>
 #include <utility>
@@ -96,8 +98,7 @@ class OtherFiles {
 
 }  // namespace
 
-std::shared_ptr<const Trace> ReadTrace(const std::vector<std::string>& paths,
-                                       const ReadOptions& options) {
+Trace internal::ReadOwnTrace(const std::vector<std::string>& paths, const ReadOptions& options) {
   Collector collector(options);
   const std::vector<TraceFile> files = ListTraceFiles(paths);
   const double total = TotalSize(files);
@@ -134,7 +135,12 @@ std::shared_ptr<const Trace> ReadTrace(const std::vector<std::string>& paths,
     }
   }
   others.Report(collector);
-  return std::make_shared<const Trace>(collector.Finish());
+  return collector.Finish();
+}
+
+std::shared_ptr<const Trace> ReadTrace(const std::vector<std::string>& paths,
+                                       const ReadOptions& options) {
+  return std::make_shared<const Trace>(ReadOwnTrace(paths, options));
 }
 
 std::shared_ptr<const Trace> ParseTrace(std::string_view text, const ReadOptions& options,

@@ -227,6 +227,23 @@ TEST(FormatsTest, SeveralModelsAreReportedAndOneCanBeChosen) {
   EXPECT_THAT(FaultIn(text, {.model = "c"}), HasSubstr("the trace names a, b"));
 }
 
+TEST(FormatsTest, AMisspeltLangfuseTypeIsCountedInAWarning) {
+  const Trace trace = Parsed(
+      "id,type,start_time,input_usage,output_usage\n"
+      "a,GENERATION,2026-01-01 00:00:01,40,5\n"
+      "b,SPAN,2026-01-01 00:00:02,40,5\n"
+      "c,Event,2026-01-01 00:00:03,,\n"
+      "d,TOOL,2026-01-01 00:00:04,,\n"
+      "e,GENERATON,2026-01-01 00:00:05,50,7\n"
+      "f,,2026-01-01 00:00:06,60,9\n",
+      {.format = "langfuse"});
+  EXPECT_EQ(RowsOf(trace), (Rows{{0, 40, 5}}));
+  EXPECT_EQ(trace.skipped, 2);
+  EXPECT_THAT(trace.warnings,
+              Contains(HasSubstr("skipped 2 rows of a type that langfuse does not")));
+  EXPECT_THAT(trace.warnings, Contains(HasSubstr(":6: \"GENERATON\"")));
+}
+
 TEST(FormatsTest, ConversationsWithLocalIdsShareNothing) {
   const auto twice = [](const std::string& scope) {
     const std::string one = R"({"block_size":16,"hash_id_scope":")" + scope +

@@ -1,4 +1,7 @@
+#include "engine/cluster/fleet.h"
+
 #include <algorithm>
+#include <cstdint>
 #include <deque>
 #include <optional>
 #include <span>
@@ -24,8 +27,11 @@ namespace {
 // on.
 class Fleet final : public RankListener {
  public:
-  Fleet(const Trace& trace, const EngineConfig& config, const ReplayOptions& options)
-      : run_(trace, config, options), clients_(trace, config.clients), events_(config.all_ranks()) {
+  Fleet(const Trace& trace, const EngineConfig& config, const ReplayOptions& options,
+        PackedOutcomes* packed)
+      : run_(trace, config, options, packed),
+        clients_(trace, config.clients),
+        events_(config.all_ranks()) {
     const int ranks = config.all_ranks();
     if (ranks > 1) meter_.emplace(config, options.timeline_peaks ? &run_.timeline : nullptr);
     ranks_.reserve(ranks);
@@ -40,6 +46,7 @@ class Fleet final : public RankListener {
 
   Replay Run() {
     while (true) {
+      run_.outcomes.Tidy(sent_ + run_.ended);
       const SimTime handover = handovers_.empty() ? SimTime(kNever) : handovers_.front().time;
       const SimTime arrival = std::min<SimTime>(handover, clients_.next_time());
       if (const EventQueue::Event event = events_.first(); event.moment < ArrivalMoment(arrival)) {
@@ -129,7 +136,7 @@ class Fleet final : public RankListener {
   void Send(SimTime now) {
     const RequestId id = clients_.Send();
     run_.outcomes[id].arrival = now;
-    if (meter_ && ++sent_ == run_.trace.requests.size()) MeasureDuplication(now);
+    if (++sent_ == std::ssize(run_.trace.requests) && meter_) MeasureDuplication(now);
     Submit(sets_.front(), id, now);
   }
 
@@ -183,8 +190,8 @@ class Fleet final : public RankListener {
     }
     replay_.timeline = run_.timeline.Finish(end);
     replay_.token_gaps = run_.token_gaps.Finish();
-    replay_.outcomes = std::move(run_.outcomes);
     for (const auto& observer : run_.observers) observer->OnFinish(replay_);
+    replay_.outcomes = run_.outcomes.Finish();
     return std::move(replay_);
   }
 
@@ -210,16 +217,23 @@ class Fleet final : public RankListener {
   EventQueue::Event latest_ = {.moment = -1};
   std::deque<Handover> handovers_;
   SimTime next_merge_;
-  std::size_t sent_ = 0;
+  std::int64_t sent_ = 0;
   Replay replay_;
 };
 
 }  // namespace
+
+Replay ReplayPacked(const Trace& trace, const EngineConfig& config, const ReplayOptions& options,
+                    PackedOutcomes& outcomes) {
+  Validate(config, trace);
+  return Fleet(trace, config, options, &outcomes).Run();
+}
+
 }  // namespace internal
 
 Replay ReplayTrace(const Trace& trace, const EngineConfig& config, const ReplayOptions& options) {
   internal::Validate(config, trace);
-  return internal::Fleet(trace, config, options).Run();
+  return internal::Fleet(trace, config, options, nullptr).Run();
 }
 
 }  // namespace kvsim

@@ -17,13 +17,14 @@ SimTime LastArrival(const Trace& trace, const ClientConfig& clients) {
 
 }  // namespace
 
-RunContext::RunContext(const Trace& trace, const EngineConfig& config, const ReplayOptions& options)
+RunContext::RunContext(const Trace& trace, const EngineConfig& config, const ReplayOptions& options,
+                       PackedOutcomes* packed)
     : trace(trace),
       config(config),
       options(options),
       future(trace),
       timeline(options, LastArrival(trace, config.clients)),
-      outcomes(trace.requests.size()) {
+      outcomes(trace.requests.size(), packed) {
   if (config.misses && trace.knows_sharing)
     observers.push_back(std::make_unique<MissLedger>(trace, config, outcomes));
   if (options.holders) observers.push_back(std::make_unique<HoldingRecorder>(config));

@@ -6,6 +6,7 @@
 
 #include "base/count.h"
 #include "engine/core/observer.h"
+#include "engine/core/outcome_table.h"
 #include "engine/metering/timeline.h"
 #include "engine/metering/token_gaps.h"
 #include "kvsim/replay.h"
@@ -15,7 +16,8 @@ namespace kvsim::internal {
 
 // What all ranks of one run share.
 struct RunContext {
-  RunContext(const Trace& trace, const EngineConfig& config, const ReplayOptions& options);
+  RunContext(const Trace& trace, const EngineConfig& config, const ReplayOptions& options,
+             PackedOutcomes* packed);
 
   // Counts work done, and now and then reports progress.
   void Pulse(std::int64_t work = 1) {
@@ -32,7 +34,7 @@ struct RunContext {
   Future future;
   Timeline timeline;
   GapHistogram token_gaps;
-  std::vector<Outcome> outcomes;
+  OutcomeTable outcomes;
   std::vector<std::unique_ptr<RequestObserver>> observers;
   bool observes_blocks = false;  // some observer wants them
   std::int64_t ended = 0;

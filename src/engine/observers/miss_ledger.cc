@@ -33,23 +33,24 @@ void MissLedger::OnAdmit(const Admission& admission) {
 
   const TokenCount left[] = {
       prompt, std::max(anywhere, hit), std::max(here, hit), aligned, ready, kept, hit};
+  Outcome& outcome = outcomes_[id];
   for (std::size_t cause = 0; cause < kMissCauses; ++cause) {
     assert(left[cause] >= left[cause + 1]);
-    outcomes_[id].misses[cause] = static_cast<std::int32_t>(left[cause] - left[cause + 1]);
+    outcome.misses[cause] = static_cast<std::int32_t>(left[cause] - left[cause + 1]);
   }
 }
 
 void MissLedger::OnFinish(Replay& replay) {
   std::vector<Interval>& timeline = replay.timeline;
   if (timeline.empty()) return;
-  for (const Outcome& outcome : replay.outcomes) {
-    if (outcome.first_scheduled == kNever) continue;
+  outcomes_.ForEach([&timeline](const Outcome& outcome) {
+    if (outcome.first_scheduled == kNever) return;
     const auto index = static_cast<std::size_t>(outcome.first_scheduled / timeline[0].duration);
     Interval& part = timeline[std::min(index, timeline.size() - 1)];
     for (std::size_t cause = 0; cause < kMissCauses; ++cause) {
       part.misses[cause] += outcome.misses[cause];
     }
-  }
+  });
 }
 
 }  // namespace kvsim::internal

@@ -5,6 +5,7 @@
 #include "cache/path.h"
 #include "cache/prefix_marks.h"
 #include "engine/core/observer.h"
+#include "engine/core/outcome_table.h"
 #include "kvsim/replay.h"
 
 namespace kvsim::internal {
@@ -13,7 +14,7 @@ namespace kvsim::internal {
 // in the timeline. It knows a cache only by its PrefixHistory, so it holds under every planner.
 class MissLedger final : public RequestObserver {
  public:
-  MissLedger(const Trace& trace, const EngineConfig& config, std::vector<Outcome>& outcomes)
+  MissLedger(const Trace& trace, const EngineConfig& config, OutcomeTable& outcomes)
       : trace_(trace), config_(config), outcomes_(outcomes) {}
 
   void OnStart(int /*rank*/, const PrefixHistory& history) override { ranks_.push_back({history}); }
@@ -28,7 +29,7 @@ class MissLedger final : public RequestObserver {
 
   const Trace& trace_;
   const EngineConfig& config_;
-  std::vector<Outcome>& outcomes_;
+  OutcomeTable& outcomes_;
   std::vector<RankRecord> ranks_;
   PrefixMarks seen_anywhere_;  // only if there are several ranks
   Path path_;

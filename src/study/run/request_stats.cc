@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
+#include <span>
 #include <utility>
 
 #include "study/holders/held_bytes.h"
@@ -10,12 +11,20 @@
 namespace kvsim::internal {
 namespace {
 
-template <typename Ids>
-RequestTotals TotalsFrom(Nanos start, const RunResult& run, const std::optional<Slo>& slo,
-                         const Ids& ids) {
+// A run, and where its outcomes are: a vector of them, or PackedOutcomes.
+template <typename Outcomes>
+struct StatsSource {
+  const RunResult& run;
+  const Outcomes& outcomes;
+  const std::optional<Slo>& slo;
+};
+
+template <typename Outcomes, typename Ids>
+RequestTotals TotalsFrom(Nanos start, const StatsSource<Outcomes>& source, const Ids& ids) {
+  const auto& [run, outcomes, slo] = source;
   RequestTotals totals;
   for (const RequestId id : ids) {
-    const Outcome& outcome = run.replay.outcomes[id];
+    const Outcome& outcome = outcomes[id];
     if (outcome.arrival < start) continue;
     const Tokens prompt = run.trace->requests[id].prompt;
     ++totals.requests;
@@ -31,44 +40,48 @@ RequestTotals TotalsFrom(Nanos start, const RunResult& run, const std::optional<
     totals.preempted += outcome.preemptions > 0 ? 1 : 0;
     totals.most_preemptions = std::max<std::int64_t>(totals.most_preemptions, outcome.preemptions);
     totals.within_slo += slo && slo->IsMetBy(outcome) ? 1 : 0;
+    totals.last_sent = std::max(totals.last_sent, outcome.arrival);
   }
   return totals;
 }
 
 // `room` has a place for each of `ids`.
-template <Latency kLatency, typename Ids>
-std::optional<Distribution> DescribeLatency(const RunResult& run, const Ids& ids,
+template <Latency kLatency, typename Outcomes, typename Ids>
+std::optional<Distribution> DescribeLatency(const StatsSource<Outcomes>& source, const Ids& ids,
                                             std::span<double> room) {
-  const Outcome* const outcomes = run.replay.outcomes.data();
-  const Nanos warmup = run.config.warmup;
+  const Nanos warmup = source.run.config.warmup;
   auto next = room.begin();
   for (const RequestId id : ids) {
-    const std::optional<double> nanos = LatencyOf(outcomes[id], kLatency);
-    if (nanos && outcomes[id].arrival >= warmup) *next++ = *nanos;
+    const Outcome& outcome = source.outcomes[id];
+    const std::optional<double> nanos = LatencyOf(outcome, kLatency);
+    if (nanos && outcome.arrival >= warmup) *next++ = *nanos;
   }
   return DistributionOf({room.begin(), next});
 }
 
-template <typename Ids>
-RequestStats StatsOf(const RunResult& run, const std::optional<Slo>& slo, const Ids& ids) {
-  const RequestTotals all = TotalsFrom(0, run, slo, ids);
+template <typename Outcomes, typename Ids>
+RequestStats StatsOf(const StatsSource<Outcomes>& source, const Ids& ids) {
+  const Nanos warmup = source.run.config.warmup;
+  const RequestTotals all = TotalsFrom(0, source, ids);
   std::vector<double> room(ids.size());
   return {.all = all,
-          .measured = run.config.warmup == 0 ? all : TotalsFrom(run.config.warmup, run, slo, ids),
-          .latency = {DescribeLatency<Latency::kQueue>(run, ids, room),
-                      DescribeLatency<Latency::kTtft>(run, ids, room),
-                      DescribeLatency<Latency::kTpot>(run, ids, room),
-                      DescribeLatency<Latency::kStall>(run, ids, room),
-                      DescribeLatency<Latency::kEndToEnd>(run, ids, room)}};
+          .measured = warmup == 0 ? all : TotalsFrom(warmup, source, ids),
+          .latency = {DescribeLatency<Latency::kQueue>(source, ids, room),
+                      DescribeLatency<Latency::kTtft>(source, ids, room),
+                      DescribeLatency<Latency::kTpot>(source, ids, room),
+                      DescribeLatency<Latency::kStall>(source, ids, room),
+                      DescribeLatency<Latency::kEndToEnd>(source, ids, room)}};
 }
 
-std::vector<GroupStats> StatsOfGroups(const RunResult& run, const std::optional<Slo>& slo,
+template <typename Outcomes>
+std::vector<GroupStats> StatsOfGroups(const StatsSource<Outcomes>& source,
                                       const std::vector<RequestGroup>& groups,
                                       const RequestStats& total) {
+  const RunResult& run = source.run;
   if (groups.size() == 1) return {{groups[0].name, total, run.replay.total.usage.referenced_bytes}};
   std::vector<GroupStats> all;
   all.reserve(groups.size());
-  for (const auto& [name, ids] : groups) all.push_back({name, StatsOf(run, slo, ids)});
+  for (const auto& [name, ids] : groups) all.push_back({name, StatsOf(source, ids)});
   if (run.replay.holdings && !groups.empty()) {
     const std::vector<HeldLevel> held = HeldBytes(run, *run.replay.holdings, groups);
     for (std::size_t i = 0; i < all.size(); ++i) all[i].held_bytes = {held[i].mean, held[i].peak};
@@ -80,10 +93,11 @@ std::vector<GroupStats> StatsOfGroups(const RunResult& run, const std::optional<
 // risen by at least 2% of that span and by the time in which five requests arrive. A request that
 // was held back for an earlier one is left out: it comes when the queue lets it, as the queue
 // drains.
-bool QueueKeepsGrowing(const RunResult& run) {
-  const std::vector<Outcome>& outcomes = run.replay.outcomes;
-  const auto counts_in = [&, requests = run.trace->requests.data()](std::size_t id) {
-    return outcomes[id].first_scheduled != kNever && outcomes[id].arrival == requests[id].arrival;
+template <typename Outcomes>
+bool QueueKeepsGrowing(const Trace& trace, const Outcomes& outcomes) {
+  const auto counts_in = [&, requests = trace.requests.data()](std::size_t id) {
+    const Outcome& outcome = outcomes[id];
+    return outcome.first_scheduled != kNever && outcome.arrival == requests[id].arrival;
   };
   Nanos last = 0;
   for (std::size_t id = outcomes.size(); id-- > 0;) {
@@ -106,6 +120,30 @@ bool QueueKeepsGrowing(const RunResult& run) {
          waits[3] - waits[0] > least_rise * static_cast<double>(last);
 }
 
+template <typename Outcomes>
+RunStats StatsOfRun(const StatsSource<Outcomes>& source) {
+  const auto& [run, outcomes, slo] = source;
+  const std::vector<Request>& requests = run.trace->requests;
+  const auto everyone = std::views::iota(0, static_cast<RequestId>(requests.size()));
+  RunStats stats{.total = StatsOf(source, everyone),
+                 .has_slo = slo.has_value(),
+                 .queue_growing = QueueKeepsGrowing(*run.trace, outcomes)};
+  stats.by_priority = StatsOfGroups(source, GroupsByPriority(*run.trace), stats.total);
+  stats.by_tenant = StatsOfGroups(source, GroupsByTenant(*run.trace), stats.total);
+
+  if (!run.replay.replicas.empty()) {
+    std::vector<std::vector<RequestId>> shares(run.replay.replicas.size());
+    for (const RequestId id : everyone) {
+      const Outcome& outcome = outcomes[id];
+      shares[outcome.replica].push_back(id);
+      if (outcome.prefill_replica >= 0) shares[outcome.prefill_replica].push_back(id);
+    }
+    for (const auto& ids : shares) stats.by_replica.push_back(StatsOf(source, ids));
+  }
+
+  return stats;
+}
+
 }  // namespace
 
 std::int64_t RequestTotals::Count(Status status) const {
@@ -114,25 +152,12 @@ std::int64_t RequestTotals::Count(Status status) const {
 }
 
 RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo) {
-  const std::vector<Request>& requests = run.trace->requests;
-  const auto everyone = std::views::iota(0, static_cast<RequestId>(requests.size()));
-  RunStats stats{.total = StatsOf(run, slo, everyone),
-                 .has_slo = slo.has_value(),
-                 .queue_growing = QueueKeepsGrowing(run)};
+  return StatsOfRun<std::vector<Outcome>>({run, run.replay.outcomes, slo});
+}
 
-  if (!run.replay.replicas.empty()) {
-    std::vector<std::vector<RequestId>> shares(run.replay.replicas.size());
-    for (const RequestId id : everyone) {
-      const Outcome& outcome = run.replay.outcomes[id];
-      shares[outcome.replica].push_back(id);
-      if (outcome.prefill_replica >= 0) shares[outcome.prefill_replica].push_back(id);
-    }
-    for (const auto& ids : shares) stats.by_replica.push_back(StatsOf(run, slo, ids));
-  }
-
-  stats.by_priority = StatsOfGroups(run, slo, GroupsByPriority(*run.trace), stats.total);
-  stats.by_tenant = StatsOfGroups(run, slo, GroupsByTenant(*run.trace), stats.total);
-  return stats;
+RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo,
+                         const PackedOutcomes& packed) {
+  return StatsOfRun<PackedOutcomes>({run, packed, slo});
 }
 
 }  // namespace kvsim::internal

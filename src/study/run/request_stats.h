@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/core/packed_outcomes.h"
 #include "kvsim/run.h"
 #include "study/run/distribution.h"
 #include "study/run/latency.h"
@@ -30,6 +31,7 @@ struct RequestTotals {
   std::int64_t preempted = 0;
   std::int64_t most_preemptions = 0;
   std::int64_t within_slo = 0;
+  Nanos last_sent = 0;
 
   std::int64_t Count(Status status) const;
   std::int64_t Count(Status status, Reason reason) const {
@@ -60,5 +62,8 @@ struct RunStats {
 };
 
 RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo);
+// Of a run whose outcomes are in `packed`.
+RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo,
+                         const PackedOutcomes& packed);
 
 }  // namespace kvsim::internal

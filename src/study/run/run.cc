@@ -1,11 +1,15 @@
 #include "kvsim/run.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "base/fail.h"
 #include "base/quantity.h"
+#include "engine/cluster/fleet.h"
 #include "kvsim/version.h"
 #include "settings/rows.h"
 #include "study/deployment/deployment.h"
@@ -106,13 +110,12 @@ RunSummary Summarize(const RunResult& run, const Sides& sides, const RunStats& s
   return summary;
 }
 
-}  // namespace
-
-RunResult internal::Simulate(const Job& job, ReplayOptions options) {
+// The job's trace is shaped already. The outcomes go to `packed`, if it is not null.
+RunResult SimulateShaped(const Job& job, ReplayOptions options, PackedOutcomes* packed) {
   const Settings& settings = job.settings;
   const std::optional<Slo> slo =
       settings.Has("slo") ? std::optional(Slo(settings.Text("slo"))) : std::nullopt;
-  RunResult run{.trace = ShapeForReplay(job.trace, settings)};
+  RunResult run{.trace = job.trace};
   const Sides sides =
       DeploySides(settings, LongestRequest(*run.trace), options.policies, job.models.get());
   run.config = sides.config;
@@ -122,12 +125,13 @@ RunResult internal::Simulate(const Job& job, ReplayOptions options) {
   const bool wants_holders = settings.Find(kSetting.holders).value_or(NamesHolders(*run.trace));
   options.holders = wants_holders && CanFollowHolders(run.config);
   if (settings.Has(kSetting.observed)) options.max_intervals = kObservedIntervals;
-  run.replay = ReplayTrace(*run.trace, run.config, options);
-  const RunStats stats = MeasureRequests(run, slo);
+  run.replay = packed != nullptr ? ReplayPacked(*run.trace, run.config, options, *packed)
+                                 : ReplayTrace(*run.trace, run.config, options);
+  const RunStats stats =
+      packed != nullptr ? MeasureRequests(run, slo, *packed) : MeasureRequests(run, slo);
   if (run.config.warmup > 0 && stats.total.measured.requests == 0) {
     Fail("--warmup %s leaves no request to measure: the last is sent at %s",
-         settings.ToText("warmup"),
-         FormatDuration(std::ranges::max(run.replay.outcomes, {}, &Outcome::arrival).arrival));
+         settings.ToText("warmup"), FormatDuration(stats.total.all.last_sent));
   }
   run.metrics = Summarize(run, sides, stats);
   if (wants_holders && !options.holders) {
@@ -135,6 +139,29 @@ RunResult internal::Simulate(const Job& job, ReplayOptions options) {
         "who holds the memory is not followed in SGLang's window and state pools");
   }
   if (settings.Has(kSetting.observed)) CompareWithObserved(run);
+  return run;
+}
+
+}  // namespace
+
+RunResult internal::Simulate(const Job& job, ReplayOptions options) {
+  Job shaped = job;
+  shaped.trace = ShapeForReplay(job.trace, job.settings);
+  return SimulateShaped(shaped, std::move(options), nullptr);
+}
+
+RunResult internal::RunWithoutOutcomes(Trace trace, const Settings& settings,
+                                       const ReplayOptions& options, std::size_t fewest_packed) {
+  const Job job = {
+      .trace = std::make_shared<const Trace>(ShapeForReplay(std::move(trace), settings)),
+      .settings = settings};
+  const std::size_t requests = job.trace->requests.size();
+  std::optional<PackedOutcomes> packed;
+  // The comparison with an engine's metrics reads Replay::outcomes.
+  if (requests >= fewest_packed && !settings.Has(kSetting.observed)) packed.emplace(requests);
+  RunResult run = SimulateShaped(job, options, packed ? &*packed : nullptr);
+  run.summary = ToJson(run.metrics);
+  run.replay.outcomes.clear();
   return run;
 }
 

@@ -6,10 +6,26 @@
 #include "base/quantity.h"
 #include "kvsim/run.h"
 #include "settings/rows.h"
+#include "trace/reader.h"
+#include "trace/shape/shape.h"
 
 namespace kvsim {
 
 using namespace internal;
+
+namespace {
+
+void CheckSendTimes(const Trace& trace, const Settings& settings) {
+  if (!trace.has_times && !settings.Has(kSetting.request_rate) &&
+      !settings.Has(kSetting.max_concurrency)) {
+    Fail(
+        "%s: the trace has no times; give --request-rate or --max-concurrency, or name its time "
+        "column with --columns time=NAME",
+        trace.files.empty() ? "<rows>" : trace.files.front());
+  }
+}
+
+}  // namespace
 
 ReaderPlugins& internal::InstalledReaderPlugins() {
   static ReaderPlugins plugins;
@@ -58,23 +74,27 @@ ShapeOptions internal::ShapeOptionsOf(const Settings& settings) {
   return options;
 }
 
+Trace internal::LoadOwnTrace(const std::vector<std::string>& paths, const Settings& settings,
+                             std::function<void(double)> progress) {
+  ReadOptions options = ReadOptionsOf(settings);
+  options.progress = std::move(progress);
+  return ReadOwnTrace(paths, options);
+}
+
 std::shared_ptr<const Trace> LoadTrace(const std::vector<std::string>& paths,
                                        const Settings& settings,
                                        std::function<void(double)> progress) {
-  ReadOptions options = ReadOptionsOf(settings);
-  options.progress = std::move(progress);
-  return ReadTrace(paths, options);
+  return std::make_shared<const Trace>(LoadOwnTrace(paths, settings, std::move(progress)));
+}
+
+Trace internal::ShapeForReplay(Trace trace, const Settings& settings) {
+  CheckSendTimes(trace, settings);
+  return ShapeOwnTrace(std::move(trace), ShapeOptionsOf(settings));
 }
 
 std::shared_ptr<const Trace> internal::ShapeForReplay(std::shared_ptr<const Trace> trace,
                                                       const Settings& settings) {
-  if (!trace->has_times && !settings.Has(kSetting.request_rate) &&
-      !settings.Has(kSetting.max_concurrency)) {
-    Fail(
-        "%s: the trace has no times; give --request-rate or --max-concurrency, or name its time "
-        "column with --columns time=NAME",
-        trace->files.empty() ? "<rows>" : trace->files.front());
-  }
+  CheckSendTimes(*trace, settings);
   return ShapeTrace(std::move(trace), ShapeOptionsOf(settings));
 }
 

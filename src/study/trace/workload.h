@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "kvsim/settings.h"
 #include "kvsim/trace.h"
@@ -25,9 +26,14 @@ ShapeOptions ShapeOptionsOf(const Settings& settings);
 // The part of those that picks the requests and settles their own times.
 ShapeOptions TimeRangeOf(const Settings& settings);
 
+// As LoadTrace, for a caller that shares the trace with nobody.
+Trace LoadOwnTrace(const std::vector<std::string>& paths, const Settings& settings,
+                   std::function<void(double)> progress);
+
 // `trace` under the load that the settings ask for. Throws Error if nothing says when to send.
 std::shared_ptr<const Trace> ShapeForReplay(std::shared_ptr<const Trace> trace,
                                             const Settings& settings);
+Trace ShapeForReplay(Trace trace, const Settings& settings);
 
 // `trace` as `stats` shows it and `convert` writes it. If the settings ask for no load, a coarse
 // clock is left for a replay to spread.

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -141,10 +142,22 @@ bool Collector::IsWanted(const Record& record) {
     Fail("a newer kvsim wrote this trace; upgrade to read it");
   }
   const std::string_view event = Trimmed(record.Text(Field::kEvent));
-  if (format().event.empty() ? IsOtherSpan(event) : !EqualsIgnoreCase(event, format().event))
+  if (format().event.empty() ? IsOtherSpan(event) : !EqualsIgnoreCase(event, format().event)) {
+    if (!event.empty() || record.Has(Field::kPrompt)) CountIfUnknown(event);
     return false;
+  }
   if (options_.model.empty()) return true;
   return record.Has(Field::kModel) && CountOf(record[Field::kModel]).name == options_.model;
+}
+
+// A kind of row that the format does not have may be a request, misspelt.
+void Collector::CountIfUnknown(std::string_view event) {
+  if (format().other_events.empty() || IsOtherSpan(event)) return;
+  for (const auto other : absl::StrSplit(ToAbsl(format().other_events), ' ')) {
+    if (EqualsIgnoreCase(event, {other.data(), other.size()})) return;
+  }
+  if (unknown_events_++ == 0)
+    first_unknown_event_ = absl::StrFormat("%s:%d: \"%.40s\"", file_, line_, event);
 }
 
 void Collector::AddHistory(const Record& record, RowUsage& usage) {
@@ -325,7 +338,12 @@ Trace Collector::Finish() {
 
 void Collector::Describe(Trace& trace) {
   trace.format = format().name;
-  trace.skipped += failed_ + bad_;
+  trace.skipped += failed_ + bad_ + unknown_events_;
+  if (unknown_events_ > 0) {
+    trace.warnings.push_back(
+        absl::StrFormat("skipped %s of a type that %s does not have; the first: %s",
+                        FormatCount(unknown_events_, "row"), trace.format, first_unknown_event_));
+  }
   std::erase_if(models_, [](const ModelCount& model) { return model.requests == 0; });
   trace.models = models_;
 

@@ -84,6 +84,7 @@ class Collector {
  private:
   void CountBadRow(const Error& error);
   bool IsWanted(const Record& record);
+  void CountIfUnknown(std::string_view event);
   void AddHistory(const Record& record, RowUsage& usage);
   const Conversation* ReadText(Record& record, RowUsage& usage);
   void PassOver(const Record& record, const RowUsage& usage, bool has_text);
@@ -121,6 +122,8 @@ class Collector {
   std::int64_t failed_at_work_ = 0;
   std::int64_t bad_ = 0;
   std::string first_fault_;
+  std::int64_t unknown_events_ = 0;
+  std::string first_unknown_event_;
   std::string untimed_reason_;
   std::vector<ModelCount> models_;
   absl::flat_hash_map<std::uint64_t, std::size_t> model_places_;

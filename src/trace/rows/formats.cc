@@ -96,6 +96,7 @@ constexpr Format Langfuse(std::string_view marks) {
               "session=trace.session_id,tenant=trace.user_id,"
               "span_id=id,parent_span_id=parent_observation_id",
           .event = "generation",
+          .other_events = "span event",
           .failures_lack_lengths = true};
 }
 

@@ -28,6 +28,8 @@ struct Format {
   std::optional<Tokens> block_size;
   Nesting nesting = Nesting::kNone;
   std::string_view event;  // if set, the rows of other events are not requests
+  std::string_view
+      other_events;  // if set, all of those beside the usual spans, with spaces between
   bool failures_lack_lengths = false;
   bool turns_wait = false;      // a session's turn is sent when the one before has ended
   bool turns_continue = true;   // a long enough turn repeats the one before

@@ -1,5 +1,8 @@
+#include "trace/shape/shape.h"
+
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -96,30 +99,52 @@ void JitterArrivals(Trace& trace, Nanos jitter, Random& random) {
   StartAtZero(trace);
 }
 
-}  // namespace
+bool Spreads(const Trace& trace, const ShapeOptions& options) {
+  return options.spread_arrivals.value_or(trace.tick.has_value()) &&
+         trace.clock == TraceClock::kLogged;
+}
 
-std::shared_ptr<const Trace> ShapeTrace(std::shared_ptr<const Trace> trace,
-                                        const ShapeOptions& options) {
-  const bool spread = options.spread_arrivals.value_or(trace->tick.has_value()) &&
-                      trace->clock == TraceClock::kLogged;
-  const ShapeOptions nothing{.spread_arrivals = options.spread_arrivals, .seed = options.seed};
-  if (!spread && options == nothing) return trace;
+bool Cuts(const ShapeOptions& options) {
+  return options.start > 0 || options.end || !options.start_date.empty() ||
+         !options.end_date.empty();
+}
+
+void CheckRates(const ShapeOptions& options) {
   if (!(options.rate_scale > 0)) Fail("--rate-scale must be above 0");
   if (!(options.request_rate.value_or(1) > 0)) Fail("--request-rate must be above 0");
+}
 
-  const bool cut =
-      options.start > 0 || options.end || !options.start_date.empty() || !options.end_date.empty();
-  Trace shaped = cut ? CutToRange(*trace, options) : *trace;
+// All that follows the cut.
+Trace WithLoad(Trace trace, const ShapeOptions& options, bool spread) {
   if (options.shared_prefix_tokens > 0) {
-    SharePrefix(shaped,
+    SharePrefix(trace,
                 static_cast<std::int32_t>(std::min(options.shared_prefix_tokens, kMaxTokens)));
   }
   Random random(options.seed);
-  if (spread && !options.request_rate) SpreadArrivals(shaped);
-  if (options.request_rate) DrawPoissonArrivals(shaped, *options.request_rate, random);
-  if (options.rate_scale != 1) ScaleRate(shaped, options.rate_scale);
-  if (options.jitter > 0) JitterArrivals(shaped, std::min(options.jitter, kMaxTime), random);
-  return std::make_shared<const Trace>(std::move(shaped));
+  if (spread && !options.request_rate) SpreadArrivals(trace);
+  if (options.request_rate) DrawPoissonArrivals(trace, *options.request_rate, random);
+  if (options.rate_scale != 1) ScaleRate(trace, options.rate_scale);
+  if (options.jitter > 0) JitterArrivals(trace, std::min(options.jitter, kMaxTime), random);
+  return trace;
+}
+
+}  // namespace
+
+Trace internal::ShapeOwnTrace(Trace trace, const ShapeOptions& options) {
+  CheckRates(options);
+  const bool spread = Spreads(trace, options);
+  if (Cuts(options)) trace = CutToRange(trace, options);
+  return WithLoad(std::move(trace), options, spread);
+}
+
+std::shared_ptr<const Trace> ShapeTrace(std::shared_ptr<const Trace> trace,
+                                        const ShapeOptions& options) {
+  const bool spread = Spreads(*trace, options);
+  const ShapeOptions nothing{.spread_arrivals = options.spread_arrivals, .seed = options.seed};
+  if (!spread && options == nothing) return trace;
+  CheckRates(options);
+  return std::make_shared<const Trace>(
+      WithLoad(Cuts(options) ? CutToRange(*trace, options) : Trace(*trace), options, spread));
 }
 
 }  // namespace kvsim

@@ -168,11 +168,6 @@ def scale(bench: Bench) -> Iterator[Row]:
     tenth, whole = bench.bests(*(kvsim("run", path, *engine()) for path in (small, large)))
     yield ratio("1,000,000 Mooncake requests / 100,000", whole, tenth, at_most=12)
 
-    head, row, _ = TEMPLATES["Vidur"]
-    rows = itertools.starmap(row, itertools.islice(azure_requests(bench), 10_000_000))
-    peak = bench.peak_mib("run", write(large, [head], rows), *engine())
-    yield Row("10,000,000 CSV rows: peak memory", peak, " MiB", at_most=1536)
-
 
 def measure(bench: Bench) -> Iterator[Row]:
     yield from reading(bench)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/core/packed_outcomes.h"
+#include "kvsim/replay.h"
+
+namespace kvsim::internal {
+
+// As ReplayTrace, but the outcomes go to `outcomes`, and Replay::outcomes is empty.
+// REQUIRES: `outcomes` is new, and of the trace's size.
+Replay ReplayPacked(const Trace& trace, const EngineConfig& config, const ReplayOptions& options,
+                    PackedOutcomes& outcomes);
+
+}  // namespace kvsim::internal

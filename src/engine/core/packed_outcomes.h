@@ -1,0 +1,132 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "kvsim/outcome.h"
+#include "kvsim/units.h"
+
+namespace kvsim::internal {
+
+// Outcomes without loss, each field in as many bits as its range among them needs.
+class PackedPage {
+ public:
+  // REQUIRES: `outcomes` is not empty, and no time in one is before its arrival.
+  explicit PackedPage(std::vector<Outcome> outcomes);
+
+  std::size_t bytes() const { return words_.size() * sizeof(std::uint64_t); }
+
+  // Inlined, so that a caller pays only for the fields that it reads.
+  [[gnu::always_inline]] Outcome operator[](std::size_t row) const {
+    Outcome outcome;
+    VisitFields(outcome, Reader{*this, row * row_bits_});
+    for (Nanos* time : {&outcome.first_scheduled, &outcome.first_token, &outcome.finish}) {
+      *time = *time == kDidNotHappen ? kNever : *time + outcome.arrival;
+    }
+    return outcome;
+  }
+
+ private:
+  // Later times are kept as spans from the arrival, and this for kNever.
+  static constexpr Nanos kDidNotHappen = -1;
+  static constexpr std::size_t kFields = 13 + kMissCauses;
+  static constexpr std::size_t kWordBits = 64;
+
+  struct Column {
+    std::int64_t least = 0;
+    std::uint64_t mask = 0;
+    std::size_t first_bit = 0;  // in a row
+  };
+
+  struct Reader {
+    template <typename Field>
+    [[gnu::always_inline]] void operator()(std::size_t index, Field& field) const {
+      const Column& column = page.columns_[index];
+      const std::size_t bit = row_start + column.first_bit;
+      const std::uint64_t* const word = page.words_.data() + bit / kWordBits;
+      const std::size_t shift = bit % kWordBits;
+      const std::uint64_t bits = word[0] >> shift | word[1] << 1 << (kWordBits - 1 - shift);
+      field = static_cast<Field>(column.least + static_cast<std::int64_t>(bits & column.mask));
+    }
+
+    const PackedPage& page;
+    std::size_t row_start;
+  };
+
+  // Calls visit(index, field) for each field. The bindings stop compiling if Outcome gains one.
+  [[gnu::always_inline]] static void VisitFields(Outcome& outcome, const auto& visit) {
+    auto& [arrival, first_scheduled, first_token, finish, stalled, output_tokens, hit_tokens,
+           host_hit_tokens, preemptions, replica, status, reason, misses, prefill_replica] =
+        outcome;
+    std::size_t index = 0;
+    visit(index++, arrival);
+    visit(index++, first_scheduled);
+    visit(index++, first_token);
+    visit(index++, finish);
+    visit(index++, stalled);
+    visit(index++, output_tokens);
+    visit(index++, hit_tokens);
+    visit(index++, host_hit_tokens);
+    visit(index++, preemptions);
+    visit(index++, replica);
+    visit(index++, status);
+    visit(index++, reason);
+    visit(index++, prefill_replica);
+    for (std::int32_t& tokens : misses) visit(index++, tokens);
+  }
+
+  std::array<Column, kFields> columns_;
+  std::size_t row_bits_ = 0;
+  std::vector<std::uint64_t> words_;  // with room to read two from where any field starts
+};
+
+// The outcomes of a long trace in about a quarter of their size. A replay works on few neighbouring
+// rows at a time, so only the pages that it has used of late are kept open.
+class PackedOutcomes {
+ public:
+  explicit PackedOutcomes(std::size_t size);
+
+  std::size_t size() const { return size_; }
+  std::size_t bytes() const;  // of the rows, open or packed
+
+  // The reference holds until the next call that packs.
+  Outcome& Open(RequestId id) {
+    Page& page = pages_[id / kPageRows];
+    if (page.open.empty()) Unpack(page);
+    page.is_in_use = true;
+    return page.open[id % kPageRows];
+  }
+
+  // Now and then packs the pages that nobody has opened since the last time. `events` counts the
+  // requests sent and those ended.
+  void PackIdlePages(std::int64_t events) {
+    if (events >= next_sweep_) Sweep(events);
+  }
+  void PackAll();
+
+  // REQUIRES: nothing has been opened since PackAll.
+  [[gnu::always_inline]] Outcome operator[](std::size_t id) const {
+    return pages_[id / kPageRows].packed[id % kPageRows];
+  }
+
+ private:
+  static constexpr RequestId kPageRows = 4096;
+
+  struct Page {
+    PackedPage packed;
+    std::vector<Outcome> open;  // if not empty, `packed` is out of date
+    bool is_in_use = false;
+  };
+
+  static void Pack(Page& page);
+  void Unpack(Page& page) const;
+  void Sweep(std::int64_t events);
+
+  std::size_t size_;
+  std::vector<Page> pages_;
+  std::int64_t next_sweep_ = 0;
+};
+
+}  // namespace kvsim::internal
