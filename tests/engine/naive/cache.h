@@ -92,14 +92,21 @@ class Cache {
       }
     }
     hit.junction = longest > hit.tokens ? longest : 0;
+    for (int group = 0; group < std::ssize(groups_); ++group)
+      hit.tables.push_back(TableOfHit(id, group, hit.tokens));
+    return hit;
+  }
+
+  // For a transfer, which can make up for any kind: the hit of full attention, where each group
+  // offers what its own kind has. Nothing without states, or if some kind has more.
+  std::optional<Hit> LookupEachKind(RequestId id, Tokens limit) const {
+    const auto full = std::ranges::find(groups_, kFull, &GroupKind::retention);
+    if (full == groups_.end() || StateBlock() == 0) return std::nullopt;
+    Hit hit = {.tokens = HitOfKind(id, **full, limit)};
     for (int group = 0; group < std::ssize(groups_); ++group) {
-      Table& table = hit.tables.emplace_back();
-      table.cursor = hit.tokens / groups_[group]->block_size;
-      table.blocks.resize(FirstAttached(*groups_[group], hit.tokens));
-      for (Blocks at = std::ssize(table.blocks); at < table.cursor; ++at) {
-        table.blocks.push_back(pool_.Find(NameOf(id, group, at)));
-        table.source = NameOf(id, group, at);
-      }
+      const Tokens own = HitOfKind(id, *groups_[group], limit);
+      if (own > hit.tokens) return std::nullopt;
+      hit.tables.push_back(TableOfHit(id, group, own));
     }
     return hit;
   }
@@ -137,12 +144,14 @@ class Cache {
   // The states of prompts named since the last call, but for those whose holders have let go.
   std::vector<NamedState> TakePromptStates() { return std::exchange(prompt_states_, {}); }
 
-  bool EndsInStateNamedInThisPlan(RequestId id, const Hit& hit) const {
-    if (!rules_.hits_older_copy_of_state)
-      return states_named_.contains(text_.PrefixOf(id, hit.tokens + HashLookahead()));
-    for (std::size_t group = 0; hit.tokens > 0 && group < groups_.size(); ++group) {
-      if (groups_[group]->retention == kState && hit.tables[group].blocks.back()->plan == plan_)
+  bool EndsInStateNamedInThisPlan(const Hit& hit) const {
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      const Table& table = hit.tables[group];
+      if (groups_[group]->retention != kState || !table.source) continue;
+      if (rules_.hits_older_copy_of_state ? table.blocks.back()->plan == plan_
+                                          : states_named_.contains(table.source->prefix)) {
         return true;
+      }
     }
     return false;
   }
@@ -203,12 +212,14 @@ class Cache {
     return need;
   }
 
-  Blocks NewBlocks(const std::vector<Table>& tables, Tokens tokens, bool capped = false) const {
+  // A capped count of attention's blocks covers `drafts` tokens more.
+  Blocks NewBlocks(const std::vector<Table>& tables, Tokens tokens, bool capped = false, Tokens drafts = 0) const {
     Blocks total = 0;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       const GroupKind& kind = *groups_[group];
+      const Tokens slots = kind.retention == kState ? tokens : tokens + drafts;
       const Blocks length =
-          capped ? std::min(CeilDiv(tokens, kind.block_size), Cap(kind)) : LengthFor(kind, tokens);
+          capped ? std::min(CeilDiv(slots, kind.block_size), Cap(kind)) : LengthFor(kind, tokens);
       total += kind.spare_blocks - std::ssize(tables[group].spares);
       const Blocks positions = std::max<Blocks>(length - std::ssize(tables[group].blocks), 0);
       total += kind.retention == kState ? std::min<Blocks>(positions, 1) : positions;
@@ -228,12 +239,12 @@ class Cache {
     }
   }
 
-  void Grow(Holder& holder, Tokens tokens) {
+  void Grow(Holder& holder, Tokens tokens, bool looks_ahead = true) {
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       std::vector<Block*>& blocks = holder.tables[group].blocks;
       std::vector<Block*>& spares = holder.tables[group].spares;
       while (std::ssize(spares) < groups_[group]->spare_blocks) spares.push_back(pool_.Take());
-      const Blocks length = LengthFor(*groups_[group], tokens);
+      const Blocks length = looks_ahead ? LengthFor(*groups_[group], tokens) : CeilDiv(tokens, groups_[group]->block_size);
       while (std::ssize(blocks) < length) {
         const bool is_hole = groups_[group]->retention == kState && std::ssize(blocks) < length - 1;
         blocks.push_back(is_hole ? nullptr : pool_.Take());
@@ -265,6 +276,12 @@ class Cache {
   }
 
   void Release(Holder& holder, Tokens settled = 0, bool finished = false) {
+    Retire(holder, settled, finished);
+    ReleaseTables(holder);
+  }
+
+  // Names the state that a next turn could resume from, and demotes those that it supersedes.
+  void Retire(Holder& holder, Tokens settled, bool finished) {
     std::erase(checkpointing_, &holder);
     for (int group = 0; group < std::ssize(holder.tables); ++group) {
       Table& table = holder.tables[group];
@@ -273,6 +290,11 @@ class Cache {
         Name(holder, group, *resume, table.blocks[*resume]);
       if (finished && rules_.demotes_superseded_states && groups_[group]->retention == kState)
         DemoteSuperseded(holder, group);
+    }
+  }
+
+  void ReleaseTables(Holder& holder) {
+    for (Table& table : holder.tables) {
       if (table.checkpoint != nullptr) {
         pool_.Unname(table.checkpoint);
         pool_.Release(table.checkpoint);
@@ -320,7 +342,9 @@ class Cache {
     }
     for (const Holder* holder : parked) {
       for (const Table& table : holder->tables) {
-        for (const Block* block : table.blocks) {
+        std::vector<Block*> blocks = table.blocks;
+        blocks.insert(blocks.end(), table.spares.begin(), table.spares.end());
+        for (const Block* block : blocks) {
           if (block == nullptr) continue;
           ledger[kReserved] += config_.paging.block_bytes;
           if (seen.try_emplace(block).second)
@@ -370,6 +394,16 @@ class Cache {
 
     Bytes readable() const { return std::accumulate(read.begin(), read.end(), Bytes{0}); }
   };
+
+  Table TableOfHit(RequestId id, int group, Tokens hit) const {
+    Table table = {.cursor = hit / groups_[group]->block_size};
+    table.blocks.resize(FirstAttached(*groups_[group], hit));
+    for (Blocks at = std::ssize(table.blocks); at < table.cursor; ++at) {
+      table.blocks.push_back(pool_.Find(NameOf(id, group, at)));
+      table.source = NameOf(id, group, at);
+    }
+    return table;
+  }
 
   Tokens HashLookahead() const { return config_.speculation.hashes_next_token ? 1 : 0; }
   bool HasHash(const Holder& holder, const GroupKind& kind, Blocks position) const {

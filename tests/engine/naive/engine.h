@@ -6,6 +6,7 @@
 #include <deque>
 #include <exception>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "engine/naive/cache.h"
@@ -42,6 +43,7 @@ struct Job : Holder {
   } first_admission;
 
   Tokens settled() const { return std::max<Tokens>(computed - in_flight, 0); }
+  bool is_complete() const { return outcome.output_tokens == output_limit && !tables.empty(); }
   auto urgency() const { return std::tuple(row.priority, turn); }
 };
 
@@ -58,6 +60,7 @@ class Engine {
         replica_(replica),
         cache_(config, text, plenty),
         host_(config, cache_) {}
+  virtual ~Engine() = default;
 
   const Cache& cache() const { return cache_; }
   const Host& host() const { return host_; }
@@ -100,7 +103,7 @@ class Engine {
     }
   }
 
- private:
+ protected:
   struct Share {
     Job* job;
     Tokens tokens;
@@ -116,6 +119,10 @@ class Engine {
     std::vector<Share> shares;
     Nanos end = 0;
   };
+
+  // Whether copies write into its pool, and when the next copy ends.
+  virtual bool loads() const { return host_.exists(); }
+  virtual Nanos NextCopyEnd() const { return host_.next_arrival(); }
 
   std::vector<Job*> Present() const {
     std::vector<Job*> jobs = running_;
@@ -151,7 +158,7 @@ class Engine {
     // A load could overwrite a checkpoint before an open step has written it.
     std::vector<Block*>& checkpoints = open_.back().checkpoints.tables.emplace_back().blocks;
     checkpoints = cache_.EndPlan();
-    if (!host_.exists() || depth_ == 1) cache_.LetGo(checkpoints);
+    if (!loads() || depth_ == 1) cache_.LetGo(checkpoints);
 
     for (const Share& share : open_.back().shares) {
       if (host_.exists()) host_.Include(*share.job, share.job->computed + share.tokens);
@@ -176,7 +183,7 @@ class Engine {
     while (cache_.NewBlocks(job.tables, end) + cache_.CheckpointBlocks(job, job.computed, end) >
            cache_.pool().available()) {
       Job* victim = by_priority_ ? std::ranges::max(running_, {}, &Job::urgency) : running_.back();
-      if (host_.exists() && victim->in_flight > 0) return false;
+      if (loads() && victim->in_flight > 0) return false;
       Preempt(*victim);
       if (victim == &job) return true;
     }
@@ -200,7 +207,7 @@ class Engine {
         std::erase(loading_, job);
         continue;
       }
-      if (!running_.empty() || host_.next_arrival() != kNever) return false;
+      if (!running_.empty() || NextCopyEnd() != kNever) return false;
       const bool is_alone = loading_.size() == 1;
       for (; loading_.size() > (is_alone ? 0 : 1); loading_.pop_back()) {
         cache_.Release(*loading_.back());
@@ -212,7 +219,7 @@ class Engine {
     return true;
   }
 
-  void PlanWaiting() {
+  virtual void PlanWaiting() {
     if (by_priority_) std::ranges::sort(waiting_, {}, &Job::urgency);
     for (auto place = waiting_.begin(); place != waiting_.end() && HasRoom();) {
       Job& job = **place;
@@ -233,7 +240,7 @@ class Engine {
   }
 
   bool Load(Job& job, Hit hit, Tokens loaded) {
-    if (cache_.EndsInStateNamedInThisPlan(job.id, hit)) return false;
+    if (cache_.EndsInStateNamedInThisPlan(hit)) return false;
     Blocks extra_for_load = 0;
     Blocks extra_for_prompt = cache_.CheckpointBlocks(job, loaded, job.known);
     for (std::size_t group = 0; group < hit.tables.size(); ++group) {
@@ -279,7 +286,7 @@ class Engine {
     if (!limits_.chunked_prefill && n > budget_) return false;
     n = SplitAtStates(job, hit.tokens, std::min(n, budget_), hit.junction);
     if (fills && n <= drafts) n = std::min<Tokens>(n, 1);
-    if (n == 0 || (job.tables.empty() && cache_.EndsInStateNamedInThisPlan(job.id, hit)))
+    if (n == 0 || (job.tables.empty() && cache_.EndsInStateNamedInThisPlan(hit)))
       return false;
 
     const auto fits = [&](Tokens end, bool capped) {
@@ -386,6 +393,7 @@ class Engine {
       context += job.computed;
     }
     std::vector<const Holder*> parked(loading_.begin(), loading_.end());
+    parked.insert(parked.end(), kept_.begin(), kept_.end());
     for (const Step& open : open_) parked.push_back(&open.checkpoints);
     record.ledger = cache_.Recount({running_.begin(), running_.end()}, parked);
     const StepTime& clock = config_.step_time;
@@ -407,7 +415,7 @@ class Engine {
     host_.Settle();
   }
 
-  void Deliver(const Share& share) {
+  virtual void Deliver(const Share& share) {
     Job& job = *share.job;
     plans_since_token_ = 0;
     const Tokens tokens =
@@ -438,23 +446,26 @@ class Engine {
 
   void EndTimedOut() {
     std::vector<Job*> jobs = Present();
-    std::ranges::sort(jobs, {}, &Job::turn);
+    std::ranges::sort(jobs, {}, [](const Job* job) { return std::pair(job->row.arrival, job->id); });
     for (Job* job : jobs) {
       if (now_ >= Deadline(*job)) End(*job, Status::kTimedOut, Reason::kTimeout);
     }
   }
 
   void End(Job& job, Status status, Reason reason) {
-    cache_.Release(job, job.settled(), job.outcome.output_tokens == job.output_limit);
+    job.outcome.status = status;
+    job.outcome.reason = reason;
+    LetGo(job);
     const bool was_running = std::erase(running_, &job) > 0;
     if (host_.exists())
       host_.Depart(job, was_running, job.outcome.output_tokens == job.output_limit, job.turn);
     std::erase(loading_, &job);
     std::erase(waiting_, &job);
-    job.outcome.status = status;
-    job.outcome.reason = reason;
     job.ended = true;
   }
+
+  // Deals with the blocks of a job that has ended.
+  virtual void LetGo(Job& job) { cache_.Release(job, job.settled(), job.is_complete()); }
 
   static constexpr int kMostPlansForOneToken = 5000;
   static constexpr int kPlansToRest = 8;  // empty ones, after which only time changes anything
@@ -470,6 +481,7 @@ class Engine {
   std::vector<Job*> running_;
   std::vector<Job*> loading_;
   std::deque<Job*> waiting_;
+  std::vector<Holder*> kept_;  // ended, and still holding blocks
   std::deque<Step> open_;
   bool must_settle_ = false;
   std::int64_t first_admissions_ = 0;

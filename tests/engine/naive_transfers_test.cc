@@ -1,0 +1,90 @@
+// Holds disaggregation to the naive per-block model, step by step.
+#include <gtest/gtest.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "engine/naive/disaggregated_fleet.h"
+#include "engine/observed.h"
+#include "engine/random_case.h"
+
+namespace kvsim::internal {
+namespace {
+
+// Adds the prompts pulled to `transfers`.
+void ExpectSameAsNaiveSides(const Case& made, std::int64_t& transfers) {
+  SCOPED_TRACE(made);
+  const Observed fast = Observe(made.trace, made.config, {.max_intervals = 1});
+  std::optional<naive::DisaggregatedFleet> fleet;
+  try {
+    fleet.emplace(made.trace, made.config);
+  } catch (const naive::Stuck&) {
+    // Where a lone request's drafts never fit, vLLM hangs and the engine takes shorter steps.
+    ASSERT_TRUE(!fast.error.empty() || made.config.cache.speculation.drafts > 0);
+    return;
+  }
+  ASSERT_EQ(fast.error, "");
+
+  Observed slow;
+  for (RequestId id = 0; id < std::ssize(made.trace.requests); ++id)
+    slow.outcomes.push_back(fleet->OutcomeOf(id));
+  for (const naive::LinkedEngine* engine : fleet->engines())
+    slow.steps.insert(slow.steps.end(), engine->steps().begin(), engine->steps().end());
+  ASSERT_TRUE(SameRows(fast.steps, slow.steps));
+  ASSERT_TRUE(SameRows(fast.outcomes, slow.outcomes));
+
+  std::size_t rank = 0;
+  for (const naive::LinkedEngine* engine : fleet->engines())
+    ASSERT_EQ(fast.replicas[rank++].at_end, engine->cache().PoolLedger());
+  rank = made.config.prefill->replicas;
+  const auto row = [](const TransferTraffic& t) { return RowOfFields(t.transfers, t.bytes, t.time); };
+  for (const naive::DecodeEngine& engine : fleet->decode_engines())
+    ASSERT_EQ(row(fast.replicas[rank++].transfers), row(engine.traffic()));
+  transfers += fast.total.transfers.transfers;
+}
+
+// `change` makes the settings that both sides share. The prefill side then gets a pool and a
+// scheduling mode of its own.
+template <typename Change>
+void ForDisaggregatedCases(int seeds, int most_replicas, Change change) {
+  std::int64_t transfers = 0;
+  ForSeeds(seeds, [&](Dice& dice) {
+    Case made = RandomVllmCase(dice);
+    EngineConfig& config = made.config;
+    config.router = "round-robin";
+    config.cache.eviction = dice.OneOf({"lru", "lru", "fifo", "lfu", "slru"});
+    change(config, dice);
+    AddRandomPrefillSide(config, dice, most_replicas);
+    config.replicas = dice.Int(1, most_replicas);
+    auto prefill = std::make_shared<EngineConfig>(*config.prefill);
+    ChangeLimits(*prefill, [&] { prefill->scheduler.async_scheduling = dice.Chance(0.5); });
+    *prefill->cache.blocks *= dice.OneOf({1, 1, 4});
+    config.prefill = prefill;
+    ExpectSameAsNaiveSides(made, transfers);
+  });
+  EXPECT_GT(transfers, 0);
+}
+
+TEST(NaiveTransfersTest, AgreesOnOnePrefillAndOneDecodeReplica) {
+  ForDisaggregatedCases(300, 1, [](EngineConfig&, Dice&) {});
+}
+
+TEST(NaiveTransfersTest, AgreesOnReplicasThatShareLinks) {
+  ForDisaggregatedCases(150, 3, [](EngineConfig&, Dice&) {});
+}
+
+TEST(NaiveTransfersTest, AgreesOnSpeculation) {
+  ForDisaggregatedCases(200, 2, AddRandomSpeculation);
+}
+
+TEST(NaiveTransfersTest, AgreesOnTimeoutsAndCaps) {
+  ForDisaggregatedCases(150, 2, [](EngineConfig& config, Dice& dice) {
+    config.clients.timeout = dice.Between(1, 100) * 10 * kMillisecond;
+    if (dice.Chance(0.4)) config.clients.max_tokens = dice.Between(1, 40);
+  });
+}
+
+}  // namespace
+}  // namespace kvsim::internal
