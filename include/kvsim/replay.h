@@ -57,6 +57,7 @@ struct Interval {
   Tokens prompt_tokens = 0;  // of the requests first admitted in it
   Tokens hit_tokens = 0;     // of those, on the GPU or the host
   Misses<Tokens> misses{};   // and the others
+  std::vector<Usage> sides;  // as Replay::sides, with ReplayOptions::timeline_peaks
 };
 
 // The first time that memory ran out.
@@ -157,7 +158,8 @@ struct ReplayOptions {
   // The length of the timeline's intervals. If absent, one that gives at most `max_intervals`.
   std::optional<Nanos> interval;
   std::int64_t max_intervals = 2048;
-  // Whether a fleet's timeline needs peaks, which cost time. One replica's always has them.
+  // Whether a fleet's timeline needs peaks and each side's usage, which cost time. One replica's
+  // always has peaks.
   bool timeline_peaks = false;
   // Called for every step; in time order within each replica.
   std::function<void(const StepRecord&)> on_step;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -25,10 +26,19 @@ TimeColumn ColumnOf(const RunResult& run, Merge merge, Field field) {
           merge};
 }
 
-TimeSeries WithLedgerColumn(const RunResult& run, LedgerColumn column, TimeSeries series) {
-  series.overall = run.metrics.ledger.mean[column];
-  series.column = ColumnOf(run, Merge::kMean,
-                           [column](const Interval& part) { return part.usage.mean[column]; });
+// The pools of the whole run, or of one side of a disaggregated one.
+struct ChartedPools {
+  const Usage& In(const Interval& part) const { return side ? part.sides[*side] : part.usage; }
+
+  const RunResult& run;
+  const LedgerSummary& ledger;
+  std::optional<std::size_t> side;
+};
+
+TimeSeries WithLedgerColumn(const ChartedPools& pools, LedgerColumn column, TimeSeries series) {
+  series.overall = pools.ledger.mean[column];
+  series.column = ColumnOf(pools.run, Merge::kMean,
+                           [=](const Interval& part) { return pools.In(part).mean[column]; });
   return series;
 }
 
@@ -46,33 +56,32 @@ TimeSeries WithPeakLevel(const RunResult& run, Level Usage::* level, TimeSeries 
   return series;
 }
 
-bool EverHolds(const RunResult& run, LedgerColumn column) {
-  return std::ranges::any_of(run.replay.timeline,
-                             [&](const Interval& part) { return part.usage.mean[column] > 0; });
+bool EverHolds(const ChartedPools& pools, LedgerColumn column) {
+  return std::ranges::any_of(pools.run.replay.timeline,
+                             [&](const Interval& part) { return pools.In(part).mean[column] > 0; });
 }
 
-std::vector<TimeSeries> WasteBands(const RunResult& run) {
+std::vector<TimeSeries> WasteBands(const ChartedPools& pools) {
   std::vector<TimeSeries> bands;
   for (const auto& [column, name, help, color] : kWasteParts) {
-    if (!EverHolds(run, column)) continue;
-    bands.push_back(WithLedgerColumn(run, column, {Capitalized(name), help, color, "band"}));
+    if (!EverHolds(pools, column)) continue;
+    bands.push_back(WithLedgerColumn(pools, column, {Capitalized(name), help, color, "band"}));
   }
   return bands;
 }
 
-TimeChart LedgerChart(const RunResult& run) {
-  const LedgerSummary& ledger = run.metrics.ledger;
+std::vector<TimeSeries> LedgerSeries(const ChartedPools& pools) {
+  const LedgerSummary& ledger = pools.ledger;
   const auto peak = static_cast<double>(ledger.peak[kAllocated]);
-  TimeChart chart = {.unit = "bytes", .height = 400};
-  std::vector<TimeSeries>& all = chart.series;
+  std::vector<TimeSeries> all;
   const auto add = [&](LedgerColumn column, TimeSeries series) {
-    all.push_back(WithLedgerColumn(run, column, std::move(series)));
+    all.push_back(WithLedgerColumn(pools, column, std::move(series)));
   };
-  if (EverHolds(run, kShared)) {
+  if (EverHolds(pools, kShared)) {
     add(kShared, {"Saved by sharing", "takes no memory, so it hangs below zero", "blue", "hatch"});
   }
   add(kPhysicalPayload, {"Payload stored", "keys and values in use, each once", "payload", "band"});
-  std::ranges::copy(WasteBands(run), std::back_inserter(all));
+  std::ranges::copy(WasteBands(pools), std::back_inserter(all));
   add(kCached, {"Cached", "idle, kept for prefix hits until needed", "cached", "band"});
   all.back().idle = true;
   if (ledger.usable_bytes) {
@@ -80,18 +89,42 @@ TimeChart LedgerChart(const RunResult& run) {
     all.back().idle = true;
   }
   all.push_back({"Peak allocated", "the highest instant of each interval", "faint", "thin", peak,
-                 ColumnOf(run, Merge::kPeak,
-                          [](const Interval& part) { return part.usage.peak[kAllocated]; })});
+                 ColumnOf(pools.run, Merge::kPeak,
+                          [=](const Interval& part) { return pools.In(part).peak[kAllocated]; })});
   add(kLogical, {"Logical payload", "what requests need, as if none shared", "blue", "line"});
   add(kAllocated, {"Allocated", "held by requests: payload stored plus waste", "ink", "line"});
   if (ledger.usable_bytes) {
     all.push_back({"Capacity", "", "faint", "dashed", static_cast<double>(*ledger.usable_bytes)});
     all.back().idle = true;
   }
-  chart.marks = {{ledger.peak_time_ns, peak,
-                  absl::StrFormat("peak %s at %s", FormatBytes(peak),
-                                  TimeText(*run.trace, ledger.peak_time_ns))}};
+  return all;
+}
+
+TimeMark PeakMark(const RunResult& run, const LedgerSummary& ledger) {
+  const auto peak = static_cast<double>(ledger.peak[kAllocated]);
+  return {ledger.peak_time_ns, peak,
+          absl::StrFormat("peak %s at %s", FormatBytes(peak),
+                          TimeText(*run.trace, ledger.peak_time_ns))};
+}
+
+TimeChart LedgerChart(const ChartedPools& pools) {
+  return {.unit = "bytes",
+          .height = 400,
+          .series = LedgerSeries(pools),
+          .marks = {PeakMark(pools.run, pools.ledger)}};
+}
+
+// Either side of a disaggregated run can run out while the other has room, which their sum hides.
+TimeChart SideChart(const ChartedPools& pools, const char* title, const char* caption) {
+  TimeChart chart = LedgerChart(pools);
+  chart.title = title;
+  chart.caption = caption;
+  chart.height = 250;
   return chart;
+}
+
+bool HasSides(const std::vector<Interval>& timeline) {
+  return !timeline.empty() && !timeline.front().sides.empty();
 }
 
 TimeChart PromptChart(const RunResult& run, double hit_rate, const Misses<double>& miss_rates) {
@@ -206,8 +239,15 @@ TimeChart ObservedChart(const RunResult& run, const ObservedTrack& track,
 
 std::vector<TimeChart> TimelineCharts(const RunResult& run) {
   const RunSummary& is = run.metrics;
-  std::vector<TimeChart> charts = {LedgerChart(run)};
-  if (std::vector<TimeSeries> waste = WasteBands(run); !waste.empty()) {
+  const ChartedPools whole = {run, is.ledger};
+  std::vector<TimeChart> charts = {LedgerChart(whole)};
+  if (is.prefill && is.decode && HasSides(run.replay.timeline)) {
+    charts.push_back(SideChart({run, is.prefill->ledger, 0}, "The prefill side",
+                               "A finished prompt is reserved until it has been pulled."));
+    charts.push_back(SideChart({run, is.decode->ledger, 1}, "The decode side",
+                               "A prompt is reserved while it is pulled."));
+  }
+  if (std::vector<TimeSeries> waste = WasteBands(whole); !waste.empty()) {
     charts.push_back({.title = "The waste alone", .unit = "bytes", .series = std::move(waste)});
   }
   if (std::vector<TimeSeries> pools = SlotPoolLines(run); !pools.empty()) {

@@ -50,3 +50,31 @@ def test_a_page_charts_each_of_sglangs_pools(kvsim, root):
     series = next(chart for chart in charts if chart["title"] == "Usage of each pool")["series"]
     assert [one["name"] for one in series] == ["Full attention", "Windows"]
     assert all(0 < one["overall"] < 100 for one in series)
+
+
+def test_a_disaggregated_page_charts_each_side_against_its_own_pool(kvsim, root):
+    flags = (
+        "--model",
+        "llama-3.1-8b",
+        "--gpu",
+        "h100",
+        "--prefill-replicas",
+        "1",
+        "--replicas",
+        "2",
+    )
+    summary = kvsim.json("run", root / "traces/rag.jsonl", *flags, "--html", "page.html")
+    sections = page_data(kvsim.folder / "page.html")["sections"]
+    run = next(section for section in sections if "runs" in section)["runs"][0]
+    for side, replicas in ("prefill", summary["replicas"][:1]), ("decode", summary["replicas"][1:]):
+        ledger = summary[side]["ledger"]
+        assert ledger["usable_bytes"] == sum(one["ledger"]["usable_bytes"] for one in replicas)
+        means = [one["ledger"]["mean"]["allocated_bytes"] for one in replicas]
+        assert ledger["mean"]["allocated_bytes"] == pytest.approx(sum(means))
+
+        chart = next(chart for chart in run["charts"] if chart["title"] == f"The {side} side")
+        series = {one["name"]: one for one in chart["series"]}
+        assert series["Capacity"]["overall"] == ledger["usable_bytes"]
+        assert series["Allocated"]["overall"] == pytest.approx(sum(means))
+        peaks = run["columns"][series["Peak allocated"]["column"]]["values"]
+        assert max(peaks) == ledger["peak"]["allocated_bytes"] > 0

@@ -150,6 +150,19 @@ TEST(InvariantTest, MeansAndPeaksAreThoseOfTheStepsSummedAtEachInstant) {
   });
 }
 
+// `part` lasts for `duration` of the `whole` time.
+void AddShare(const Usage& part, Nanos duration, Nanos whole, Usage& sum) {
+  for (std::size_t i = 0; i < kLedgerColumns; ++i) {
+    sum.mean[i] += part.mean[i] * duration / whole;
+    sum.peak[i] = std::max(sum.peak[i], part.peak[i]);
+  }
+}
+
+void ExpectSameLedger(const Usage& a, const Usage& b) {
+  EXPECT_THAT(a.mean, testing::Pointwise(testing::DoubleNear(1e-6), b.mean));
+  EXPECT_EQ(a.peak, b.peak);
+}
+
 TEST(InvariantTest, TheTimelineAddsUpToTheTotals) {
   ForReplays(400, [](const Case& made, const Observed& run) {
     ASSERT_EQ(EndOf(run.timeline), run.total.end);
@@ -159,10 +172,7 @@ TEST(InvariantTest, TheTimelineAddsUpToTheTotals) {
       sum.duration += interval.duration;
       sum.preemptions += interval.preemptions;
       sum.hit_tokens += interval.hit_tokens;
-      for (std::size_t i = 0; i < kLedgerColumns; ++i) {
-        sum.usage.mean[i] += interval.usage.mean[i] * interval.duration / run.total.end;
-        sum.usage.peak[i] = std::max(sum.usage.peak[i], interval.usage.peak[i]);
-      }
+      AddShare(interval.usage, interval.duration, run.total.end, sum.usage);
     }
     for (const Outcome& outcome : run.outcomes) {
       sum.hit_tokens -= outcome.hit_tokens + outcome.host_hit_tokens;
@@ -170,10 +180,22 @@ TEST(InvariantTest, TheTimelineAddsUpToTheTotals) {
     EXPECT_EQ(sum.hit_tokens, 0);
     EXPECT_EQ(sum.preemptions, run.total.preemptions);
     if (made.config.warmup > 0 || run.timeline.empty()) return;
-    EXPECT_THAT(sum.usage.mean,
-                testing::Pointwise(testing::DoubleNear(1e-6), run.total.usage.mean));
-    EXPECT_EQ(sum.usage.peak, run.total.usage.peak);
+    ExpectSameLedger(sum.usage, run.total.usage);
   });
+}
+
+TEST(InvariantTest, EachSidesTimelineAddsUpToThatSidesTotals) {
+  int sides = 0;
+  ForReplays(300, [&](const Case& made, const Observed& run) {
+    if (made.config.warmup > 0 || run.timeline.empty()) return;
+    for (std::size_t side = 0; side < run.sides.size(); ++side, ++sides) {
+      Usage sum;
+      for (const Interval& interval : run.timeline)
+        AddShare(interval.sides.at(side), interval.duration, run.total.end, sum);
+      ExpectSameLedger(sum, run.sides[side].usage);
+    }
+  });
+  EXPECT_GT(sides, 0);
 }
 
 TEST(InvariantTest, TheHostHoldsWhatWasStoredAndNotEvictedAndNeverMoreThanItsSize) {

@@ -39,7 +39,9 @@ void ExpectSameAsNaiveSides(const Case& made, std::int64_t& transfers) {
   for (const naive::LinkedEngine* engine : fleet->engines())
     ASSERT_EQ(fast.replicas[rank++].at_end, engine->cache().PoolLedger());
   rank = made.config.prefill->replicas;
-  const auto row = [](const TransferTraffic& t) { return RowOfFields(t.transfers, t.bytes, t.time); };
+  const auto row = [](const TransferTraffic& t) {
+    return RowOfFields(t.transfers, t.bytes, t.time);
+  };
   for (const naive::DecodeEngine& engine : fleet->decode_engines())
     ASSERT_EQ(row(fast.replicas[rank++].transfers), row(engine.traffic()));
   transfers += fast.total.transfers.transfers;

@@ -21,7 +21,7 @@ Rank::Rank(const RankContext& context, Track* track)
       index_(context.index),
       role_(context.role),
       planner_(MakePlanner(context)),
-      meter_(run_.timeline, run_.config.warmup, track) {
+      meter_(run_.timeline, run_.config.warmup, track, role_ == Role::kPrefill ? 0 : 1) {
   for (const auto& observer : run_.observers) observer->OnStart(index_, planner_->history());
   Rest(0);
 }

@@ -38,9 +38,10 @@ FleetMeter::FleetMeter(const EngineConfig& config, Timeline* timeline)
       prefill_ranks_(config.prefill ? config.prefill->ranks() : 0),
       whole_(config.all_ranks(), warmup_, timeline) {
   if (!config.prefill) return;
+  if (timeline != nullptr) timeline->AddSides();
   int rank = 0;
   for (const int ranks : {prefill_ranks_, config.ranks()}) {
-    FleetPeaks& side = sides_.emplace_back(ranks, warmup_, nullptr);
+    FleetPeaks& side = sides_.emplace_back(ranks, warmup_, timeline, sides_.size());
     for (int i = 0; i < ranks; ++i) whole_.track(rank++).CopyTo(side.track(i));
   }
 }

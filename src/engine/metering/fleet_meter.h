@@ -14,7 +14,7 @@ namespace kvsim::internal {
 // Sums several ranks: all of them, and each side of a disaggregated fleet.
 class FleetMeter {
  public:
-  // With `timeline`, its intervals get the peaks of the whole fleet.
+  // With `timeline`, its intervals get the peaks of the whole fleet, and of each side.
   FleetMeter(const EngineConfig& config, Timeline* timeline);
 
   Track& track(int rank) { return whole_.track(rank); }

@@ -4,8 +4,8 @@
 
 namespace kvsim::internal {
 
-FleetPeaks::FleetPeaks(int replicas, SimTime warmup, Timeline* timeline)
-    : warmup_(warmup), timeline_(timeline) {
+FleetPeaks::FleetPeaks(int replicas, SimTime warmup, Timeline* timeline, FleetSide side)
+    : warmup_(warmup), timeline_(timeline), side_(side) {
   for (int i = 0; i < replicas; ++i) tracks_.emplace_back(woken_);
 }
 
@@ -38,7 +38,7 @@ void FleetPeaks::MergeSpan(SimTime until) {
     is_level = is_level && track->IsLevelBefore(until);
   }
 
-  Gauges* interval = timeline_ != nullptr ? &timeline_->At(merged_).tally.peak : nullptr;
+  Gauges* interval = timeline_ != nullptr ? &timeline_->At(merged_).TallyOf(side_).peak : nullptr;
   for (std::size_t gauge = 0; gauge < kGauges; ++gauge) {
     std::int64_t record = counts ? peak_[gauge] : kNever;
     if (interval != nullptr) record = std::min(record, (*interval)[gauge]);
@@ -82,7 +82,7 @@ void FleetPeaks::Finish(SimTime end) {
   if (end == 0) return;
   const Gauges left = SumAt(kNever);
   if (end > warmup_) RaiseTo(peak_, left);
-  if (timeline_ != nullptr) RaiseTo(timeline_->At(end - 1).tally.peak, left);
+  if (timeline_ != nullptr) RaiseTo(timeline_->At(end - 1).TallyOf(side_).peak, left);
 }
 
 }  // namespace kvsim::internal

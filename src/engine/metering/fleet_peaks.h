@@ -20,8 +20,8 @@ namespace kvsim::internal {
 // kept as one sum, so they cost nothing.
 class FleetPeaks {
  public:
-  // With `timeline`, its intervals get their peaks too.
-  FleetPeaks(int replicas, SimTime warmup, Timeline* timeline);
+  // With `timeline`, its intervals get their peaks too: those of `side`.
+  FleetPeaks(int replicas, SimTime warmup, Timeline* timeline, FleetSide side = {});
   FleetPeaks(const FleetPeaks&) = delete;
   FleetPeaks& operator=(const FleetPeaks&) = delete;
 
@@ -44,6 +44,7 @@ class FleetPeaks {
   Gauges resting_{};  // the sum of the others
   SimTime warmup_;
   Timeline* timeline_;
+  FleetSide side_;
   SimTime merged_ = 0;
   PeakFinder finder_;
   Gauges peak_{};

@@ -5,11 +5,12 @@
 
 namespace kvsim::internal {
 
-Meter::Meter(Timeline& timeline, SimTime warmup, Track* track)
+Meter::Meter(Timeline& timeline, SimTime warmup, Track* track, FleetSide side)
     : timeline_(timeline),
       warmup_(warmup),
       first_counted_(warmup > 0 ? warmup + 1 : SimTime()),
-      track_(track) {
+      track_(track),
+      side_(timeline.has_sides() ? side : std::nullopt) {
   Open();
 }
 
@@ -78,6 +79,7 @@ SimTime Meter::SkipIntervals(SimTime duration, const Gauges& gauges) {
   if (measured_ < warmup_) end = std::min(end, warmup_);
   if (end <= measured_) return 0;
   timeline_.AddLevel(measured_, end, gauges);
+  if (side_) timeline_.AddLevel(measured_, end, gauges, side_);
   if (measured_ >= warmup_) total_.Add(gauges, end - measured_);
   return end - std::exchange(measured_, end);
 }
@@ -86,6 +88,7 @@ void Meter::Close() {
   Tally& bucket = timeline_.At(opened_).tally;
   // A fleet's peaks are not its replicas' peaks.
   track_ != nullptr ? bucket.AddArea(open_) : bucket.Merge(open_);
+  if (side_) timeline_.At(opened_).TallyOf(side_).AddArea(open_);
   if (opened_ >= warmup_) total_.Merge(open_);
 }
 

@@ -11,8 +11,9 @@ namespace kvsim::internal {
 // Measures one replica's gauges over time, for its own totals and for the timeline.
 class Meter {
  public:
-  // `track` is null unless the replica is one of several.
-  Meter(Timeline& timeline, SimTime warmup, Track* track);
+  // `track` is null unless the replica is one of several. It counts for `side` too, if the
+  // timeline has sides.
+  Meter(Timeline& timeline, SimTime warmup, Track* track, FleetSide side = {});
 
   // The level that holds from `time` until the next step.
   void Rest(SimTime time, const Gauges& gauges);
@@ -50,6 +51,7 @@ class Meter {
   SimTime warmup_;
   SimTime first_counted_;  // a step counts if it ends then or later
   Track* track_;
+  FleetSide side_;
   SimTime measured_ = 0;
   // From opened_ to measured_. It is closed at each boundary of the timeline, and at the warm-up.
   Tally open_;

@@ -12,6 +12,7 @@ constexpr std::int64_t kMostFixedIntervals = 2'000'000;
 
 void Absorb(Timeline::Bucket& into, const Timeline::Bucket& from) {
   into.tally.Merge(from.tally);
+  for (std::size_t i = 0; i < into.sides.size(); ++i) into.sides[i].Merge(from.sides[i]);
   into.preemptions += from.preemptions;
   into.prompt_tokens += from.prompt_tokens;
   into.hit_tokens += from.hit_tokens;
@@ -39,7 +40,7 @@ void Timeline::MakeRoom(SimTime time) {
 
 void Timeline::Reach(SimTime time) {
   MakeRoom(time);
-  buckets_.resize(time / interval_ + 1);
+  buckets_.resize(time / interval_ + 1, {.sides = std::vector<Tally>(sides_)});
   end_ = std::ssize(buckets_) * interval_;
 }
 
@@ -55,13 +56,13 @@ void Timeline::Coarsen() {
   interval_ += interval_;
 }
 
-void Timeline::SpreadLevels() {
+void Timeline::SpreadLevels(FleetSide side) {
   Gauges level{};
   SimTime from = 0;
-  for (const auto& [until, change] : level_changes_) {
+  for (const auto& [until, change] : level_changes_[side]) {
     while (from < until) {
       const SimTime end = std::min(until, BoundaryAfter(from));
-      At(from).tally.AddArea(level, end - from);
+      At(from).TallyOf(side).AddArea(level, end - from);
       from = end;
     }
     AddTo(level, change);
@@ -71,7 +72,8 @@ void Timeline::SpreadLevels() {
 std::vector<Interval> Timeline::Finish(SimTime end) {
   if (end == 0) return {};
   At(end - 1);
-  SpreadLevels();
+  SpreadLevels({});
+  for (std::size_t side = 0; side < sides_; ++side) SpreadLevels(side);
   // What happened at the very end belongs to the last interval.
   for (; std::ssize(buckets_) > CeilDiv(end, interval_); buckets_.pop_back()) {
     Absorb(buckets_[buckets_.size() - 2], buckets_.back());
@@ -83,6 +85,7 @@ std::vector<Interval> Timeline::Finish(SimTime end) {
     const SimTime duration = std::min(interval_, end - start);
     intervals.push_back({start, duration, bucket.tally.Over(duration), bucket.preemptions,
                          bucket.prompt_tokens, bucket.hit_tokens});
+    for (const Tally& side : bucket.sides) intervals.back().sides.push_back(side.Over(duration));
   }
   return intervals;
 }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "base/count.h"
@@ -10,18 +12,28 @@
 
 namespace kvsim::internal {
 
+// The prefill ranks (0) or the decode ones (1), as in Replay::sides. Absent for the whole fleet.
+using FleetSide = std::optional<std::size_t>;
+
 // A run cut into equal intervals. Unless their length is given, it doubles whenever there would be
 // too many.
 class Timeline {
  public:
   struct Bucket {
+    Tally& TallyOf(FleetSide side) { return side ? sides[*side] : tally; }
+
     Tally tally;
+    std::vector<Tally> sides;
     std::int64_t preemptions = 0;
     TokenCount prompt_tokens = 0;
     TokenCount hit_tokens = 0;
   };
 
   Timeline(const ReplayOptions& options, SimTime expected_end);
+
+  // Each interval then has a tally for either side too. REQUIRES: nothing is measured yet.
+  void AddSides() { sides_ = 2; }
+  bool has_sides() const { return sides_ > 0; }
 
   // Valid until the next call.
   Bucket& At(SimTime time) {
@@ -39,9 +51,9 @@ class Timeline {
     return end - interval_;
   }
   // Adds to the areas from `from` to `until`, at the cost of one call however far apart they are.
-  void AddLevel(SimTime from, SimTime until, const Gauges& level) {
-    AddTo(level_changes_[from], level);
-    AddTo(level_changes_[until], level, -1);
+  void AddLevel(SimTime from, SimTime until, const Gauges& level, FleetSide side = {}) {
+    AddTo(level_changes_[side][from], level);
+    AddTo(level_changes_[side][until], level, -1);
   }
 
   std::vector<Interval> Finish(SimTime end);
@@ -50,14 +62,15 @@ class Timeline {
   void MakeRoom(SimTime time);
   void Reach(SimTime time);
   void Coarsen();
-  void SpreadLevels();
+  void SpreadLevels(FleetSide side);
 
+  std::size_t sides_ = 0;
   bool is_fixed_;
   std::int64_t most_buckets_;
   SimTime interval_;
   SimTime end_ = 0;
   std::vector<Bucket> buckets_;
-  std::map<SimTime, Gauges> level_changes_;
+  std::map<FleetSide, std::map<SimTime, Gauges>> level_changes_;
 };
 
 }  // namespace kvsim::internal

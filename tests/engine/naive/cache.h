@@ -213,7 +213,8 @@ class Cache {
   }
 
   // A capped count of attention's blocks covers `drafts` tokens more.
-  Blocks NewBlocks(const std::vector<Table>& tables, Tokens tokens, bool capped = false, Tokens drafts = 0) const {
+  Blocks NewBlocks(const std::vector<Table>& tables, Tokens tokens, bool capped = false,
+                   Tokens drafts = 0) const {
     Blocks total = 0;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       const GroupKind& kind = *groups_[group];
@@ -244,7 +245,8 @@ class Cache {
       std::vector<Block*>& blocks = holder.tables[group].blocks;
       std::vector<Block*>& spares = holder.tables[group].spares;
       while (std::ssize(spares) < groups_[group]->spare_blocks) spares.push_back(pool_.Take());
-      const Blocks length = looks_ahead ? LengthFor(*groups_[group], tokens) : CeilDiv(tokens, groups_[group]->block_size);
+      const Blocks length = looks_ahead ? LengthFor(*groups_[group], tokens)
+                                        : CeilDiv(tokens, groups_[group]->block_size);
       while (std::ssize(blocks) < length) {
         const bool is_hole = groups_[group]->retention == kState && std::ssize(blocks) < length - 1;
         blocks.push_back(is_hole ? nullptr : pool_.Take());

@@ -70,7 +70,8 @@ class DisaggregatedFleet {
     while (true) {
       LinkedEngine* next = std::ranges::min(engines_, {}, &LinkedEngine::next_turn);
       const Instant turn = next->next_turn();
-      if (!prefilled_.empty() && Instant{prefilled_.front()->outcome.finish, Instant::kArrives} < turn) {
+      if (!prefilled_.empty() &&
+          Instant{prefilled_.front()->outcome.finish, Instant::kArrives} < turn) {
         HandOver(*prefilled_.front());
         prefilled_.pop_front();
         continue;

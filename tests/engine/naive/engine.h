@@ -286,8 +286,7 @@ class Engine {
     if (!limits_.chunked_prefill && n > budget_) return false;
     n = SplitAtStates(job, hit.tokens, std::min(n, budget_), hit.junction);
     if (fills && n <= drafts) n = std::min<Tokens>(n, 1);
-    if (n == 0 || (job.tables.empty() && cache_.EndsInStateNamedInThisPlan(hit)))
-      return false;
+    if (n == 0 || (job.tables.empty() && cache_.EndsInStateNamedInThisPlan(hit))) return false;
 
     const auto fits = [&](Tokens end, bool capped) {
       return cache_.Need(hit, end, capped) + cache_.CheckpointBlocks(job, hit.tokens, end) <=
@@ -446,7 +445,8 @@ class Engine {
 
   void EndTimedOut() {
     std::vector<Job*> jobs = Present();
-    std::ranges::sort(jobs, {}, [](const Job* job) { return std::pair(job->row.arrival, job->id); });
+    std::ranges::sort(jobs, {},
+                      [](const Job* job) { return std::pair(job->row.arrival, job->id); });
     for (Job* job : jobs) {
       if (now_ >= Deadline(*job)) End(*job, Status::kTimedOut, Reason::kTimeout);
     }
