@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 
 namespace kvsim::internal {
 
@@ -58,7 +59,8 @@ BlockCount HashedBlocks::Remove(Pool& pool, Range range, LetGo let_go) {
   auto run = std::ranges::partition_point(
       runs_, [&](const Run& held) { return held.range.begin < range.end; });
   BlockCount released = 0;
-  while (run != runs_.begin() && (--run)->range.end > range.begin) {
+  while (run != runs_.begin() && std::prev(run)->range.end > range.begin) {
+    --run;
     const Run whole = *run;
     const Range part = whole.range.Within(range);
     (pool.*let_go)(*whole.list, part, duplicates_);

@@ -11,7 +11,8 @@ void PrefixHistory::NoteKept(std::size_t tail, const Path& path, TokenCount begi
   begin += rules_.dropped;
   end += rules_.dropped;
   const auto legs = PrefixMarks::LegsBelow(path, end);
-  for (std::size_t i = legs.size(); i-- > 0 && legs[i].end > begin;) {
+  for (std::size_t i = legs.size(); i-- > 0;) {
+    if (legs[i].end <= begin) break;
     const Range leg = {i == 0 ? 0 : Position{legs[i - 1].end}, legs[i].end};
     kept_[tail][legs[i].chain].Add(leg.Within({begin, end}));
   }
@@ -23,7 +24,8 @@ TokenCount PrefixHistory::AlignedHit(TokenCount prompt, TokenCount seen) const {
   return RoundDown(std::max<TokenCount>(longest, 0), rules_.alignment);
 }
 
-TokenCount PrefixHistory::KeptHit(const Path& path, TokenCount hit, TokenCount floor) const {
+TokenCount PrefixHistory::KeptHit(const Path& path, TokenCount ready, TokenCount floor) const {
+  TokenCount hit = ready;
   // Each tail is asked in turn, with the last answer as its limit, until all agree.
   for (std::size_t tail = 0, agreed = 0; agreed < kept_.size() && hit > floor;
        tail = (tail + 1) % kept_.size()) {

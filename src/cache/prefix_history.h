@@ -45,8 +45,8 @@ class PrefixHistory {
   TokenCount ComputedHit(const Path& path, TokenCount prompt, TokenCount seen) const {
     return AlignedHit(prompt, computed_.Longest(path, seen));
   }
-  // REQUIRES: `hit` is a ComputedHit.
-  TokenCount KeptHit(const Path& path, TokenCount hit, TokenCount floor) const;
+  // REQUIRES: `ready` is a ComputedHit.
+  TokenCount KeptHit(const Path& path, TokenCount ready, TokenCount floor) const;
 
  private:
   TokenCount KeptHit(std::size_t tail, const Path& path, TokenCount hit, TokenCount floor) const;

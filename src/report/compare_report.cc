@@ -89,6 +89,7 @@ std::vector<const RunSummary*> RunsThatStarted(const Comparison& comparison) {
 
 std::vector<std::string> DifferenceLines(const Comparison& comparison) {
   std::vector<std::string> lines;
+  lines.reserve(comparison.verdict.differences.size());
   for (const auto& gap : comparison.verdict.differences) lines.push_back(Capitalized(gap.text));
   return lines;
 }

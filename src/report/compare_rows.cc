@@ -87,6 +87,7 @@ void AddMissColumns(std::vector<CompareColumn>& columns) {
 
 std::vector<CompareColumn> CompareColumns(std::span<const ComparedRun> rows) {
   std::vector<CompareColumn> columns;
+  columns.reserve(rows[0].varied.size());
   for (std::size_t i = 0; i < rows[0].varied.size(); ++i) {
     columns.push_back({ShortName(rows[0].varied[i].name),
                        [i](const ComparedRun& row) { return VariedText(row.varied[i]); }});

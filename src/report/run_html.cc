@@ -46,31 +46,31 @@ Rows HeadlineFigures(const RunResult& run) {
 
 }  // namespace
 
-std::string HtmlReport(const RunResult& run) {
-  const RunSummary& is = run.metrics;
+std::string HtmlReport(const RunResult& result) {
+  const RunSummary& is = result.metrics;
   Page page("Where the KV cache's bytes went", is.trace.files);
   page.NameDeployment(is);
-  page.AddNotes("answer lead", RunAnswer(run));
+  page.AddNotes("answer lead", RunAnswer(result));
   page.AddNotes("warning", is.warnings);
-  page.Add("figures", "", "", {{"figures", HeadlineFigures(run)}});
+  page.Add("figures", "", "", {{"figures", HeadlineFigures(result)}});
   if (is.observed) {
     page.AddTable("Against the real engine", "Their charts over time follow the run's own.",
-                  ObservedRows(run));
+                  ObservedRows(result));
   }
-  AddTimelines(page, Json::array({TimelineData(run, "", kMostPagePoints)}));
+  AddTimelines(page, Json::array({TimelineData(result, "", kMostPagePoints)}));
   page.AddTable("The ledger",
                 absl::StrFormat("Each byte is counted once. The peak is at %s.",
-                                TimeText(*run.trace, is.ledger.peak_time_ns)),
+                                TimeText(*result.trace, is.ledger.peak_time_ns)),
                 LedgerRows(is.ledger));
   page.AddTable("Latency", "As a client sees it.", LatencyRows(is));
-  page.AddFacts("What else happened", RunFindings(run));
-  for (const Breakdown& table : Breakdowns(run)) {
+  page.AddFacts("What else happened", RunFindings(result));
+  for (const Breakdown& table : Breakdowns(result)) {
     page.AddTable(table.title, table.caption, table.rows);
   }
-  page.AddFacts("What was simulated", RunSetup(run));
+  page.AddFacts("What was simulated", RunSetup(result));
   page.AddAssumptions(is.assumptions);
-  page.AddSettings(ShellCommand("run", run.trace->files, GivenFlags(is.settings)),
-                   run.summary["settings"]);
+  page.AddSettings(ShellCommand("run", result.trace->files, GivenFlags(is.settings)),
+                   result.summary["settings"]);
   return page.Html();
 }
 

@@ -39,7 +39,8 @@ class MergedColumns {
     for (std::size_t i = 0; i < timeline_.size(); i += stride_) {
       merged["values"].push_back(OfGroup(column, i));
     }
-    const auto place = std::find(all_.begin(), all_.end(), merged) - all_.begin();
+    const auto& known = all_.get_ref<const Json::array_t&>();
+    const auto place = std::ranges::find(known, merged) - known.begin();
     if (place == std::ssize(all_)) all_.push_back(std::move(merged));
     return place;
   }

@@ -14,10 +14,10 @@ TEST(OrdinaryFilesTest, EachGivesTheCleanFilesResult) {
            "Requests, May\n\ntime_s,isl,osl\n,,\n1,\"1,200\",5\n\n# a note\n2.5,50,7\n\n",
            "id,time_s,isl,osl\na,1,1200,5\nb,2.5,50,7\nTotal,3.5,1250,12\n",
            "time_s,isl,osl\n1,1200,5\ntime_s,isl,osl\n2.5,50,7\n",
-           "\xef\xbb\xbf# May\n{\"Time_S\": 1, \"ISL\": 1200.0, \"osl\": \"5\"}\r\n\r\n"
-           "  {\"osl\": 7, \"isl\": 50, \"time_s\": 2.5}",
-           "{\n \"time_s\": 1, \"x\": \"}\\\"\",\n \"isl\": 1200, \"osl\": 5\n}\n"
-           "{\n \"time_s\": 2.5, \"isl\": 50, \"osl\": 7\n}\n",
+           ("\xef\xbb\xbf# May\n{\"Time_S\": 1, \"ISL\": 1200.0, \"osl\": \"5\"}\r\n\r\n"
+            "  {\"osl\": 7, \"isl\": 50, \"time_s\": 2.5}"),
+           ("{\n \"time_s\": 1, \"x\": \"}\\\"\",\n \"isl\": 1200, \"osl\": 5\n}\n"
+            "{\n \"time_s\": 2.5, \"isl\": 50, \"osl\": 7\n}\n"),
        }) {
     ASSERT_EQ(FaultIn(text), "no error") << text;
     EXPECT_EQ(RowsOf(Parsed(text)), (Rows{{0, 1200, 5}, {1500, 50, 7}})) << text;

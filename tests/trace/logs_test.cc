@@ -236,8 +236,8 @@ TEST(LogFactsTest, EachBenchmarkGivesItsSessionsAndMeasuredTimes) {
        R"({"metadata":{"request_start_ns":1},"metrics":{"input_sequence_length":{"value":9},"output_sequence_length":{"value":3},"time_to_first_token":{"value":250},"request_latency":{"value":1000}}})",
        R"({"benchmarks":[{"requests":{"successful":[{"prompt_tokens":9,"output_tokens":3,"time_to_first_token_ms":250,"request_latency":1}]}}]})",
        R"({"event":"request.finished","rid":"a","obj":{},"out":{"meta_info":{"prompt_tokens":9,"completion_tokens":3,"first_token_latency":0.25,"e2e_latency":1}}})",
-       "spend,startTime,completionStartTime,endTime,prompt_tokens,completion_tokens\n0,2026-01-05 "
-       "10:00:00,2026-01-05 10:00:00.25,2026-01-05 10:00:01,9,3"}) {
+       ("spend,startTime,completionStartTime,endTime,prompt_tokens,completion_tokens\n"
+        "0,2026-01-05 10:00:00,2026-01-05 10:00:00.25,2026-01-05 10:00:01,9,3")}) {
     const TraceLog log = Parsed(text).log;
     EXPECT_EQ(log.ttft[0], 250 * kMillisecond) << text;
     EXPECT_EQ(log.latency[0], kSecond) << text;

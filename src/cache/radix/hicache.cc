@@ -200,9 +200,9 @@ bool HiCache::Store(std::span<Backup> backups) {
   for (const PoolKind pool : kPoolKinds) tree_.slots(pool).host_free -= needed[pool];
   for (const Backup& backup : backups) {
     for (const PoolKind pool : {kFullPool, kStatePool}) {
-      if (backup.slots[pool] > 0) tree_.PlaceOnHost(backup.node, pool);
+      if (backup.slots[pool] > 0) RadixTree::PlaceOnHost(backup.node, pool);
     }
-    for (RadixNode* node : backup.windows) tree_.PlaceOnHost(node, kWindowPool);
+    for (RadixNode* node : backup.windows) RadixTree::PlaceOnHost(node, kWindowPool);
   }
   stored_bytes_ += BytesOf(needed);
   return true;

@@ -465,7 +465,10 @@ void RadixCache::Overlay(RadixNode* node, const RadixHolding& holding) {
     tree_.PlaceOnGpu(node, kFullPool);
     tree_.TrackDuplicate(node);
   }
-  if (!node->parts[kWindowPool].on_gpu) return AdoptWindow(node, holding, false);
+  if (!node->parts[kWindowPool].on_gpu) {
+    AdoptWindow(node, holding, false);
+    return;
+  }
   const TokenCount live = std::clamp(holding.window_freed, node->begin, node->end);
   tree_.slots(kWindowPool).free += node->end - live;
 }
@@ -498,7 +501,7 @@ bool RadixCache::AdoptState(RadixNode* node) {
   }
   tree_.PlaceOnGpu(node, kStatePool);
   if (checkpoints_every_chunk_) return true;
-  for (RadixNode* above : tree_.StatesAbove(node)) {
+  for (RadixNode* above : RadixTree::StatesAbove(node)) {
     const RadixNode::Part& state = above->parts[kStatePool];
     if (state.locks > 0 || above->children != 1) continue;
     tree_.DropFromGpu(above, kStatePool);

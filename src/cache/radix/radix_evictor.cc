@@ -38,8 +38,14 @@ void RadixEvictor::EvictParts(PoolKind pool, std::int64_t slots) {
 }
 
 void RadixEvictor::EvictLeaf(RadixNode* leaf) {
-  if (writes_back()) return WriteLeafBack(leaf);
-  if (leaf->on_host()) return tree_.DropFromGpu(leaf, kFullPool);
+  if (writes_back()) {
+    WriteLeafBack(leaf);
+    return;
+  }
+  if (leaf->on_host()) {
+    tree_.DropFromGpu(leaf, kFullPool);
+    return;
+  }
   tree_.Delete(leaf);
 }
 

@@ -10,13 +10,19 @@ constexpr std::int64_t kUnboundedSlots = std::int64_t{1} << 50;
 
 // Most changes are at a list's deep end.
 void InsertInPathOrder(std::vector<RadixNode*>& nodes, RadixNode* node) {
-  if (nodes.empty() || nodes.back()->end < node->end) return nodes.push_back(node);
-  nodes.insert(std::ranges::lower_bound(nodes, node->end, {}, &RadixNode::end), node);
+  if (nodes.empty() || nodes.back()->end < node->end) {
+    nodes.push_back(node);
+  } else {
+    nodes.insert(std::ranges::lower_bound(nodes, node->end, {}, &RadixNode::end), node);
+  }
 }
 
 void EraseInPathOrder(std::vector<RadixNode*>& nodes, const RadixNode* node) {
-  if (nodes.back() == node) return nodes.pop_back();
-  nodes.erase(std::ranges::lower_bound(nodes, node->end, {}, &RadixNode::end));
+  if (nodes.back() == node) {
+    nodes.pop_back();
+  } else {
+    nodes.erase(std::ranges::lower_bound(nodes, node->end, {}, &RadixNode::end));
+  }
 }
 
 }  // namespace
@@ -138,7 +144,10 @@ RadixNode* RadixTree::Split(RadixNode* node, TokenCount at) {
 // If the lower part has another key, it moves from the end of its strand to the start of the next.
 void RadixTree::SplitStrand(RadixNode* upper, RadixNode* lower, TokenKey lower_key) {
   Strand& above = *upper->strand;
-  if (above.key == lower_key) return InsertInPathOrder(above.nodes, upper);
+  if (above.key == lower_key) {
+    InsertInPathOrder(above.nodes, upper);
+    return;
+  }
   Strand& below = *StrandOf(lower_key);
   assert(above.nodes.back() == lower);
   above.nodes.back() = upper;
@@ -183,7 +192,7 @@ void RadixTree::Delete(RadixNode* leaf) {
   spare_nodes_.Put(leaf);
 }
 
-std::vector<RadixNode*> RadixTree::StatesAbove(const RadixNode* node) const {
+std::vector<RadixNode*> RadixTree::StatesAbove(const RadixNode* node) {
   std::vector<RadixNode*> found;
   for (node = node->parent; !node->is_root(); node = node->strand->parent()) {
     const std::vector<RadixNode*>& states = node->strand->with_state;
@@ -200,7 +209,8 @@ void RadixTree::PlaceOnGpu(RadixNode* node, PoolKind pool) {
   slots_[pool].in_tree += node->SlotsIn(pool);
   if (pool == kFullPool) {
     if (node->parent->gpu_children++ == 0) UpdateLeaf(node->parent);
-    return UpdateLeaf(node);
+    UpdateLeaf(node);
+    return;
   }
   if (part.locks > 0) slots_[pool].locked += node->SlotsIn(pool);
   gpu_lru(pool).Place(node);
@@ -238,7 +248,10 @@ void RadixTree::DropFromHost(RadixNode* node, PoolKind pool) {
   part.on_host = false;
   slots_[pool].host_free += node->SlotsIn(pool);
   if (part.on_gpu) return;
-  if (pool == kFullPool) return UpdateLeaf(node);
+  if (pool == kFullPool) {
+    UpdateLeaf(node);
+    return;
+  }
   host_lru(pool).Remove(node);
   if (pool == kStatePool) TrackState(node);
 }
@@ -257,16 +270,20 @@ void RadixTree::LeaveParent(RadixNode* node) {
 
 // The node has just gained its only copy of a state, or lost its last.
 void RadixTree::TrackState(RadixNode* node) {
-  if (node->Has(kStatePool, true)) return InsertInPathOrder(node->strand->with_state, node);
-  EraseInPathOrder(node->strand->with_state, node);
+  if (node->Has(kStatePool, true)) {
+    InsertInPathOrder(node->strand->with_state, node);
+  } else {
+    EraseInPathOrder(node->strand->with_state, node);
+  }
 }
 
 void RadixTree::TrackDuplicate(RadixNode* node) {
   if (node->on_gpu() && node->on_host() && !node->being_written_back &&
       node->being_loaded_for == nullptr) {
-    return duplicates_.AddIfAbsent(node);
+    duplicates_.AddIfAbsent(node);
+  } else {
+    duplicates_.Remove(node);
   }
-  duplicates_.Remove(node);
 }
 
 // Where the whole nodes begin that cover the window before the end of `node`.

@@ -78,7 +78,7 @@ class RadixTree {
   // Frees all its slots. REQUIRES: it has no children and no locks.
   void Delete(RadixNode* leaf);
   // The nodes above `node` that have a state on either side, from the root down.
-  std::vector<RadixNode*> StatesAbove(const RadixNode* node) const;
+  static std::vector<RadixNode*> StatesAbove(const RadixNode* node);
 
   // In no order.
   template <typename Visit>
@@ -91,7 +91,7 @@ class RadixTree {
   // --- Slots. The caller has taken those that it places; those that are dropped become free.
 
   void PlaceOnGpu(RadixNode* node, PoolKind pool);
-  void PlaceOnHost(RadixNode* node, PoolKind pool);
+  static void PlaceOnHost(RadixNode* node, PoolKind pool);
   // These do nothing if it has none. Its full slots take its others along from the GPU.
   void DropFromGpu(RadixNode* node, PoolKind pool);
   void DropFromHost(RadixNode* node, PoolKind pool);
@@ -134,7 +134,7 @@ class RadixTree {
   void SplitStrand(RadixNode* upper, RadixNode* lower, TokenKey lower_key);
   void SplitWindow(RadixNode* upper, RadixNode* lower);
   void LeaveParent(RadixNode* node);
-  void TrackState(RadixNode* node);
+  static void TrackState(RadixNode* node);
   TokenCount WindowBegin(const RadixNode* node) const;
   void ChangeLocks(const RadixLock& lock, int change);
   void ChangeFullLocks(RadixNode* node, int change);

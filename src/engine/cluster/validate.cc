@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "cache/host_tier.h"
 #include "cache/radix/radix_cache.h"
+#include "kvsim/outcome.h"
 
 namespace kvsim::internal {
 namespace {
@@ -157,7 +158,10 @@ void ValidateSide(const EngineConfig& config, const Trace& trace) {
   if (scheduler.open_plans() < 1) Fail("--async-scheduling-depth must be above 0");
   ValidateSums(config, trace);
   ValidateSpeculation(config);
-  if (config.cache.style == CacheStyle::kRadix) return ValidateSglang(config);
+  if (config.cache.style == CacheStyle::kRadix) {
+    ValidateSglang(config);
+    return;
+  }
   if (scheduler.admission == "sglang") {
     Fail("--admission sglang is a part of SGLang's scheduler, which needs --cache-style radix");
   }

@@ -140,7 +140,7 @@ class SteadyDecoders {
  private:
   static constexpr std::uint64_t kWheelSize = 2048;
 
-  std::int64_t SettledVerifications(const Progress& request) const {
+  static std::int64_t SettledVerifications(const Progress& request) {
     return request.verifying_steps - request.open_steps;
   }
   // The rounds that will have settled when it has `length` tokens.

@@ -23,7 +23,10 @@ TokenCount FilledElsewhere(const SglangRequest& request) {
 
 void SglangPrefillPlanner::Finish(SglangRequest& request, TokenCount committed) {
   cache_.Checkpoint(request.sequence(), committed);
-  if (requests_.Finish(request, now())) return cache_.Park(request.holding);
+  if (requests_.Finish(request, now())) {
+    cache_.Park(request.holding);
+    return;
+  }
   cache_.Release(request.holding);
   EraseIfDone(request);
 }
@@ -167,7 +170,8 @@ void SglangDecodePlanner::Abort(RequestId id, Status status, Reason reason) {
   if (std::erase_if(incoming_, [&](const Incoming& in) { return in.request == &request; }) > 0) {
     cache_.Release(request.holding);
   } else if (std::erase(retracted_, &request) == 0) {
-    return SglangPlanner::Abort(id, status, reason);
+    SglangPlanner::Abort(id, status, reason);
+    return;
   }
   Dismiss(request, status, reason);
 }

@@ -21,7 +21,7 @@ RunningBatch::RunningBatch(const RankContext& rank, RequestTable& requests,
       paging_(rank.config.cache.paging),
       fast_forwards_(
           rank.config.fast_path && sampler.drafts() == 0 &&
-          !(rank.config.scheduler.batching == Batching::kMixed && cache.state_grid() > 0)) {}
+          (rank.config.scheduler.batching != Batching::kMixed || cache.state_grid() <= 0)) {}
 
 void RunningBatch::Add(SglangRequest& request) {
   request.in_batch = true;
@@ -101,7 +101,8 @@ void RunningBatch::PrepareForDecode(StepPlan& plan) {
     const bool counted = request.steady.active && request.steady.phase >= 0;
     if (!counted) cache_.Grow(request.holding, LengthToHold(request));
     if (!request.steady.active) {
-      return plan.Add(request, sampler_.Step(request, sampler_.decode_tokens()));
+      plan.Add(request, sampler_.Step(request, sampler_.decode_tokens()));
+      return;
     }
     if (requests_.observes_blocks()) {
       requests_.NoteBlocks(request, cache_.PagesOf(request.holding, request.computed + 1));

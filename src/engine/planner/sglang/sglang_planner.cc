@@ -124,14 +124,18 @@ void SglangPlanner::Enqueue(const RequestView& request) {
   // The engine has been idle [on_idle].
   if (!has_unfinished() && plans_.empty() && now() > last_settled_) ratio_.Reset(decode_steps());
   if (IsQueueFull(request.id)) {
-    return Dismiss(RequestOf(request.id), Status::kRejected, Reason::kPolicy);
+    Dismiss(RequestOf(request.id), Status::kRejected, Reason::kPolicy);
+    return;
   }
   queue_.Join(request.id, UrgencyOf(request.id),
               std::max<Tokens>(MaxNewTokens(request.id).tokens, 0));
 }
 
 void SglangPlanner::Requeue(SglangRequest& request) {
-  if (IsQueueFull(request.id)) return Dismiss(request, Status::kTruncated, Reason::kPolicy);
+  if (IsQueueFull(request.id)) {
+    Dismiss(request, Status::kTruncated, Reason::kPolicy);
+    return;
+  }
   queue_.Join(request.id, request.urgency, request.max_new_tokens);
 }
 
@@ -448,7 +452,10 @@ void SglangPlanner::Finish(SglangRequest& request, TokenCount committed) {
   batch_.TrackStates(request);
   const TokenCount kept = request.prompt + std::min(request.generated(), request.max_new_tokens);
   cache_.SaveFinished(request.sequence(), std::min(committed, kept));
-  if (request.is_placeholder) return Dismiss(request, Status::kRejected, Reason::kMaxModelLen);
+  if (request.is_placeholder) {
+    Dismiss(request, Status::kRejected, Reason::kMaxModelLen);
+    return;
+  }
   StopRunning(request);
   requests_.Finish(request, now());
   EraseIfDone(request);

@@ -101,7 +101,10 @@ std::optional<SglangQueue::Place> SglangQueue::After(const Place& place) const {
 
 void SglangQueue::Arrange() {
   const std::size_t joined = std::exchange(joined_since_arranged_, 0);
-  if (order_.arrange == nullptr) return RefreshPrefixes(0);
+  if (order_.arrange == nullptr) {
+    RefreshPrefixes(0);
+    return;
+  }
   if (may_bound_) StartBoundedBatch();
   if (batch_end_) {
     const auto members =
