@@ -41,6 +41,9 @@ def assert_holds(got, want, path="summary"):
     if isinstance(want, dict):
         for key, value in want.items():
             assert_holds(got[key], value, f"{path}.{key}")
+    elif isinstance(want, list):
+        for index, (one, value) in enumerate(zip(got, want, strict=True)):
+            assert_holds(one, value, f"{path}[{index}]")
     elif isinstance(want, float):
         assert got == pytest.approx(want, rel=1e-9, abs=1), path
     else:
@@ -48,9 +51,12 @@ def assert_holds(got, want, path="summary"):
 
 
 def assert_same_rows(produced, recorded):
-    """`produced` may have more columns than `recorded`."""
+    """`produced` may have more columns than `recorded`, which is in order of replica."""
     with produced.open() as ours, gzip.open(recorded, "rt") as theirs:
-        for got, want in zip(csv.DictReader(ours), csv.DictReader(theirs), strict=True):
+        rows = list(csv.DictReader(ours))
+        if "step" in rows[0]:
+            rows.sort(key=lambda row: int(row.get("replica", 0)))
+        for got, want in zip(rows, csv.DictReader(theirs), strict=True):
             columns = [name for name in want if not name.startswith(POOL_COLUMNS)]
             assert {name: got[name] for name in columns} == {name: want[name] for name in columns}
 
