@@ -50,7 +50,9 @@ TEST(PackedOutcomesTest, APageKeepsEveryFieldAtItsExtremes) {
        .reason = Reason::kTimeout,
        .misses = {4, 5, 6, 7, 8, INT32_MAX},
        .prefill_replica = 9}};
-  const PackedPage page(outcomes);
+  const std::vector<Request> requests = {{}, {.arrival = kMaxTime}, {}, {.arrival = 5}};
+  PackedPage page(requests);
+  page.Pack(outcomes);
   for (std::size_t row = 0; row < outcomes.size(); ++row) {
     EXPECT_EQ(FieldsOf(page[row]), FieldsOf(outcomes[row])) << row;
   }
@@ -58,16 +60,19 @@ TEST(PackedOutcomesTest, APageKeepsEveryFieldAtItsExtremes) {
 
 TEST(PackedOutcomesTest, IdlePagesArePackedAndCanBeOpenedAgain) {
   constexpr RequestId kCount = 100'000;
-  PackedOutcomes outcomes(kCount);
+  std::vector<Request> requests(kCount);
+  for (RequestId id = 0; id < kCount; ++id) requests[id].arrival = UsualOutcome(id).arrival;
+  PackedOutcomes outcomes(requests);
   for (RequestId id = 0; id < kCount; ++id) {
     outcomes.Open(id) = UsualOutcome(id);
     outcomes.PackIdlePages(std::int64_t{2} * id);
   }
-  EXPECT_LT(outcomes.bytes(), 30 * outcomes.size());
+  EXPECT_LT(outcomes.bytes(), 25 * outcomes.size());
 
   outcomes.Open(7).preemptions = 2;
   outcomes.PackAll();
-  EXPECT_LT(outcomes.bytes(), 20 * outcomes.size());
+  // 27, 30 and 35 bits of time, 10 of output and 3 of replica.
+  EXPECT_LT(outcomes.bytes(), 14 * outcomes.size());
   for (RequestId id = 0; id < kCount; ++id) {
     Outcome expected = UsualOutcome(id);
     expected.preemptions = id == 7 ? 2 : 0;

@@ -6,7 +6,7 @@
 namespace kvsim::internal {
 
 // As ReplayTrace, but the outcomes go to `outcomes`, and Replay::outcomes is empty.
-// REQUIRES: `outcomes` is new, and of the trace's size.
+// REQUIRES: `outcomes` is new, and made of the trace's requests.
 Replay ReplayPacked(const Trace& trace, const EngineConfig& config, const ReplayOptions& options,
                     PackedOutcomes& outcomes);
 

@@ -8,20 +8,28 @@
 
 namespace kvsim::internal {
 
-PackedPage::PackedPage(std::vector<Outcome> outcomes) {
+// Rows that are all alike take no bits, so one stands for any number.
+PackedPage::PackedPage(std::span<const Request> requests) : requests_(requests) {
+  Pack(std::vector(1, Outcome{.arrival = requests.front().arrival}));
+}
+
+void PackedPage::Pack(std::vector<Outcome> outcomes) {
   std::array<std::int64_t, kFields> most{};
   most.fill(-kNever);
   columns_.fill({.least = kNever});
-  for (Outcome& outcome : outcomes) {
+  for (std::size_t row = 0; row < outcomes.size(); ++row) {
+    Outcome& outcome = outcomes[row];
     for (Nanos* time : {&outcome.first_scheduled, &outcome.first_token, &outcome.finish}) {
       assert(*time >= outcome.arrival);
       *time = *time == kNever ? kDidNotHappen : *time - outcome.arrival;
     }
+    outcome.arrival -= requests_[row].arrival;
     VisitFields(outcome, [&](std::size_t index, auto field) {
       columns_[index].least = std::min(columns_[index].least, static_cast<std::int64_t>(field));
       most[index] = std::max(most[index], static_cast<std::int64_t>(field));
     });
   }
+  row_bits_ = 0;
   for (std::size_t index = 0; index < kFields; ++index) {
     Column& column = columns_[index];
     const auto width = std::bit_width(static_cast<std::uint64_t>(most[index] - column.least));
@@ -29,7 +37,7 @@ PackedPage::PackedPage(std::vector<Outcome> outcomes) {
     column.first_bit = std::exchange(row_bits_, row_bits_ + width);
   }
 
-  words_.resize(outcomes.size() * row_bits_ / kWordBits + 2);
+  words_ = std::vector<std::uint64_t>(outcomes.size() * row_bits_ / kWordBits + 2);
   for (std::size_t row = 0; row < outcomes.size(); ++row) {
     VisitFields(outcomes[row], [&](std::size_t index, auto field) {
       const Column& column = columns_[index];
@@ -43,10 +51,18 @@ PackedPage::PackedPage(std::vector<Outcome> outcomes) {
   }
 }
 
-// Rows that are all alike take no bits, so a page made of one stands for any number.
-PackedOutcomes::PackedOutcomes(std::size_t size)
-    : size_(size),
-      pages_((size + kPageRows - 1) / kPageRows, {.packed = PackedPage(std::vector<Outcome>(1))}) {}
+std::vector<Outcome> PackedPage::Unpack() const {
+  std::vector<Outcome> outcomes(requests_.size());
+  for (std::size_t row = 0; row < outcomes.size(); ++row) outcomes[row] = (*this)[row];
+  return outcomes;
+}
+
+PackedOutcomes::PackedOutcomes(std::span<const Request> requests) : size_(requests.size()) {
+  for (std::size_t first = 0; first < size_; first += kPageRows) {
+    const std::size_t rows = std::min<std::size_t>(kPageRows, size_ - first);
+    pages_.push_back({.packed = PackedPage(requests.subspan(first, rows))});
+  }
+}
 
 std::size_t PackedOutcomes::bytes() const {
   std::size_t sum = 0;
@@ -57,13 +73,7 @@ std::size_t PackedOutcomes::bytes() const {
 void PackedOutcomes::PackAll() { std::ranges::for_each(pages_, Pack); }
 
 void PackedOutcomes::Pack(Page& page) {
-  if (!page.open.empty()) page.packed = PackedPage(std::exchange(page.open, {}));
-}
-
-void PackedOutcomes::Unpack(Page& page) const {
-  const auto first = static_cast<std::size_t>(&page - pages_.data()) * kPageRows;
-  page.open.resize(std::min<std::size_t>(kPageRows, size_ - first));
-  for (std::size_t row = 0; row < page.open.size(); ++row) page.open[row] = page.packed[row];
+  if (!page.open.empty()) page.packed.Pack(std::exchange(page.open, {}));
 }
 
 void PackedOutcomes::Sweep(std::int64_t events) {

@@ -3,9 +3,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "kvsim/outcome.h"
+#include "kvsim/trace.h"
 #include "kvsim/units.h"
 
 namespace kvsim::internal {
@@ -13,8 +15,12 @@ namespace kvsim::internal {
 // Outcomes without loss, each field in as many bits as its range among them needs.
 class PackedPage {
  public:
-  // REQUIRES: `outcomes` is not empty, and no time in one is before its arrival.
-  explicit PackedPage(std::vector<Outcome> outcomes);
+  // Of requests that have not been sent. `requests` must outlive the page.
+  explicit PackedPage(std::span<const Request> requests);
+
+  // REQUIRES: no time in an outcome is before its arrival.
+  void Pack(std::vector<Outcome> outcomes);
+  std::vector<Outcome> Unpack() const;
 
   std::size_t bytes() const { return words_.size() * sizeof(std::uint64_t); }
 
@@ -22,6 +28,7 @@ class PackedPage {
   [[gnu::always_inline]] Outcome operator[](std::size_t row) const {
     Outcome outcome;
     VisitFields(outcome, Reader{*this, row * row_bits_});
+    outcome.arrival += requests_[row].arrival;
     for (Nanos* time : {&outcome.first_scheduled, &outcome.first_token, &outcome.finish}) {
       *time = *time == kDidNotHappen ? kNever : *time + outcome.arrival;
     }
@@ -29,7 +36,8 @@ class PackedPage {
   }
 
  private:
-  // Later times are kept as spans from the arrival, and this for kNever.
+  // The arrival is kept as a span from the trace's, and later times as spans from the arrival, with
+  // this for kNever.
   static constexpr Nanos kDidNotHappen = -1;
   static constexpr std::size_t kFields = 13 + kMissCauses;
   static constexpr std::size_t kWordBits = 64;
@@ -77,16 +85,18 @@ class PackedPage {
     for (std::int32_t& tokens : misses) visit(index++, tokens);
   }
 
+  std::span<const Request> requests_;
   std::array<Column, kFields> columns_;
   std::size_t row_bits_ = 0;
   std::vector<std::uint64_t> words_;  // with room to read two from where any field starts
 };
 
-// The outcomes of a long trace in about a quarter of their size. A replay works on few neighbouring
+// The outcomes of a long trace in about a sixth of their size. A replay works on few neighbouring
 // rows at a time, so only the pages that it has used of late are kept open.
 class PackedOutcomes {
  public:
-  explicit PackedOutcomes(std::size_t size);
+  // `requests` must outlive it.
+  explicit PackedOutcomes(std::span<const Request> requests);
 
   std::size_t size() const { return size_; }
   std::size_t bytes() const;  // of the rows, open or packed
@@ -94,7 +104,7 @@ class PackedOutcomes {
   // The reference holds until the next call that packs.
   Outcome& Open(RequestId id) {
     Page& page = pages_[id / kPageRows];
-    if (page.open.empty()) Unpack(page);
+    if (page.open.empty()) page.open = page.packed.Unpack();
     page.is_in_use = true;
     return page.open[id % kPageRows];
   }
@@ -121,7 +131,6 @@ class PackedOutcomes {
   };
 
   static void Pack(Page& page);
-  void Unpack(Page& page) const;
   void Sweep(std::int64_t events);
 
   std::size_t size_;

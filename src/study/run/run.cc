@@ -155,10 +155,11 @@ RunResult internal::RunWithoutOutcomes(Trace trace, const Settings& settings,
   const Job job = {
       .trace = std::make_shared<const Trace>(ShapeForReplay(std::move(trace), settings)),
       .settings = settings};
-  const std::size_t requests = job.trace->requests.size();
+  const std::vector<Request>& requests = job.trace->requests;
   std::optional<PackedOutcomes> packed;
   // The comparison with an engine's metrics reads Replay::outcomes.
-  if (requests >= fewest_packed && !settings.Has(kSetting.observed)) packed.emplace(requests);
+  if (requests.size() >= fewest_packed && !settings.Has(kSetting.observed))
+    packed.emplace(requests);
   RunResult run = SimulateShaped(job, options, packed ? &*packed : nullptr);
   run.summary = ToJson(run.metrics);
   run.replay.outcomes.clear();
