@@ -1,6 +1,7 @@
 // Compose files, Kubernetes manifests and Helm values.
 #include <gmock/gmock.h>
 
+#include "absl/strings/str_format.h"
 #include "settings/served.h"
 
 namespace kvsim::internal {
@@ -176,9 +177,7 @@ TEST(ManifestTest, OfSeveralModelsOneMustBeChosen) {
 TEST(ManifestTest, BadManifestsSayWhatIsWrong) {
   std::string aliases = "a0: &a0 [x, x]\n";
   for (int i = 1; i < 40; ++i) {
-    const std::string last = "*a" + std::to_string(i - 1);
-    aliases +=
-        "a" + std::to_string(i) + ": &a" + std::to_string(i) + " [" + last + ", " + last + "]\n";
+    absl::StrAppendFormat(&aliases, "a%d: &a%d [*a%d, *a%d]\n", i, i, i - 1, i - 1);
   }
   EXPECT_THAT(ErrorOf(aliases), HasSubstr("too many values"));
   EXPECT_THAT(ErrorOf("a: &a [*a]"), HasSubstr("nested too deep"));
