@@ -254,6 +254,12 @@ class Host {
     return kind.retention == kFull ? kNever : CeilDiv(kind.window, kind.block_size);
   }
 
+  Tokens LongestInGroup(RequestId id, int group, Tokens hit, Tokens limit, bool waits) const {
+    while (!HasAll(Wanted(id, group, hit, limit), !waits))
+      limit = RoundDown(limit - 1, groups_[group]->block_size);
+    return limit;
+  }
+
   std::optional<Tokens> Longest(RequestId id, Tokens hit, Tokens known, bool waits,
                                 bool only_full = false) const {
     const auto reach = [&](int group) { return Reach(group); };
@@ -271,10 +277,9 @@ class Host {
       for (const int group : order) {
         if (reach(group) == kNever ? !asks_full : only_full) continue;
         const Tokens block = groups_[group]->block_size;
-        Tokens tokens = limit = std::min(limit, RoundDown(Hashable(known), block));
+        limit = std::min(limit, RoundDown(Hashable(known), block));
         if (limit - hit < block) return hit;
-        while (!HasAll(Wanted(id, group, hit, tokens), !waits))
-          tokens = RoundDown(tokens - 1, block);
+        const Tokens tokens = LongestInGroup(id, group, hit, limit, waits);
         if (tokens - hit < block) return hit;
         if (config_.rules.offload_waits_only_for_hit ||
             HasAll(Wanted(id, group, hit, tokens), true)) {
