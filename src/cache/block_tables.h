@@ -18,6 +18,7 @@ struct TableShape {
   // Held for drafts: an attention table's positions past the last computed token, or a state
   // table's spare blocks, which `length` leaves out.
   BlockCount for_drafts = 0;
+  bool is_rolling = false;  // then `first` and `length` lag, both by as much: see RollingWindows
 
   // Of a state kind, whose table is sparse.
   std::vector<Position> states;   // the positions held, in order
@@ -58,7 +59,7 @@ struct BlockTables {
   std::int64_t computed_in = 0;
   ByteCount unstored = 0;  // its part of UsageCounters::unstored
   bool is_parked = false;
-  bool shares_window = false;  // errs only towards true
+  int shared_windows = 0;  // the readers that SharedWindows keeps for it
 
   // Until one of these is reached, the request need not call the cache at all.
   TokenCount room = 0;       // the computed tokens that its tables are long enough for

@@ -5,6 +5,7 @@
 
 #include "absl/container/btree_map.h"
 #include "cache/extent.h"
+#include "cache/extent_list.h"
 
 namespace kvsim::internal {
 
@@ -24,6 +25,16 @@ class EvictionQueue {
     if (demoted_.newer != &demoted_) return static_cast<Extent*>(demoted_.newer);
     if (appended_.newer != &appended_) return static_cast<Extent*>(appended_.newer);
     return ranked_.empty() ? nullptr : ranked_.begin()->second;
+  }
+  // What is evicted has long been out of the CPU's caches. An eviction reads an extent, its list
+  // and that list's entries, so each call fetches one of these for each of the next three.
+  void Prefetch() const {
+    const QueueLink* second = appended_.newer->newer;
+    const QueueLink* third = second->newer;
+    if (second == &appended_ || third == &appended_) return;
+    __builtin_prefetch(third->newer);
+    __builtin_prefetch(static_cast<const Extent*>(third)->list);
+    __builtin_prefetch(static_cast<const Extent*>(second)->list->found().data());
   }
   bool has_ranked() const { return !ranked_.empty(); }
   // REQUIRES: has_ranked().

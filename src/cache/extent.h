@@ -46,8 +46,9 @@ struct QueueLink {
 class ExtentList;
 
 // Hashed blocks at consecutive positions with the same number of holders. Its link places it in the
-// eviction queue if nobody holds it, and in its holder's list if it is a held duplicate.
-struct Extent : QueueLink {
+// eviction queue if nobody holds it, and in its holder's list if it is a held duplicate. What
+// eviction reads of it lies in the first of its two cache lines.
+struct alignas(64) Extent : QueueLink {
   ExtentList* list = nullptr;
   std::int32_t begin = 0;
   std::int32_t end = 0;
@@ -58,14 +59,15 @@ struct Extent : QueueLink {
   bool is_duplicate = false;
   bool is_ranked = false;  // it is in the eviction queue under `rank` and `released`
 
+  std::int64_t owner = 0;  // see SharedWindows; 0 in a group without windows
+
   // What the eviction policy reads of a block's past: see EvictionPolicy::History.
+  std::int64_t spread = 0;  // the first block's score, less the last one's
   std::int64_t score = 0;   // of the last block
-  std::int64_t spread = 0;  // the first block's, less `score`
   std::int64_t rank = 0;
   std::int64_t released = 0;
 
-  std::int64_t owner = 0;  // see SharedWindows; 0 in a group without windows
-  std::int64_t plan = 0;   // of a state: the plan in which it was cached
+  std::int64_t plan = 0;  // of a state: the plan in which it was cached
   Extent* prev_duplicate = nullptr;
   Extent* next_duplicate = nullptr;
 

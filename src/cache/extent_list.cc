@@ -7,13 +7,14 @@
 namespace kvsim::internal {
 
 Range ExtentList::FirstPresent(Range range) const {
-  std::size_t index = IndexAt(range.begin);
+  const std::size_t index = IndexAt(range.begin);
   if (index == found_.size() || found_[index].extent->begin >= range.end)
     return {range.end, range.end};
   Range present = found_[index].extent->range();
-  while (present.end < range.end && ++index < found_.size() &&
-         found_[index].extent->begin == present.end)
-    present.end = found_[index].end;
+  for (const Found& next : found().subspan(index + 1)) {
+    if (present.end >= range.end || next.extent->begin != present.end) break;
+    present.end = next.end;
+  }
   return present.Within(range);
 }
 
@@ -26,7 +27,7 @@ void ExtentList::Add(Extent* extent) {
   found_.insert(found_.begin() + index, {extent, extent->end});
 }
 
-void ExtentList::EraseFound(std::size_t index) {
+inline void ExtentList::EraseFound(std::size_t index) {
   found_.erase(found_.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
@@ -36,12 +37,12 @@ void ExtentList::Shorten(Extent* extent, Position end) {
   extent->end = static_cast<std::int32_t>(end);
 }
 
-void ExtentList::InsertDuplicate(Extent* extent, Extent* before) {
+void ExtentList::InsertDuplicate(Extent* added, Extent* before) {
   Extent*& prev = before != nullptr ? before->prev_duplicate : newest_duplicate_;
-  (prev != nullptr ? prev->next_duplicate : oldest_duplicate_) = extent;
-  extent->prev_duplicate = prev;
-  extent->next_duplicate = before;
-  prev = extent;
+  (prev != nullptr ? prev->next_duplicate : oldest_duplicate_) = added;
+  added->prev_duplicate = prev;
+  added->next_duplicate = before;
+  prev = added;
 }
 
 void ExtentList::Remove(Extent* extent) {
@@ -53,14 +54,21 @@ void ExtentList::Remove(Extent* extent) {
     return;
   }
   if (extent->spread != 0) steps_.erase(StepFrom(extent->begin), StepFrom(extent->end));
-  EraseFound(IndexAt(extent->begin));
+  EraseFound(IndexAt(extent->begin, /*guess=*/0));  // what a window left first is evicted first
 }
 
 void ExtentList::Split(Extent* extent, Extent* lower, Position at) {
   assert(extent->begin < at && at < extent->end);
   if (extent->spread != 0) SplitScores(*extent, *lower, at);
   lower->end = extent->begin = static_cast<std::int32_t>(at);
-  extent->is_duplicate ? InsertDuplicate(lower, extent) : Add(lower);
+  if (extent->is_duplicate) {
+    InsertDuplicate(lower, extent);
+  } else if (found_.back().extent == extent) {
+    found_.back() = {lower, at};
+    found_.push_back({extent, extent->end});
+  } else {
+    Add(lower);
+  }
 }
 
 void ExtentList::SplitScores(Extent& extent, Extent& lower, Position at) {

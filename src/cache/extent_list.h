@@ -37,7 +37,14 @@ class ExtentList {
     const std::size_t size = found_.size();
     if (size == 0 || found_.back().end <= position) return size;
     if (size == 1 || found_[size - 2].end <= position) return size - 1;
+    if (position < found_.front().end) return 0;
     return std::ranges::upper_bound(found_, position, {}, &Found::end) - found_.begin();
+  }
+  // The same, with no search if it is `guess`, which may be any number.
+  std::size_t IndexAt(Position position, std::size_t guess) const {
+    const bool is_right = guess < found_.size() && position < found_[guess].end &&
+                          (guess == 0 || found_[guess - 1].end <= position);
+    return is_right ? guess : IndexAt(position);
   }
   // The extent that a look-up finds at `position`, or null.
   Extent* At(Position position) const {
@@ -72,12 +79,12 @@ class ExtentList {
   std::vector<Step>::const_iterator StepFrom(Position position) const;
   void SplitScores(Extent& extent, Extent& lower, Position at);
   void EraseFound(std::size_t index);
-  void InsertDuplicate(Extent* extent, Extent* before);
+  void InsertDuplicate(Extent* added, Extent* before);
 
   std::vector<Found> found_;
-  std::vector<Step> steps_;  // in order of position, each inside a found extent
   Extent* oldest_duplicate_ = nullptr;
   Extent* newest_duplicate_ = nullptr;
+  std::vector<Step> steps_;  // in order of position, each inside a found extent
 };
 
 }  // namespace kvsim::internal

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "base/count.h"
@@ -24,13 +25,27 @@ class HashedBlocks {
   void Merge(Pool& pool, const Path& path, int group, const MatchedBlocks& matched, Range range,
              const Origin& origin);
 
+  bool empty() const { return runs_.empty(); }
   bool Contains(Position position) const;
   // Counts its holder as parked (+1), or as running again (-1).
   void Park(Pool& pool, int change) const;
   // Releases those in `range`, last position first. Returns how many.
   BlockCount Release(Pool& pool, Range range) {
-    const bool has_none = runs_.empty() || runs_.front().range.begin >= range.end;
-    return has_none ? BlockCount() : Remove(pool, range, &Pool::Release);
+    if (runs_.empty() || runs_.front().range.begin >= range.end) return 0;
+    Run& lowest = runs_.front();
+    if (range.begin > lowest.range.begin || range.end >= lowest.range.end)
+      return Remove(pool, range, &Pool::Release);
+    // A window has moved on within its lowest run.
+    const Range left = {std::exchange(lowest.range.begin, range.end), range.end};
+    pool.Release(*lowest.list, left, duplicates_);
+    return left.size();
+  }
+  // Fetches what releasing its lowest blocks will most likely read. Done for several groups in a
+  // row, their waits for memory overlap.
+  void Prefetch() const {
+    if (runs_.empty()) return;
+    const auto found = runs_.front().list->found();
+    if (!found.empty()) __builtin_prefetch(found.back().extent);
   }
   // See Pool::Discard.
   void Discard(Pool& pool, Range range) { Remove(pool, range, &Pool::Discard); }

@@ -105,11 +105,13 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
       windows_(kinds_, config.cache.paging, /*setback=*/config.cache.speculation.drafts > 0
                                                 ? HoldingLimitsOf(config).in_flight
                                                 : 0),
+      rolling_(kinds_),
       history_(HitRulesOf(config.cache, kinds_)),
       rates_{.per_block = config.cache.paging.block_bytes},
       has_drafts_(config.cache.speculation.drafts > 0) {
   int changing = 0;
   for (const KindRules& kind : kinds_) {
+    SetRepeats(kind);
     if (!kind.is_state()) rates_.per_token += kind.payload;
     if (kind.retention == Retention::kFull) steady_kind_ = &kind;
     changing += kind.retention == Retention::kFull || kind.drops() ? 1 : 0;
@@ -123,27 +125,18 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
 
 // --- The ledger
 
-UsageCounters KvCache::counters() const {
-  UsageCounters counters = counters_;
-  counters.reserved += checkpoints_.kept();
-  counters.repeated_logical = windows_.overlap().bytes;
-  for (const KindRules& kind : kinds_) {
-    const TokenCount slots = kind.is_state() ? 1 : kind.block_size;
-    for (int group = kind.first_group(); group < kind.end_group(); ++group) {
-      const BlockCount repeated = pool_.repeated(group);
-      if (repeated == 0) continue;
-      counters.repeated += repeated;
-      counters.repeated_slots += repeated * slots * kind.PayloadOf(group);
-      // A state that was hit is an older copy to all but the request that wrote it.
-      counters.repeated_logical += repeated * slots * windows_.FullBytes(group);
-    }
+void KvCache::SetRepeats(const KindRules& kind) {
+  const TokenCount slots = kind.is_state() ? 1 : kind.block_size;
+  for (int group = kind.first_group(); group < kind.end_group(); ++group) {
+    // A state that was hit is an older copy to all but the request that wrote it.
+    pool_.SetRepeat(group, {1, slots * kind.PayloadOf(group), slots * windows_.FullBytes(group)});
   }
-  return counters;
 }
 
 KvCache::SteadyTrend KvCache::Trend() const {
   const SharedWindows::Overlap& overlap = windows_.overlap();
-  return {{.repeated_logical = overlap.per_round}, overlap.rounds};
+  return {{.repeated_logical = overlap.per_round},
+          std::min(overlap.rounds, rolling_.QuietRounds())};
 }
 
 // Books what depends on how far into its tables the request has computed.
@@ -242,6 +235,7 @@ void KvCache::Attach(BlockTables& tables, const PrefixMatch& match, const Chunk&
   for (const KindRules& kind : kinds_) {
     TableShape& shape = tables.shapes[IndexOf(kind)];
     const TokenCount hit = match.tokens_of(IndexOf(kind));
+    tables.cacheable = tables.hashable = std::min(tables.cacheable, hit);  // hits may be uneven
     const Range attached = kind.Attached(hit, loaded);
     shape.first = attached.begin;
     shape.length = shape.cursor = attached.end;
@@ -356,6 +350,8 @@ inline void KvCache::DropBelow(BlockTables& tables, const KindRules& kind, Table
   const BlockCount dropped = before - HeldPerGroup(kind, shape);
   if (dropped == 0) return;
   BlockCount unhashed = dropped * kind.groups;
+  for (int group = kind.first_group(); group < kind.end_group(); ++group)
+    tables.hashed[group].Prefetch();
   for (int group = kind.first_group(); group < kind.end_group(); ++group) {
     unhashed -= tables.hashed[group].Release(pool_, {spared + 1, end});
     if (spared > 0) unhashed -= tables.hashed[group].Release(pool_, {0, spared});
@@ -532,6 +528,7 @@ void KvCache::Release(BlockTables& tables, GroupOrder order) {
   if (!checkpoints_.empty()) checkpoints_.Discard(pool_, tables);
   for (const KindRules& kind : kinds_) CacheKind(tables, kind, tables.shapes[IndexOf(kind)]);
   BlockCount unhashed = BlocksHeld(tables);
+  for (const HashedBlocks& table : tables.hashed) table.Prefetch();
   const std::size_t groups = tables.hashed.size();
   for (std::size_t i = 0; i < groups; ++i) {
     const std::size_t group = order == GroupOrder::kFirstFirst ? i : groups - 1 - i;
@@ -573,16 +570,61 @@ void KvCache::ClaimSteady(BlockTables& tables, TokenCount tokens) const {
   SetThresholds(tables);
 }
 
+bool KvCache::OnlyRolls(const BlockTables& tables, const KindRules& kind,
+                        TokenCount in_flight) const {
+  const TableShape& shape = tables.shapes[IndexOf(kind)];
+  const TokenCount slots = shape.length * kind.block_size;
+  if (kind.DroppedAt(shape.first) + in_flight != slots || kind.Room(shape.length) != slots)
+    return false;
+  // Whoever copies the prompt out reads how much of it is still held.
+  if (tables.observer != nullptr && shape.first * kind.block_size < tables.prompt) return false;
+  const Range uncached = {std::max(shape.first, shape.cursor), kNever};
+  return tables.reserved == 0 && tables.hashed[kind.first_group()].empty() &&
+         (!caching_ || kind.NextRetained(uncached, tables.boundaries).empty());
+}
+
+// While a table rolls, the counters have it end with the block of its last computed token. That is
+// one block less than it has if it has already rolled for the coming round.
+void KvCache::BeginRolling(BlockTables& tables, TokenCount computed, TokenCount in_flight) {
+  for (const KindRules& kind : kinds_) {
+    if (!rolling_.Covers(IndexOf(kind)) || !OnlyRolls(tables, kind, in_flight)) continue;
+    TableShape& shape = tables.shapes[IndexOf(kind)];
+    shape.is_rolling = true;
+    rolling_.Count(IndexOf(kind), computed, 1);
+    Post(counters_, kind, CeilDiv(computed, kind.block_size) - shape.length, 0);
+  }
+  SetThresholds(tables);
+}
+
+void KvCache::EndRolling(BlockTables& tables, TokenCount computed) {
+  for (const KindRules& kind : kinds_) {
+    TableShape& shape = tables.shapes[IndexOf(kind)];
+    if (!std::exchange(shape.is_rolling, false)) continue;
+    rolling_.Count(IndexOf(kind), computed, -1);
+    const Position counted = CeilDiv(computed, kind.block_size);
+    const Position length = std::max(counted, shape.length);
+    Post(counters_, kind, length - counted, 0);
+    shape.first += length - std::exchange(shape.length, length);
+  }
+  SetThresholds(tables);
+}
+
+void KvCache::Roll(std::int64_t rounds) {
+  assert(rounds == 1 || rounds <= rolling_.QuietRounds());
+  for (const KindRules& kind : kinds_) Post(counters_, kind, rolling_.Due(IndexOf(kind)), 0);
+  rolling_.Advance(rounds);
+}
+
 void KvCache::SetThresholds(BlockTables& tables) const {
   TokenCount room = kNever;
   TokenCount next_drop = kNever;
-  const TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
-    room = std::min(room, kind.Room(shape->length));
-    next_drop = std::min(next_drop, kind.DroppedAt(shape->first));
+    const TableShape& shape = tables.shapes[IndexOf(kind)];
+    if (shape.is_rolling) continue;
+    room = std::min(room, kind.Room(shape.length));
+    next_drop = std::min(next_drop, kind.DroppedAt(shape.first));
     if (kind.keeps_resume_state())
       next_drop = std::min<TokenCount>(next_drop, RoundUp(tables.computed, alignment_));
-    ++shape;
   }
   tables.room = room;
   tables.next_drop = next_drop;

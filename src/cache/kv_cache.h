@@ -14,6 +14,7 @@
 #include "cache/pool.h"
 #include "cache/prefix_history.h"
 #include "cache/prefix_match.h"
+#include "cache/rolling_windows.h"
 #include "cache/shared_windows.h"
 #include "cache/superseded_states.h"
 #include "cache/usage_counters.h"
@@ -38,7 +39,15 @@ class KvCache {
 
   // --- The ledger
 
-  UsageCounters counters() const;
+  UsageCounters counters() const {
+    const ByteCount in_windows = windows_.overlap().bytes;
+    UsageCounters counters = counters_;
+    counters.reserved += checkpoints_.kept();
+    counters.repeated = pool_.repeated().blocks;
+    counters.repeated_slots = pool_.repeated().slots;
+    counters.repeated_logical = pool_.repeated().logical + in_windows;
+    return counters;
+  }
   ByteRates rates() const { return rates_; }
   PoolCounts counts() const {
     return {pool_.held(), pool_.cached(), pool_.shape().unbounded ? BlockCount() : pool_.free()};
@@ -49,7 +58,10 @@ class KvCache {
     windows_.SetComputed(tables, computed);
     if (has_drafts_ || has_windows_) Recount(tables);
   }
-  void AdvanceSteady(std::int64_t rounds) { windows_.Advance(rounds); }
+  void AdvanceSteady(std::int64_t rounds) {
+    windows_.Advance(rounds);
+    if (!rolling_.empty()) Roll(rounds);
+  }
   // How the counters change in each of the next `rounds` of AdvanceSteady, blocks aside.
   struct SteadyTrend {
     UsageCounters per_round;
@@ -153,10 +165,18 @@ class KvCache {
   // Enters blocks that TakeSteady took in the request's table, which then covers `tokens`.
   void ClaimSteady(BlockTables& tables, TokenCount tokens) const;
 
+  // Leaves those of its tables that only roll to AdvanceSteady, and sets its thresholds by the
+  // rest. REQUIRES: until EndRolling it gains one token in each round, and has `in_flight` tokens
+  // open when that is planned. In both calls it has `computed` before the coming round.
+  void BeginRolling(BlockTables& tables, TokenCount computed, TokenCount in_flight);
+  void EndRolling(BlockTables& tables, TokenCount computed);
+  bool has_rolling_kind() const { return rolling_.covers_any(); }
+
  private:
   class WhileUnparked;
 
   void Attach(BlockTables& tables, const PrefixMatch& match, const Chunk& start, TokenCount loaded);
+  void SetRepeats(const KindRules& kind);
   void Recount(BlockTables& tables);
   void CountTables(const BlockTables& tables, int sign);
   void DropBlocks(BlockTables& tables, TokenCount settled);
@@ -174,6 +194,8 @@ class KvCache {
     return windows_.HasWindow(group) ? tables.started : 0;
   }
   std::size_t IndexOf(const KindRules& kind) const { return &kind - kinds_.data(); }
+  bool OnlyRolls(const BlockTables& tables, const KindRules& kind, TokenCount in_flight) const;
+  void Roll(std::int64_t rounds);
   void SetThresholds(BlockTables& tables) const;
   void SetNextShared(BlockTables& tables) const;
 
@@ -185,6 +207,7 @@ class KvCache {
   bool caches_planned_;  // blocks are cached before they are written
   Pool pool_;
   mutable SharedWindows windows_;  // measures only when the counters are read
+  RollingWindows rolling_;
   PrefixHistory history_;
   std::vector<SupersededStates> superseded_;  // by group, where states are demoted
   ByteRates rates_;

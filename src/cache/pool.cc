@@ -29,13 +29,14 @@ Pool::Pool(PoolShape shape, std::unique_ptr<EvictionPolicy> policy)
       ranked_(!policy_->IsUniform()),
       history_(policy_->history()),
       free_(shape_.capacity),
-      repeated_(shape_.block_sizes.size()) {}
+      repeat_of_(shape_.block_sizes.size()),
+      lists_(shape_.block_sizes.size()) {}
 
 // --- Caching and tables
 
 ExtentList& Pool::Store(ChainId chain, int group, Range range, const Origin& origin,
                         QueueLink& duplicates) {
-  ExtentList& list = OpenList(chain, group);
+  ExtentList& list = lists_.Open(chain, group);
   while (!range.empty()) {
     const Range present = list.FirstPresent(range);
     if (const Range gap = {range.begin, present.begin}; !gap.empty()) {
@@ -61,9 +62,11 @@ ExtentList& Pool::Store(ChainId chain, int group, Range range, const Origin& ori
 }
 
 void Pool::Hold(ExtentList& list, Range range, std::int64_t owner) {
-  while (!range.empty()) {
-    assert(list.At(range.begin) != nullptr);
-    Extent* extent = Cut(list.At(range.begin), range);
+  for (std::size_t index = list.IndexAt(range.begin); !range.empty();) {
+    assert(list.At(range.begin) == list.found()[index].extent);
+    Extent* extent = list.found()[index].extent;
+    if (extent->begin < range.begin) ++index;  // its lower part stays behind
+    extent = Cut(extent, range);
     if (extent->holders == 0) {
       cached_ -= extent->size();
       queue_.Remove(extent);
@@ -72,7 +75,7 @@ void Pool::Hold(ExtentList& list, Range range, std::int64_t owner) {
     if (extent->holders == 0 || extent->owner == 0) extent->owner = owner;
     ChangeHolders(*extent, 1, 0);
     if (history_ == History::kUses) ++extent->score;
-    TryMergeDown(list, list.IndexAt(range.begin));
+    if (!TryMergeDown(list, index)) ++index;
     range.begin = extent->end;
   }
 }
@@ -81,13 +84,19 @@ void Pool::Hold(ExtentList& list, Range range, std::int64_t owner) {
 // may close the list.
 template <typename Visit>
 void Pool::ForEachHeld(ExtentList& list, Range range, const QueueLink& duplicates, Visit visit) {
+  std::size_t index = list.found().size();
   while (!range.empty()) {
     auto* own = static_cast<Extent*>(duplicates.newer);
     while (own != nullptr && own->begin >= range.end) own = static_cast<Extent*>(own->newer);
     const Position own_end = own != nullptr ? own->end : 0;
-    Extent* extent = own_end >= range.end
-                         ? Cut(own, range)
-                         : Cut(list.At(range.end - 1), range.Within({own_end, kNever}));
+    Extent* extent = nullptr;
+    if (own_end >= range.end) {
+      extent = Cut(own, range);
+    } else {
+      index = list.IndexAt(range.end - 1, /*guess=*/index - 1);
+      assert(list.At(range.end - 1) == list.found()[index].extent);
+      extent = Cut(list.found()[index].extent, range.Within({own_end, kNever}));
+    }
     assert(extent->holders > 0);
     range.end = extent->begin;
     visit(extent);
@@ -123,20 +132,15 @@ inline void Pool::ChangeHolders(Extent& extent, int holders, int parked) {
   extent.parked += parked;
   assert(0 <= extent.parked && extent.parked <= extent.holders);
   const int after = std::max(extent.holders - extent.parked, 1);
-  repeated_[extent.list->group] += (after - before) * extent.size();
+  if (after == before) return;
+  const std::int64_t references = (after - before) * extent.size().value();
+  const Repeats& each = repeat_of_[extent.list->group];
+  repeated_.blocks += each.blocks * references;
+  repeated_.slots += each.slots * references;
+  repeated_.logical += each.logical * references;
 }
 
 // --- Extents
-
-ExtentList& Pool::OpenList(ChainId chain, int group) {
-  ExtentList*& list = lists_[ListKey(chain, group)];
-  if (list == nullptr) {
-    list = spare_lists_.Get();
-    list->chain = chain;
-    list->group = group;
-  }
-  return *list;
-}
 
 Extent* Pool::NewExtent(ExtentList& list, Range range, const Origin& origin, bool is_duplicate) {
   Extent* extent = extents_.Get();
@@ -145,8 +149,8 @@ Extent* Pool::NewExtent(ExtentList& list, Range range, const Origin& origin, boo
              .end = static_cast<std::int32_t>(range.end),
              .holders = 1,
              .is_duplicate = is_duplicate,
-             .score = history_ == History::kCreated ? origin.created : 1,
              .owner = origin.owner,
+             .score = history_ == History::kCreated ? origin.created : 1,
              .plan = origin.plan};
   list.Add(extent);
   return extent;
@@ -177,22 +181,23 @@ inline Extent* Pool::Cut(Extent* extent, Range range) {
 
 // Merges the found extent at `index` with the one under it, unless something tells them apart. This
 // keeps a session's prefix in one piece, however many turns have written it.
-inline void Pool::TryMergeDown(ExtentList& list, std::size_t index) {
-  if (index == 0 || index == list.found().size()) return;
+inline bool Pool::TryMergeDown(ExtentList& list, std::size_t index) {
+  if (index == 0 || index == list.found().size()) return false;
   const Extent& upper = *list.found()[index].extent;
   Extent& lower = *list.found()[index - 1].extent;
   if (lower.end != upper.begin || lower.holders != upper.holders || lower.parked != upper.parked ||
       lower.owner != upper.owner || lower.plan != upper.plan) {
-    return;
+    return false;
   }
   // Uses can only fall along an extent, and admissions only rise.
   const std::int64_t rise = lower.score - upper.score - upper.spread;
-  if (history_ == History::kCreated ? rise > 0 : rise < 0) return;
+  if (history_ == History::kCreated ? rise > 0 : rise < 0) return false;
   if (upper.holders == 0) {
-    if (upper.newer != &lower || rise != 0) return;
+    if (upper.newer != &lower || rise != 0) return false;
     lower.Unlink();
   }
   extents_.Put(list.MergeDown(index));
+  return true;
 }
 
 inline void Pool::Announce(Event event, const ExtentList& list, Range range) {
@@ -262,7 +267,7 @@ void Pool::Evict(BlockCount count) {
   BlockCount evicted = 0;
   while (evicted < count) {
     Extent* first = queue_.first();
-    __builtin_prefetch(first->newer);  // what is evicted has long been out of the CPU's caches
+    queue_.Prefetch();
     if (first->spread != 0) {
       Split(first, first->list->EdgeOfLowestScore(*first));
     } else {
@@ -293,9 +298,7 @@ void Pool::EvictTop(Extent* extent, BlockCount count) {
   } else if (was_found) {
     Announce(&CacheObserver::OnEvicted, list, lost);
   }
-  if (!list.empty()) return;
-  lists_.erase(ListKey(list.chain, list.group));
-  spare_lists_.Put(&list);
+  if (list.empty()) lists_.Close(list);
 }
 
 // Look-ups now find the oldest duplicate at each position of `lost`.

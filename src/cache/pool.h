@@ -6,7 +6,6 @@
 #include <memory>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "base/count.h"
 #include "base/object_pool.h"
 #include "cache/cache_observer.h"
@@ -14,6 +13,7 @@
 #include "cache/eviction_queue.h"
 #include "cache/extent.h"
 #include "cache/extent_list.h"
+#include "cache/list_table.h"
 #include "cache/path.h"
 
 namespace kvsim::internal {
@@ -24,6 +24,13 @@ struct PoolShape {
   TokenCount hash_lookahead = 0;        // the tokens after a block that its hash covers too
   // The capacity is only a guard against overflow, and nothing is ever evicted.
   bool unbounded = false;
+};
+
+// Blocks, and what the ledger counts in them.
+struct Repeats {
+  BlockCount blocks = 0;
+  ByteCount slots = 0;    // slots and states
+  ByteCount logical = 0;  // of those, the ones that every holder reads
 };
 
 // Who caches a block, and when. The last two are as in Extent.
@@ -48,8 +55,10 @@ class Pool {
   BlockCount cached() const { return cached_; }
   BlockCount available() const { return free_ + cached_; }
   BlockCount held() const { return shape_.capacity - available(); }
-  // The references of running requests to a group's blocks, beyond the first to each.
-  BlockCount repeated(int group) const { return repeated_[group]; }
+  // The references of running requests to blocks, beyond the first to each.
+  const Repeats& repeated() const { return repeated_; }
+  // What each such reference to a block of the group adds. REQUIRES: there is none yet.
+  void SetRepeat(int group, const Repeats& each) { repeat_of_[group] = each; }
 
   // Takes blocks without a hash: free ones first, then by eviction. REQUIRES: count <= available().
   void Take(BlockCount count) {
@@ -83,13 +92,10 @@ class Pool {
   void ForEachChain(const Path& path, int group, Range range, Visit visit) const {
     path.ForEachChain(range, shape_.block_sizes[group], shape_.hash_lookahead, visit);
   }
-  ExtentList* Find(ChainId chain, int group) const {
-    const auto found = lists_.find(ListKey(chain, group));
-    return found == lists_.end() ? nullptr : found->second;
-  }
+  ExtentList* Find(ChainId chain, int group) const { return lists_.Find(chain, group); }
   template <typename Visit>
   void ForEachList(Visit visit) const {
-    for (const auto& [key, list] : lists_) visit(*list);
+    lists_.ForEach(visit);
   }
 
   // Counts changes that a look-up could notice. ChangedSince errs only towards true.
@@ -105,22 +111,18 @@ class Pool {
  private:
   static constexpr std::size_t kChangeSlots = 1024;
   static std::size_t Slot(ChainId chain) { return static_cast<std::size_t>(chain) % kChangeSlots; }
-  static std::uint64_t ListKey(ChainId chain, int group) {
-    return std::uint64_t{static_cast<std::uint32_t>(chain)} << 32 | static_cast<unsigned>(group);
-  }
 
   using Event = void (CacheObserver::*)(ChainId, int, Range);
   void Announce(Event event, const ExtentList& list, Range range);
   void NoteChange(const ExtentList& list) { changed_at_[Slot(list.chain)] = ++version_; }
 
-  ExtentList& OpenList(ChainId chain, int group);
   Extent* NewExtent(ExtentList& list, Range range, const Origin& origin, bool is_duplicate);
   template <typename Visit>
   void ForEachHeld(ExtentList& list, Range range, const QueueLink& duplicates, Visit visit);
   void ChangeHolders(Extent& extent, int holders, int parked);
   Extent* Split(Extent* extent, Position at);
   Extent* Cut(Extent* extent, Range range);
-  void TryMergeDown(ExtentList& list, std::size_t index);
+  bool TryMergeDown(ExtentList& list, std::size_t index);
 
   void Enqueue(Extent* extent);
   void EnqueueRanked(Extent* extent);
@@ -137,11 +139,11 @@ class Pool {
   EvictionPolicy::History history_;
   BlockCount free_;
   BlockCount cached_ = 0;
-  std::vector<BlockCount> repeated_;
+  Repeats repeated_;
+  std::vector<Repeats> repeat_of_;  // by group
   EvictionQueue queue_;
-  absl::flat_hash_map<std::uint64_t, ExtentList*> lists_;
+  ListTable lists_;
   ObjectPool<Extent> extents_;
-  ObjectPool<ExtentList> spare_lists_;
   std::vector<CacheObserver*> observers_;
   std::int64_t version_ = 0;
   std::array<std::int64_t, kChangeSlots> changed_at_{};

@@ -97,13 +97,13 @@ void SharedWindows::AddReaders(Line& line, BlockTables& tables, int group, Range
 }
 
 void SharedWindows::AddReader(Line& line, const Reader& reader) {
-  is_stale_ = reader.tables->shares_window = true;
+  is_stale_ = true;
   std::vector<Reader>& readers = line.readers;
   if (readers.empty()) {
     shared_.push_back(&line);
     for (const Window& window : windows_) {
       if (line.owner == nullptr) break;
-      line.owner->shares_window = true;
+      ++line.owner->shared_windows;
       readers.push_back({line.owner, &window, window.first_group, window.end_group(), 0, kNever});
     }
   }
@@ -116,6 +116,7 @@ void SharedWindows::AddReader(Line& line, const Reader& reader) {
       return;
     }
   }
+  ++reader.tables->shared_windows;
   readers.push_back(reader);
 }
 
@@ -125,7 +126,7 @@ void SharedWindows::OnRelease(BlockTables& tables) {
   Line* own = lines_.at(tables.started);
   own->owner = nullptr;
   if (own->readers.empty()) CloseIfUnshared(*own);
-  if (!std::exchange(tables.shares_window, false)) return;
+  if (std::exchange(tables.shared_windows, 0) == 0) return;
   std::erase_if(shared_, [&](Line* line) {
     std::erase_if(line->readers, [&](const Reader& reader) { return reader.tables == &tables; });
     return CloseIfUnshared(*line);
@@ -136,6 +137,7 @@ void SharedWindows::OnRelease(BlockTables& tables) {
 bool SharedWindows::CloseIfUnshared(Line& line) {
   if (std::ranges::any_of(line.readers, [](const Reader& reader) { return reader.end != kNever; }))
     return false;
+  for (const Reader& reader : line.readers) --reader.tables->shared_windows;
   line.readers.clear();
   if (line.owner == nullptr) {
     lines_.erase(line.id);
@@ -170,7 +172,10 @@ void SharedWindows::Measure() {
     std::vector<Reader>& readers = line->readers;
     std::size_t kept = 0;
     for (Reader reader : readers) {
-      if (!Locate(reader)) continue;
+      if (!Locate(reader)) {
+        --reader.tables->shared_windows;
+        continue;
+      }
       std::size_t place = kept++;
       for (; place > 0 && std::tie(reader.from, reader.slides) <
                               std::tie(readers[place - 1].from, readers[place - 1].slides);

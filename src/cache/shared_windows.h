@@ -41,7 +41,7 @@ class SharedWindows {
   void OnAttach(BlockTables& tables, int group, const MatchedBlocks& matched, Range range);
   void OnRelease(BlockTables& tables);
   // The request has been parked or let run.
-  void OnChange(const BlockTables& tables) { is_stale_ = is_stale_ || tables.shares_window; }
+  void OnChange(const BlockTables& tables) { is_stale_ = is_stale_ || tables.shared_windows > 0; }
 
   void SetComputed(BlockTables& tables, TokenCount computed) {
     OnChange(tables);

@@ -36,6 +36,19 @@ TEST_F(KindTest, AsynchronousSchedulingDropsAStepLater) {
   EXPECT_EQ(Play({{160, 3}}).Each(kAllocated), (Numbers{160, 176, 48}));
 }
 
+TEST_F(KindTest, AWindowThatRollsKeepsItsBlocksAndMovesTheLedger) {
+  SetLayers({kWindow32});
+  scheduler.async_scheduling = true;
+  const Played run = Play({{40, 100}});  // step i leaves it with 40 + i computed tokens
+  for (int computed = 96; computed < 130; ++computed) {
+    const Ledger& ledger = run.steps[computed - 40].ledger;
+    const Bytes in_last_block = (computed - 1) % 16 + 1;
+    EXPECT_EQ(ledger[kAllocated], 48) << computed;
+    EXPECT_EQ(ledger[kOutOfWindow], in_last_block) << computed;
+    EXPECT_EQ(ledger[kRounding], 16 - in_last_block) << computed;
+  }
+}
+
 TEST_F(KindTest, AWindowHitAttachesOnlyToItsLastBlocks) {
   SetLayers({kWindow32});
   const Played run = Play({{100, 1, 0, 'A'}, {100, 1, 1, 'A'}});

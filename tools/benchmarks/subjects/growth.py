@@ -91,9 +91,10 @@ def by_model(bench: Bench) -> Iterator[Row]:
         "llama-3.1-8b": (),
         "gemma-3-27b": (),
         "qwen3.5-27b": (),
+        "deepseek-v4-flash": (),
         "gemma-3-27b at block 1": ("--block-size", 1),
     }
-    full, gemma, qwen, by_token = bench.bests(
+    full, gemma, qwen, deepseek, by_token = bench.bests(
         *(
             kvsim("run", bench.mooncake, "--model", name.split()[0], "--gpu=h200", "-tp", 4, *flags)
             for name, flags in models.items()
@@ -101,6 +102,7 @@ def by_model(bench: Bench) -> Iterator[Row]:
     )
     yield ratio("gemma-3-27b / llama-3.1-8b", gemma, full, at_most=3)
     yield ratio("qwen3.5-27b / llama-3.1-8b", qwen, full, at_most=4)
+    yield ratio("deepseek-v4-flash / llama-3.1-8b", deepseek, full, at_most=4)
     yield ratio("gemma-3-27b: block 1 / block 64", by_token, gemma, at_most=2)
 
 

@@ -20,7 +20,10 @@ PagedFastForward::PagedFastForward(const RankContext& rank, RequestTable& reques
       chunks_(chunks),
       paging_(rank.config.cache.paging),
       decode_tokens_(1 + rank.config.cache.speculation.drafts),
-      enabled_(rank.config.fast_path && chunks.spares_decodes()) {
+      in_flight_(rank.config.scheduler.open_plans() - 1),
+      enabled_(rank.config.fast_path && chunks.spares_decodes()),
+      rolls_(kv.cache().has_rolling_kind() && decode_tokens_ == 1 &&
+             rank.config.scheduler.batching == Batching::kMixed && !requests.observes_blocks()) {
   const SchedulerConfig& scheduler = rank.config.scheduler;
   const KindRules* kind = kv.cache().steady_kind();
   if (decode_tokens_ > 1) {
@@ -48,13 +51,17 @@ SteadyDecoders::Line PagedFastForward::LineOf(TokenCount computed) const {
 // It stays steady until it caches a block that others can hit, since the order of those matters.
 void PagedFastForward::Start(PagedRequest& request) {
   const bool counted = blocks_per_take_ > 0 && request.tables.reserved == 0;
-  decoders_.Add(request, std::min<TokenCount>(request.tables.next_shared, longest_steady_),
-                LineOf(request.computed), NextVisitOf(request, counted), counted);
+  const TokenCount length = std::min<TokenCount>(request.tables.next_shared, longest_steady_);
+  BeginRolling(request);
+  if (!decoders_.Add(request, length, LineOf(request.computed), NextVisitOf(request, counted),
+                     counted))
+    EndRolling(request);
 }
 
 void PagedFastForward::Stop(PagedRequest& request) {
   if (!request.steady.active) return;
   decoders_.Remove(request);
+  EndRolling(request);
   if (request.steady.phase >= 0) kv_.cache().ClaimSteady(request.tables, request.computed);
   CatchUpOnCaching(request);
 }
@@ -133,6 +140,7 @@ bool PagedFastForward::Visit(PagedRequest& request) {
   decoders_.BeginVisit(request);
   const bool counted = request.steady.phase >= 0;
   if (!counted) {
+    EndRolling(request);
     CatchUpOnCaching(request);
     if (!kv_.Allocate(request, decode_tokens_)) {
       Stop(request);
@@ -140,6 +148,7 @@ bool PagedFastForward::Visit(PagedRequest& request) {
     }
     if (requests_.observes_blocks())
       requests_.NoteBlocks(request, kv_.cache().BlocksHeld(request.tables));
+    BeginRolling(request);
   }
   const TokenCount computed = request.computed + decode_tokens_;
   if (computed > request.steady.linear_until) decoders_.Redraw(request, LineOf(computed));

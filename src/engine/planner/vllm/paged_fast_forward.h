@@ -17,7 +17,8 @@ namespace kvsim::internal {
 // which one of the planner's rules has something to do for a request, and calls that rule.
 //
 // A steady request is visited when it takes or drops a block. Where only one kind of table grows
-// and none drops, the order of takes cannot matter, and they are only counted.
+// and none drops, the order of takes cannot matter, and they are only counted. So are the windows
+// that only roll: see RollingWindows.
 class PagedFastForward {
  public:
   PagedFastForward(const RankContext& rank, RequestTable& requests, SteadyDecoders& decoders,
@@ -61,7 +62,13 @@ class PagedFastForward {
   template <typename Predicate>
   void StopIf(Predicate should_stop);
   static bool NeedsTracking(const ActiveRequest* request) {
-    return request->steady.active && Paged(*request).tables.shares_window;
+    return request->steady.active && Paged(*request).tables.shared_windows > 0;
+  }
+  void BeginRolling(PagedRequest& request) {
+    if (rolls_) kv_.cache().BeginRolling(request.tables, request.computed, in_flight_);
+  }
+  void EndRolling(PagedRequest& request) {
+    if (rolls_) kv_.cache().EndRolling(request.tables, request.computed);
   }
   void CatchUpOnCaching(PagedRequest& request);
   void ServeCounted(const StepPlan& plan);
@@ -77,7 +84,9 @@ class PagedFastForward {
   const ChunkRules& chunks_;
   const Paging& paging_;
   const TokenCount decode_tokens_;
+  const TokenCount in_flight_;  // of a steady request that rolls, when its next step is planned
   bool enabled_;
+  bool rolls_;
   // With drafts the cache cannot tell how far a steady request has got, which matters for each one
   // whose window covers shared blocks.
   bool tracks_windows_ = false;
