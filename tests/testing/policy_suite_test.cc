@@ -1,3 +1,4 @@
+#include "kvsim/error.h"
 #include "kvsim/testing.h"
 
 namespace kvsim::testing {

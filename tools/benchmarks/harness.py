@@ -59,8 +59,8 @@ def aisimulate(
 ) -> Timer:
     """The peer's replay call alone."""
     script = Path(__file__).with_name("aisimulate_replay.py")
-    command = (PEERS / "python", script, trace, block_size, pool_tokens, replicas, *flags)
-    return lambda: float(output(*command))
+    command = (PEERS / "python", script, trace, block_size, pool_tokens, replicas)
+    return lambda: float(output(*command, *flags))
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,8 @@ class Problem:
 
     def _errors(self, constants: Constants, unknowns: Vector) -> Vector:
         errors: Vector = np.log(self._probe.estimate(constants)[self._used] / self._measured)
-        return errors + self._offsets @ unknowns[len(PRIORS) :]
+        errors += self._offsets @ unknowns[len(PRIORS) :]
+        return errors
 
     def _losses(self, errors: Vector) -> Vector:
         """The roots of Cauchy's loss. SciPy's own would loosen the priors too."""
