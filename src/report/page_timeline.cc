@@ -1,5 +1,7 @@
 #include "report/page_timeline.h"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "report/timeline_charts.h"
@@ -11,7 +13,12 @@ Json TimelineData(const RunResult& run, const std::string& label, std::size_t po
   constexpr double kLeastUsageBesideIdle = 0.25;
   Json data = DrawnTimeline(run, TimelineCharts(run), points);
   data["label"] = label;
-  data["shows_idle"] = run.metrics.kv_cache_usage.peak >= kLeastUsageBesideIdle;
+  const RunSummary& is = run.metrics;
+  const std::optional<double> fullest =
+      is.prefill && is.decode
+          ? std::max(is.prefill->kv_cache_usage.peak, is.decode->kv_cache_usage.peak)
+          : is.kv_cache_usage.peak;
+  data["shows_idle"] = fullest >= kLeastUsageBesideIdle;
   return data;
 }
 

@@ -119,6 +119,8 @@ TimeChart SideChart(const ChartedPools& pools, const char* title, const char* ca
   TimeChart chart = LedgerChart(pools);
   chart.title = title;
   chart.caption = caption;
+  if (const std::optional<Bytes>& usable = pools.ledger.usable_bytes)
+    chart.caption = absl::StrFormat("It has room for %s. %s", FormatBytes(*usable), caption);
   chart.height = 250;
   return chart;
 }

@@ -61,6 +61,19 @@ TEST_F(ClusterTest, WithStateLayersTheLastPromptTokenIsLeftToTheDecodeSide) {
   EXPECT_EQ(Play({{.prompt = 10}}).Chunks(), (Numbers{9, 1}));
 }
 
+TEST_F(ClusterTest, AWindowThatWasPulledBesideALongerFullHitIsCachedAtOnce) {
+  SetLayers({{Retention::kFull}, {Retention::kSliding, 100}, {Retention::kState}});
+  cache.paging.state_bytes = 16;
+  cache.retention_interval = 0;
+  Disaggregate();
+  // The first leaves the shared block in the full group alone. The second pulls it into its window,
+  // and is still running when the third hits it there.
+  const Played played = Play({{.prompt = 200, .text = 'A', .shared = 16},
+                              {.prompt = 40, .output = 50, .at = 40, .text = 'A', .shared = 16},
+                              {.prompt = 40, .at = 60, .text = 'A', .shared = 16}});
+  EXPECT_EQ(played.total.transfers.bytes, ((13 + 7 + 1) + (2 + 3 + 1) + (2 + 2 + 1)) * 16);
+}
+
 TEST_F(ClusterTest, TransfersTakeTurnsOnASendersLinkAndOnAReceivers) {
   const std::vector<Ask> asks = {{.prompt = 32}, {.prompt = 32}};
   const EngineConfig aggregated = config;

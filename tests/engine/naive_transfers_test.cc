@@ -9,6 +9,7 @@
 #include "engine/naive/disaggregated_fleet.h"
 #include "engine/observed.h"
 #include "engine/random_case.h"
+#include "kvsim/layout.h"
 
 namespace kvsim::internal {
 namespace {
@@ -70,11 +71,30 @@ void ForDisaggregatedCases(int seeds, int most_replicas, Change change) {
 }
 
 TEST(NaiveTransfersTest, AgreesOnOnePrefillAndOneDecodeReplica) {
-  ForDisaggregatedCases(300, 1, [](EngineConfig&, Dice&) {});
+  ForDisaggregatedCases(400, 1, [](EngineConfig&, Dice&) {});
 }
 
 TEST(NaiveTransfersTest, AgreesOnReplicasThatShareLinks) {
   ForDisaggregatedCases(150, 3, [](EngineConfig&, Dice&) {});
+}
+
+// With full attention and states, each kind of layer has a hit of its own, and loads the rest.
+TEST(NaiveTransfersTest, AgreesOnHitsThatDifferByKind) {
+  using enum Retention;
+  ForDisaggregatedCases(100, 1, [](EngineConfig& config, Dice& dice) {
+    const LayerCache full = {.retention = kFull, .kv_heads = 1, .head_dim = 1, .v_head_dim = 1};
+    LayerCache sliding = full;
+    sliding.retention = kSliding;
+    sliding.window = dice.Between(2, 60);
+    const LayerCache state = {.retention = kState, .state_bytes = 1};
+    Layout layout;
+    for (const LayerCache& cache : {full, sliding, state}) layout.layers.push_back({cache});
+    ChangeLimits(config, [&] {
+      config.cache.prefix_caching = true;
+      config.cache.retention_interval = 0;
+      config.cache.paging = PageLayout(layout, {.block_size = dice.OneOf({2, 4, 8})});
+    });
+  });
 }
 
 TEST(NaiveTransfersTest, AgreesOnSpeculation) {

@@ -81,6 +81,11 @@ class KvManager {
   // false if the pool has too few blocks. [allocate_slots]
   [[nodiscard]] bool Allocate(PagedRequest& request, TokenCount tokens) {
     cache_.Drop(request.tables, request.settled());
+    return Grow(request, tokens);
+  }
+  // The same for a first chunk. vLLM lets go before it attaches a hit, so a state that was hit is
+  // not yet noted as the one to resume from.
+  [[nodiscard]] bool Grow(PagedRequest& request, TokenCount tokens) {
     return cache_.Grow(request.tables, request.computed + tokens);
   }
   // Blocks can be hit once their step is planned, or under CacheStyle::kComputed once it has

@@ -265,7 +265,7 @@ Verdict VllmPlanner::TryStart(PagedRequest& request, TokenCount junction, TokenC
   const TokenCount loaded = request.is_loading() ? hit - request.load.hit : TokenCount(0);
   requests_.Admit(request, hit, loaded, plan.start, *this);
   transfers_.OnAdmit(request, chunk.tokens, plan.start);
-  [[maybe_unused]] const bool fits = kv_.Allocate(request, chunk.tokens);
+  [[maybe_unused]] const bool fits = kv_.Grow(request, chunk.tokens);
   assert(fits);
   Assign(request, sampler_.Step(request, chunk.tokens, chunk.is_padded), plan);
   return verdict;
