@@ -69,6 +69,8 @@ bool KindRules::CanSaveAt(TokenCount tokens, const Chunk& chunk) const {
 // of the prompt. Where states are retained at intervals, it is the last of each chunk instead.
 // Mirrors MambaManager._needs_internal_checkpoint and _select_prefill_checkpoint.
 Position KindRules::FindCheckpoint(const Chunk& chunk) const {
+  // A prompt's last token is no prefill, even when it is padded with drafts. [_is_prefill_chunk]
+  if (chunk.from + 1 == chunk.prompt && chunk.prompt == chunk.prefill_end()) return kNoPosition;
   TokenCount tokens = RoundDown(chunk.prompt - 1, alignment_);
   if (!detaches_checkpoint_) {
     tokens =

@@ -81,7 +81,7 @@ TEST(NaiveTransfersTest, AgreesOnReplicasThatShareLinks) {
 // With full attention and states, each kind of layer has a hit of its own, and loads the rest.
 TEST(NaiveTransfersTest, AgreesOnHitsThatDifferByKind) {
   using enum Retention;
-  ForDisaggregatedCases(100, 1, [](EngineConfig& config, Dice& dice) {
+  ForDisaggregatedCases(350, 1, [](EngineConfig& config, Dice& dice) {
     const LayerCache full = {.retention = kFull, .kv_heads = 1, .head_dim = 1, .v_head_dim = 1};
     LayerCache sliding = full;
     sliding.retention = kSliding;

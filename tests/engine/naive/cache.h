@@ -168,6 +168,7 @@ class Cache {
   Tokens Checkpoint(const Holder& holder, Tokens s, Tokens e) const {
     const Tokens prefill_end = std::max(holder.prompt, holder.known - 1);
     if (StateBlock() == 0 || s >= prefill_end) return 0;
+    if (s + 1 == prefill_end && prefill_end == holder.prompt) return 0;  // the rest is filler
     std::vector<Tokens> wanted;
     if (rules_.detaches_state_checkpoint) {
       if (!config_.retention_interval) wanted.push_back(RoundDown(e - 1, StateBlock()));
