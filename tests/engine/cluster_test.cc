@@ -15,7 +15,7 @@ class ClusterTest : public Scene {
     auto prefill = std::make_shared<EngineConfig>(config);
     prefill->replicas = prefill_replicas;
     config.prefill = std::move(prefill);
-    config.transfer_bytes_per_second = static_cast<double>(16 * kSecond / kStep);
+    config.transfer_bytes_per_second = 16.0 * kSecond / kStep;
   }
 
   static Numbers FirstTokens(const Played& played) {

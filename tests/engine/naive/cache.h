@@ -343,17 +343,9 @@ class Cache {
       ledger[kPhysicalOutOfWindow] += contents.filled - contents.readable();
       ledger[kPhysicalPadding] += contents.padding;
     }
-    for (const Holder* holder : parked) {
-      for (const Table& table : holder->tables) {
-        std::vector<Block*> blocks = table.blocks;
-        blocks.insert(blocks.end(), table.spares.begin(), table.spares.end());
-        for (const Block* block : blocks) {
-          if (block == nullptr) continue;
-          ledger[kReserved] += config_.paging.block_bytes;
-          if (seen.try_emplace(block).second)
-            ledger[kPhysicalReserved] += config_.paging.block_bytes;
-        }
-      }
+    for (const Block* block : BlocksOf(parked)) {
+      ledger[kReserved] += config_.paging.block_bytes;
+      if (seen.try_emplace(block).second) ledger[kPhysicalReserved] += config_.paging.block_bytes;
     }
     return ledger;
   }
@@ -397,6 +389,19 @@ class Cache {
 
     Bytes readable() const { return std::accumulate(read.begin(), read.end(), Bytes{0}); }
   };
+
+  // Once for each reference.
+  static std::vector<Block*> BlocksOf(const std::vector<const Holder*>& holders) {
+    std::vector<Block*> blocks;
+    for (const Holder* holder : holders) {
+      for (const Table& table : holder->tables) {
+        blocks.insert(blocks.end(), table.blocks.begin(), table.blocks.end());
+        blocks.insert(blocks.end(), table.spares.begin(), table.spares.end());
+      }
+    }
+    std::erase(blocks, nullptr);
+    return blocks;
+  }
 
   Table TableOfHit(RequestId id, int group, Tokens hit) const {
     Table table = {.cursor = hit / groups_[group]->block_size};
