@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(kvsim VERSION 0.1.0 DESCRIPTION "A paged KV-cache allocator simulator" LANGUAGES CXX)
+project(kvsim VERSION 0.2.0 DESCRIPTION "A paged KV-cache allocator simulator" LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
