@@ -10,6 +10,7 @@
 #include "report/ledger_rows.h"
 #include "report/miss_rows.h"
 #include "report/run_tables.h"
+#include "settings/rows.h"
 #include "study/holders/largest_holders.h"
 #include "study/run/time_text.h"
 #include "trace/reuse.h"
@@ -208,9 +209,10 @@ Facts RunFindings(const RunResult& run) {
   if (is.transfers) AddDisaggregationFindings(run, *is.transfers, facts);
   if (!is.replicas.empty()) facts.push_back({"Replicas", FleetFinding(run)});
   if (is.slo.attainment) {
-    facts.push_back({"SLO", absl::StrFormat("%s of requests within %s; goodput %.2f requests/s",
-                                            ShareText(is.slo.attainment), is.settings.Text("slo"),
-                                            is.throughput.goodput_per_s.value_or(0))});
+    facts.push_back(
+        {"SLO", absl::StrFormat("%s of requests within %s; goodput %.2f requests/s",
+                                ShareText(is.slo.attainment), is.settings.Get(kSetting.slo),
+                                is.throughput.goodput_per_s.value_or(0))});
   }
   return facts;
 }

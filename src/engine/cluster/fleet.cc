@@ -49,8 +49,8 @@ class Fleet final : public RankListener {
       run_.outcomes.Tidy(sent_ + run_.ended);
       const SimTime handover = handovers_.empty() ? SimTime(kNever) : handovers_.front().time;
       const SimTime arrival = std::min<SimTime>(handover, clients_.next_time());
-      if (const EventQueue::Event event = events_.first(); event.moment < ArrivalMoment(arrival)) {
-        RunEvent(event, arrival);
+      if (events_.first().moment < ArrivalMoment(arrival)) {
+        RunEvent(events_.first().group, arrival);
       } else if (arrival == kNever) {
         return Finish();
       } else if (arrival == handover) {
@@ -101,9 +101,10 @@ class Fleet final : public RankListener {
 
   ReplicaSet& SetOf(int rank) { return sets_.back().Has(rank) ? sets_.back() : sets_.front(); }
 
-  void RunEvent(EventQueue::Event event, SimTime next_arrival) {
-    RankGroup& group = groups_[event.group];
-    latest_ = std::max(latest_, event);
+  void RunEvent(int index, SimTime next_arrival) {
+    RankGroup& group = groups_[index];
+    const EventQueue::Event event = {group.next_moment(), index};
+    if (latest_ < event) latest_ = event;
     // An arrival is sure to cut a skip short only if it can go nowhere else.
     group.RunNext(groups_.size() == 1 ? next_arrival : SimTime(kNever));
     events_.Set(event.group, group.next_moment());

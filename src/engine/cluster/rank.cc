@@ -76,9 +76,8 @@ void Rank::BookSkip(SimTime start, std::span<const SimTime> ends,
   meter_.AddSkipped(skip_);
   TellLevel(start);
 
-  const SteadyDecoders& decoders = planner_->decoders();
   for (std::size_t i = 0; run_.options.on_step && i < skipped_steps.size(); ++i) {
-    const StepLoad load = LoadAt(decoders.load(), decoders.per_token(), decoders.per_draft(), i);
+    const StepLoad load = skip_times().LoadAt(i, planner_->decoders().load());
     Report(skip_.StartOf(i), skipped_steps[i].end, WithPeers(load, group_tokens), skip_.At(i));
   }
   if (!planner_->activity().first_preemption) level_ = skip_.At(skipped_steps.size() - 1);

@@ -16,6 +16,26 @@ namespace kvsim::internal {
 // `group_tokens`: those of all the group's ranks in the step.
 class Rank {
  public:
+  // The load and the nanoseconds of each step of a skip.
+  struct SkipTimes {
+    double of_batch;
+    Lengths before;
+    Lengths per_step;
+    Lengths per_take;
+    const SkippedStep* steps;
+
+    StepLoad LoadAt(std::size_t step, StepLoad load) const {
+      const Lengths lengths =
+          before + per_step * static_cast<std::int64_t>(step + 1) + per_take * steps[step].takes;
+      load.context = lengths.computed;
+      load.cache_bytes = lengths.logical;
+      return load;
+    }
+    double Of(std::size_t step, const StepTime& step_time) const {
+      return of_batch + step_time.OfContext(LoadAt(step, {}));
+    }
+  };
+
   // `track` is null if it is the run's only rank.
   Rank(const RankContext& context, Track* track);
 
@@ -40,16 +60,10 @@ class Rank {
   double TimeBatch(const StepTime& step_time, TokenCount group_tokens);
   // Returns how many of the next `steps` steps it can skip.
   std::size_t Forecast(std::size_t steps);
-  // Calls visit(step, nanoseconds) for each of them.
-  template <typename Visit>
-  void ForEachDuration(const StepTime& step_time, std::size_t steps, Visit visit) const {
+  SkipTimes skip_times() const {
     const SteadyDecoders& decoders = planner_->decoders();
-    const StepLoad before = decoders.load();
-    const Lengths per_step = decoders.per_token();
-    const Lengths per_take = decoders.per_draft();
-    const double of_batch = of_batch_;
-    for (std::size_t i = 0; i < steps; ++i)
-      visit(i, of_batch + step_time.OfContext(LoadAt(before, per_step, per_take, i)));
+    return {of_batch_, decoders.lengths(), decoders.per_token(), decoders.per_draft(),
+            skipped_steps_.data()};
   }
   void BookSkip(SimTime start, std::span<const SimTime> ends, std::span<const SimTime> settled_at,
                 TokenCount group_tokens);
@@ -64,12 +78,6 @@ class Rank {
  private:
   static StepLoad WithPeers(StepLoad load, TokenCount group_tokens) {
     load.peer_tokens = group_tokens - load.tokens;
-    return load;
-  }
-  StepLoad LoadAt(StepLoad load, Lengths per_step, Lengths per_take, std::size_t step) const {
-    const auto steps = static_cast<std::int64_t>(step + 1);
-    load.context += steps * per_step.computed + skipped_steps_[step].takes * per_take.computed;
-    load.cache_bytes += steps * per_step.logical + skipped_steps_[step].takes * per_take.logical;
     return load;
   }
   void TellLevel(SimTime start) const;

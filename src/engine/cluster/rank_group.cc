@@ -147,15 +147,14 @@ bool RankGroup::FindSkip(SimTime horizon) {
 std::size_t RankGroup::TimeSkip(std::size_t steps, SimTime until, SimTime last_end) {
   if (ends_.size() < depth_ + steps) ends_.resize(depth_ + steps);
   const std::span<SimTime> own = std::span(ends_).subspan(depth_ - 1, steps);
-  std::ranges::fill(own, 0);
-  for (const Rank& rank : ranks_) {
-    rank.ForEachDuration(step_time_, steps, [own](std::size_t step, double duration) {
-      own[step] = std::max(own[step], ToNanos(std::min(duration, double{kMaxTime})));
-    });
-  }
+  const Rank::SkipTimes first = ranks_[0].skip_times();
+  const std::span<const Rank> peers = ranks_.subspan(1);
   SimTime end = busy_until_;
   for (std::size_t step = 0; step < steps; ++step) {
-    own[step] = end += own[step];
+    double duration = first.Of(step, step_time_);
+    for (const Rank& peer : peers)
+      duration = std::max(duration, peer.skip_times().Of(step, step_time_));
+    own[step] = end += ToNanos(std::min(duration, double{kMaxTime}));
     if (end >= last_end) return step;
     if (ends_[step] >= until) return step + 1;
   }

@@ -16,7 +16,7 @@ constexpr std::int64_t kMostFruitlessPreemptions = 1000;
 }  // namespace
 
 OutputCap RequestTable::CapOf(RequestId id) const {
-  if (!lowered_caps_.empty()) {
+  if (!lowered_caps_.empty()) [[unlikely]] {
     if (const auto lowered = lowered_caps_.find(id); lowered != lowered_caps_.end())
       return lowered->second;
   }
@@ -53,6 +53,7 @@ void RequestTable::Start(ActiveRequest& request, RequestId id, TokenCount withhe
 RequestView RequestTable::ViewOf(RequestId id) const {
   const Request& request = rank_.run.trace.requests[id];
   const Outcome& outcome = rank_.run.outcomes[id];
+  const bool is_handed_over = rank_.role == Role::kDecode && handed_over_.contains(id);
   return {
       .id = id,
       .arrival = outcome.arrival,
@@ -61,7 +62,7 @@ RequestView RequestTable::ViewOf(RequestId id) const {
       .max_tokens = CapOf(id).tokens,
       .preemptions = outcome.preemptions,
       .true_output = rank_.admission.oracle ? std::optional<Tokens>(request.output) : std::nullopt,
-      .arrival_order = handed_over_.contains(id) ? handed_over_.at(id) : outcome.arrival,
+      .arrival_order = is_handed_over ? handed_over_.at(id) : outcome.arrival,
       .session = request.session,
       .tenant = rank_.run.trace.log.tenants[id]};
 }

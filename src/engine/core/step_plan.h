@@ -12,9 +12,21 @@
 
 namespace kvsim::internal {
 
+// All of a plan but its requests.
+struct StepSummary {
+  SimTime start;
+  SimTime earliest_end;  // of its step, if that waits for a transfer
+  TokenCount budget;     // tokens that may still be scheduled
+  bool in_admission_order = true;
+  bool is_decode_round = false;  // decoding requests have their turn in it
+  bool has_preempted = false;
+  bool has_moved_blocks = false;  // a load began, or was undone
+  StepLoad load;                  // once it is committed
+};
+
 // One step of one rank, from its planning until it settles. Fast-forwarded requests take part in
 // every decode round without being listed.
-struct StepPlan {
+struct StepPlan : StepSummary {
   struct Entry {
     ActiveRequest* request;
     Work work;
@@ -37,15 +49,7 @@ struct StepPlan {
     std::erase_if(entries, [&](const Entry& entry) { return entry.request == &request; });
   }
 
-  SimTime start;
-  SimTime earliest_end;  // of its step, if that waits for a transfer
-  TokenCount budget;     // tokens that may still be scheduled
   std::vector<Entry> entries;
-  bool in_admission_order = true;
-  bool is_decode_round = false;  // decoding requests have their turn in it
-  bool has_preempted = false;
-  bool has_moved_blocks = false;  // a load began, or was undone
-  StepLoad load;                  // once it is committed
 };
 
 // The plans that have not settled, oldest first. A synchronous engine has one at most.
@@ -66,7 +70,7 @@ class OpenPlans {
     assert(!full());
     StepPlan& plan = (*this)[size_++];
     plan.entries.clear();
-    plan = {.start = start, .budget = budget, .entries = std::move(plan.entries)};
+    static_cast<StepSummary&>(plan) = {.start = start, .budget = budget};
     return plan;
   }
   // The plan stays valid until the next is opened.

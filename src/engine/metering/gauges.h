@@ -20,8 +20,8 @@ enum Gauge : std::uint8_t {
   kHostBytes,
   kReferencedBytes,
   kPoolSlots,  // allocated in each of SGLang's three pools
-  kGauges = kPoolSlots + 3
 };
+inline constexpr std::size_t kGauges = kPoolSlots + 3;
 using Gauges = std::array<std::int64_t, kGauges>;
 
 // Sets the gauges that come from a cache. Linear, as ReadLedger is.
@@ -38,15 +38,24 @@ inline Ledger LedgerOf(const Gauges& gauges) {
   return ledger;
 }
 
+// Unrolled, so that each gauge has branches of its own, which then seldom change their way.
+template <typename Visit>
+[[gnu::always_inline]] inline void ForEachGauge(Visit visit) {
+#pragma GCC unroll 32
+  for (std::size_t i = 0; i < kGauges; ++i) visit(i);
+}
+
+inline void Raise(std::int64_t& peak, std::int64_t level) {
+  if (level > peak) [[unlikely]]
+    peak = level;
+}
+
 inline void AddTo(Gauges& sum, const Gauges& term, std::int64_t times = 1) {
-  for (std::size_t i = 0; i < kGauges; ++i) sum[i] += times * term[i];
+  ForEachGauge([&](std::size_t i) { sum[i] += times * term[i]; });
 }
 
 inline void RaiseTo(Gauges& peak, const Gauges& level) {
-  for (std::size_t i = 0; i < kGauges; ++i) {
-    if (level[i] > peak[i]) [[unlikely]]
-      peak[i] = level[i];
-  }
+  ForEachGauge([&](std::size_t i) { Raise(peak[i], level[i]); });
 }
 
 // One step of a SkippedSteps. A take is one request crossing a block boundary, and so taking

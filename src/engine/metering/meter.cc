@@ -21,42 +21,15 @@ void Meter::Rest(SimTime time, const Gauges& gauges) {
 }
 
 void Meter::AddSkipped(const SkippedSteps& skip) {
-  SimTime by_steps = 0;
-  SimTime by_takes = 0;
-  SimTime end = skip.start;
-  std::int64_t steps = 0;
-  for (const SkippedStep& step : skip.skipped_steps) {
-    by_steps += (step.end - end) * ++steps;
-    by_takes += (step.end - end) * step.takes;
-    end = step.end;
-  }
-  const SimTime duration = end - skip.start;
-  for (std::size_t i = 0; i < kGauges; ++i) {
-    open_.area[i] += Tally::Area{skip.before[i]} * duration +
-                     Tally::Area{skip.per_step[i]} * by_steps +
-                     Tally::Area{skip.per_take[i]} * by_takes;
-  }
-  RaisePeaks(skip);
-  measured_ = end;
+  open_.Add(skip, /*with_peaks=*/track_ == nullptr);
+  if (track_ != nullptr) RaiseTo(open_.peak, track_->Add(skip));
+  measured_ = skip.skipped_steps.back().end;
 
   const ByteCount allocated = skip.At(skip.skipped_steps.size() - 1, kAllocated);  // it never falls
   if (high_water_.IsBelow(allocated) && opened_ >= warmup_) {
     std::size_t step = 0;
     while (skip.At(step, kAllocated) < allocated) ++step;
     high_water_.Set(skip.At(step), skip.StartOf(step));
-  }
-}
-
-inline void Meter::RaisePeaks(const SkippedSteps& skip) {
-  if (track_ != nullptr) {
-    RaiseTo(open_.peak, track_->Add(skip));
-    return;
-  }
-#pragma GCC unroll 16
-  for (std::size_t i = 0; i < kGauges; ++i) {
-    if (skip.Bound(i) > open_.peak[i]) {
-      open_.peak[i] = std::max(open_.peak[i], skip.Peak(i));
-    }
   }
 }
 

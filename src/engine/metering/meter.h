@@ -43,7 +43,6 @@ class Meter {
   }
   SimTime CrossBoundaries(SimTime duration, const Gauges& gauges);
   SimTime SkipIntervals(SimTime duration, const Gauges& gauges);
-  void RaisePeaks(const SkippedSteps& skip);
   void Close();
   void Open();
 

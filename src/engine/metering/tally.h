@@ -17,12 +17,41 @@ struct Tally {
   Gauges peak{};
 
   void Add(const Gauges& gauges, SimTime duration) {
-    AddArea(gauges, duration);
-    RaiseTo(peak, gauges);
+    ForEachGauge([&](std::size_t i) {
+      const std::int64_t level = gauges[i];
+      if (level == 0) return;
+      area[i] += Area{level} * duration.value();
+      Raise(peak[i], level);
+    });
+  }
+
+  // Its peaks are raised only `with_peaks`, since a caller may know them already.
+  void Add(const SkippedSteps& skip, bool with_peaks) {
+    Nanos by_steps = 0;
+    Nanos by_takes = 0;
+    SimTime end = skip.start;
+    std::int64_t steps = 0;
+    for (const SkippedStep& step : skip.skipped_steps) {
+      by_steps += (step.end - end) * ++steps;
+      by_takes += (step.end - end) * step.takes;
+      end = step.end;
+    }
+    const Nanos duration = end - skip.start;
+    ForEachGauge([&](std::size_t i) {
+      const std::int64_t before = skip.before[i];
+      if (skip.per_step[i] != 0 || skip.per_take[i] != 0) {
+        area[i] += Area{before} * duration + Area{skip.per_step[i]} * by_steps +
+                   Area{skip.per_take[i]} * by_takes;
+        if (skip.Bound(i) > peak[i] && with_peaks) Raise(peak[i], skip.Peak(i));
+      } else if (before != 0) {
+        area[i] += Area{before} * duration;
+        Raise(peak[i], before);
+      }
+    });
   }
 
   void AddArea(const Gauges& gauges, SimTime duration) {
-    for (std::size_t i = 0; i < kGauges; ++i) area[i] += Area{gauges[i]} * duration;
+    ForEachGauge([&](std::size_t i) { area[i] += Area{gauges[i]} * duration.value(); });
   }
 
   void AddArea(const Tally& other) {

@@ -1,27 +1,13 @@
 #include "engine/metering/token_gaps.h"
 
 #include <algorithm>
-#include <bit>
 #include <cassert>
 
 namespace kvsim::internal {
 
-// The exponent and the first 8 bits of the gap as a double, counted from about a microsecond.
-std::size_t GapHistogram::BucketOf(SimTime gap) {
-  constexpr int kDroppedBits = 52 - 8;
-  constexpr double kShortest = 1024;
-  const double nanos = std::max(static_cast<double>(gap.value()), kShortest);
-  return (std::bit_cast<std::uint64_t>(nanos) - std::bit_cast<std::uint64_t>(kShortest)) >>
-         kDroppedBits;
-}
-
-void GapHistogram::AddToBucketOf(SimTime longest, std::int64_t count, SimTime total,
-                                 std::int64_t gaps) {
-  const std::size_t index = BucketOf(longest);
-  if (index >= buckets_.size()) buckets_.resize(index + 1);
-  buckets_[index].sum += Sum{total.value()} * count;
-  buckets_[index].count += gaps * count;
-  longest_ = std::max(longest_, longest);
+void GapHistogram::Reach(SimTime longest) {
+  longest_ = longest;
+  buckets_.resize(BucketOf(longest) + 1);
 }
 
 void GapHistogram::AddRising(std::span<const SimTime> times, std::int64_t count) {
@@ -30,8 +16,8 @@ void GapHistogram::AddRising(std::span<const SimTime> times, std::int64_t count)
   const SimTime first = times[1] - times[0];
   const SimTime last = times[gaps] - times[gaps - 1];
   assert(first <= last);
-  if (BucketOf(first) == BucketOf(last)) {
-    AddToBucketOf(last, count, times[gaps] - times[0], static_cast<std::int64_t>(gaps));
+  if (const std::size_t bucket = BucketOf(last); BucketOf(first) == bucket) {
+    AddTo(bucket, last, count, times[gaps] - times[0], static_cast<std::int64_t>(gaps));
     return;
   }
   AddRising(times.first(gaps / 2 + 1), count);

@@ -2,6 +2,8 @@
 // serve` measures it. A step that gives several tokens is one delivery.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -15,7 +17,7 @@ namespace kvsim::internal {
 // The gaps of a whole run, in buckets that are under 0.4% wide.
 class GapHistogram {
  public:
-  void Add(SimTime gap, std::int64_t count) { AddToBucketOf(gap, count, gap); }
+  void Add(SimTime gap, std::int64_t count) { AddTo(BucketOf(gap), gap, count, gap); }
   // The gaps between neighbours in `times`, each `count` times over. Its cost follows the buckets
   // that they fall in. REQUIRES: no gap is shorter than the one before it.
   void AddRising(std::span<const SimTime> times, std::int64_t count);
@@ -29,11 +31,26 @@ class GapHistogram {
     std::int64_t count = 0;
   };
 
-  static std::size_t BucketOf(SimTime gap);
+  // The exponent and the first 8 bits of the gap as a double, counted from about a microsecond.
+  static std::size_t BucketOf(SimTime gap) {
+    constexpr int kDroppedBits = 52 - 8;
+    constexpr Nanos kShortest = 1024;
+    const auto bits = [](Nanos nanos) {
+      return std::bit_cast<std::uint64_t>(static_cast<double>(nanos));
+    };
+    return (bits(std::max(gap.value(), kShortest)) - bits(kShortest)) >> kDroppedBits;
+  }
   // `gaps` that span `total` and of which `longest` is the longest, each `count` times over.
-  void AddToBucketOf(SimTime longest, std::int64_t count, SimTime total, std::int64_t gaps = 1);
+  void AddTo(std::size_t bucket, SimTime longest, std::int64_t count, SimTime total,
+             std::int64_t gaps = 1) {
+    if (longest > longest_) [[unlikely]]
+      Reach(longest);
+    buckets_[bucket].sum += Sum{total.value()} * count;
+    buckets_[bucket].count += gaps * count;
+  }
+  void Reach(SimTime longest);
 
-  std::vector<Bucket> buckets_;
+  std::vector<Bucket> buckets_ = std::vector<Bucket>(1);  // up to that of longest_
   SimTime longest_;
 };
 

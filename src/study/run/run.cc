@@ -51,7 +51,7 @@ ReplayOptions WithUnknownFreeBytes(ReplayOptions options, const EngineConfig& co
 
 // Of an engine that is not vLLM, only the rules in docs/policies.md are followed.
 std::string EngineFollowed(const Settings& settings, const Deployment& deployment) {
-  const std::string& admission = settings.Text("admission");
+  const std::string& admission = settings.Get(kSetting.admission);
   return absl::StrFormat(
       "%s%s", deployment.release.Followed(),
       admission == deployment.release.profile->engine && !deployment.release.version.empty()
@@ -114,7 +114,7 @@ RunSummary Summarize(const RunResult& run, const Sides& sides, const RunStats& s
 RunResult SimulateShaped(const Job& job, ReplayOptions options, PackedOutcomes* packed) {
   const Settings& settings = job.settings;
   const std::optional<Slo> slo =
-      settings.Has("slo") ? std::optional(Slo(settings.Text("slo"))) : std::nullopt;
+      settings.Has(kSetting.slo) ? std::optional(Slo(settings.Get(kSetting.slo))) : std::nullopt;
   RunResult run{.trace = job.trace};
   const Sides sides =
       DeploySides(settings, LongestRequest(*run.trace), options.policies, job.models.get());
@@ -131,7 +131,7 @@ RunResult SimulateShaped(const Job& job, ReplayOptions options, PackedOutcomes* 
       packed != nullptr ? MeasureRequests(run, slo, *packed) : MeasureRequests(run, slo);
   if (run.config.warmup > 0 && stats.total.measured.requests == 0) {
     Fail("--warmup %s leaves no request to measure: the last is sent at %s",
-         settings.ToText("warmup"), FormatDuration(stats.total.all.last_sent));
+         settings.ToText(kSetting.warmup), FormatDuration(stats.total.all.last_sent));
   }
   run.metrics = Summarize(run, sides, stats);
   if (wants_holders && !options.holders) {
