@@ -107,7 +107,7 @@ class Fleet final : public RankListener {
     if (latest_ < event) latest_ = event;
     // An arrival is sure to cut a skip short only if it can go nowhere else.
     group.RunNext(groups_.size() == 1 ? next_arrival : SimTime(kNever));
-    events_.Set(event.group, group.next_moment());
+    events_.Set(index, group.next_moment());
     if (meter_ && TimeOf(event.moment) >= next_merge_) MergePeaks(TimeOf(event.moment));
   }
 
