@@ -14,9 +14,9 @@ def trace(kvsim):
 
 
 def test_an_unknown_model_says_how_to_get_one(kvsim):
-    message = kvsim.error("size", "--model", "Qwen/Qwen3-32B-FP8")
-    assert "if it is a quantised qwen3-32b, name that and add --quantization" in message
-    assert "fetch the model's config.json" in message
+    message = kvsim.error("size", "--model", "Qwen/Qwen3-32B-W3A16")
+    assert "if it is tuned or quantised from qwen3-32b, name that" in message
+    assert "hf download Qwen/Qwen3-32B-W3A16 config.json" in message
 
 
 def test_a_file_of_another_kind_is_told_from_a_broken_one(kvsim, trace):
@@ -31,10 +31,15 @@ def test_a_host_tier_takes_a_size_with_its_unit(kvsim, trace):
     assert result["offload"]["capacity_bytes"] == 2**29
 
 
-def test_a_trace_named_twice_gives_a_warning(kvsim, trace):
+def test_a_trace_named_twice_is_read_once_with_a_warning(kvsim, trace):
     stats = kvsim.json("trace", "stats", trace.parent, trace.name)
-    assert stats["requests"] == 4
+    assert stats["requests"] == 2
     assert any("named more than once" in warning for warning in stats["warnings"])
+
+
+def test_a_setting_of_another_scheduler_is_pointed_out(kvsim, trace):
+    warnings = kvsim.json("run", trace, *LLAMA, "--max-prefill-tokens", 512)["warnings"]
+    assert "--max-prefill-tokens is ignored: only --engine sglang has it" in warnings
 
 
 def test_a_size_without_its_unit_is_pointed_out(kvsim):

@@ -32,6 +32,13 @@ std::optional<HiCacheConfig> HiCacheConfigOf(const Settings& settings) {
   return config;
 }
 
+// A result lists every setting, and a run that is given that list asks for nothing by its defaults.
+bool DiffersFromDefault(const Settings& settings, std::string_view name) {
+  if (!settings.IsGiven(name)) return false;
+  const Settings defaults;
+  return !defaults.Has(name) || defaults.ToText(name) != settings.ToText(name);
+}
+
 }  // namespace
 
 void ConfigureSglang(const Settings& settings, EngineConfig& config) {
@@ -56,7 +63,7 @@ std::vector<std::string> SchedulerWarnings(const Settings& settings) {
   std::vector<std::string> warnings;
   const auto ignore = [&](std::initializer_list<std::string_view> names, std::string_view why) {
     for (const std::string_view name : names) {
-      if (settings.IsGiven(name))
+      if (DiffersFromDefault(settings, name))
         warnings.push_back(absl::StrFormat("--%s is ignored: %s", name, why));
     }
   };
