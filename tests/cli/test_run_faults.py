@@ -140,6 +140,13 @@ def test_routing_can_follow_the_cache(replay, router, hit):
     assert replay(rows, "--replicas", 2, "--router", router)["tokens"]["hit"] == hit
 
 
+def test_a_follower_that_is_due_with_an_earlier_row_goes_after_it(replay):
+    first = {"input_length": 16, "output_length": 1, "request_id": "first"}
+    follower = {"input_length": 16, "output_length": 1, "timestamp": 100, "wait_for": ["first"]}
+    rows = replay([first, (16, 1, 100), follower], "--max-num-seqs", 1)["rows"]
+    assert int(rows[1]["first_scheduled_ns"]) < int(rows[2]["first_scheduled_ns"])
+
+
 def test_no_pool_is_labelled_unbounded(replay):
     run = replay([(64, 1)])
     assert run["pool"]["unbounded"]

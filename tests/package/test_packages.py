@@ -30,7 +30,7 @@ def assert_does_the_main_job(kvsim):
     summary = json.loads(shell(kvsim, "run", "chat.jsonl", *deployment, "--html=r.html", "--json"))
 
     assert summary["requests"]["finished"] == 50
-    assert summary["pool"]["block_bytes"] == 16 * 131_072
+    assert summary["pool"]["block_bytes"] == 64 * 131_072
     assert "Dygraph" in Path("r.html").read_text()
 
 

@@ -46,9 +46,15 @@ void Clients::FindNext() {
   next_time_ = kNever;
   if (open_ >= config_.max_concurrency.value_or(kNever)) return;
   if (sent_of_order_ < order_.size()) next_time_ = std::max(TimeOf(order_[sent_of_order_]), now_);
-  // A free client carries on a session before it begins one.
-  next_is_released_ = !released_.empty() && std::max(released_.top().first, now_) <= next_time_;
-  if (next_is_released_) next_time_ = std::max(released_.top().first, now_);
+  next_is_released_ = false;
+  if (released_.empty()) return;
+  const Nanos due = std::max(released_.top().first, now_);
+  // At a tie, a free client carries on a session before it begins one. In an open loop rows go in
+  // their order.
+  const bool wins_tie = config_.max_concurrency || sent_of_order_ == order_.size() ||
+                        released_.top().second < order_[sent_of_order_];
+  next_is_released_ = due < next_time_ || (due == next_time_ && wins_tie);
+  next_time_ = std::min(next_time_, due);
 }
 
 }  // namespace kvsim::internal
