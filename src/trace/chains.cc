@@ -4,8 +4,6 @@
 #include <limits>
 #include <vector>
 
-#include "trace/arrivals.h"
-
 namespace kvsim::internal {
 namespace {
 
@@ -121,24 +119,6 @@ void SimplifyChains(Trace& trace) {
   const std::vector<Traffic> traffic = CountTraffic(trace);
   DropPrivateTokens(trace, traffic);
   RecutAlongBusyPaths(trace, traffic);
-}
-
-Tokens IdealHitTokens(const Trace& trace, Tokens block_size) {
-  std::vector<Tokens> stored(trace.chains.size());  // by chain: where what has been seen ends
-  Tokens hits = 0;
-  for (const RequestId id : ArrivalOrder(trace)) {
-    const Request& request = trace.requests[id];
-    Tokens end = RoundDown(std::min(request.prompt, request.chain_tokens), block_size);
-    Tokens hit = 0;
-    for (ChainId chain = request.chain; chain != kNoChain; chain = trace.chains[chain].parent) {
-      if (end <= trace.chains[chain].start) continue;
-      hit = std::max(hit, std::min(stored[chain], end));
-      stored[chain] = std::max(stored[chain], end);
-      end = trace.chains[chain].start;
-    }
-    hits += RoundDown(hit, block_size);
-  }
-  return hits;
 }
 
 }  // namespace kvsim::internal

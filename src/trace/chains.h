@@ -20,7 +20,4 @@ void ExtendPath(Trace& trace, Request& request, std::int32_t tokens);
 // name a chain that it does not reach.
 void SimplifyChains(Trace& trace);
 
-// The prompt tokens, in whole blocks, that were in the whole blocks of an earlier prompt.
-Tokens IdealHitTokens(const Trace& trace, Tokens block_size);
-
 }  // namespace kvsim::internal

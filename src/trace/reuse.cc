@@ -43,6 +43,18 @@ class SeenPrefixes {
 
 }  // namespace
 
+Tokens IdealHitTokens(const Trace& trace, Tokens block_size) {
+  SeenPrefixes prompts(trace);
+  Tokens hits = 0;
+  for (const RequestId id : ArrivalOrder(trace)) {
+    const Request& request = trace.requests[id];
+    const Tokens whole = RoundDown(std::min(request.prompt, request.chain_tokens), block_size);
+    hits += RoundDown(prompts.Match(request, whole), block_size);
+    prompts.Add(request, whole);
+  }
+  return hits;
+}
+
 Tokens RepeatedBlockTokens(const Trace& trace) {
   SeenPrefixes in_full_blocks(trace);
   SeenPrefixes with_tails(trace);

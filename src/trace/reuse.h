@@ -18,6 +18,9 @@ constexpr std::string_view SharingName(SharingSource source) {
   return kNames[static_cast<std::size_t>(source)];
 }
 
+// The prompt tokens, in whole blocks, that were in the whole blocks of an earlier prompt.
+Tokens IdealHitTokens(const Trace& trace, Tokens block_size);
+
 // The prompt tokens under hash ids that an earlier prompt had, where the id names a full block in
 // one of the two. Without a block size, each token is a block.
 Tokens RepeatedBlockTokens(const Trace& trace);

@@ -10,7 +10,7 @@
 #include "kvsim/trace_writer.h"
 #include "require.h"
 #include "trace/assemble/turns.h"
-#include "trace/chains.h"
+#include "trace/reuse.h"
 
 namespace kvsim::internal {
 namespace {

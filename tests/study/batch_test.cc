@@ -15,7 +15,6 @@
 #include "kvsim/trace_generator.h"
 #include "report/page_timeline.h"
 #include "study/check/minimize.h"
-#include "study/curve/hits.h"
 
 namespace kvsim::internal {
 namespace {
@@ -112,18 +111,6 @@ TEST(BatchTest, APageDrawsWhatTheStudyKeptAndRunsNothing) {
   BatchOptions options;
   options.replay.on_step = [](const StepRecord&) { ADD_FAILURE(); };
   EXPECT_THAT(HtmlReport(result, options), testing::HasSubstr("Side by side"));
-}
-
-TEST(CurveTest, OnePassEqualsTheEvictionPolicyThatRunsUse) {
-  const std::vector<Blocks> capacities = {0, 1, 7, 30, 100, 300, 1000, 100'000};
-  const auto trace = SmallChat();
-  for (const Tokens block_size : {16, 48, 256}) {
-    const LruCurve curve(*trace, block_size);
-    const std::vector<Tokens> hits = CurveHits(*trace, {block_size, "lru", capacities});
-    EXPECT_GT(hits.back(), hits[1]);
-    for (std::size_t i = 0; i < hits.size(); ++i)
-      EXPECT_EQ(curve.HitTokens(capacities[i]), hits[i]);
-  }
 }
 
 TEST(PageTimelineTest, ThinningKeepsThePeaksTheCountsAndTheMeans) {

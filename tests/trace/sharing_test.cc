@@ -4,6 +4,7 @@
 #include "kvsim/trace_builder.h"
 #include "trace/chains.h"
 #include "trace/helpers.h"
+#include "trace/reuse.h"
 
 namespace kvsim::internal {
 namespace {

@@ -13,7 +13,7 @@
 #include "study/batch/paged_model.h"
 #include "study/metric/turning_away.h"
 #include "study/trace/workload.h"
-#include "trace/chains.h"
+#include "trace/reuse.h"
 
 namespace kvsim::internal {
 namespace {

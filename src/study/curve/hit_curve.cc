@@ -161,9 +161,10 @@ std::vector<CurvePoint> PointsOf(const Trace& trace, const std::vector<CurveTask
   ParallelFor(tasks.size(), all_cheap ? 1 : options.threads, [&](std::size_t i) {
     if (options.replay.on_progress) options.replay.on_progress(0);
     const auto& [curve, eviction, capacity] = tasks[i];
-    const Tokens hit = *eviction == "lru"
-                           ? curve->lru().HitTokens(capacity)
-                           : CurveHits(trace, {curve->block_size(), *eviction, {capacity}})[0];
+    const Tokens size = curve->block_size();
+    const Tokens hit = *eviction == "lru"    ? curve->lru().HitTokens(capacity)
+                       : *eviction == "fifo" ? FifoHits(trace, size, capacity)
+                                             : PoolHits(trace, size, *eviction, capacity);
     points[i] = curve->Point(*eviction, capacity, hit);
   });
   return points;

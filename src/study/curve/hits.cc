@@ -6,23 +6,19 @@
 
 namespace kvsim::internal {
 
-std::vector<Tokens> CurveHits(const Trace& trace, const CurveQuery& query) {
-  const std::vector<RequestId> order = ArrivalOrder(trace);
+Tokens PoolHits(const Trace& trace, Tokens block_size, const std::string& eviction,
+                Blocks capacity) {
   Future future(trace);
+  BlockStore store(block_size, MakeEviction(eviction, future));
   Path path;
-  std::vector<Tokens> hits;
-  for (const Blocks capacity : query.capacities) {
-    BlockStore store(query.block_size, MakeEviction(query.eviction, future));
-    Blocks hit = 0;
-    for (const RequestId id : order) {
-      path.Assign(trace, id, /*reuse_outputs=*/false);
-      store.pool().policy().OnStart(id);
-      hit += store.Insert(path, trace.requests[id].prompt / query.block_size);
-      store.Trim(capacity);
-    }
-    hits.push_back(hit * query.block_size);
+  Blocks hit = 0;
+  for (const RequestId id : ArrivalOrder(trace)) {
+    path.Assign(trace, id, /*reuse_outputs=*/false);
+    store.pool().policy().OnStart(id);
+    hit += store.Insert(path, trace.requests[id].prompt / block_size);
+    store.Trim(capacity);
   }
-  return hits;
+  return hit * block_size;
 }
 
 }  // namespace kvsim::internal

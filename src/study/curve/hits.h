@@ -10,14 +10,13 @@ namespace kvsim::internal {
 
 // Prefix hits against cache size, with no clock, by the rules under "curve" in docs/studies.md.
 
-struct CurveQuery {
-  Tokens block_size = 0;
-  std::string eviction;
-  std::vector<Blocks> capacities;
-};
+// The tokens hit in a cache of `capacity` blocks, kept in the pool that runs use. Throws Error for
+// an unknown policy.
+Tokens PoolHits(const Trace& trace, Tokens block_size, const std::string& eviction,
+                Blocks capacity);
 
-// The tokens hit at each capacity. Throws Error for an unknown policy.
-std::vector<Tokens> CurveHits(const Trace& trace, const CurveQuery& query);
+// The same for FIFO, at a cost that does not grow with the length of a session.
+Tokens FifoHits(const Trace& trace, Tokens block_size, Blocks capacity);
 
 // The same for LRU at every capacity, from one pass over the trace.
 class LruCurve {
