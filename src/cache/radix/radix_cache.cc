@@ -156,6 +156,35 @@ void RadixCache::DropState(RadixHolding& holding) {
   tree_.slots(kStatePool).free += std::exchange(holding.state_slots, 0);
 }
 
+// `begin` is where the GPU's part of the hit's tokens ends.
+RadixCache::Load RadixCache::LoadOf(const RadixMatch& match, TokenCount begin) const {
+  RadixNode* const best = match.best_node;
+  Load load = {WindowOnHost(best), {best->end - begin, 0, match.state_on_host ? 1 : 0}};
+  for (const RadixNode* node : load.windows) load.slots[kWindowPool] += node->size();
+  const auto is_claimed = [&](const RadixNode* node) {
+    return node->being_loaded_for != nullptr && node->being_loaded_for != best;
+  };
+  const bool has_parts = !load.windows.empty() || match.state_on_host;
+  load.is_tried = (has_parts || load.slots[kFullPool] >= kFewestTokensLoaded) &&
+                  std::ranges::none_of(load.windows, is_claimed) &&
+                  !(match.state_on_host && is_claimed(best));
+  return load;
+}
+
+// While the load takes its slots, the GPU's own hit is locked too.
+std::optional<TokenCount> RadixCache::WindowLeftByLoad(const RadixMatch& match) {
+  if (!match.needs_load() || !tree_.Uses(kWindowPool)) return std::nullopt;
+  const RadixLock lock = tree_.Lock(match.best_node);
+  const Load load = LoadOf(match, lock.gpu_node->end);
+  const TokenCount left = slots(kWindowPool).available() - load.slots[kWindowPool];
+  const RadixLock gpu_hit = tree_.Lock(match.gpu_node);
+  const bool fits = std::ranges::all_of(
+      kPoolKinds, [&](PoolKind pool) { return load.slots[pool] <= slots(pool).available(); });
+  tree_.Unlock(gpu_hit);
+  tree_.Unlock(lock);
+  return load.is_tried && fits ? std::optional(left) : std::nullopt;
+}
+
 // UnifiedRadixCache.load_back.
 void RadixCache::LoadBack(RadixMatch& match, RadixHolding& holding) {
   RadixNode* const best = match.best_node;
@@ -164,17 +193,9 @@ void RadixCache::LoadBack(RadixMatch& match, RadixHolding& holding) {
   const bool takes_state = match.state_on_host && holding.state_slots == 0 && TakeState();
   if (takes_state) ++holding.state_slots;
 
-  const std::vector<RadixNode*> windows = WindowOnHost(best);
   const TokenCount begin = lock.gpu_node->end;
-  ByPool<std::int64_t> slots = {best->end - begin, 0, match.state_on_host ? 1 : 0};
-  for (const RadixNode* node : windows) slots[kWindowPool] += node->size();
-  const auto is_claimed = [&](const RadixNode* node) {
-    return node->being_loaded_for != nullptr && node->being_loaded_for != best;
-  };
-  const bool has_parts = !windows.empty() || match.state_on_host;
-  const bool loads = (has_parts || slots[kFullPool] >= kFewestTokensLoaded) &&
-                     std::ranges::none_of(windows, is_claimed) &&
-                     !(match.state_on_host && is_claimed(best)) && TakeSlotsForLoad(slots);
+  const auto [windows, slots, is_tried] = LoadOf(match, begin);
+  const bool loads = is_tried && TakeSlotsForLoad(slots);
   tree_.Unlock(lock);
   if (!loads) {
     tree_.UnlockOnHost(host_lock);

@@ -126,6 +126,9 @@ class RadixCache {
   // Brings the host's part of a hit to the GPU if it can, and moves `gpu_node` to its end.
   // REQUIRES: the hit is locked.
   void LoadBack(RadixMatch& match, RadixHolding& holding);
+  // The window slots that would be available with the hit loaded and locked. Nothing if no load
+  // would take place. REQUIRES: the hit is not locked.
+  std::optional<TokenCount> WindowLeftByLoad(const RadixMatch& match);
   // For a request that was looked up and then not admitted.
   void DropState(RadixHolding& holding);
   // Locks a hit for the request. `looked_up` is the match before any load.
@@ -183,10 +186,18 @@ class RadixCache {
   void Release(RadixHolding& holding);
 
  private:
+  // What bringing a hit from the host takes.
+  struct Load {
+    std::vector<RadixNode*> windows;
+    ByPool<std::int64_t> slots;
+    bool is_tried = false;
+  };
+
   RadixNode* DeepestHit(RadixNode* node, bool host_counts) const;
   bool TakeState();
   TokenCount FirstWindowSlot(TokenCount length) const;
   std::vector<RadixNode*> WindowOnHost(RadixNode* node) const;
+  Load LoadOf(const RadixMatch& match, TokenCount begin) const;
   bool TakeSlotsForLoad(const ByPool<std::int64_t>& slots);
   void Count(const RadixHolding& holding, int sign);
 

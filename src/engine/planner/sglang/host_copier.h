@@ -19,10 +19,8 @@ class HostCopier {
   // `hicache` may be null, and nothing is then ever copied.
   HostCopier(HiCache* hicache, const EngineConfig& config, HostTraffic& traffic);
 
-  bool is_quiet() const {
-    return writes_.empty() && loads_.empty() &&
-           (hicache_ == nullptr || !hicache_->has_asked_writes());
-  }
+  bool has_asked_writes() const { return hicache_ != nullptr && hicache_->has_asked_writes(); }
+  bool is_quiet() const { return writes_.empty() && loads_.empty() && !has_asked_writes(); }
   SimTime next_end() const;
 
   // [flush_pending_backups]

@@ -75,8 +75,10 @@ PrefillAdder::Result PrefillAdder::AddOne(SglangRequest& request) {
   Result result = Result::kStepFull;
   if (std::ssize(chunks_) < config_.sglang.prefill_max_requests.value_or(kNever)) {
     const std::int64_t available = cache_.slots(kFullPool).available();
+    const std::optional<TokenCount> window_left = cache_.WindowLeftByLoad(match);
     const RadixLock lock = cache_.tree().Lock(match.gpu_node);
-    result = AddLocked(request, match, available - cache_.slots(kFullPool).available());
+    const TokenCount idle = available - cache_.slots(kFullPool).available();
+    result = AddLocked(request, match, {idle, window_left});
     cache_.tree().Unlock(lock);
   }
   if (request.running) return State();
@@ -84,12 +86,11 @@ PrefillAdder::Result PrefillAdder::AddOne(SglangRequest& request) {
   return result;
 }
 
-// `idle` is the part of the hit that nobody else has locked.
 PrefillAdder::Result PrefillAdder::AddLocked(SglangRequest& request, const RadixMatch& looked_up,
-                                             TokenCount idle) {
+                                             const Unlocked& unlocked) {
   Start start;
   Result result = Select(request, looked_up, /*with_host=*/true, start);
-  if (result == Result::kContinue) result = Ask(request, looked_up, start, idle);
+  if (result == Result::kContinue) result = Ask(request, looked_up, start, unlocked);
   if (result != Result::kContinue) return result;
 
   RadixMatch match = looked_up;
@@ -100,7 +101,8 @@ PrefillAdder::Result PrefillAdder::AddLocked(SglangRequest& request, const Radix
     if (match.gpu_tokens() < start.hit) {
       TakeBackAdmission(request);
       result = Select(request, match, /*with_host=*/false, start);
-      if (result == Result::kContinue) result = Ask(request, {match.gpu_node}, start, idle);
+      if (result == Result::kContinue)
+        result = Ask(request, {match.gpu_node}, start, {unlocked.idle});
       if (result != Result::kContinue) return result;
     }
   }
@@ -142,17 +144,20 @@ PrefillAdder::Result PrefillAdder::Select(const SglangRequest& request, const Ra
 
 // Asks the policy, if there is one. It counts pages of the full pool, so the other pools are
 // checked here. SGLang's own rule leaves states to its limit on running requests, and does not see
-// all that a load takes of the window pool.
+// that a load also locks what the GPU has of the window at its end. Where that overdraws the pool,
+// SGLang fails as it allocates, and here the request waits.
 PrefillAdder::Result PrefillAdder::Ask(const SglangRequest& request, const RadixMatch& match,
-                                       const Start& start, TokenCount idle) {
+                                       const Start& start, const Unlocked& unlocked) {
   const TokenCount page = cache_.page_size();
+  const TokenCount idle = unlocked.idle;
   const auto pages_for = [&](TokenCount length) {
     return (PagedSlots(length, page) - match.gpu_tokens() + idle) / page;
   };
   verdict_ = Verdict::Admit();
-  const bool checks_window = context_.policy != nullptr || match.needs_load();
-  const TokenCount chunk_slots = checks_window ? PagedSlots(start.tokens, page) : TokenCount();
-  if (const auto pool = Lacks(request, match, chunk_slots)) return NoRoomIn(*pool);
+  // A load also brings within the hit the tokens whose window alone was missing.
+  const TokenCount hit = unlocked.window_left ? match.best_node->end : start.hit;
+  const TokenCount chunk = PagedSlots(std::min(start.tokens, request.num_tokens - hit), page);
+  if (const auto pool = Lacks(request, match, chunk, unlocked.window_left)) return NoRoomIn(*pool);
   if (context_.policy == nullptr) return Result::kContinue;
 
   Candidate candidate = {context_.requests.ViewOf(request), start.hit, start.tokens};
@@ -165,7 +170,7 @@ PrefillAdder::Result PrefillAdder::Ask(const SglangRequest& request, const Radix
   slots_to_take_ += idle;
   if (verdict_.action != Verdict::Action::kAdmit) return Result::kAsked;
   const TokenCount reserved = match.gpu_tokens() + verdict_.blocks * page - start.hit;
-  const std::optional<PoolKind> lacking = Lacks(request, match, reserved);
+  const std::optional<PoolKind> lacking = Lacks(request, match, reserved, unlocked.window_left);
   if (!lacking) return Result::kContinue;
   TakeBackAdmission(request);
   return NoRoomIn(*lacking);
@@ -176,16 +181,14 @@ void PrefillAdder::TakeBackAdmission(const SglangRequest& request) const {
 }
 
 std::optional<PoolKind> PrefillAdder::Lacks(const SglangRequest& request, const RadixMatch& match,
-                                            TokenCount slots) const {
+                                            TokenCount slots,
+                                            std::optional<TokenCount> window_left) const {
   const std::int64_t states = states_to_take_ + cache_.state_slots_per_request() -
                               request.holding.state_slots + (match.state_on_host ? 1 : 0);
   if (states > cache_.slots(kStatePool).available()) return kStatePool;
   if (slots <= 0 || !cache_.tree().Uses(kWindowPool)) return std::nullopt;
-  // A load also locks what the GPU still has of the window at its end.
-  const RadixLock lock = match.needs_load() ? cache_.tree().Lock(match.best_node) : RadixLock();
-  const TokenCount available = cache_.slots(kWindowPool).available();
-  cache_.tree().Unlock(lock);
-  if (slots_to_take_ + slots + match.host_window_tokens > available) return kWindowPool;
+  const TokenCount available = window_left.value_or(cache_.slots(kWindowPool).available());
+  if (slots_to_take_ + slots > available) return kWindowPool;
   return std::nullopt;
 }
 

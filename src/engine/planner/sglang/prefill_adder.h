@@ -71,16 +71,22 @@ class PrefillAdder {
     bool cuts_at_fork = false;
   };
 
-  Result AddLocked(SglangRequest& request, const RadixMatch& looked_up, TokenCount idle);
+  // What must be read before a hit is locked.
+  struct Unlocked {
+    TokenCount idle;                        // the part of the hit that nobody else has locked
+    std::optional<TokenCount> window_left;  // see RadixCache::WindowLeftByLoad
+  };
+
+  Result AddLocked(SglangRequest& request, const RadixMatch& looked_up, const Unlocked& unlocked);
   Result Select(const SglangRequest& request, const RadixMatch& match, bool with_host,
                 Start& start);
   Result Ask(const SglangRequest& request, const RadixMatch& match, const Start& start,
-             TokenCount idle);
+             const Unlocked& unlocked);
   std::optional<TokenCount> ForkCut(const SglangRequest& request, TokenCount fork, TokenCount begin,
                                     std::optional<TokenCount> chunk_limit) const;
   void TakeBackAdmission(const SglangRequest& request) const;
   std::optional<PoolKind> Lacks(const SglangRequest& request, const RadixMatch& match,
-                                TokenCount slots) const;
+                                TokenCount slots, std::optional<TokenCount> window_left) const;
   void Commit(const Chunk& chunk, bool commits_rest);
   Result NoRoomIn(PoolKind pool) {
     short_pool_ = pool;

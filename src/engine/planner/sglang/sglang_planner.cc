@@ -179,7 +179,7 @@ void SglangPlanner::Schedule(StepPlan& plan) {
   } else if (!batch_.empty()) {
     UpdateRunningBatch(plan);
     // Its last request was aborted, and no step in flight will lead to another plan.
-    if (running() == 0 && plans_.size() == 1) GetNewBatchPrefill(plan);
+    if (batch_.empty() && plans_.size() == 1) GetNewBatchPrefill(plan);
   }
   copier_.StartForStep(plan);
 }

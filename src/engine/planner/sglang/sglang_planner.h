@@ -28,6 +28,8 @@ class SglangPlanner : public Planner {
  public:
   SglangPlanner(const RankContext& rank, bool shares_prefixes);
 
+  // Writes that planning has asked for start at the next turn.
+  bool NeedsEmptyPlans() const final { return copier_.has_asked_writes(); }
   [[noreturn]] void FailStuck() override;
   FleetView::Overlap CachedPrefix(const Path& path, TokenCount prompt) final;
   const PrefixHistory& history() const final { return cache_.history(); }
