@@ -19,13 +19,27 @@ TokenCount FilledElsewhere(const SglangRequest& request) {
 
 }  // namespace
 
+void DisaggregatedPlanner::Park(SglangRequest& request) {
+  cache_.Park(request.holding);
+  batch_.NoteHolding(request);
+}
+
+void DisaggregatedPlanner::TakeParked(SglangRequest& request) {
+  cache_.Preallocate(request.holding, FilledElsewhere(request));
+  batch_.NoteHolding(request);
+}
+
+void DisaggregatedPlanner::ReleaseParked(SglangRequest& request) {
+  cache_.Release(request.holding);
+  batch_.NoteHolding(request);
+}
+
 // --- The prefill side
 
 void SglangPrefillPlanner::Finish(SglangRequest& request, TokenCount committed) {
   cache_.Checkpoint(request.sequence(), committed);
   if (requests_.Finish(request, now())) {
-    cache_.Park(request.holding);
-    requests_.NoteBytes(request, cache_.BytesOf(request.holding));
+    Park(request);
     return;
   }
   cache_.Release(request.holding);
@@ -36,8 +50,7 @@ void SglangPrefillPlanner::PollTransfers() {
   SglangPlanner::PollTransfers();
   while (network_.next_end(rank_.index) <= now()) {
     SglangRequest& request = *store_.Find(network_.PopEnded(rank_.index));
-    cache_.Release(request.holding);
-    requests_.NoteBytes(request, 0);
+    ReleaseParked(request);
     EraseIfDone(request);
   }
 }
@@ -70,8 +83,7 @@ void SglangDecodePlanner::ResumeRetracted() {
     SglangRequest& request = *retracted_.front();
     const Verdict verdict = Judge(request);
     if (verdict.action == Verdict::Action::kAdmit) {
-      cache_.Preallocate(request.holding, FilledElsewhere(request));
-      requests_.NoteBytes(request, cache_.BytesOf(request.holding));
+      TakeParked(request);
       incoming_.push_back({&request, now()});
     } else if (verdict.action == Verdict::Action::kReject) {
       Dismiss(request, Status::kTruncated, verdict.too_large ? Reason::kPool : Reason::kPolicy);
@@ -95,9 +107,8 @@ void SglangDecodePlanner::Preallocate(StepPlan& plan) {
       Dismiss(request, Status::kRejected, verdict.too_large ? Reason::kPool : Reason::kPolicy);
       continue;
     }
-    RadixHolding& holding = request.holding;
-    cache_.Preallocate(holding, request.prompt);
-    requests_.NoteBytes(request, cache_.BytesOf(holding));
+    TakeParked(request);
+    const RadixHolding& holding = request.holding;
     const ByteCount bytes = holding.allocated * pools_.full.slot_bytes +
                             holding.own_window_slots() * pools_.window.slot_bytes +
                             pools_.state.slot_bytes;
@@ -172,8 +183,7 @@ void SglangDecodePlanner::Abort(RequestId id, Status status, Reason reason) {
   SglangRequest& request = RequestOf(id);
   if (network_.IsOffered(id)) network_.Decline(id, rank_.index, now());
   if (std::erase_if(incoming_, [&](const Incoming& in) { return in.request == &request; }) > 0) {
-    cache_.Release(request.holding);
-    requests_.NoteBytes(request, 0);
+    ReleaseParked(request);
   } else if (std::erase(retracted_, &request) == 0) {
     SglangPlanner::Abort(id, status, reason);
     return;

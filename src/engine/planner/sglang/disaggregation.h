@@ -9,27 +9,40 @@
 
 namespace kvsim::internal {
 
+// Either side has requests that hold slots and do not run. Those slots change only through these
+// methods, which tell the observers.
+class DisaggregatedPlanner : public SglangPlanner {
+ protected:
+  DisaggregatedPlanner(const RankContext& rank, bool shares_prefixes)
+      : SglangPlanner(rank, shares_prefixes), network_(*rank.network) {}
+
+  void Park(SglangRequest& request);
+  // Takes slots for the tokens that are computed elsewhere.
+  void TakeParked(SglangRequest& request);
+  void ReleaseParked(SglangRequest& request);
+
+  TransferNetwork& network_;
+};
+
 // Computes prompts, and keeps each locked until it has been sent.
-class SglangPrefillPlanner final : public SglangPlanner {
+class SglangPrefillPlanner final : public DisaggregatedPlanner {
  public:
   explicit SglangPrefillPlanner(const RankContext& rank)
-      : SglangPlanner(rank, rank.config.cache.prefix_caching), network_(*rank.network) {}
+      : DisaggregatedPlanner(rank, rank.config.cache.prefix_caching) {}
 
  private:
   void Finish(SglangRequest& request, TokenCount committed) override;
   void PollTransfers() override;
   SimTime NextTransferEnd() const override;
-
-  TransferNetwork& network_;
 };
 
 // Has no prefix cache and runs no prefill. It takes a prompt's slots before they are sent, and the
 // first token comes with them. A retracted request waits in host memory, and computes nothing
 // again.
-class SglangDecodePlanner final : public SglangPlanner {
+class SglangDecodePlanner final : public DisaggregatedPlanner {
  public:
   explicit SglangDecodePlanner(const RankContext& rank)
-      : SglangPlanner(rank, /*shares_prefixes=*/false), network_(*rank.network) {}
+      : DisaggregatedPlanner(rank, /*shares_prefixes=*/false) {}
 
   std::size_t waiting() const override {
     return queue_.size() + retracted_.size() + incoming_.size();
@@ -53,7 +66,6 @@ class SglangDecodePlanner final : public SglangPlanner {
   Verdict Judge(const SglangRequest& request);
   void JoinBatch(const StepPlan& plan);
 
-  TransferNetwork& network_;
   std::deque<SglangRequest*> retracted_;
   std::deque<Incoming> incoming_;  // they hold their slots
 };

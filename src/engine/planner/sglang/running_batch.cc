@@ -114,7 +114,7 @@ void RunningBatch::PrepareForDecode(StepPlan& plan) {
       plan.Add(request, sampler_.Step(request, sampler_.decode_tokens()));
       return;
     }
-    if (requests_.observes_blocks()) requests_.NoteBytes(request, cache_.BytesOf(request.holding));
+    NoteHolding(request);
     if (request.computed >= request.steady.linear_until) {
       decoders_.Redraw(request, SteadyDecoders::LineOf(paging_, request.computed + 1));
     }
@@ -143,7 +143,7 @@ void RunningBatch::TryFastForward(SglangRequest& request) {
   if (!fast_forwards_ || !decoders_.IsSteady(request)) return;
   if (request.holding.allocated >= request.computed + cache_.page_size()) return;
   const bool counted = !requests_.observes_blocks();
-  if (!counted) requests_.NoteBytes(request, cache_.BytesOf(request.holding));
+  NoteHolding(request);
   const SteadyDecoders::Counted table = {RoundUp(request.computed, cache_.page_size()),
                                          request.computed};
   decoders_.Add(request, request.final_length, SteadyDecoders::LineOf(paging_, request.computed),

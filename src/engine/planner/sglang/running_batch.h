@@ -57,6 +57,10 @@ class RunningBatch {
   // Call it when a step that gave the request output has settled.
   void TryFastForward(SglangRequest& request);
 
+  // Observers are told of stepped requests at each plan, and of any other's slots by this.
+  void NoteHolding(SglangRequest& request) const {
+    if (requests_.observes_blocks()) requests_.NoteBytes(request, cache_.BytesOf(request.holding));
+  }
   // The pages that steady requests can take before a round would evict; below 0 if the next would.
   std::int64_t PagesBeforeEviction() const;
 
