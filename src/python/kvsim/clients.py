@@ -1,14 +1,42 @@
-"""Sends a trace's requests, each once those that it waits for have ended."""
+"""Sends a trace's requests to a real engine, each once those that it waits for have ended."""
 
 import heapq
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
-from kvsim.recording import Outcome
-from kvsim.vllm.case import Job
+from kvsim.recording import MILLISECOND, Outcome
 
 
-class Clients:
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What every engine is sent. Each adds the tokens, in its own form."""
+
+    arrival_ns: int
+    prompt: int
+    output: int
+    priority: int
+    wait_for: tuple[int, ...] = ()  # earlier rows
+    delay_ns: int = 0  # after those have ended
+
+
+def request_fields(row: dict[str, Any]) -> dict[str, Any]:
+    """Those of a Request, from a row of `recording.read_rows`."""
+    return {
+        "arrival_ns": row["arrival_ns"],
+        "prompt": row["input_length"],
+        "output": row["output_length"],
+        "priority": row.get("priority", 0),
+        "wait_for": tuple(row.get("wait_for", ())),
+        "delay_ns": round(row.get("delay", 0) * MILLISECOND),
+    }
+
+
+Job = TypeVar("Job", bound=Request)
+
+
+class Clients(Generic[Job]):
     def __init__(self, jobs: list[Job], timeout_ns: int | None = None) -> None:
         self.jobs, self.timeout_ns = jobs, timeout_ns or math.inf
         self.outcomes = [Outcome(index, job.arrival_ns) for index, job in enumerate(jobs)]
@@ -35,3 +63,18 @@ class Clients:
             self.unmet[index] -= 1
             if not self.unmet[index]:
                 heapq.heappush(self.due, (outcome.arrival_ns, index))
+
+    def served(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.status != "rejected"]
+
+    def statuses(self) -> dict[str, int]:
+        counts = Counter(outcome.status for outcome in self.outcomes)
+        return {name: counts[name] for name in ("finished", "truncated", "rejected")}
+
+    def tokens(self) -> dict[str, int]:
+        served = self.served()
+        return {
+            "prompt": sum(self.jobs[outcome.request].prompt for outcome in served),
+            "output": sum(outcome.output_tokens for outcome in served),
+            "hit": sum(outcome.hit_tokens for outcome in served),
+        }

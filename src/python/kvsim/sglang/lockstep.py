@@ -16,7 +16,8 @@ from typing import Any
 from kvsim import _core, departure
 from kvsim.recording import NoProgressError, Step
 from kvsim.results import RunResult
-from kvsim.sglang.replay import Job, Replay, in_own_process
+from kvsim.sglang.process import in_own_process
+from kvsim.sglang.replay import Job, Replay
 
 MODELS = Path(__file__).with_name("models")
 # kvsim's settings that SGLang has under another name, and those that it has under the same.
@@ -104,7 +105,10 @@ def _jobs(run: RunResult) -> list[Job]:
     jobs = []
     for i, (sent, prompt, priority) in enumerate(rows):
         output, cap = run._answer.output_and_cap(i)
-        jobs.append(Job(sent, prompt, output, cap, priority, functools.partial(_runs, run, i)))
+        runs = functools.partial(_runs, run, i)
+        jobs.append(
+            Job(runs, cap, arrival_ns=sent, prompt=prompt, output=output, priority=priority)
+        )
     return jobs
 
 

@@ -7,15 +7,14 @@ import itertools
 import json
 import shlex
 import sys
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from kvsim.clients import request_fields
 from kvsim.recording import (
-    MILLISECOND,
     Step,
     linear_clock,
     parse_command,
@@ -23,7 +22,8 @@ from kvsim.recording import (
     read_rows,
     write_table,
 )
-from kvsim.sglang.replay import Job, Replay, in_own_process
+from kvsim.sglang.process import in_own_process
+from kvsim.sglang.replay import Job, Replay
 
 
 def parse_flags(words: list[str]) -> argparse.Namespace:
@@ -61,14 +61,9 @@ def shared_runs(row: dict[str, Any], tokens_per_id: int) -> Iterator[tuple[Hasha
 def job_of(row: dict[str, Any], flags: argparse.Namespace) -> Job:
     cap = row.get("max_tokens", flags.max_tokens)
     return Job(
-        arrival_ns=row["arrival_ns"],
-        prompt=row["input_length"],
-        output=row["output_length"],
-        max_tokens=row["output_length"] if cap == "exact" else cap and int(cap),
-        priority=row.get("priority", 0),
         shared_runs=functools.partial(shared_runs, row, flags.trace_block_size),
-        waits_for=frozenset(row.get("wait_for", ())),
-        delay_ns=round(row.get("delay", 0) * MILLISECOND),
+        max_tokens=row["output_length"] if cap == "exact" else cap and int(cap),
+        **request_fields(row),
     )
 
 
@@ -91,9 +86,7 @@ class Recording:
         self.steps.append(row)
 
     def summary(self) -> dict[str, Any]:
-        replay = self.replay
-        statuses = Counter(outcome.status for outcome in replay.outcomes)
-        served = [outcome for outcome in replay.outcomes if outcome.status != "rejected"]
+        replay, served = self.replay, self.replay.clients.served()
         byte_ns = sum(step["allocated_bytes"] * step["duration_ns"] for step in self.steps)
         return {
             "sglang": version("sglang"),
@@ -102,13 +95,11 @@ class Recording:
                 for name, p in replay.engine.pools().items()
             },
             "max_running_requests": replay.engine.max_running_requests,
-            "requests": {name: statuses[name] for name in ("finished", "truncated", "rejected")},
+            "requests": replay.clients.statuses(),
             "steps": len(self.steps),
             "simulated_ns": replay.busy_until,
             "tokens": {
-                "prompt": sum(replay.jobs[outcome.request].prompt for outcome in served),
-                "output": sum(outcome.output_tokens for outcome in served),
-                "hit": sum(outcome.hit_tokens for outcome in served),
+                **replay.clients.tokens(),
                 "computed": sum(step["scheduled_tokens"] for step in self.steps),
             },
             "offload": {"hit_tokens": sum(outcome.host_hit_tokens for outcome in served)},

@@ -1,33 +1,21 @@
 """The clients, the GPU and the clock around SGLang's event loop."""
 
-import heapq
-import multiprocessing
 import tempfile
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
+from kvsim.clients import Clients, Request
 from kvsim.recording import MOST_EMPTY_PLANS, Clock, NoProgressError, Outcome, Step
 from kvsim.sglang.scheduler import EOS, Engine, Prompt, Work
 
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True)
-class Job:
-    """A request to send."""
-
-    arrival_ns: int
-    prompt: int
-    output: int
-    max_tokens: int | None
-    priority: int
+class Job(Request):
     # Its first tokens as runs of (name, count), made when it arrives. The rest are its own.
     shared_runs: Callable[[], Iterable[tuple[Hashable, int]]]
-    waits_for: frozenset[int] = frozenset()
-    delay_ns: int = 0  # after those have ended
+    max_tokens: int | None
 
 
 class Replay:
@@ -35,13 +23,8 @@ class Replay:
 
     def __init__(self, jobs: list[Job], clock: Clock, ignore_eos: bool) -> None:
         self.jobs, self.clock, self.ignore_eos = jobs, clock, ignore_eos
-        self.outcomes = [Outcome(index, job.arrival_ns) for index, job in enumerate(jobs)]
-        self.waits_for = [set(job.waits_for) for job in jobs]
-        self.followers: dict[int, list[int]] = defaultdict(list)
-        for index, job in enumerate(jobs):
-            for earlier in job.waits_for:
-                self.followers[earlier].append(index)
-        self.pending = sorted((j.arrival_ns, i) for i, j in enumerate(jobs) if not j.waits_for)
+        self.clients = Clients(jobs)
+        self.outcomes = self.clients.outcomes
         self.vocabulary: dict[Hashable, int] = {}
         self.open: dict[int, list[int]] = {}  # the tokens of requests sent and not ended
         self.step_ends: deque[int] = deque()
@@ -67,9 +50,9 @@ class Replay:
         return [*tokens, EOS]
 
     def receive(self) -> Prompt | None:
-        if not self.pending or self.pending[0][0] > self.now:
+        if self.clients.next_time() > self.now:
             return None
-        _, request = heapq.heappop(self.pending)
+        request = self.clients.send().request
         job = self.jobs[request]
         self.open[request] = tokens = self._tokens(request)
         return Prompt(request, tokens[: job.prompt], job.max_tokens, self.ignore_eos, job.priority)
@@ -115,43 +98,13 @@ class Replay:
             self.outcomes[request] = Outcome(request, self.outcomes[request].arrival_ns)
         elif self.outcomes[request].first_scheduled_ns is not None:
             self.outcomes[request].finish_ns = self.now
-        for index in self.followers[request]:
-            self.waits_for[index].remove(request)
-            if not self.waits_for[index]:
-                outcome = self.outcomes[index]
-                outcome.arrival_ns = max(outcome.arrival_ns, self.now + self.jobs[index].delay_ns)
-                heapq.heappush(self.pending, (outcome.arrival_ns, index))
+        self.clients.end(request, self.now)
 
     def idle(self) -> bool:
         if self.open:  # a real server would plan again at once
             self.empty_plans += 1
             if self.empty_plans > MOST_EMPTY_PLANS:
                 raise NoProgressError(f"SGLang makes no progress at step {self.step_count}")
-        elif self.pending:
-            self.now = max(self.now, self.pending[0][0])
-        return bool(self.open or self.pending)
-
-
-def in_own_process(work: Callable[[], Result]) -> Result:
-    """A process can run one engine. A fork spares importing SGLang for each."""
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-
-    def report() -> None:
-        try:
-            sender.send((work(), None))
-        except (Exception, SystemExit) as error:
-            sender.send((None, f"{type(error).__name__}: {error}"))
-
-    process = context.Process(target=report)
-    process.start()
-    sender.close()
-    try:
-        result: Result
-        result, failure = receiver.recv()
-    except EOFError:
-        failure = "its process died"
-    process.join()
-    if failure:
-        raise ChildProcessError(failure)
-    return result
+        elif self.clients.due:
+            self.now = max(self.now, int(self.clients.next_time()))
+        return bool(self.open or self.clients.due)

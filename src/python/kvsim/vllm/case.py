@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kvsim.clients import Request, request_fields
 from kvsim.recording import MILLISECOND, read_rows
 
 
@@ -108,17 +109,9 @@ def read_layers(path: Path) -> list[Layer]:
 
 
 @dataclass(frozen=True)
-class Job:
-    """A request to send."""
-
-    arrival_ns: int
-    prompt: int
-    output: int
-    priority: int
+class Job(Request):
     # Its first token ids, made when it arrives. The tokens after them are its own.
     shared_tokens: Callable[[], list[int]]
-    wait_for: tuple[int, ...] = ()  # earlier rows
-    delay_ns: int = 0
 
 
 def expand_ids(row: dict[str, Any], tokens_per_id: int, numbers: dict[int, int]) -> list[int]:
@@ -132,14 +125,6 @@ def expand_ids(row: dict[str, Any], tokens_per_id: int, numbers: dict[int, int])
 def read_jobs(path: Path, tokens_per_id: int) -> list[Job]:
     numbers: dict[int, int] = {}
     return [
-        Job(
-            arrival_ns=row["arrival_ns"],
-            prompt=row["input_length"],
-            output=row["output_length"],
-            priority=row.get("priority", 0),
-            shared_tokens=functools.partial(expand_ids, row, tokens_per_id, numbers),
-            wait_for=tuple(row.get("wait_for", ())),
-            delay_ns=row.get("delay", 0) * MILLISECOND,
-        )
+        Job(functools.partial(expand_ids, row, tokens_per_id, numbers), **request_fields(row))
         for row in read_rows(path)
     ]

@@ -11,8 +11,9 @@ from vllm.v1.core import kv_cache_utils
 from vllm.v1.outputs import DraftTokenIds, KVConnectorOutput, ModelRunnerOutput
 from vllm.v1.request import Request, RequestStatus
 
+from kvsim.clients import Clients
 from kvsim.recording import Clock, Outcome, Step
-from kvsim.vllm.clients import Clients
+from kvsim.vllm.case import Job
 from kvsim.vllm.copier import Copier, OrderedIds
 from kvsim.vllm.releases import RELEASE
 
@@ -39,7 +40,7 @@ class Engine:
     def __init__(
         self,
         scheduler: Any,
-        clients: Clients,
+        clients: Clients[Job],
         clock: Clock,
         acceptance_length: float | None = None,
         copier: Copier | None = None,

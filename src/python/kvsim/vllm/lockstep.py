@@ -11,10 +11,10 @@ from argparse import Namespace
 from typing import Any
 
 from kvsim import _core, departure
+from kvsim.clients import Clients
 from kvsim.recording import NoProgressError
 from kvsim.results import RunResult
 from kvsim.vllm.case import Job, Layer, flag_parser
-from kvsim.vllm.clients import Clients
 from kvsim.vllm.copier import Copier
 from kvsim.vllm.engine import Engine
 from kvsim.vllm.ledger import held_blocks
@@ -58,7 +58,13 @@ def _jobs(run: RunResult) -> list[Job]:
     names = ("arrival_ns", "prompt_tokens", "output_tokens", "priority")
     rows = zip(*(run.requests[name].tolist() for name in names), strict=True)
     return [
-        Job(sent, prompt, max(output, 1), priority, functools.partial(run._answer.shared_tokens, i))
+        Job(
+            functools.partial(run._answer.shared_tokens, i),
+            arrival_ns=sent,
+            prompt=prompt,
+            output=max(output, 1),
+            priority=priority,
+        )
         for i, (sent, prompt, output, priority) in enumerate(rows)
     ]
 

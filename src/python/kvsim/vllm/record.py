@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from kvsim.clients import Clients
 from kvsim.recording import (
     Step,
     linear_clock,
@@ -15,7 +16,6 @@ from kvsim.recording import (
     write_table,
 )
 from kvsim.vllm.case import parse_flags, read_jobs, read_layers
-from kvsim.vllm.clients import Clients
 from kvsim.vllm.copier import Copier
 from kvsim.vllm.data_parallel import DataParallel
 from kvsim.vllm.disaggregation import KV_ROLES, Disaggregated
@@ -68,8 +68,8 @@ class Recording:
             raise SystemExit(f"{case} is for vLLM {flags.engine_version}, and this is {INSTALLED}")
         flags.block_size = flags.block_size or RELEASE.default_block_size
         layers = read_layers(case / flags.model)
-        self.jobs = read_jobs(case / flags.trace, flags.trace_block_size)
-        clients = Clients(self.jobs, flags.request_timeout)
+        jobs = read_jobs(case / flags.trace, flags.trace_block_size)
+        self.clients = clients = Clients(jobs, flags.request_timeout)
         self.outcomes = clients.outcomes
         self.engines: list[Engine] = []
         self.meters: list[Meter] = []
@@ -128,8 +128,6 @@ class Recording:
         return {"ledger": mean, "replicas": replicas}
 
     def summary(self) -> dict[str, Any]:
-        statuses = Counter(outcome.status for outcome in self.outcomes)
-        served = [outcome for outcome in self.outcomes if outcome.status != "rejected"]
         plan = self.engines[-1].scheduler.kv_cache_config
         end = max(engine.busy_until for engine in self.engines)
         summary = {
@@ -138,13 +136,11 @@ class Recording:
                 "block_bytes": self.block_bytes,
                 "groups": len(plan.kv_cache_groups),
             },
-            "requests": {name: statuses[name] for name in ("finished", "truncated", "rejected")},
+            "requests": self.clients.statuses(),
             "steps": sum(engine.step_count for engine in self.engines),
             "simulated_ns": end,
             "tokens": {
-                "prompt": sum(self.jobs[outcome.request].prompt for outcome in served),
-                "output": sum(outcome.output_tokens for outcome in served),
-                "hit": sum(outcome.hit_tokens for outcome in served),
+                **self.clients.tokens(),
                 "computed": sum(meter.computed_tokens for meter in self.meters),
             },
             "preemptions": {"total": sum(engine.preemptions for engine in self.engines)},
