@@ -30,13 +30,8 @@ auto InPython(const auto& work) {
 
 // What `function` of kvsim.readers returns for `argument`. It may be let go of without the GIL.
 std::shared_ptr<nb::object> MadeByReaders(const char* function, const std::string& argument) {
-  return InPython([&] {
-    nb::object made = nb::module_::import_("kvsim.readers").attr(function)(argument);
-    return std::shared_ptr<nb::object>(new nb::object(std::move(made)), [](nb::object* held) {
-      const nb::gil_scoped_acquire gil;
-      delete held;
-    });
-  });
+  return InPython(
+      [&] { return Share(nb::module_::import_("kvsim.readers").attr(function)(argument)); });
 }
 
 // A log's text need not be whole UTF-8.

@@ -10,7 +10,6 @@
 #include <variant>
 
 #include "base/fail.h"
-#include "kvsim/layout.h"
 #include "kvsim/report.h"
 #include "kvsim/tables.h"
 #include "python/bindings.h"
@@ -49,12 +48,6 @@ nb::dict ToArrays(const std::vector<TableColumn<Row>>& columns, std::size_t rows
 
 nb::dict ToArrays(const Table& table) {
   return ToArrays(table.columns, table.rows, [](std::size_t row) { return row; });
-}
-
-const RunResult& RunOf(const Answer& answer) {
-  const auto* run = std::any_cast<RunResult>(&answer.result);
-  if (!run) Fail("only the result of a single run has tables");
-  return *run;
 }
 
 // A run keeps neither its steps nor a fleet's peaks. It is cheaper to repeat it for those who ask.
@@ -106,69 +99,25 @@ std::optional<std::string> Page(const Answer& answer) {
   });
 }
 
-// The retention, window and block size of each group of blocks, in the engine's order.
-nb::list Groups(const Answer& answer) {
-  nb::list groups;
-  for (const GroupKind& kind : RunOf(answer).config.cache.paging.kinds) {
-    const std::string retention = RetentionName(kind.retention);
-    for (int i = 0; i < kind.groups; ++i) {
-      groups.append(
-          nb::make_tuple(retention, kind.window, kind.block_size, kind.checkpoint_alignment));
-    }
-  }
-  return groups;
-}
-
-// How much later than its engine a request's client sees it end.
-Nanos OutsideEngine(const Answer& answer, std::size_t index) {
-  const RunResult& run = RunOf(answer);
-  return run.config.step_time.OutsideEngine(run.trace->requests.at(index).prompt);
-}
-
-// Ids for a request's first tokens, equal where two requests' tokens are. The rest are its own.
-std::vector<ChainId> SharedTokens(const Answer& answer, std::size_t index) {
-  const RunResult& run = RunOf(answer);
-  const Request& request = run.trace->requests.at(index);
-  std::vector<ChainId> tokens(request.chain_tokens);
-  auto end = tokens.end();
-  for (ChainId id = request.chain; id != kNoChain; id = run.trace->chains[id].parent) {
-    const auto start = tokens.begin() + run.trace->chains[id].start;
-    std::fill(start, std::exchange(end, start), id);
-  }
-  if (!run.config.clients.reuse_outputs) {
-    tokens.resize(std::min(request.chain_tokens, request.prompt));
-  }
-  return tokens;
-}
-
-// A request's true output length, and the cap that its client sends.
-nb::tuple OutputAndCap(const Answer& answer, std::size_t index) {
-  const RunResult& run = RunOf(answer);
-  const Request& request = run.trace->requests.at(index);
-  std::optional<Tokens> cap = run.config.clients.max_tokens;
-  if (run.config.clients.exact_max_tokens) cap = request.output;
-  if (request.max_tokens > 0) cap = request.max_tokens;
-  return nb::make_tuple(request.output, cap);
-}
-
 }  // namespace
+
+const RunResult& RunOf(const Answer& answer) {
+  const auto* run = std::any_cast<RunResult>(&answer.result);
+  if (!run) Fail("only the result of a single run has tables");
+  return *run;
+}
 
 void BindResults(nb::module_& module) {
   module.attr("NEVER") = kNever;
-  nb::class_<Answer>(module, "Answer")
-      .def_ro("summary", &Answer::summary)
+  nb::class_<Answer> answers(module, "Answer");
+  BindLockstep(answers);
+  answers.def_ro("summary", &Answer::summary)
       .def_ro("text", &Answer::text)
       .def("html", Page)
       .def("steps", StepArrays)
       .def("requests", [](const Answer& answer) { return ToArrays(RequestTable(RunOf(answer))); })
       .def("timeline",
-           [](const Answer& answer) { return ToArrays(TimelineTable(WithPeaks(answer))); })
-      .def("groups", Groups)
-      .def("outside_engine_ns", OutsideEngine)
-      .def("window_reach",
-           [](const Answer& answer) { return RunOf(answer).config.sglang.pools.window_reach; })
-      .def("output_and_cap", OutputAndCap)
-      .def("shared_tokens", SharedTokens);
+           [](const Answer& answer) { return ToArrays(TimelineTable(WithPeaks(answer))); });
 }
 
 }  // namespace kvsim::python

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <nanobind/nanobind.h>
+
 #include <any>
 #include <string>
 
 #include "kvsim/policies.h"
+#include "kvsim/run.h"
 
 namespace kvsim::python {
 
@@ -14,5 +17,10 @@ struct Answer {
   std::any result;  // see Invocation::result
   Policies policies;
 };
+
+// Throws Error unless it is of a single run.
+const RunResult& RunOf(const Answer& answer);
+
+void BindLockstep(nanobind::class_<Answer>& answers);
 
 }  // namespace kvsim::python
