@@ -12,6 +12,7 @@
 #include "report/miss_rows.h"
 #include "report/page.h"
 #include "study/holders/held_bytes.h"
+#include "study/run/slot_pool_summary.h"
 #include "study/run/time_text.h"
 
 namespace kvsim::internal {
@@ -189,19 +190,16 @@ TimeChart OffloadChart(const RunResult& run) {
 
 // Any one of SGLang's pools can run out while the others have room. Empty unless there are several.
 std::vector<TimeSeries> SlotPoolLines(const RunResult& run) {
-  constexpr const char* kNames[] = {"Full attention", "Windows", "States"};
+  constexpr std::array<const char*, 3> kTitles = {"Full attention", "Windows", "States"};
   std::vector<TimeSeries> lines;
-  for (std::size_t i = 0; i < std::size(kNames); ++i) {
-    double slots = 0;
-    for (int rank = 0; rank < run.config.all_ranks(); ++rank) {
-      const SlotPools& pools = run.config.SideOf(rank).sglang.pools;
-      const SlotPool pool = std::array{pools.full, pools.window, pools.state}[i];
-      if (pool.exists()) slots += static_cast<double>(pool.slots.value_or(0));
-    }
+  for (std::size_t i = 0; run.metrics.pools && i < kTitles.size(); ++i) {
+    const auto pool = run.metrics.pools->find(kSlotPoolNames[i]);
+    if (pool == run.metrics.pools->end()) continue;
+    const auto slots = static_cast<double>(pool->second.slots.value_or(0));
     if (slots == 0) continue;
     const auto percent = [=](const Usage& usage) { return 100 * usage.pool_slots[i].mean / slots; };
     lines.push_back(
-        {kNames[i], "", SeriesColor(i), "line", percent(run.replay.total.usage),
+        {kTitles[i], "", SeriesColor(i), "line", percent(run.replay.total.usage),
          ColumnOf(run, Merge::kMean, [=](const Interval& part) { return percent(part.usage); })});
   }
   if (lines.size() < 2) lines.clear();

@@ -23,9 +23,13 @@ Job internal::Repeat(Job job, int repeat) {
   return job;
 }
 
+void internal::CheckRepeats(int repeats) {
+  if (repeats < 0 || repeats > kMaxRepeats) Fail("repeats must be from 0 to %d", kMaxRepeats);
+}
+
 void internal::AddWithRepeats(const Job& job, int repeats, std::vector<Job>& batch) {
   constexpr std::size_t kMostRuns = 50'000;
-  if (repeats < 0 || repeats > kMaxRepeats) Fail("repeats must be from 0 to %d", kMaxRepeats);
+  CheckRepeats(repeats);
   for (int repeat = 0; repeat <= repeats; ++repeat) batch.push_back(Repeat(job, repeat));
   if (batch.size() > kMostRuns) {
     Fail("that makes over %s; use shorter lists or fewer repeats", FormatCount(kMostRuns, "run"));

@@ -17,6 +17,9 @@ inline constexpr int kUsualRepeats = 5;
 // Repeat 0 is `job` itself. In each other, arrivals move by under a millisecond.
 Job Repeat(Job job, int repeat);
 
+// Throws Error unless that many are allowed.
+void CheckRepeats(int repeats);
+
 // Appends `job`, and then its jittered repeats. Throws Error if the batch grows too large.
 void AddWithRepeats(const Job& job, int repeats, std::vector<Job>& batch);
 

@@ -13,6 +13,7 @@
 #include "settings/rows.h"
 #include "study/holders/held_bytes.h"
 #include "study/holders/largest_holders.h"
+#include "study/metric/turning_away.h"
 #include "study/run/simulate.h"
 #include "study/run/time_text.h"
 
@@ -148,7 +149,7 @@ std::optional<Incident> HolderAtItsPeak(const RunResult& run, const Condition& f
 std::optional<Incident> IncidentBehind(const Job& job, const RunResult& run,
                                        const Condition& failed, const ReplayOptions& options) {
   if (std::optional<Incident> holder = HolderAtItsPeak(run, failed)) return holder;
-  for (const Status status : {Status::kRejected, Status::kTruncated, Status::kTimedOut}) {
+  for (const Status status : kWaysToTurnAway) {
     if (failed.metric.find(Name(status)) != std::string::npos) return FirstTurnedAway(run, status);
   }
   const std::optional<Incident> over = !run.replay.replicas.empty()

@@ -27,9 +27,7 @@ FitQuery CheckedQuery(FitQuery query, const Sweep& sweep) {
   if (std::ranges::count(sweep.axes, query.find, &Sweep::Axis::name) > 0) {
     Fail("fit looks for --%s, so it takes no list of it; kvsim compare does", query.find);
   }
-  if (query.repeats < 0 || query.repeats > kMaxRepeats) {
-    Fail("repeats must be from 0 to %d", kMaxRepeats);
-  }
+  CheckRepeats(query.repeats);
   return query;
 }
 

@@ -15,6 +15,8 @@ Status WayToTurnAway(std::string_view name) {
   Fail("allow takes rejected, truncated or timed_out, got \"%s\"", name);
 }
 
+std::string_view WayText(Status way) { return way == Status::kTimedOut ? "timed out" : Name(way); }
+
 std::string CountMetric(Status way) { return absl::StrFormat("requests.%s", Name(way)); }
 
 std::int64_t CountOf(Status way, const RunSummary& run) {
@@ -27,8 +29,7 @@ std::string TurnedAwayText(const RunSummary& run, std::span<const Status> ways) 
   for (const Status way : ways) {
     if (CountOf(way, run) == 0) continue;
     absl::StrAppendFormat(&text, "%s%s %s", text.empty() ? "" : ", ",
-                          FormatCount(CountOf(way, run)),
-                          way == Status::kTimedOut ? "timed out" : Name(way));
+                          FormatCount(CountOf(way, run)), WayText(way));
   }
   return text;
 }

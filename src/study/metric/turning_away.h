@@ -21,6 +21,9 @@ inline constexpr std::array kWaysToTurnAway = {Status::kRejected, Status::kTrunc
 // Reads "rejected", "truncated" or "timed_out". Throws Error.
 Status WayToTurnAway(std::string_view name);
 
+// "timed out", as a sentence has it.
+std::string_view WayText(Status way);
+
 // The path of the metric that counts a way, such as "requests.rejected".
 std::string CountMetric(Status way);
 std::int64_t CountOf(Status way, const RunSummary& run);

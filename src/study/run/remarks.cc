@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
 #include "settings/rows.h"
+#include "study/metric/turning_away.h"
 
 namespace kvsim::internal {
 namespace {
@@ -39,14 +40,13 @@ std::string CauseOf(const EngineConfig& config, Status status, Reason reason) {
 std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats) {
   std::vector<std::string> alerts;
   const RequestTotals& all = stats.total.all;
-  for (const Status status : {Status::kRejected, Status::kTruncated, Status::kTimedOut}) {
+  for (const Status status : kWaysToTurnAway) {
     for (const Reason reason : {Reason::kMaxModelLen, Reason::kPool, Reason::kMaxTokens,
                                 Reason::kPolicy, Reason::kTimeout}) {
       const std::int64_t count = all.Count(status, reason);
       if (count == 0) continue;
       alerts.push_back(absl::StrFormat("%s of %s %s: %s", FormatCount(count),
-                                       FormatCount(all.requests, "request"),
-                                       status == Status::kTimedOut ? "timed out" : Name(status),
+                                       FormatCount(all.requests, "request"), WayText(status),
                                        CauseOf(run.config, status, reason)));
     }
   }

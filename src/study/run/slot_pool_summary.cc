@@ -24,13 +24,12 @@ void SlotPoolTotals::AddRank(const EngineConfig& side) {
 }
 
 void SlotPoolTotals::Describe(const Activity& activity, EngineMetrics& metrics) const {
-  constexpr ByPool<const char*> kNames = {"full", "window", "state"};
   std::pair<std::int64_t, double> worst;
   for (const PoolKind kind : kPoolKinds) {
     const std::optional<SlotPoolSummary>& sum = pools_[kind];
     if (!sum) continue;
     if (!metrics.pools) metrics.pools.emplace();
-    SlotPoolSummary& pool = (*metrics.pools)[kNames[kind]] = *sum;
+    SlotPoolSummary& pool = (*metrics.pools)[kSlotPoolNames[kind]] = *sum;
     pool.allocated_slots = activity.usage.pool_slots[kind];
     pool.shortages = activity.pools[kind].shortages;
     pool.evicted_slots = activity.pools[kind].evicted_slots;
@@ -38,7 +37,7 @@ void SlotPoolTotals::Describe(const Activity& activity, EngineMetrics& metrics) 
         static_cast<double>(pool.evicted_slots) / static_cast<double>(pool.slots.value_or(0) + 1);
     if (const std::pair pressure(pool.shortages, turnover); pressure > worst) {
       worst = pressure;
-      metrics.binding_pool = kNames[kind];
+      metrics.binding_pool = kSlotPoolNames[kind];
     }
   }
 }

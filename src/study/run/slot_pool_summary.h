@@ -10,6 +10,8 @@
 
 namespace kvsim::internal {
 
+inline constexpr std::array<const char*, 3> kSlotPoolNames = {"full", "window", "state"};
+
 // The pools of some ranks together.
 class SlotPoolTotals {
  public:
