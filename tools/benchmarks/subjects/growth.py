@@ -14,6 +14,7 @@ Shape = Callable[[int], Iterable[TraceRow]]
 LLAMA = ("--model", "llama-3.1-8b", "--gpu", "h100", "--block-size", 16)
 COMMANDS: dict[str, tuple[Word, ...]] = {
     "`curve`": ("curve", "--block-size", 16),
+    "`curve` of `fifo`": ("curve", "--block-size", 16, "--eviction", "fifo"),
     "`belady`": ("run", *LLAMA, "--eviction", "belady"),
     "`lfu`": ("run", *LLAMA, "--eviction", "lfu"),
     "gemma-3-27b": ("run", "--model", "gemma-3-27b", "--gpu", "h200", "--block-size", 16),
