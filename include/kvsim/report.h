@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <string>
 
+#include "kvsim/calibrate.h"
 #include "kvsim/check.h"
 #include "kvsim/compare.h"
 #include "kvsim/fit.h"
 #include "kvsim/hit_curve.h"
 #include "kvsim/run.h"
+#include "kvsim/size.h"
 
 namespace kvsim {
 
@@ -20,9 +22,8 @@ std::string TextReport(const CompareResult& result);
 std::string TextReport(const FitResult& result);
 std::string TextReport(const HitCurveResult& result);
 std::string TextReport(const CheckResult& result);
-// Of what Size and Calibrate return.
-std::string SizeReport(const Json& result);
-std::string CalibrationReport(const Json& result);
+std::string TextReport(const SizeResult& result);
+std::string TextReport(const Calibration& calibration);
 
 // One page that opens offline. It draws the timelines that the result holds, and runs nothing, so
 // `options` play no part. A fleet's run needs ReplayOptions::timeline_peaks.

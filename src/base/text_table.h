@@ -12,7 +12,8 @@ namespace kvsim::internal {
 // Columns as wide as their widest cell, two spaces apart.
 class TextTable {
  public:
-  // One letter per column, 'l' or 'r'. Further columns are aligned to the right.
+  // One letter per column, 'l' or 'r', or for the last 'w' to wrap it at the edge of the screen.
+  // Further columns are aligned to the right.
   explicit TextTable(std::string alignment = "l") : alignment_(std::move(alignment)) {}
 
   // A row may have fewer cells than others.
@@ -27,6 +28,11 @@ class TextTable {
 };
 
 inline constexpr std::size_t kScreenWidth = 100;
+// Wrapped text has at least so many columns, even if that takes it past the edge.
+inline constexpr std::size_t kLeastWrapped = 24;
+
+// In code points of UTF-8.
+std::size_t TextWidth(std::string_view text);
 
 // `lead` and then `text`, broken at spaces to fit the screen, with later lines indented to stand
 // under the first. Ends in a newline.

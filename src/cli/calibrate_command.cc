@@ -12,12 +12,12 @@ constexpr Option kCalibrateOptions[] = {
 
 int CalibrateStepTime(Invocation& call) {
   const ReplayOptions options = call.Batch().replay;
-  const Json result = CalibrationJson(
+  const Calibration result =
       call.Has("trace")
           ? FitStepTime(call.operands.front(), LoadTrace(call.Values("trace"), call.settings),
                         call.settings, options)
-          : FitStepTime(LoadTrace(call.operands, call.settings), call.settings, options));
-  call.Finish(result, [&] { return CalibrationReport(result); });
+          : FitStepTime(LoadTrace(call.operands, call.settings), call.settings, options);
+  call.Finish(CalibrationJson(result), [&] { return TextReport(result); });
   return 0;
 }
 

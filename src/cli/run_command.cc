@@ -21,7 +21,9 @@ constexpr Option kRunOptions[] = {
     {"requests-out", "FILE", "Write a CSV row for each request."},
     {"timeline-out", "FILE", "Write a CSV row for each interval: the ledger's mean and true peak."},
     {"interval", "TIME", "The length of those intervals. [1s]"},
-    {"details", "", "Add the tables of misses, holders, tenants, priorities and replicas."},
+    {"details", "",
+     "Add the whole setup, and tables of latency, misses, holders, tenants, priorities and "
+     "replicas."},
     kHtmlOption,
     {"verbose", "", "Log why each request waits or is preempted.", "-v"},
 };

@@ -22,12 +22,12 @@ int SizeModel(Invocation& call) {
     const VllmPlanner planner = FromEmbedder(call.embedder.plan_with_vllm, "with-vllm");
     models.Add(call.settings, PlanWithVllm(call.settings, planner));
   }
-  const Json result = SizeJson(SizeDeployment(call.settings, models));
+  const SizeResult result = SizeDeployment(call.settings, models);
   if (layout) {
     const Json file = LayoutToJson(models.Of(call.settings));
     layout->Write(file.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
   }
-  call.Finish(result, [&] { return SizeReport(result); });
+  call.Finish(SizeJson(result), [&] { return TextReport(result); });
   return 0;
 }
 

@@ -101,7 +101,7 @@ std::string TextReport(const CompareResult& result) {
   const std::vector<std::string> differences = DifferenceLines(comparison);
   return Wrap("", comparison.verdict.text) + Paragraphs("", comparison.verdict.by_gpus) +
          (differences.empty() ? "" : "\nWhat differs by more than chance:\n") +
-         Paragraphs("  * ", differences) + "\n" + RowsText(CompareRows(comparison)) + "\n" +
+         Paragraphs("  * ", differences) + "\n" + FoldedText(CompareTable(comparison)) + "\n" +
          Paragraphs("- ", CompareNotes(comparison)) + "\n" +
          FactsText(DeploymentFacts(RunsThatStarted(comparison)));
 }
@@ -122,7 +122,7 @@ std::string HtmlReport(const CompareResult& result, const BatchOptions& /*option
   page.AddTable("",
                 "Waste is the share of the allocated bytes that is not payload. TTFT is the time "
                 "to the first token, and TPOT that per later token.",
-                CompareRows(comparison),
+                RowsOf(CompareTable(comparison)),
                 best.empty() ? best : std::vector{TableRowOf(comparison, best[0])});
   page.AddNotes("caption", CompareNotes(comparison));
   if (!result.timelines.empty()) AddPictures(result, page);

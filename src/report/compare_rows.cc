@@ -28,6 +28,7 @@ struct CompareColumn {
   std::function<std::string(const ComparedRun&)> cell;  // empty if there is nothing to say
   std::string metric;                                   // whose spread stands below the cell
 };
+using CompareColumns = std::vector<CompareColumn>;
 
 // `cell` reads the run of a row that started.
 CompareColumn RunColumn(std::string heading, std::function<std::string(const RunSummary&)> cell,
@@ -61,8 +62,23 @@ std::string HalfRange(const ComparedRun& row, const std::string& metric) {
   return absl::StrFormat("±%s", shows && half > 1e-4 * spread->max ? text : "0");
 }
 
+CompareColumns VariedColumns(std::span<const ComparedRun> runs) {
+  CompareColumns columns;
+  columns.reserve(runs[0].varied.size());
+  for (std::size_t i = 0; i < runs[0].varied.size(); ++i) {
+    columns.push_back({ShortName(runs[0].varied[i].name),
+                       [i](const ComparedRun& row) { return VariedText(row.varied[i]); }});
+  }
+  return columns;
+}
+
 // Causes are shares of the same whole as the waste, so they add up to it.
-void AddWasteColumns(std::vector<CompareColumn>& columns) {
+CompareColumns MemoryColumns(bool with_gpus) {
+  CompareColumns columns;
+  if (with_gpus) {
+    columns.push_back(
+        RunColumn("GPUs", [](auto& run) { return FormatCount(run.deployment.gpus); }));
+  }
   columns.push_back(MetricColumn("waste", "ledger.mean.physical_waste_fraction"));
   for (const WastePart& part : kWasteParts) {
     const auto cell = [column = part.column](const RunSummary& run) {
@@ -73,56 +89,57 @@ void AddWasteColumns(std::vector<CompareColumn>& columns) {
     heading[heading.rfind(' ')] = '\n';
     columns.push_back(RunColumn(heading, cell));
   }
+  columns.push_back(MetricColumn("peak\nallocated", "ledger.peak.allocated_bytes"));
+  columns.push_back(MetricColumn("peak\nusage", "kv_cache_usage.peak", Shown::kIfKnown));
+  return columns;
 }
 
-// The misses that depend on the deployment, as shares of the prompt tokens.
-void AddMissColumns(std::vector<CompareColumn>& columns) {
+// With the misses that depend on the deployment, as shares of the prompt tokens.
+CompareColumns HitColumns() {
+  const auto unseen = [](const ComparedRun& row) {
+    return row.unseen_hit_rate > 0 ? "+" + ShareText(row.unseen_hit_rate) : "";
+  };
+  CompareColumns columns = {MetricColumn("hit\nrate", "prefix.hit_rate"), {"could\nadd", unseen}};
   for (std::size_t cause = kOtherReplica; cause < kMissCauses; ++cause) {
     std::string heading(kMissParts[cause].name);
     std::ranges::replace(heading, ' ', '\n');
     columns.push_back(MetricColumn(
         heading, "prefix.miss_rates." + std::string(kMissCauseNames[cause]), Shown::kIfAboveZero));
   }
+  columns.push_back(MetricColumn("loaded\nfrom CPU", "offload.loaded_bytes", Shown::kIfAboveZero));
+  columns.push_back(MetricColumn("duplicated", "fleet.duplicated_bytes", Shown::kIfAboveZero));
+  return columns;
 }
 
-std::vector<CompareColumn> CompareColumns(std::span<const ComparedRun> rows) {
-  std::vector<CompareColumn> columns;
-  columns.reserve(rows[0].varied.size());
-  for (std::size_t i = 0; i < rows[0].varied.size(); ++i) {
-    columns.push_back({ShortName(rows[0].varied[i].name),
-                       [i](const ComparedRun& row) { return VariedText(row.varied[i]); }});
-  }
-  if (std::ranges::any_of(rows,
-                          [](auto& row) { return row.run && row.run->deployment.gpus > 1; })) {
-    columns.push_back(
-        RunColumn("GPUs", [](auto& run) { return FormatCount(run.deployment.gpus); }));
-  }
-  AddWasteColumns(columns);
-  const auto unseen = [](const ComparedRun& row) {
-    return row.unseen_hit_rate > 0 ? "+" + ShareText(row.unseen_hit_rate) : "";
-  };
+CompareColumns ServiceColumns() {
   const auto imbalance = [](const RunSummary& run) {
     return run.replicas.empty() ? "" : MetricText("", run.fleet.imbalance.computed_tokens);
   };
-  columns.insert(columns.end(),
-                 {MetricColumn("peak\nallocated", "ledger.peak.allocated_bytes"),
-                  MetricColumn("peak\nusage", "kv_cache_usage.peak", Shown::kIfKnown),
-                  MetricColumn("hit\nrate", "prefix.hit_rate"),
-                  {"could\nadd", unseen}});
-  AddMissColumns(columns);
-  columns.insert(columns.end(),
-                 {MetricColumn("loaded\nfrom CPU", "offload.loaded_bytes", Shown::kIfAboveZero),
-                  MetricColumn("duplicated", "fleet.duplicated_bytes", Shown::kIfAboveZero),
-                  RunColumn("busiest\n/ mean", imbalance),
-                  MetricColumn("preempt-\nions", "preemptions.total"),
-                  MetricColumn("mean\nrunning", "concurrency.mean"),
-                  MetricColumn("TTFT\np99", "latency.ttft_ms.p99"),
-                  MetricColumn("TPOT\np99", "latency.tpot_ms.p99"),
-                  MetricColumn("output\ntokens/s", "throughput.output_tokens_per_s"),
-                  MetricColumn("within\nSLO", "slo.attainment", Shown::kIfKnown),
-                  MetricColumn("table\nentries", "block_table_entries.mean"),
-                  {"notes", MarksText}});
-  return columns;
+  return {RunColumn("busiest\n/ mean", imbalance),
+          MetricColumn("preempt-\nions", "preemptions.total"),
+          MetricColumn("mean\nrunning", "concurrency.mean"),
+          MetricColumn("TTFT\np99", "latency.ttft_ms.p99"),
+          MetricColumn("TPOT\np99", "latency.tpot_ms.p99"),
+          MetricColumn("output\ntokens/s", "throughput.output_tokens_per_s"),
+          MetricColumn("within\nSLO", "slo.attainment", Shown::kIfKnown),
+          MetricColumn("table\nentries", "block_table_entries.mean"),
+          {"notes", MarksText}};
+}
+
+// Leaves out the columns that say nothing about any run.
+Columns Filled(const CompareColumns& columns, std::span<const ComparedRun> runs) {
+  Columns filled;
+  for (const CompareColumn& column : columns) {
+    Column cells = {column.heading};
+    bool says_something = false;
+    for (const ComparedRun& run : runs) {
+      cells.push_back(column.cell(run));
+      says_something = says_something || !cells.back().empty();
+      if (!run.spread.empty()) cells.push_back(HalfRange(run, column.metric));
+    }
+    if (says_something) filled.push_back(std::move(cells));
+  }
+  return filled;
 }
 
 // Each once, with the first run that makes it unless all do.
@@ -153,21 +170,13 @@ std::string MarksText(const ComparedRun& row) {
                        [](std::string* text, auto& mark) { *text += mark.second; });
 }
 
-Rows CompareRows(const Comparison& comparison) {
-  Rows rows;
-  for (const CompareColumn& column : CompareColumns(comparison.runs)) {
-    Row cells = {column.heading};
-    bool says_something = false;
-    for (const ComparedRun& run : comparison.runs) {
-      cells.push_back(column.cell(run));
-      says_something = says_something || !cells.back().empty();
-      if (!run.spread.empty()) cells.push_back(HalfRange(run, column.metric));
-    }
-    if (!says_something) continue;
-    rows.resize(cells.size());
-    for (std::size_t i = 0; i < cells.size(); ++i) rows[i].push_back(std::move(cells[i]));
-  }
-  return rows;
+WideTable CompareTable(const Comparison& comparison) {
+  const std::vector<ComparedRun>& runs = comparison.runs;
+  const bool with_gpus =
+      std::ranges::any_of(runs, [](auto& row) { return row.run && row.run->deployment.gpus > 1; });
+  return {.labels = Filled(VariedColumns(runs), runs),
+          .topics = {Filled(MemoryColumns(with_gpus), runs), Filled(HitColumns(), runs),
+                     Filled(ServiceColumns(), runs)}};
 }
 
 std::size_t TableRowOf(const Comparison& comparison, std::size_t run) {

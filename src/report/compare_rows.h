@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kvsim/compare.h"
-#include "report/rows.h"
+#include "report/wide_table.h"
 
 namespace kvsim::internal {
 
@@ -14,7 +14,7 @@ std::string MarksText(const ComparedRun& row);
 
 // Leaves out the columns that say nothing about any run. A run that was repeated has a second row,
 // for its spread.
-Rows CompareRows(const Comparison& comparison);
+WideTable CompareTable(const Comparison& comparison);
 // The place of a run among those, counted from 0 below the header.
 std::size_t TableRowOf(const Comparison& comparison, std::size_t run);
 

@@ -37,7 +37,7 @@ Ledger RoundedToAddUp(const Columns& exact, double digit, double usable) {
 
 }  // namespace
 
-Rows LedgerRows(const LedgerSummary& ledger) {
+Rows LedgerRows(const LedgerSummary& ledger, Detail detail) {
   const auto usable = static_cast<double>(ledger.usable_bytes.value_or(0));
   const auto peak = static_cast<double>(ledger.at_peak[kAllocated]);
   const auto cached = static_cast<double>(ledger.at_peak[kCached]);
@@ -62,7 +62,10 @@ Rows LedgerRows(const LedgerSummary& ledger) {
   add("- shared in it",
       [](const Ledger& shown) { return shown[kLogical] - shown[kPhysicalPayload]; });
   add_column("= payload stored", kPhysicalPayload);
-  for (const WastePart& part : kWasteParts) add_column("+ " + std::string(part.name), part.column);
+  for (const WastePart& part : kWasteParts) {
+    const bool occurs = ledger.mean[part.column] > 0 || ledger.at_peak[part.column] > 0;
+    if (occurs || detail == Detail::kAll) add_column("+ " + std::string(part.name), part.column);
+  }
   add_column("= allocated", kAllocated);
   add_column("+ cached for reuse", kCached);
   if (ledger.usable_bytes) add_column("+ free", kFree);

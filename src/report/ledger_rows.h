@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "kvsim/ledger.h"
+#include "kvsim/report.h"
 #include "kvsim/run_summary.h"
 #include "report/rows.h"
 
@@ -25,7 +26,8 @@ inline constexpr std::array<WastePart, 4> kWasteParts = {{
     {kPhysicalPadding, "padding", "filler that evens out pages, and scales", "yellow"},
 }};
 
-// The mean, and the moment of peak allocation. The figures add up as they are shown.
-Rows LedgerRows(const LedgerSummary& ledger);
+// The mean, and the moment of peak allocation. The figures add up as they are shown. One screen
+// leaves out the causes of waste that the run never had.
+Rows LedgerRows(const LedgerSummary& ledger, Detail detail = Detail::kAll);
 
 }  // namespace kvsim::internal

@@ -46,7 +46,7 @@ void Page::AddDeployment(const std::vector<const RunSummary*>& runs) {
 
 void Page::AddFacts(std::string_view title, const Facts& facts) {
   Json pairs = Json::array();
-  for (const auto& [name, text] : facts) pairs.push_back(Json::array({name, text}));
+  for (const Fact& fact : facts) pairs.push_back(Json::array({fact.name, fact.text}));
   Add("facts", title, "", {{"facts", pairs}});
 }
 

@@ -15,7 +15,7 @@ std::string RowsText(Rows rows) {
   std::string alignment;
   std::vector<std::string> upper;
   for (std::string& cell : rows[0]) {
-    alignment += alignment.empty() || cell == "notes" ? 'l' : 'r';
+    alignment += alignment.empty() ? 'l' : cell == "notes" ? 'w' : 'r';
     const std::size_t newline = cell.find('\n');
     upper.push_back(newline == std::string::npos ? "" : cell.substr(0, newline));
     cell.erase(0, newline + 1);
@@ -34,7 +34,7 @@ std::string Paragraphs(std::string_view lead, const std::vector<std::string>& te
 
 std::string FactsText(const Facts& facts) {
   std::string lines;
-  for (const auto& [name, text] : facts) lines += Wrap(absl::StrFormat("%-12s ", name), text);
+  for (const Fact& fact : facts) lines += Wrap(absl::StrFormat("%-12s ", fact.name), fact.text);
   return lines;
 }
 
@@ -86,6 +86,10 @@ std::string ShareText(std::optional<double> share) { return MetricText("fraction
 
 std::string MillisecondsText(std::optional<double> milliseconds) {
   return milliseconds ? FormatDuration(*milliseconds * kMillisecond) : "-";
+}
+
+std::string ErrorText(std::optional<double> share) {
+  return share ? absl::StrFormat("%+.1f%%", 100 * *share) : "-";
 }
 
 std::string Capitalized(std::string_view text) {

@@ -14,7 +14,7 @@ using Row = std::vector<std::string>;
 // The first is the header.
 using Rows = std::vector<Row>;
 
-// Rows for a terminal. A header's cell may have two lines, and a column of "notes" is set left.
+// Rows for a terminal. A header's cell may have two lines, and a last column of "notes" wraps.
 std::string RowsText(Rows rows);
 
 // Each of `texts` after `lead`, wrapped for a terminal.
@@ -24,6 +24,7 @@ std::string Paragraphs(std::string_view lead, const std::vector<std::string>& te
 struct Fact {
   std::string name;
   std::string text;
+  bool is_detail = false;  // a report of one screen leaves it out
 };
 using Facts = std::vector<Fact>;
 
@@ -39,6 +40,8 @@ std::string GpusText(const RunSummary& run);
 // "12.3%" and "850 ms". What is unknown reads "-".
 std::string ShareText(std::optional<double> share);
 std::string MillisecondsText(std::optional<double> milliseconds);
+// "+4.5%".
+std::string ErrorText(std::optional<double> share);
 
 std::string Capitalized(std::string_view text);
 

@@ -115,8 +115,8 @@ Rows ObservedRows(const RunResult& run) {
     const auto text = [&](std::optional<double> value) {
       return track.is_share ? ShareText(value) : MetricText("count", value);
     };
-    rows.push_back({"  " + track.title, text(is.measured), text(is.simulated),
-                    is.error ? absl::StrFormat("%+.1f%%", 100 * *is.error) : "-"});
+    rows.push_back(
+        {"  " + track.title, text(is.measured), text(is.simulated), ErrorText(is.error)});
   }
   return rows;
 }

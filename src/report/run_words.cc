@@ -88,7 +88,8 @@ void AddHolderFindings(const RunResult& run, const HoldersSummary& holders, Fact
         {"Worst burst", absl::StrFormat("%s %s: %s", FormatCount(worst.preemptions, "preemption"),
                                         BurstText(run, worst), HoldersText(worst.holders))});
   }
-  facts.push_back({"At the peak", HoldersText(holders.at_peak)});
+  facts.push_back({"At the peak", HoldersText(holders.at_peak),
+                   /*is_detail=*/!run.metrics.settings.IsGiven(kSetting.holders)});
 }
 
 std::string PreemptionFinding(const RunResult& run, const FirstPreemption& first) {
@@ -163,10 +164,11 @@ void AddDisaggregationFindings(const RunResult& run, const TransferSummary& tran
                                Facts& facts) {
   facts.push_back({"Prefill", SideFinding(SideWith(run, 0))});
   facts.push_back({"Decode", SideFinding(SideWith(run, run.metrics.replicas.size() - 1))});
-  facts.push_back({"Transfers",
-                   absl::StrFormat("%s for %s, each in %s on average", FormatBytes(transfers.bytes),
-                                   FormatCount(transfers.total, "prompt"),
-                                   MillisecondsText(transfers.mean_ms))});
+  facts.push_back(
+      {"Transfers",
+       absl::StrFormat("%s for %s, each in %s on average", FormatBytes(transfers.bytes),
+                       FormatCount(transfers.total, "prompt"), MillisecondsText(transfers.mean_ms)),
+       /*is_detail=*/true});
 }
 
 std::string TraceFact(const RunResult& run) {
@@ -177,22 +179,23 @@ std::string TraceFact(const RunResult& run) {
   text += FormatCount(is.requests.total, "request");
   if (trace.skipped > 0) text += " (" + FormatCount(trace.skipped, "row") + " skipped)";
   if (trace.log.date) text += " from " + DateText(*trace.log.date, trace.log.utc_offset);
-  absl::StrAppendFormat(&text, ", served in %s and %s", FormatDuration(is.simulated_ns),
-                        FormatCount(is.steps, "step"));
+  text += ", served in " + FormatDuration(is.simulated_ns);
   if (run.config.warmup > 0) {
     absl::StrAppendFormat(&text, "; means, peaks, rates and latencies leave out the first %s",
                           FormatDuration(run.config.warmup));
   }
   if (is.prefix.hit_rate && is.resolution_tokens > is.pool.block_size) {
-    text += "; it shows no sharing finer than " + FormatCount(*is.resolution_tokens, "token");
+    text += "; shows no sharing finer than " + FormatCount(*is.resolution_tokens, "token");
   }
   return text;
 }
 
-std::string SchedulerFact(const SchedulerConfig& scheduler) {
+std::string SchedulerFact(const RunResult& run) {
+  const SchedulerConfig& scheduler = run.config.scheduler;
   return absl::StrFormat(
-      "%s admission, %s; up to %s and %s a step; length limit %s", scheduler.admission,
-      scheduler.queue_order, FormatCount(scheduler.max_num_batched_tokens, "token"),
+      "%s admission, %s; %s of up to %s and %s; length limit %s", scheduler.admission,
+      scheduler.queue_order, FormatCount(run.metrics.steps, "step"),
+      FormatCount(scheduler.max_num_batched_tokens, "token"),
       FormatCount(scheduler.max_num_seqs, "sequence"), FormatCount(scheduler.max_model_len));
 }
 
@@ -213,11 +216,15 @@ Facts RunFindings(const RunResult& run) {
     facts.push_back({"Preempted", PreemptionFinding(run, *is.first_preemption)});
   }
   if (is.holders) AddHolderFindings(run, *is.holders, facts);
-  if (is.pools && is.pools->size() > 1) facts.push_back({"Pools", PoolsFinding(is)});
+  if (is.pools && is.pools->size() > 1) {
+    facts.push_back({"Pools", PoolsFinding(is), /*is_detail=*/!is.binding_pool});
+  }
   facts.push_back({"Load", LoadFinding(is)});
   if (is.offload.capacity_bytes > 0) facts.push_back({"CPU offload", OffloadFinding(is.offload)});
   if (is.transfers) AddDisaggregationFindings(run, *is.transfers, facts);
-  if (!is.replicas.empty()) facts.push_back({"Replicas", FleetFinding(run)});
+  if (!is.replicas.empty()) {
+    facts.push_back({"Replicas", FleetFinding(run), /*is_detail=*/is.transfers.has_value()});
+  }
   if (is.slo.attainment) {
     facts.push_back(
         {"SLO", absl::StrFormat("%s of requests within %s; goodput %.2f requests/s",
@@ -227,11 +234,27 @@ Facts RunFindings(const RunResult& run) {
   return facts;
 }
 
+Fact LatencyInBrief(const RunSummary& run) {
+  const auto text = [](const LatencySummary& ms) {
+    return absl::StrFormat("%s (p99 %s)", MillisecondsText(ms.p50), MillisecondsText(ms.p99));
+  };
+  return {"Latency p50", absl::StrFormat("TTFT %s, TPOT %s, E2E %s", text(run.latency.ttft_ms),
+                                         text(run.latency.tpot_ms), text(run.latency.e2e_ms))};
+}
+
+Facts SetupInBrief(const RunResult& run) {
+  const RunSummary& is = run.metrics;
+  return {{"Trace", TraceFact(run)},
+          {"Deployment", absl::StrFormat("%s, %s, block size %d, on %s", is.model.name, is.engine,
+                                         is.pool.block_size, GpusText(is))},
+          {"Step time", is.clock.description}};
+}
+
 Facts RunSetup(const RunResult& run) {
   Facts facts = DeploymentFacts({&run.metrics});
   facts.insert(facts.begin(), {"Trace", TraceFact(run)});
   if (run.metrics.prefill) facts.push_back({"Prefill pool", run.metrics.prefill->pool.description});
-  facts.push_back({"Scheduler", SchedulerFact(run.config.scheduler)});
+  facts.push_back({"Scheduler", SchedulerFact(run)});
   return facts;
 }
 

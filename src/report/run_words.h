@@ -19,4 +19,8 @@ Facts RunFindings(const RunResult& run);
 // The trace and the scheduler's limits, around DeploymentFacts.
 Facts RunSetup(const RunResult& run);
 
+// What one screen has in place of LatencyRows and RunSetup.
+Fact LatencyInBrief(const RunSummary& run);
+Facts SetupInBrief(const RunResult& run);
+
 }  // namespace kvsim::internal

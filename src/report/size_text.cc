@@ -1,9 +1,13 @@
-#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
 #include "base/text_table.h"
 #include "kvsim/report.h"
+#include "report/rows.h"
+#include "settings/rows.h"
 
 namespace kvsim {
 
@@ -11,90 +15,81 @@ using namespace internal;
 
 namespace {
 
-std::string SizeCell(const Json& bytes) {
-  return bytes.is_null() ? "-" : FormatBytes(bytes.get<double>());
-}
-std::string CountCell(const Json& count) { return FormatCount(count.get<std::int64_t>()); }
+std::string SizeCell(std::optional<Bytes> bytes) { return bytes ? FormatBytes(*bytes) : "-"; }
 
-std::string WeightsLine(const Json& pool) {
-  if (pool["weights_bytes"].is_null()) return "not known, so neither is the total; give --weights";
-  const auto source = pool["weights_source"].get<std::string>();
-  const char* label = source == "estimate" ? "estimated from the model's dimensions"
-                      : source == "given"  ? "as given"
-                                           : "from the model's files";
-  return SizeCell(pool["weights_bytes"]) + ", " + label;
+std::string WeightsLine(const PoolSummary& pool) {
+  if (!pool.weights_bytes) return "not known, so neither is the total; give --weights";
+  const char* label = pool.weights_source == "estimate" ? "estimated from the model's dimensions"
+                      : pool.weights_source == "given"  ? "as given"
+                                                        : "from the model's files";
+  return SizeCell(pool.weights_bytes) + ", " + label;
 }
 
-std::string SizeHeading(const Json& result) {
-  const Json& pool = result["pool"];
-  std::string cache = CountCell(result["bytes_per_token"]) + " bytes a token";
-  if (result["state_bytes"] > 0)
-    cache += absl::StrFormat(", and %s of state a sequence", SizeCell(result["state_bytes"]));
-  std::string limit = CountCell(pool["max_model_len"]) + " tokens a request, " +
-                      CountCell(result["settings"]["max-num-batched-tokens"]) + " a step";
-  if (!pool["max_concurrency"].is_null()) {
-    limit +=
-        absl::StrFormat("; vLLM would log %s tokens and a maximum concurrency of %.2fx",
-                        CountCell(pool["token_capacity"]), pool["max_concurrency"].get<double>());
+std::string BudgetLine(const SizeResult& result) {
+  std::string line = FormatCount(result.pool.max_model_len) + " tokens a request, " +
+                     FormatCount(result.settings.Get(kSetting.max_num_batched_tokens)) + " a step";
+  if (result.max_concurrency) {
+    absl::StrAppendFormat(&line, "; vLLM would log %s tokens and a maximum concurrency of %.2fx",
+                          FormatCount(result.pool.token_capacity.value_or(0)),
+                          *result.max_concurrency);
   }
-  if (pool.contains("max_running_requests")) {
-    limit += absl::StrFormat("; at most %s running", CountCell(pool["max_running_requests"]));
+  if (result.other_pools) {
+    line += "; at most " + FormatCount(result.other_pools->max_running_requests) + " running";
   }
-  std::string slots;
-  if (!pool["token_slots"].is_null() && !pool.contains("max_running_requests"))
-    slots = absl::StrFormat("; %s token slots", CountCell(pool["token_slots"]));
-  return Wrap("Model     ", result["model"]["description"].get<std::string>()) +
-         Wrap("Engine    ",
-              result["engine"].get<std::string>() + " on " +
-                  FormatCount(result["deployment"]["gpus"].get<std::int64_t>(), "GPU")) +
-         Wrap("Cache     ", cache) + Wrap("Weights   ", WeightsLine(pool)) +
-         Wrap("Overhead  ",
-              SizeCell(result["overhead_bytes"]) + " for activations and buffers; see --overhead") +
-         Wrap("Pool      ", pool["description"].get<std::string>() + slots) +
-         Wrap("Budget    ", limit);
+  return line;
 }
 
-std::string SizeTable(const Json& result) {
-  const bool bounded = !result["pool"]["blocks"].is_null();
+std::string SizeHeading(const SizeResult& result) {
+  std::string cache = FormatCount(result.model.bytes_per_token) + " bytes a token";
+  if (result.model.state_bytes > 0) {
+    cache += ", and " + SizeCell(result.model.state_bytes) + " of state a sequence";
+  }
+  std::string pool = result.pool.description;
+  if (result.token_slots && !result.other_pools) {
+    pool += "; " + FormatCount(*result.token_slots) + " token slots";
+  }
+  return Wrap("Model     ", result.model.description) +
+         Wrap("Engine    ", result.engine + " on " + FormatCount(result.gpus, "GPU")) +
+         Wrap("Cache     ", cache) + Wrap("Weights   ", WeightsLine(result.pool)) +
+         Wrap("Overhead  ", SizeCell(result.pool.overhead_bytes) +
+                                " for activations and buffers; see --overhead") +
+         Wrap("Pool      ", pool) + Wrap("Budget    ", BudgetLine(result));
+}
+
+std::string SizeTable(const SizeResult& result) {
   TextTable table("r");
-  const char* tokens = result["settings"].contains("lengths") ? "Tokens in all" : "Tokens";
-  std::vector<std::string> header = {tokens, "Batch", "Logical", "Allocated", "Total GPU"};
-  if (bounded) header.insert(header.end(), {"Fits", "Ideal sequences", "Paged sequences"});
+  const char* tokens = result.settings.Has(kSetting.lengths) ? "Tokens in all" : "Tokens";
+  Row header = {tokens, "Batch", "Logical", "Allocated", "Total GPU"};
+  if (result.pool.blocks)
+    header.insert(header.end(), {"Fits", "Ideal sequences", "Paged sequences"});
   table.Add(header);
-  for (const Json& row : result["rows"]) {
-    std::vector<std::string> cells = {
-        CountCell(row["tokens"]), CountCell(row["batch"]), SizeCell(row["logical_bytes"]),
-        SizeCell(row["allocated_bytes"]), SizeCell(row["total_gpu_bytes"])};
-    if (bounded) {
-      cells.insert(cells.end(),
-                   {row["fits"].get<bool>() ? "yes" : "no", CountCell(row["ideal_sequences"]),
-                    CountCell(row["paged_sequences"])});
+  for (const SizeRow& row : result.rows) {
+    Row cells = {FormatCount(row.tokens), FormatCount(row.batch), SizeCell(row.logical_bytes),
+                 SizeCell(row.allocated_bytes), SizeCell(row.total_gpu_bytes)};
+    if (row.held) {
+      cells.insert(cells.end(), {row.fits() ? "yes" : "no", FormatCount(row.held->ideal),
+                                 FormatCount(row.held->paged)});
     }
     table.Add(cells);
   }
   return table.ToString();
 }
 
-std::string SplitName(const Json& split) {
-  std::string name = "TP " + CountCell(split["tensor_parallel_size"]);
-  if (split["data_parallel_size"] > 1) name += " x DP " + CountCell(split["data_parallel_size"]);
-  if (split["decode_context_parallel_size"] > 1) {
-    name += ", DCP " + CountCell(split["decode_context_parallel_size"]);
-  }
-  return split["given"].get<bool>() ? name + " (given)" : name;
+std::string SplitName(const ParallelSplit& split) {
+  std::string name = "TP " + FormatCount(split.tensor_parallel_size);
+  if (split.data_parallel_size > 1) name += " x DP " + FormatCount(split.data_parallel_size);
+  if (split.context_parallel_size > 1) name += ", DCP " + FormatCount(split.context_parallel_size);
+  return split.is_given ? name + " (given)" : name;
 }
 
-std::string ParallelismTable(const Json& splits) {
+std::string ParallelismTable(const std::vector<ParallelSplit>& splits) {
   if (splits.empty()) return "";
   TextTable table("lr");
   table.Add({"Same GPUs as", "Weights", "Pool", "Tokens, all ranks", "Longest request"});
-  for (const Json& split : splits) {
-    if (!split["error"].is_null()) {
-      table.Add({SplitName(split), "-", "-", "does not start", "-"});
-      continue;
-    }
-    table.Add({SplitName(split), SizeCell(split["weights_bytes"]), SizeCell(split["pool_bytes"]),
-               CountCell(split["token_capacity"]), CountCell(split["max_model_len"])});
+  for (const ParallelSplit& split : splits) {
+    table.Add({SplitName(split), SizeCell(split.weights), SizeCell(split.pool_bytes),
+               split.token_capacity ? FormatCount(*split.token_capacity) : "does not start",
+               split.max_model_len ? FormatCount(*split.max_model_len) : "-"});
   }
   return table.ToString() + "\n" +
          Wrap("",
@@ -104,17 +99,16 @@ std::string ParallelismTable(const Json& splits) {
 
 }  // namespace
 
-std::string SizeReport(const Json& result) {
-  std::string text = SizeHeading(result) + "\n" + SizeTable(result) + "\n" +
-                     ParallelismTable(result["parallelism"]);
-  text += Wrap(
-      "", result["pool"]["blocks"].is_null()
-              ? "Sizes are per GPU. To see how many sequences fit, give --gpu or "
-                "--kv-cache-memory-bytes."
-              : "Sizes are per GPU. Ideal sequences fill the pool with payload alone; paged ones "
-                "take whole blocks, as the engine gives them while decoding.");
-  for (const Json& note : result["assumptions"]) text += Wrap("Note: ", note.get<std::string>());
-  return text;
+std::string TextReport(const SizeResult& result) {
+  const char* const key =
+      result.pool.blocks
+          ? "Sizes are per GPU. Ideal sequences fill the pool with payload alone; paged ones take "
+            "whole blocks, as the engine gives them while decoding."
+          : "Sizes are per GPU. To see how many sequences fit, give --gpu or "
+            "--kv-cache-memory-bytes.";
+  return SizeHeading(result) + "\n" + SizeTable(result) + "\n" +
+         ParallelismTable(result.parallelism) + Wrap("", key) +
+         Paragraphs("Note: ", result.model.notes);
 }
 
 }  // namespace kvsim

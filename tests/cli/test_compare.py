@@ -1,6 +1,7 @@
 """kvsim compare."""
 
 import csv
+import json
 
 import pytest
 
@@ -146,6 +147,19 @@ def test_the_report_says_what_was_simulated_and_assumed(kvsim, chat):
     text = kvsim("compare", chat, *MODEL, "--admission", "vllm,orca-oracle").stdout
     assert "unbounded" in text
     assert "Assumed for admission=orca-oracle: orca-oracle is an oracle" in text
+
+
+def test_a_wide_table_is_folded_and_loses_no_cell(kvsim, root):
+    fleet = ("--model", "gemma-3-27b", "--gpu", "h200", "--replicas", 4, "--slo", "ttft=2s")
+    lists = ("--router", "round-robin,sglang", "--kv-offloading-size", "0,64")
+    text = kvsim("compare", root / "traces/agent.jsonl", *fleet, *lists, "--html", "c.html").stdout
+    assert max(map(len, text.splitlines())) <= 120
+    page = (kvsim.folder / "c.html").read_text()
+    rows, _ = json.JSONDecoder().raw_decode(page, page.index('[["router"'))
+    for router, size, *cells in (row for row in rows[1:] if row[0]):
+        parts = [line.split() for line in text.splitlines() if line.split()[:2] == [router, size]]
+        assert len(parts) == 3
+        assert [word for part in parts for word in part[2:]] == " ".join(cells).split()
 
 
 def test_turning_work_away_is_marked_and_never_wins(kvsim):

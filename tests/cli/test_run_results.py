@@ -110,11 +110,19 @@ def test_the_timeline_has_the_mean_and_the_true_peak(kvsim):
     assert allocated == [(6.4, "64"), (12.8, "128")]
 
 
-@pytest.mark.parametrize("model", ["llama-3.1-8b", "gpt-oss-20b"])
-def test_the_printed_ledger_adds_up(kvsim, root, model):
-    report = kvsim("run", root / "traces/chat.jsonl", "--model", model, "--gpu", "h100").stdout
+@pytest.mark.parametrize(
+    ("flags", "signs"),
+    [
+        ("--model llama-3.1-8b", " -=+=++="),
+        ("--model gpt-oss-20b", " -=++=++="),
+        ("--model llama-3.1-8b --details", " -=++++=++="),
+        ("--model gpt-oss-20b --details", " -=++++=++="),
+    ],
+)
+def test_the_printed_ledger_adds_up(kvsim, root, flags, signs):
+    report = kvsim("run", root / "traces/chat.jsonl", *flags.split(), "--gpu", "h100").stdout
     rows = re.findall(r"^([ +=-]) [a-z ]+ +([\d.]+) +([\d.]+)(?:  |$)", report, re.MULTILINE)
-    assert [row[0] for row in rows] == list(" -=++++=++=")
+    assert [row[0] for row in rows] == list(signs)
     for column in (1, 2):
         total = 0
         for row in rows:
@@ -123,6 +131,30 @@ def test_the_printed_ledger_adds_up(kvsim, root, model):
             else:
                 total += Decimal(row[column]) * (-1 if row[0] == "-" else 1)
     assert max(map(len, report.splitlines())) <= 100
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--model llama-3.1-8b",
+        "--model gemma-3-27b",
+        "--model qwen3.5-27b --engine sglang",
+        "--model llama-3.1-8b --replicas 4",
+        "--model llama-3.1-8b --replicas 2 --prefill-replicas 2",
+        "--model llama-3.1-8b --speculative-method eagle --num-speculative-tokens 3",
+    ],
+)
+def test_a_report_is_one_screen_and_has_every_assumption(kvsim, root, flags):
+    command = ("run", root / "traces/chat.jsonl", "--gpu", "h200", *flags.split())
+    report = kvsim(*command).stdout
+    assert len(report.splitlines()) <= 30
+    assert max(map(len, report.splitlines())) <= 100
+    result = kvsim.json(*command)
+    for sentence in (*result["assumptions"], result["clock"]["description"]):
+        assert sentence in " ".join(report.split())
+    details = " ".join(kvsim(*command, "--details").stdout.split())
+    for part in ("model", "pool", "clock"):
+        assert result[part]["description"] in details
 
 
 def test_the_settings_in_a_result_repeat_it(kvsim, root):
