@@ -35,6 +35,8 @@ class PromptObserver {
   virtual void OnStateCached(int group, Position position) = 0;
 };
 
+struct LoggedWindow;
+
 // All that one request holds in a KvCache. It must not move while it holds blocks.
 struct BlockTables {
   Path path;
@@ -61,6 +63,10 @@ struct BlockTables {
   ByteCount unstored = 0;  // its part of UsageCounters::unstored
   bool is_parked = false;
   int shared_windows = 0;  // the readers that SharedWindows keeps for it
+
+  // While a DropLog drops its hashed blocks, `hashed` lags.
+  LoggedWindow* logged = nullptr;
+  bool is_interrupted = false;  // it must drop them itself from the next round on
 
   // Until one of these is reached, the request need not call the cache at all.
   TokenCount room = 0;       // the computed tokens that its tables are long enough for

@@ -51,6 +51,17 @@ bool HashedBlocks::Contains(Position position) const {
   });
 }
 
+bool HashedBlocks::AreOwnFrom(Position first) const {
+  for (const auto& [list, range] : runs_) {
+    if (range.begin != std::exchange(first, range.end)) return false;
+    for (const auto& [extent, end] : list->found().subspan(list->IndexAt(range.begin))) {
+      if (extent->begin >= range.end) break;
+      if (extent->holders > 1) return false;
+    }
+  }
+  return true;
+}
+
 void HashedBlocks::Park(Pool& pool, int change) const {
   for (const Run& run : runs_) pool.Park(*run.list, run.range, duplicates_, change);
 }
@@ -65,7 +76,9 @@ BlockCount HashedBlocks::ReleaseAll(Pool& pool) {
   return released;
 }
 
-BlockCount HashedBlocks::Remove(Pool& pool, Range range, LetGo let_go) {
+// Calls let_go(list, positions) for what it holds in `range`, from the top. Returns how many.
+template <typename LetGo>
+BlockCount HashedBlocks::Remove(Range range, LetGo let_go) {
   auto run = std::ranges::partition_point(
       runs_, [&](const Run& held) { return held.range.begin < range.end; });
   BlockCount released = 0;
@@ -73,7 +86,7 @@ BlockCount HashedBlocks::Remove(Pool& pool, Range range, LetGo let_go) {
     --run;
     const Run whole = *run;
     const Range part = whole.range.Within(range);
-    (pool.*let_go)(*whole.list, part, duplicates_);
+    let_go(*whole.list, part);
     released += part.size();
     run->range.begin = part.end;
     if (run->range.empty()) run = runs_.erase(run);
@@ -81,6 +94,20 @@ BlockCount HashedBlocks::Remove(Pool& pool, Range range, LetGo let_go) {
       run = runs_.insert(run, {whole.list, {whole.range.begin, part.begin}});
   }
   return released;
+}
+
+BlockCount HashedBlocks::ReleaseAny(Pool& pool, Range range) {
+  return Remove(range,
+                [&](ExtentList& list, Range part) { pool.Release(list, part, duplicates_); });
+}
+
+void HashedBlocks::Discard(Pool& pool, Range range) {
+  Remove(range, [&](ExtentList& list, Range part) { pool.Discard(list, part, duplicates_); });
+}
+
+void HashedBlocks::HandOver(Pool& pool, Position end, QueueLink& place) {
+  Remove({0, end},
+         [&](ExtentList& list, Range part) { pool.HandOver(list, part, duplicates_, place); });
 }
 
 }  // namespace kvsim::internal

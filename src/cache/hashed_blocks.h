@@ -26,7 +26,11 @@ class HashedBlocks {
              const Origin& origin);
 
   bool empty() const { return runs_.empty(); }
+  // From its lowest to its highest. REQUIRES: !empty().
+  Range range() const { return {runs_.front().range.begin, runs_.back().range.end}; }
   bool Contains(Position position) const;
+  // Whether they run from `first` without a gap, and have no other holder. Errs only towards false.
+  bool AreOwnFrom(Position first) const;
   // Counts its holder as parked (+1), or as running again (-1).
   void Park(Pool& pool, int change) const;
   // Releases those in `range`, last position first. Returns how many.
@@ -34,7 +38,7 @@ class HashedBlocks {
     if (runs_.empty() || runs_.front().range.begin >= range.end) return 0;
     Run& lowest = runs_.front();
     if (range.begin > lowest.range.begin || range.end >= lowest.range.end)
-      return Remove(pool, range, &Pool::Release);
+      return ReleaseAny(pool, range);
     // A window has moved on within its lowest run.
     const Range left = {std::exchange(lowest.range.begin, range.end), range.end};
     pool.Release(*lowest.list, left, duplicates_);
@@ -48,7 +52,9 @@ class HashedBlocks {
     if (!found.empty()) __builtin_prefetch(found.back().extent);
   }
   // See Pool::Discard.
-  void Discard(Pool& pool, Range range) { Remove(pool, range, &Pool::Discard); }
+  void Discard(Pool& pool, Range range);
+  // See Pool::HandOver. It is done for those below `end`.
+  void HandOver(Pool& pool, Position end, QueueLink& place);
   BlockCount ReleaseAll(Pool& pool);
 
  private:
@@ -57,10 +63,10 @@ class HashedBlocks {
     Range range;
   };
 
-  using LetGo = void (Pool::*)(ExtentList&, Range, const QueueLink&);
-
   void Add(ExtentList& list, Range range);
-  BlockCount Remove(Pool& pool, Range range, LetGo let_go);
+  BlockCount ReleaseAny(Pool& pool, Range range);
+  template <typename LetGo>
+  BlockCount Remove(Range range, LetGo let_go);
 
   std::vector<Run> runs_;  // in order of position
   QueueLink duplicates_;

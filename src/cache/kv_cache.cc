@@ -144,6 +144,10 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
   }
   smallest_block_bits_ = std::ilogb(smallest_block_.value());
   steady_kind_ = SteadyKindOf(kinds_, config);
+  if (caching_ && has_windows_ && std::ranges::count_if(kinds_, &KindRules::drops) == 1 &&
+      (steady_kind_ != nullptr || rolling_.covers_any())) {
+    drops_.emplace(pool_, *std::ranges::find_if(kinds_, &KindRules::drops));
+  }
   if (!rules_.demotes_superseded_states || !caching_ || pool_.shape().unbounded) return;
   for (int group = 0; group < kinds_.back().end_group(); ++group) superseded_.emplace_back(group);
 }
@@ -266,6 +270,7 @@ void KvCache::Attach(BlockTables& tables, const PrefixMatch& match, const Chunk&
       shape.resume = shape.tip = kNoPosition;
       shape.source = hit / kind.block_size - 1;
     }
+    if (drops_ && kind.drops()) drops_->Interrupt(tables.path, attached);
     for (int group = kind.first_group(); !attached.empty() && group < kind.end_group(); ++group) {
       windows_.OnAttach(tables, group, match.matched(group), attached);
       tables.hashed[group].Attach(pool_, match.matched(group), attached, OwnerIn(tables, group));
@@ -638,6 +643,7 @@ void KvCache::ReachSteady(Position positions) {
 }
 
 void KvCache::ClaimSteady(BlockTables& tables, TokenCount tokens) {
+  if (drops_) drops_->End(tables);
   const KindRules& kind = *steady_kind_;
   TableShape& shape = tables.shapes[IndexOf(kind)];
   const Position gained = kind.LengthFor(shape.length, tokens) - shape.length;
@@ -656,7 +662,6 @@ void KvCache::ClaimSteady(BlockTables& tables, TokenCount tokens) {
 
 bool KvCache::OnlyRolls(const BlockTables& tables, const KindRules& kind,
                         TokenCount in_flight) const {
-  if (!tables.hashed[kind.first_group()].empty()) return false;
   const TableShape& shape = tables.shapes[IndexOf(kind)];
   const TokenCount slots = shape.length * kind.block_size;
   if (kind.DroppedAt(shape.first) + in_flight != slots || kind.Room(shape.length) != slots)
@@ -664,8 +669,22 @@ bool KvCache::OnlyRolls(const BlockTables& tables, const KindRules& kind,
   // Whoever copies the prompt out reads how much of it is still held.
   if (tables.observer != nullptr && shape.first * kind.block_size < tables.prompt) return false;
   const Range uncached = {std::max(shape.first, shape.cursor), kNever};
-  return tables.reserved == 0 &&
-         (!caching_ || kind.NextRetained(uncached, tables.boundaries).empty());
+  if (tables.reserved > 0 || (caching_ && !kind.NextRetained(uncached, tables.boundaries).empty()))
+    return false;
+  return tables.hashed[kind.first_group()].empty() ||
+         (drops_ && drops_->CanLog(tables, shape.first));
+}
+
+void KvCache::CacheWindows(BlockTables& tables) {
+  if (drops_) CacheKind(tables, drops_->kind(), tables.shapes[IndexOf(drops_->kind())]);
+}
+
+// REQUIRES: its windows only roll.
+void KvCache::BeginSteady(BlockTables& tables, TokenCount computed) {
+  if (!drops_) return;
+  const KindRules& kind = drops_->kind();
+  if (tables.hashed[kind.first_group()].empty()) return;
+  drops_->Begin(tables, tables.shapes[IndexOf(kind)].length * kind.block_size - computed);
 }
 
 // While a table rolls, the counters have it end with the block of its last computed token. That is
@@ -676,12 +695,14 @@ void KvCache::BeginRolling(BlockTables& tables, TokenCount computed, TokenCount 
     TableShape& shape = tables.shapes[IndexOf(kind)];
     shape.is_rolling = true;
     rolling_.Count(IndexOf(kind), computed, 1);
+    BeginSteady(tables, computed);
     Post(counters_, kind, CeilDiv(computed, kind.block_size) - shape.length, 0);
   }
   SetThresholds(tables);
 }
 
 void KvCache::EndRolling(BlockTables& tables, TokenCount computed) {
+  if (drops_) drops_->End(tables);
   for (const KindRules& kind : kinds_) {
     TableShape& shape = tables.shapes[IndexOf(kind)];
     if (!std::exchange(shape.is_rolling, false)) continue;

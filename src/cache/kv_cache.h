@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "base/count.h"
 #include "cache/block_tables.h"
 #include "cache/detached_checkpoints.h"
+#include "cache/drop_log.h"
 #include "cache/kind_rules.h"
 #include "cache/pool.h"
 #include "cache/prefix_history.h"
@@ -63,6 +65,7 @@ class KvCache {
   void AdvanceSteady(std::int64_t rounds) {
     windows_.Advance(rounds);
     if (!rolling_.empty()) Roll(rounds);
+    if (drops_) drops_->Advance(rounds);
   }
   // How the counters change in each of the next `rounds` of AdvanceSteady, blocks aside.
   struct SteadyTrend {
@@ -186,7 +189,9 @@ class KvCache {
   // The same two, done without saying whose the blocks are.
   void TakeSteady(Position positions);
   void ReachSteady(Position positions);
-  // Enters what those did for the request in its table. Its latest step was planned up to `tokens`.
+  // Leaves the request's tables to those, from the coming round on, before which it has `computed`.
+  void BeginSteady(BlockTables& tables, TokenCount computed);
+  // Enters what they did for the request in its table. Its latest step was planned up to `tokens`.
   void ClaimSteady(BlockTables& tables, TokenCount tokens);
 
   // Leaves those of its tables that only roll to AdvanceSteady, and sets its thresholds by the
@@ -195,6 +200,12 @@ class KvCache {
   void BeginRolling(BlockTables& tables, TokenCount computed, TokenCount in_flight);
   void EndRolling(BlockTables& tables, TokenCount computed);
   bool has_rolling_kind() const { return rolling_.covers_any(); }
+
+  // Drops the hashed blocks of windows that roll in either way, when it is told of their turn. Null
+  // unless just one kind drops blocks, and can roll.
+  DropLog* drop_log() { return drops_ ? &*drops_ : nullptr; }
+  // Gives the request's windows the hashes that they would get late, which the log needs.
+  void CacheWindows(BlockTables& tables);
 
  private:
   class WhileUnparked;
@@ -236,6 +247,7 @@ class KvCache {
   Pool pool_;
   mutable SharedWindows windows_;  // measures only when the counters are read
   RollingWindows rolling_;
+  std::optional<DropLog> drops_;
   PrefixHistory history_;
   std::vector<SupersededStates> superseded_;  // by group, where states are demoted
   ByteRates rates_;

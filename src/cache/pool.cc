@@ -118,16 +118,27 @@ void Pool::Release(ExtentList& list, Range range, const QueueLink& duplicates) {
 }
 
 void Pool::ReleaseUnwanted(BlockCount count) {
-  assert(counts_unwanted() && 0 < count && count <= kMaxTokens * 2);
   cached_ += count;
-  if (shape_.unbounded) return;
-  Extent* last = queue_.last_appended();
-  if (last == nullptr || last->list != &unwanted_ || last->end > kMaxTokens) {
-    last = extents_.Get();
-    *last = {.list = &unwanted_};
-    queue_.Append(last);
-  }
-  last->end += static_cast<std::int32_t>(count);
+  EnqueueCount(unwanted_, count);
+}
+
+void Pool::ReleaseLogged(std::int32_t entries, BlockCount blocks) {
+  cached_ += blocks;
+  EnqueueCount(logged_, entries);
+}
+
+void Pool::HandOver(ExtentList& list, Range range, const QueueLink& duplicates, QueueLink& place) {
+  NoteChange(list);
+  ForEachHeld(list, range, duplicates, [&](Extent* extent) {
+    assert(extent->holders == 1 && extent->parked == 0);
+    extent->holders = 0;
+    if (extent->is_duplicate) extent->Unlink();
+    shape_.unbounded ? Enqueue(extent) : extent->InsertAfter(&place);
+  });
+}
+
+void Pool::RemoveBelow(Extent& extent, Position end) {
+  if (extent.begin < end) Remove(Cut(&extent, {0, end}));
 }
 
 void Pool::Discard(ExtentList& list, Range range, const QueueLink& duplicates) {
@@ -224,6 +235,18 @@ inline void Pool::Announce(Event event, const ExtentList& list, Range range) {
 
 // --- Eviction
 
+inline void Pool::EnqueueCount(ExtentList& mark, BlockCount count) {
+  assert(counts_unwanted() && 0 < count && count <= kMaxTokens * 2);
+  if (shape_.unbounded) return;
+  Extent* last = queue_.last_appended();
+  if (last == nullptr || last->list != &mark || last->end > kMaxTokens) {
+    last = extents_.Get();
+    *last = {.list = &mark};
+    queue_.Append(last);
+  }
+  last->end += static_cast<std::int32_t>(count);
+}
+
 inline void Pool::Enqueue(Extent* extent) {
   if (shape_.unbounded && IsPrivate(extent->list->chain)) {
     // With no preemption to come nobody can hit it, so its count is enough.
@@ -272,7 +295,9 @@ void Pool::Demote(ExtentList& list, Position position) {
 const Extent* Pool::NextEvicted() const {
   EvictOverdue();
   const Extent* first = queue_.first();
-  return first == nullptr || first->spread != 0 || HasExpiredRanks() ? nullptr : first;
+  const bool is_known =
+      first != nullptr && first->list != &logged_ && first->spread == 0 && !HasExpiredRanks();
+  return is_known ? first : nullptr;
 }
 
 void Pool::RankExpiredAgain() {
@@ -290,7 +315,11 @@ void Pool::EvictFromQueue() {
   BlockCount count = std::exchange(overdue_, 0);
   do {
     Extent* first = queue_.first();
-    if (first->spread != 0) {
+    if (first->list == &logged_) {
+      ++version_;
+      count = log_->Evict(first->end, count);
+      if (first->end == 0) Remove(first);
+    } else if (first->spread != 0) {
       Split(first, first->list->EdgeOfLowestScore(*first));
     } else if (count < first->size()) {
       ShortenTop(first, std::exchange(count, 0));
@@ -317,7 +346,7 @@ inline void Pool::ShortenTop(Extent* extent, BlockCount count) {
 void Pool::Remove(Extent* extent) {
   ExtentList& list = *extent->list;
   queue_.Remove(extent);
-  if (&list != &unwanted_) {
+  if (&list != &unwanted_ && &list != &logged_) {
     list.Remove(extent);
     if (!extent->is_duplicate) NoteLost(list, extent->range());
     if (list.empty()) lists_.Close(list);

@@ -40,6 +40,22 @@ struct Origin {
   std::int64_t plan = 0;
 };
 
+// Cached blocks that stand in the eviction queue only as so many entries of a log. Their extents
+// may still be held after they were let go, or be there after they were evicted.
+class LoggedBlocks {
+ public:
+  // Evicts up to `count` blocks from the oldest `entries`, and lowers that by those it uses up.
+  // Returns how many are still to be evicted.
+  virtual BlockCount Evict(std::int32_t& entries, BlockCount count) = 0;
+  // Whether any extent that a look-up of the path could find is out of date, or may come to be.
+  virtual bool Lags(const Path& path) const = 0;
+  virtual void CatchUp(const Path& path) = 0;
+  virtual void CatchUpAll() = 0;
+
+ protected:
+  ~LoggedBlocks() = default;
+};
+
 // A pool of blocks. A block is held, cached (hashed, with no holder) or free. Blocks without a hash
 // are only a count. After every call: held + cached + free == capacity.
 //
@@ -100,11 +116,27 @@ class Pool {
   // Counts a holder as parked (+1), or as running again (-1).
   void Park(ExtentList& list, Range range, const QueueLink& duplicates, int change);
 
+  // `log` must outlive the pool's last use. The three after this are for it alone.
+  void SetLog(LoggedBlocks* log) { log_ = log; }
+  // Counts held blocks as cached, for which the log has gained `entries`.
+  void ReleaseLogged(std::int32_t entries, BlockCount blocks);
+  // Takes the only holder off such blocks, and links their extents after `place`.
+  void HandOver(ExtentList& list, Range range, const QueueLink& duplicates, QueueLink& place);
+  // Takes the hashes from those of an extent below `end`, which the log has evicted.
+  void RemoveBelow(Extent& extent, Position end);
+
   // Calls visit(chain, positions) for each chain that gives its hashes to some of `range`.
   template <typename Visit>
   void ForEachChain(const Path& path, int group, Range range, Visit visit) const {
     path.ForEachChain(range, shape_.block_sizes[group], shape_.hash_lookahead, visit);
   }
+  // Brings the extents along a path up to date, and returns version().
+  std::int64_t BeginLookup(const Path& path) const {
+    EvictOverdue();
+    if (log_ != nullptr) log_->CatchUp(path);
+    return version_;
+  }
+  // REQUIRES: in a group with a log, BeginLookup has been called for a path with this chain.
   ExtentList* Find(ChainId chain, int group) const {
     EvictOverdue();
     return lists_.Find(chain, group);
@@ -112,6 +144,7 @@ class Pool {
   template <typename Visit>
   void ForEachList(Visit visit) const {
     EvictOverdue();
+    if (log_ != nullptr) log_->CatchUpAll();
     lists_.ForEach(visit);
   }
 
@@ -122,8 +155,8 @@ class Pool {
   }
   bool ChangedSince(std::int64_t version, const Path& path) const {
     EvictOverdue();
-    return std::ranges::any_of(
-        path.legs(), [&](Path::Leg leg) { return changed_at_[Slot(leg.chain)] > version; });
+    const auto has_changed = [&](Path::Leg leg) { return changed_at_[Slot(leg.chain)] > version; };
+    return std::ranges::any_of(path.legs(), has_changed) || (log_ != nullptr && log_->Lags(path));
   }
 
   // `observer` must outlive the pool's last change.
@@ -149,6 +182,7 @@ class Pool {
   Extent* Cut(Extent* extent, Range range);
   bool TryMergeDown(ExtentList& list, std::size_t index);
 
+  void EnqueueCount(ExtentList& mark, BlockCount count);
   void Enqueue(Extent* extent);
   void EnqueueRanked(Extent* extent);
   EvictionPolicy::Rank RankOf(const Extent& extent) const;
@@ -179,7 +213,10 @@ class Pool {
   std::vector<Repeats> repeat_of_;  // by group
   EvictionQueue queue_;
   ListTable lists_;
-  ExtentList unwanted_;  // stays empty, and marks the extents that are only counts
+  // These two stay empty, and mark the extents that are only counts: of blocks, and of entries.
+  ExtentList unwanted_;
+  ExtentList logged_;
+  LoggedBlocks* log_ = nullptr;
   ObjectPool<Extent> extents_;
   std::vector<CacheObserver*> observers_;
   std::int64_t version_ = 0;

@@ -22,7 +22,7 @@ void PrefixMatch::Find(const Pool& pool, std::span<const KindRules> kinds, Token
                        const Path& path, TokenCount limit) {
   const Query query = {pool, path, alignment};
   matched_.resize(kinds.back().end_group());
-  version_ = pool.version();
+  version_ = pool.BeginLookup(path);
 
   TokenCount longest = 0;
   const auto ask = [&](const KindRules& kind, TokenCount at_most) {
@@ -49,7 +49,7 @@ bool PrefixMatch::FindForEachKind(const Pool& pool, std::span<const KindRules> k
   const auto full = std::ranges::find(kinds, Retention::kFull, &KindRules::retention);
   if (full == kinds.end()) return false;
   matched_.resize(kinds.back().end_group());
-  version_ = pool.version();
+  version_ = pool.BeginLookup(path);
   by_kind_.clear();
   for (const KindRules& kind : kinds)
     by_kind_.push_back(AskKind({pool, path, alignment}, kind, RoundDown(limit, alignment)));

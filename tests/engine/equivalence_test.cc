@@ -27,6 +27,35 @@ TEST(EquivalenceTest, NorDoesItWithOutputsOfThousandsOfTokens) {
   ForSeeds(40, [](Dice& dice) { ExpectSameWithoutFastPath(RandomCase(dice, 100), dice); });
 }
 
+// Sliding tables that roll with the full one, or with none, under LRU: what DropLog serves.
+Case RandomWindowCase(Dice& dice) {
+  Case made = RandomVllmCase(dice);
+  EngineConfig& config = made.config;
+  const Tokens block_size = dice.OneOf({1, 1, 2, 4});
+  LayerCache cache = {.retention = Retention::kFull, .kv_heads = 1, .head_dim = 1, .v_head_dim = 1};
+  Layout layout;
+  if (dice.Chance(0.8)) layout.layers.push_back({cache});
+  cache.retention = Retention::kSliding;
+  cache.window = block_size * dice.Between(2, 12);
+  layout.layers.insert(layout.layers.end(), dice.Between(1, 3), {cache});
+  config.cache = {.paging = PageLayout(layout, {.block_size = block_size})};
+  config.cache.retention_interval = 0;
+  config.scheduler.async_scheduling = block_size > 1 || dice.Chance(0.5);
+  config.scheduler.max_model_len += 100;
+  config.scheduler.max_num_batched_tokens += config.scheduler.chunked_prefill ? 8 : 100;
+  if (dice.Chance(0.2)) config.scheduler.cache_aware_window = 4;
+  if (dice.Chance(0.2)) AddRandomFleet(config, dice);
+  AddRandomClients(made, dice);
+  const Blocks least =
+      MostBlocksHeld(config.cache.paging, config.scheduler.max_model_len, HoldingLimitsOf(config));
+  if (dice.Chance(0.9)) config.cache.blocks = 1 + least + dice.Between(0, least * dice.Int(0, 3));
+  return made;
+}
+
+TEST(EquivalenceTest, NorDoesItWhereWindowsDropCachedBlocks) {
+  ForSeeds(600, [](Dice& dice) { ExpectSameWithoutFastPath(RandomWindowCase(dice), dice); });
+}
+
 TEST(EquivalenceTest, TotalsDoNotDependOnTheTablesAskedFor) {
   ForSeeds(300, [](Dice& dice) {
     const Case made = RandomCase(dice);

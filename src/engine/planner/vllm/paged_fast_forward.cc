@@ -44,6 +44,7 @@ PagedFastForward::PagedFastForward(const RankContext& rank, RequestTable& reques
     : requests_(requests),
       decoders_(decoders),
       kv_(kv),
+      drops_(kv.cache().drop_log()),
       chunks_(chunks),
       paging_(rank.config.cache.paging),
       decode_tokens_(1 + rank.config.cache.speculation.drafts),
@@ -79,13 +80,18 @@ SteadyDecoders::Line PagedFastForward::LineOf(TokenCount computed, bool counted)
 
 // It stays steady until it caches a block that others can hit, since the order of those matters.
 bool PagedFastForward::Start(PagedRequest& request) {
+  kv_.cache().CacheWindows(request.tables);
   const bool counted = CanCount(request);
   const TokenCount length = std::min<TokenCount>(request.tables.next_shared, longest_steady_);
   BeginRolling(request);
   const SteadyDecoders::Counted table = {request.tables.room, request.tables.computed};
   const bool is_added = decoders_.Add(request, length, LineOf(request.computed, counted),
                                       NextVisitOf(request, counted), counted ? &table : nullptr);
-  if (!is_added) EndRolling(request);
+  if (!is_added) {
+    EndRolling(request);
+  } else if (counted) {
+    kv_.cache().BeginSteady(request.tables, request.computed);
+  }
   return is_added;
 }
 
@@ -128,6 +134,8 @@ void PagedFastForward::StopBehind(const PagedRequest& request) {
 }
 
 std::span<ActiveRequest* const> PagedFastForward::BeginRound(StepPlan& plan) {
+  if (HasInterrupted())
+    StopIf([](const ActiveRequest& request) { return Paged(request).tables.is_interrupted; });
   decoders_.BeginRound(plan);
   const std::int64_t steady = decoders_.count();
   turns_.clear();
@@ -256,7 +264,7 @@ void PagedFastForward::AfterRound() {
 }
 
 Planner::SkipLimits PagedFastForward::LimitSkip(BlockCount most_blocks, bool watches_lookup) const {
-  if (most_blocks < 0 ||
+  if (most_blocks < 0 || HasInterrupted() ||
       (tracks_windows_ && std::ranges::any_of(requests_.running(), NeedsTracking)))
     return {};
   Planner::SkipLimits limits = {.steps = kv_.cache().Trend().rounds, .takes = kNever};
@@ -269,15 +277,19 @@ Planner::SkipLimits PagedFastForward::LimitSkip(BlockCount most_blocks, bool wat
     blocks =
         pool.free() + (next != nullptr && !kv_.IsLookedUp(*next) ? next->size() : BlockCount());
   }
-  limits.takes =
-      std::min<BlockCount>({blocks, most_blocks, SkippedSteps::kMostCounted}) / blocks_per_take_;
-  limits.takes_of_free = pool.free() / blocks_per_take_;
+  // A take may come with one for each window that drops a hashed block.
+  const BlockCount each = blocks_per_take_ + (IsDropping() ? drops_->kind().groups : 0);
+  limits.takes = std::min<BlockCount>({blocks, most_blocks, SkippedSteps::kMostCounted}) / each;
+  limits.takes_of_free = pool.free() / each;
   return limits;
 }
 
 void PagedFastForward::BookSkip(SkippedSteps& skip) {
-  slopes_.Describe(decoders_, skip);
   KvCache& cache = kv_.cache();
+  const BlockCount free = cache.pool().free();
+  dropped_.clear();
+  if (blocks_per_take_ > 0 && IsDropping()) drops_->DropAhead(skip.size(), dropped_);
+  slopes_.Describe(decoders_, free, dropped_, skip);
   const SteadyDecoders::Outlook& outlook = decoders_.outlook();
   if (blocks_per_take_ > 0) cache.TakeSteady(outlook.takes[skip.size() - 1]);
   if (decode_tokens_ == 1) {

@@ -19,7 +19,8 @@ namespace kvsim::internal {
 //
 // A steady request is visited when it takes or drops a block. Where only one kind of table grows,
 // and any windows roll in step with it, the order of takes cannot matter, and they are only
-// counted. So are windows that roll more often: see RollingWindows.
+// counted. So are windows that roll more often: see RollingWindows. The hashed blocks that a
+// window drops on the way go to the DropLog, in their turn.
 class PagedFastForward {
  public:
   PagedFastForward(const RankContext& rank, RequestTable& requests, SteadyDecoders& decoders,
@@ -49,8 +50,16 @@ class PagedFastForward {
   // Makes the plan a decode round, and serves the steady requests that need no visit. Returns the
   // running requests that need a turn, in order of admission.
   std::span<ActiveRequest* const> BeginRound(StepPlan& plan);
-  // A steady request's turn. Returns false, having stopped it, if the planner must take that turn.
-  [[nodiscard]] bool Visit(PagedRequest& request);
+  // Call it for each of those. Returns false if the planner must take that turn, for a request that
+  // is not steady, or no longer.
+  [[nodiscard]] bool Serve(PagedRequest& request) {
+    if (drops_ != nullptr) drops_->DropBefore(request.tables.admission);
+    return request.steady.active && Visit(request);
+  }
+  // Call it after the last.
+  void EndRound() {
+    if (drops_ != nullptr) drops_->DropBefore(kNever);
+  }
 
   // The blocks that were counted for it, up to `tokens`, and that its tables do not show yet.
   BlockCount Unclaimed(const PagedRequest& request, TokenCount tokens) const;
@@ -68,6 +77,9 @@ class PagedFastForward {
     return blocks_per_take_ > 0 && kv_.cache().GrowsSteadily(request.tables, in_flight_);
   }
   bool Start(PagedRequest& request);
+  bool Visit(PagedRequest& request);
+  bool IsDropping() const { return drops_ != nullptr && drops_->is_dropping(); }
+  bool HasInterrupted() const { return drops_ != nullptr && drops_->has_interrupted(); }
   void TryStartEarly(PagedRequest& request);
   template <typename Predicate>
   void StopIf(Predicate should_stop);
@@ -96,6 +108,7 @@ class PagedFastForward {
   RequestTable& requests_;
   SteadyDecoders& decoders_;
   KvManager& kv_;
+  DropLog* const drops_;  // may be null
   const ChunkRules& chunks_;
   const Paging& paging_;
   const TokenCount decode_tokens_;
@@ -110,6 +123,7 @@ class PagedFastForward {
   const TokenCount longest_steady_;   // past this length, the limit may cut a step's drafts
   PagedSlopes slopes_;
   std::vector<ActiveRequest*> turns_;
+  std::vector<std::int64_t> dropped_;  // by step of a skip
 };
 
 }  // namespace kvsim::internal

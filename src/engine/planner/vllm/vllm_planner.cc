@@ -71,13 +71,14 @@ void VllmPlanner::UpdateAfterSchedule(const StepPlan& plan) {
 void VllmPlanner::ScheduleRunning(StepPlan& plan, bool only_decoding) {
   for (ActiveRequest* turn : fast_forward_.BeginRound(plan)) {
     PagedRequest& request = Paged(*turn);
-    if (request.steady.active && fast_forward_.Visit(request)) continue;
+    if (fast_forward_.Serve(request)) continue;
     if (!request.running || (only_decoding && !request.decoding())) continue;
     if (!ScheduleRequest(request, plan)) {
       fast_forward_.StopBehind(request);
-      return;
+      break;
     }
   }
+  fast_forward_.EndRound();
 }
 
 // A request that cannot grow has others preempted until it can, or is preempted itself.

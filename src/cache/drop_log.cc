@@ -1,0 +1,224 @@
+#include "cache/drop_log.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+namespace kvsim::internal {
+namespace {
+
+// `visit` may remove the extent.
+template <typename Visit>
+void ForEachCached(const LoggedWindow& window, Visit visit) {
+  for (QueueLink* link = window.cached.newer; link != nullptr;)
+    visit(*static_cast<Extent*>(std::exchange(link, link->newer)));
+}
+
+}  // namespace
+
+DropLog::DropLog(Pool& pool, const KindRules& kind)
+    : pool_(pool), kind_(kind), by_phase_(kind.block_size) {
+  pool.SetLog(this);
+}
+
+// --- Dropping
+
+bool DropLog::CanLog(const BlockTables& tables, Position first) const {
+  const auto groups = std::span(tables.hashed).subspan(kind_.first_group(), kind_.groups);
+  return pool_.counts_unwanted() && std::ranges::all_of(groups, [&](const HashedBlocks& blocks) {
+           return blocks.AreOwnFrom(first);
+         });
+}
+
+void DropLog::Begin(BlockTables& tables, std::int64_t ahead) {
+  const HashedBlocks& blocks = tables.hashed[kind_.first_group()];
+  LoggedWindow& window = *(tables.logged = windows_.Get());
+  window = {.tables = &tables,
+            .admission = tables.admission,
+            .first_round = round_ + ahead,
+            .begin = blocks.range().begin,
+            .lowest = blocks.range().begin,
+            .dropped = blocks.range().begin,
+            .end = blocks.range().end};
+  pool_.ForEachChain(tables.path, kind_.first_group(), blocks.range(),
+                     [&](ChainId chain, Range /*part*/) { window.chains.push_back(chain); });
+  Windows& due = DueIn(window.first_round);
+  due.insert(std::ranges::upper_bound(due, window.admission, {}, &LoggedWindow::admission),
+             &window);
+  ++dropping_;
+  SetLagging(window, true);
+}
+
+void DropLog::End(BlockTables& tables) {
+  if (std::exchange(tables.is_interrupted, false)) --interrupted_;
+  if (tables.logged != nullptr) Stop(*tables.logged);
+}
+
+void DropLog::Stop(LoggedWindow& window) {
+  Windows& due = DueIn(window.first_round);
+  due.erase(std::ranges::lower_bound(due, window.admission, {}, &LoggedWindow::admission));
+  --dropping_;
+  CatchUp(window);
+  std::exchange(window.tables, nullptr)->logged = nullptr;
+  SetLagging(window, false);
+  if (window.lowest == window.dropped || pool_.shape().unbounded) windows_.Put(&window);
+}
+
+void DropLog::Interrupt(const Path& path, Range range) {
+  if (!is_dropping()) return;
+  picked_.clear();
+  ForEachLagging(path, [&](LoggedWindow* window) {
+    if (!range.Within({window->lowest, window->end}).empty()) picked_.push_back(window);
+  });
+  for (LoggedWindow* window : picked_) {
+    if (window->tables == nullptr) continue;
+    window->tables->is_interrupted = true;
+    ++interrupted_;
+    Stop(*window);
+  }
+}
+
+void DropLog::DropSome(std::int64_t admission) {
+  const Windows& due = DueIn(round_);
+  const auto place = [&](std::int64_t of) {
+    return std::ranges::lower_bound(due, of, {}, &LoggedWindow::admission);
+  };
+  Drop({place(served_), place(admission)}, round_);
+  served_ = admission;
+}
+
+void DropLog::DropAhead(std::size_t rounds, std::vector<std::int64_t>& totals) {
+  totals.resize(rounds);
+  BlockCount total;
+  for (std::int64_t round = round_; std::int64_t& so_far : totals) {
+    so_far = total += Drop(DueIn(round), round);
+    ++round;
+  }
+}
+
+// Returns the blocks that were dropped, and taken.
+BlockCount DropLog::Drop(std::span<LoggedWindow* const> windows, std::int64_t round) {
+  if (windows.empty()) return 0;
+  const bool is_ever_evicted = !pool_.shape().unbounded;
+  std::int32_t entries = 0;
+  picked_.clear();
+  for (LoggedWindow* window : windows) {
+    if (round < window->first_round) continue;
+    ++entries;
+    if (is_ever_evicted) log_.push_back(window);
+    if (++window->dropped == window->end) picked_.push_back(window);
+  }
+  if (entries == 0) return 0;
+  const BlockCount blocks = std::int64_t{entries} * kind_.groups;
+  pool_.ReleaseLogged(entries, blocks);
+  pool_.Take(blocks);
+  for (LoggedWindow* window : picked_) Stop(*window);
+  return blocks;
+}
+
+// --- Evicting
+
+BlockCount DropLog::Evict(std::int32_t& entries, BlockCount count) {
+  const int groups = kind_.groups;
+  while (entries > 0 && count > 0) {
+    LoggedWindow& window = *log_.front();
+    if (!window.is_lagging) BeginEvicting(window);
+    if (window.is_whole && window.evicted_groups == 0 && count >= groups) {
+      count -= groups;
+    } else {
+      for (int& group = window.evicted_groups; group < groups && count > 0; ++group) {
+        if (window.is_whole || HasLowest(window, kind_.first_group() + group)) --count;
+      }
+      if (window.evicted_groups < groups) break;
+      window.evicted_groups = 0;
+    }
+    log_.pop_front();
+    --entries;
+    if (++window.lowest < window.dropped || window.tables != nullptr) continue;
+    CatchUp(window);
+    windows_.Put(&window);
+  }
+  return count;
+}
+
+// Only extents that are up to date can be hit, so what this finds holds while they lag.
+void DropLog::BeginEvicting(LoggedWindow& window) {
+  BlockCount blocks = window.evicted_groups;
+  ForEachCached(window, [&](const Extent& extent) { blocks += extent.size(); });
+  window.is_whole = window.is_whole && blocks == (window.dropped - window.lowest) * kind_.groups;
+  SetLagging(window, true);
+}
+
+bool DropLog::HasLowest(const LoggedWindow& window, int group) {
+  bool has = false;
+  ForEachCached(window, [&](const Extent& extent) {
+    has = has || (extent.list->group == group && extent.begin <= window.lowest &&
+                  window.lowest < extent.end);
+  });
+  return has;
+}
+
+// --- Catching up
+
+void DropLog::CatchUp(LoggedWindow& window) {
+  if (window.tables != nullptr) {
+    for (int group = kind_.first_group(); group < kind_.end_group(); ++group)
+      window.tables->hashed[group].HandOver(pool_, window.dropped, window.cached);
+  } else {
+    SetLagging(window, false);
+  }
+  ForEachCached(window, [&](Extent& extent) {
+    const bool is_ahead = extent.list->group - kind_.first_group() < window.evicted_groups;
+    pool_.RemoveBelow(extent, window.lowest + (is_ahead ? 1 : 0));
+  });
+  window.begin = window.lowest;
+}
+
+void DropLog::SetLagging(LoggedWindow& window, bool is_lagging) {
+  if (std::exchange(window.is_lagging, is_lagging) == is_lagging) return;
+  for (const ChainId chain : window.chains) {
+    const auto entry = lagging_.try_emplace(chain).first;
+    auto& windows = entry->second;
+    if (is_lagging) {
+      windows.push_back(&window);
+    } else if (windows.size() == 1) {
+      lagging_.erase(entry);
+    } else {
+      windows.erase(std::ranges::find(windows, &window));
+    }
+  }
+}
+
+// Visits a window once for each of its chains that the path follows far enough.
+template <typename Visit>
+void DropLog::ForEachLagging(const Path& path, Visit visit) const {
+  if (lagging_.empty()) return;
+  for (const Path::Leg& leg : path.legs()) {
+    const auto entry = lagging_.find(leg.chain);
+    if (entry == lagging_.end()) continue;
+    for (LoggedWindow* window : entry->second) {
+      if (window->begin * kind_.block_size < leg.end) visit(window);
+    }
+  }
+}
+
+bool DropLog::Lags(const Path& path) const {
+  bool lags = false;
+  ForEachLagging(path, [&](const LoggedWindow* /*window*/) { lags = true; });
+  return lags;
+}
+
+void DropLog::CatchUp(const Path& path) {
+  picked_.clear();
+  ForEachLagging(path, [&](LoggedWindow* window) { picked_.push_back(window); });
+  for (LoggedWindow* window : picked_) CatchUp(*window);
+}
+
+void DropLog::CatchUpAll() {
+  picked_.clear();
+  for (const auto& [chain, windows] : lagging_)
+    picked_.insert(picked_.end(), windows.begin(), windows.end());
+  for (LoggedWindow* window : picked_) CatchUp(*window);
+}
+
+}  // namespace kvsim::internal
