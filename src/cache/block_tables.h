@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "base/count.h"
@@ -37,8 +39,24 @@ class PromptObserver {
 
 struct LoggedWindow;
 
+// What a request's windows do at each of its counted takes: see SteadyTables.
+enum class Growth : std::uint8_t { kNone, kRolls, kFills };
+
 // All that one request holds in a KvCache. It must not move while it holds blocks.
 struct BlockTables {
+  // Sets `room` and `next_drop`, by the tables that do not roll.
+  void SetThresholds(std::span<const KindRules> kinds) {
+    room = next_drop = kNever;
+    for (const TableShape* next = shapes.data(); const KindRules& kind : kinds) {
+      const TableShape& shape = *next++;
+      if (shape.is_rolling) continue;
+      room = std::min(room, kind.Room(shape.length));
+      next_drop = std::min(next_drop, kind.DroppedAt(shape.first));
+      if (kind.keeps_resume_state())
+        next_drop = std::min<TokenCount>(next_drop, RoundUp(computed, kind.alignment()));
+    }
+  }
+
   Path path;
   std::vector<TableShape> shapes;    // by kind
   std::vector<HashedBlocks> hashed;  // by group
@@ -64,6 +82,7 @@ struct BlockTables {
   bool is_parked = false;
   int shared_windows = 0;  // the readers that SharedWindows keeps for it
 
+  Growth growth = Growth::kNone;  // unless its takes are counted, and then `shapes` lags
   // While a DropLog drops its hashed blocks, `hashed` lags.
   LoggedWindow* logged = nullptr;
   bool is_interrupted = false;  // it must drop them itself from the next round on

@@ -39,7 +39,9 @@ void DropLog::Begin(BlockTables& tables, std::int64_t ahead) {
             .begin = blocks.range().begin,
             .lowest = blocks.range().begin,
             .dropped = blocks.range().begin,
-            .end = blocks.range().end};
+            .end = blocks.range().end,
+            .chains = std::move(window.chains)};
+  window.chains.clear();
   pool_.ForEachChain(tables.path, kind_.first_group(), blocks.range(),
                      [&](ChainId chain, Range /*part*/) { window.chains.push_back(chain); });
   Windows& due = DueIn(window.first_round);
@@ -87,13 +89,14 @@ void DropLog::DropSome(std::int64_t admission) {
   served_ = admission;
 }
 
-void DropLog::DropAhead(std::size_t rounds, std::vector<std::int64_t>& totals) {
-  totals.resize(rounds);
+std::span<const std::int64_t> DropLog::DropAhead(std::size_t rounds) {
+  totals_.resize(rounds);
   BlockCount total;
-  for (std::int64_t round = round_; std::int64_t& so_far : totals) {
+  for (std::int64_t round = round_; std::int64_t& so_far : totals_) {
     so_far = total += Drop(DueIn(round), round);
     ++round;
   }
+  return totals_;
 }
 
 // Returns the blocks that were dropped, and taken.

@@ -31,7 +31,7 @@ struct LoggedWindow {
   bool is_whole = true;     // no hit has taken any of its cached blocks
   bool is_lagging = false;  // its extents may be out of date
   QueueLink cached;         // the extents that it has let go of
-  absl::InlinedVector<ChainId, 4> chains;
+  std::vector<ChainId> chains;
 };
 
 // A request that decodes past its cached prompt drops a hashed block from each sliding table and
@@ -66,9 +66,9 @@ class DropLog final : public LoggedBlocks {
   void DropBefore(std::int64_t admission) {
     if (is_dropping()) DropSome(admission);
   }
-  // The same for all, in each of the next `rounds`. Sets totals[i] to the blocks of the first i
-  // + 1.
-  void DropAhead(std::size_t rounds, std::vector<std::int64_t>& totals);
+  // The same for all, in each of the next `rounds`. Returns the blocks of the first, of the first
+  // two, and so on, valid until the next call.
+  std::span<const std::int64_t> DropAhead(std::size_t rounds);
   void Advance(std::int64_t rounds) {
     round_ += rounds;
     served_ = 0;
@@ -104,6 +104,7 @@ class DropLog final : public LoggedBlocks {
   std::deque<LoggedWindow*> log_;
   absl::flat_hash_map<ChainId, absl::InlinedVector<LoggedWindow*, 2>> lagging_;
   Windows picked_;
+  std::vector<std::int64_t> totals_;
 };
 
 }  // namespace kvsim::internal

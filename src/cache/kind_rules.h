@@ -38,6 +38,7 @@ class KindRules : public GroupKind {
   int first_group() const { return first_group_; }
   int end_group() const { return first_group_ + groups; }
   ByteCount PayloadOf(int group) const { return group_payloads[group - first_group_]; }
+  TokenCount alignment() const { return alignment_; }
   bool is_state() const { return retention == Retention::kState; }
   // Whether a hit needs only its last `hit_blocks` positions.
   bool hits_by_tail() const { return is_state() || retention == Retention::kSliding; }

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <optional>
 
+#include "cache/postings.h"
+
 namespace kvsim::internal {
 namespace {
 
@@ -34,27 +36,6 @@ PrefixHistory::HitRules HitRulesOf(const CacheConfig& config, std::span<const Ki
   return rules;
 }
 
-// Books a change to the tables of one kind: to their length, and to the blocks that each holds.
-inline void Post(UsageCounters& counters, const KindRules& kind, Position positions,
-                 BlockCount held) {
-  counters.entries += positions * kind.groups;
-  counters.references += held * kind.groups;
-  if (kind.is_state()) {
-    counters.states += held * kind.payload;
-  } else {
-    counters.slots += positions * kind.block_size * kind.payload;
-    counters.holes += (positions - held) * kind.block_size * kind.payload;
-  }
-}
-
-// Books that tables of a kind hold `added` more blocks for drafts. An attention table has them
-// among its positions, and a state table on top of those.
-inline void PostForDrafts(UsageCounters& counters, const KindRules& kind, BlockCount added) {
-  if (!kind.is_state()) Post(counters, kind, -added, -added);
-  counters.entries += added * kind.groups;
-  counters.reserved += added * kind.groups;
-}
-
 void SetForDrafts(UsageCounters& counters, const KindRules& kind, TableShape& shape,
                   BlockCount blocks) {
   PostForDrafts(counters, kind, blocks - std::exchange(shape.for_drafts, blocks));
@@ -72,22 +53,6 @@ Position ResumePosition(const BlockTables& tables, const KindRules& kind, const 
   const bool is_held =
       position >= tables.prompt / kind.block_size && std::ranges::count(shape.states, position) > 0;
   return is_held ? position : kNoPosition;
-}
-
-// See KvCache::steady_kind.
-const KindRules* SteadyKindOf(std::span<const KindRules> kinds, const EngineConfig& config) {
-  const auto full = std::ranges::find(kinds, Retention::kFull, &KindRules::retention);
-  if (full == kinds.end()) return nullptr;
-  const TokenCount in_flight = config.scheduler.open_plans() - 1;
-  const bool can_roll =
-      config.cache.speculation.drafts == 0 && config.scheduler.batching == Batching::kMixed;
-  const bool others_follow = std::ranges::all_of(kinds, [&](const KindRules& kind) {
-    if (&kind == &*full || (kind.is_state() && !kind.drops())) return true;
-    return can_roll && kind.retention == Retention::kSliding &&
-           kind.block_size == full->block_size &&
-           (kind.DroppedAt(0) + in_flight) % kind.block_size == 0;
-  });
-  return others_follow ? &*full : nullptr;
 }
 
 Chunk ChunkUpTo(const BlockTables& tables, TokenCount tokens) {
@@ -125,15 +90,16 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
       windows_(kinds_, config.cache.paging, /*setback=*/config.cache.speculation.drafts > 0
                                                 ? HoldingLimitsOf(config).in_flight
                                                 : 0),
-      rolling_(kinds_),
       history_(HitRulesOf(config.cache, kinds_)),
       rates_{.per_block = config.cache.paging.block_bytes},
       has_drafts_(config.cache.speculation.drafts > 0),
       groups_(kinds_.back().end_group()),
-      most_per_growth_(rings_) {
+      most_per_growth_(rings_),
+      steady_(config, kinds_, pool_, counters_) {
   for (const KindRules& kind : kinds_) {
     SetRepeats(kind);
     if (!kind.is_state()) rates_.per_token += kind.payload;
+    has_chunks_ = has_chunks_ || kind.retention == Retention::kChunked;
     has_states_ = has_states_ || kind.is_state();
     has_windows_ = has_windows_ || (kind.drops() && !kind.is_state());
     smallest_block_ = std::min<TokenCount>(smallest_block_, kind.block_size);
@@ -143,11 +109,6 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
         (3 + kind.spare_blocks + CeilDiv(config.cache.speculation.lookahead, kind.block_size));
   }
   smallest_block_bits_ = std::ilogb(smallest_block_.value());
-  steady_kind_ = SteadyKindOf(kinds_, config);
-  if (caching_ && has_windows_ && std::ranges::count_if(kinds_, &KindRules::drops) == 1 &&
-      (steady_kind_ != nullptr || rolling_.covers_any())) {
-    drops_.emplace(pool_, *std::ranges::find_if(kinds_, &KindRules::drops));
-  }
   if (!rules_.demotes_superseded_states || !caching_ || pool_.shape().unbounded) return;
   for (int group = 0; group < kinds_.back().end_group(); ++group) superseded_.emplace_back(group);
 }
@@ -237,11 +198,6 @@ KvCache::Need KvCache::NeedToStart(const PrefixMatch& match, const Chunk& chunk)
   return need;
 }
 
-void KvCache::Start(BlockTables& tables, const PrefixMatch& match, TokenCount prompt,
-                    TokenCount known) {
-  Attach(tables, match, {match.tokens(), match.tokens(), prompt, known}, /*loaded=*/0);
-}
-
 void KvCache::Attach(BlockTables& tables, const PrefixMatch& match, const Chunk& start,
                      TokenCount loaded) {
   tables.shapes.resize(kinds_.size());
@@ -270,14 +226,16 @@ void KvCache::Attach(BlockTables& tables, const PrefixMatch& match, const Chunk&
       shape.resume = shape.tip = kNoPosition;
       shape.source = hit / kind.block_size - 1;
     }
-    if (drops_ && kind.drops()) drops_->Interrupt(tables.path, attached);
+    if (DropLog* log = steady_.drop_log(); log != nullptr && kind.drops())
+      log->Interrupt(tables.path, attached);
+    const bool is_read = windows_.AnyReads(IndexOf(kind), attached, start.to - 1);
     for (int group = kind.first_group(); !attached.empty() && group < kind.end_group(); ++group) {
-      windows_.OnAttach(tables, group, match.matched(group), attached);
+      if (is_read) windows_.OnAttach(tables, group, match.matched(group), attached);
       tables.hashed[group].Attach(pool_, match.matched(group), attached, OwnerIn(tables, group));
     }
     Post(counters_, kind, attached.end, attached.size());
   }
-  SetThresholds(tables);
+  tables.SetThresholds(kinds_);
   SetNextShared(tables);
 }
 
@@ -600,140 +558,6 @@ BlockCount KvCache::BlocksHeld(const BlockTables& tables) const {
   const TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) total += kind.groups * HeldPerGroup(kind, *shape++);
   return total;
-}
-
-// --- Growing many requests at once
-
-bool KvCache::GrowsSteadily(const BlockTables& tables, TokenCount in_flight) const {
-  return tables.reserved == 0 &&
-         (!has_windows_ || std::ranges::all_of(kinds_, [&](const KindRules& kind) {
-           return !kind.drops() || OnlyRolls(tables, kind, in_flight);
-         }));
-}
-
-// With drafts, no token has reached the new positions yet.
-inline void KvCache::PostGrowth(UsageCounters& counters, Position positions) const {
-  Post(counters, *steady_kind_, positions, positions);
-  if (has_drafts_) PostForDrafts(counters, *steady_kind_, positions);
-  if (!has_windows_) return;
-  for (const KindRules& kind : kinds_) {
-    if (kind.drops()) Post(counters, kind, positions, 0);
-  }
-}
-
-UsageCounters KvCache::SteadyGrowth(Position positions) const {
-  UsageCounters growth;
-  PostGrowth(growth, positions);
-  return growth;
-}
-
-UsageCounters KvCache::SteadyReach(Position positions) const {
-  UsageCounters change;
-  PostForDrafts(change, *steady_kind_, -positions);
-  return change;
-}
-
-void KvCache::TakeSteady(Position positions) {
-  PostGrowth(counters_, positions);
-  pool_.Take(positions * steady_kind_->groups);
-}
-
-void KvCache::ReachSteady(Position positions) {
-  PostForDrafts(counters_, *steady_kind_, -positions);
-}
-
-void KvCache::ClaimSteady(BlockTables& tables, TokenCount tokens) {
-  if (drops_) drops_->End(tables);
-  const KindRules& kind = *steady_kind_;
-  TableShape& shape = tables.shapes[IndexOf(kind)];
-  const Position gained = kind.LengthFor(shape.length, tokens) - shape.length;
-  shape.length += gained;
-  for (std::size_t i = 0; has_windows_ && i < kinds_.size(); ++i) {
-    if (!kinds_[i].drops()) continue;
-    tables.shapes[i].first += gained;
-    tables.shapes[i].length += gained;
-  }
-  if (has_drafts_) {
-    shape.for_drafts = shape.length - CeilDiv(tokens, kind.block_size);
-    windows_.SetComputed(tables, tokens);
-  }
-  SetThresholds(tables);
-}
-
-bool KvCache::OnlyRolls(const BlockTables& tables, const KindRules& kind,
-                        TokenCount in_flight) const {
-  const TableShape& shape = tables.shapes[IndexOf(kind)];
-  const TokenCount slots = shape.length * kind.block_size;
-  if (kind.DroppedAt(shape.first) + in_flight != slots || kind.Room(shape.length) != slots)
-    return false;
-  // Whoever copies the prompt out reads how much of it is still held.
-  if (tables.observer != nullptr && shape.first * kind.block_size < tables.prompt) return false;
-  const Range uncached = {std::max(shape.first, shape.cursor), kNever};
-  if (tables.reserved > 0 || (caching_ && !kind.NextRetained(uncached, tables.boundaries).empty()))
-    return false;
-  return tables.hashed[kind.first_group()].empty() ||
-         (drops_ && drops_->CanLog(tables, shape.first));
-}
-
-void KvCache::CacheWindows(BlockTables& tables) {
-  if (drops_) CacheKind(tables, drops_->kind(), tables.shapes[IndexOf(drops_->kind())]);
-}
-
-// REQUIRES: its windows only roll.
-void KvCache::BeginSteady(BlockTables& tables, TokenCount computed) {
-  if (!drops_) return;
-  const KindRules& kind = drops_->kind();
-  if (tables.hashed[kind.first_group()].empty()) return;
-  drops_->Begin(tables, tables.shapes[IndexOf(kind)].length * kind.block_size - computed);
-}
-
-// While a table rolls, the counters have it end with the block of its last computed token. That is
-// one block less than it has if it has already rolled for the coming round.
-void KvCache::BeginRolling(BlockTables& tables, TokenCount computed, TokenCount in_flight) {
-  for (const KindRules& kind : kinds_) {
-    if (!rolling_.Covers(IndexOf(kind)) || !OnlyRolls(tables, kind, in_flight)) continue;
-    TableShape& shape = tables.shapes[IndexOf(kind)];
-    shape.is_rolling = true;
-    rolling_.Count(IndexOf(kind), computed, 1);
-    BeginSteady(tables, computed);
-    Post(counters_, kind, CeilDiv(computed, kind.block_size) - shape.length, 0);
-  }
-  SetThresholds(tables);
-}
-
-void KvCache::EndRolling(BlockTables& tables, TokenCount computed) {
-  if (drops_) drops_->End(tables);
-  for (const KindRules& kind : kinds_) {
-    TableShape& shape = tables.shapes[IndexOf(kind)];
-    if (!std::exchange(shape.is_rolling, false)) continue;
-    rolling_.Count(IndexOf(kind), computed, -1);
-    const Position counted = CeilDiv(computed, kind.block_size);
-    const Position length = std::max(counted, shape.length);
-    Post(counters_, kind, length - counted, 0);
-    shape.first += length - std::exchange(shape.length, length);
-  }
-  SetThresholds(tables);
-}
-
-void KvCache::Roll(std::int64_t rounds) {
-  assert(rounds == 1 || rounds <= rolling_.QuietRounds());
-  for (const KindRules& kind : kinds_) Post(counters_, kind, rolling_.Due(IndexOf(kind)), 0);
-  rolling_.Advance(rounds);
-}
-
-void KvCache::SetThresholds(BlockTables& tables) const {
-  TokenCount room = kNever;
-  TokenCount next_drop = kNever;
-  for (const KindRules& kind : kinds_) {
-    const TableShape& shape = tables.shapes[IndexOf(kind)];
-    if (shape.is_rolling) continue;
-    room = std::min(room, kind.Room(shape.length));
-    next_drop = std::min(next_drop, kind.DroppedAt(shape.first));
-    if (kind.keeps_resume_state())
-      next_drop = std::min<TokenCount>(next_drop, RoundUp(tables.computed, alignment_));
-  }
-  tables.room = room;
-  tables.next_drop = next_drop;
 }
 
 void KvCache::SetNextShared(BlockTables& tables) const {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -11,13 +10,12 @@
 #include "base/count.h"
 #include "cache/block_tables.h"
 #include "cache/detached_checkpoints.h"
-#include "cache/drop_log.h"
 #include "cache/kind_rules.h"
 #include "cache/pool.h"
 #include "cache/prefix_history.h"
 #include "cache/prefix_match.h"
-#include "cache/rolling_windows.h"
 #include "cache/shared_windows.h"
+#include "cache/steady_tables.h"
 #include "cache/superseded_states.h"
 #include "cache/usage_counters.h"
 #include "kvsim/engine_config.h"
@@ -64,8 +62,7 @@ class KvCache {
   }
   void AdvanceSteady(std::int64_t rounds) {
     windows_.Advance(rounds);
-    if (!rolling_.empty()) Roll(rounds);
-    if (drops_) drops_->Advance(rounds);
+    steady_.Advance(rounds);
   }
   // How the counters change in each of the next `rounds` of AdvanceSteady, blocks aside.
   struct SteadyTrend {
@@ -74,8 +71,7 @@ class KvCache {
   };
   SteadyTrend Trend() const {
     const SharedWindows::Overlap& overlap = windows_.overlap();
-    return {overlap.per_round,
-            rolling_.empty() ? overlap.rounds : std::min(overlap.rounds, rolling_.QuietRounds())};
+    return {overlap.per_round, std::min(overlap.rounds, steady_.QuietRounds())};
   }
 
   // --- A plan
@@ -118,8 +114,11 @@ class KvCache {
   };
   // REQUIRES: chunk.from is the hit.
   Need NeedToStart(const PrefixMatch& match, const Chunk& chunk) const;
-  // Attaches to the hit. REQUIRES: `match` is current for tables.path, and nothing is held.
-  void Start(BlockTables& tables, const PrefixMatch& match, TokenCount prompt, TokenCount known);
+  // Attaches to the hit, which this plan extends by the `first` chunk.
+  // REQUIRES: `match` is current for tables.path, and nothing is held.
+  void Start(BlockTables& tables, const PrefixMatch& match, const Chunk& first) {
+    Attach(tables, match, first, /*loaded=*/0);
+  }
   // REQUIRES: count <= pool().available().
   void Reserve(BlockTables& tables, BlockCount count);
 
@@ -170,42 +169,25 @@ class KvCache {
 
   // --- Growing many requests at once
 
-  // The only kind that holds more as a request decodes, if any other either stays as it is, or is a
-  // window that drops a block in the very rounds in which both take one. Else null.
-  const KindRules* steady_kind() const { return steady_kind_; }
-  bool has_windows() const { return has_windows_; }
-  // Whether all that the request's tables will do is to gain positions, each time taking blocks
-  // from the pool for the steady kind alone. `in_flight` is as in BeginRolling.
-  bool GrowsSteadily(const BlockTables& tables, TokenCount in_flight) const;
-  // Whether making room for `tokens` could leave more blocks free than there were.
-  static bool MayFreeBlocks(const BlockTables& tables, TokenCount settled, TokenCount tokens) {
-    return settled > tables.next_drop ||
-           (settled == tables.next_drop && (tokens <= tables.room || tables.reserved > 0));
+  SteadyTables& steady() { return steady_; }
+  const SteadyTables& steady() const { return steady_; }
+  // Gives the request's window the hashes that it would get late, so that its drops can be logged.
+  void CacheWindow(BlockTables& tables) {
+    if (const DropLog* log = steady_.drop_log())
+      CacheKind(tables, log->kind(), tables.shapes[IndexOf(log->kind())]);
   }
-  // What it adds to the counters when tables of the steady kind gain `positions`; and when tokens
-  // reach that many which were taken for drafts.
-  UsageCounters SteadyGrowth(Position positions) const;
-  UsageCounters SteadyReach(Position positions) const;
-  // The same two, done without saying whose the blocks are.
-  void TakeSteady(Position positions);
-  void ReachSteady(Position positions);
-  // Leaves the request's tables to those, from the coming round on, before which it has `computed`.
-  void BeginSteady(BlockTables& tables, TokenCount computed);
-  // Enters what they did for the request in its table. Its latest step was planned up to `tokens`.
-  void ClaimSteady(BlockTables& tables, TokenCount tokens);
-
-  // Leaves those of its tables that only roll to AdvanceSteady, and sets its thresholds by the
-  // rest. REQUIRES: until EndRolling it gains one token in each round, and has `in_flight` tokens
-  // open when that is planned. In both calls it has `computed` before the coming round.
-  void BeginRolling(BlockTables& tables, TokenCount computed, TokenCount in_flight);
-  void EndRolling(BlockTables& tables, TokenCount computed);
-  bool has_rolling_kind() const { return rolling_.covers_any(); }
-
-  // Drops the hashed blocks of windows that roll in either way, when it is told of their turn. Null
-  // unless just one kind drops blocks, and can roll.
-  DropLog* drop_log() { return drops_ ? &*drops_ : nullptr; }
-  // Gives the request's windows the hashes that they would get late, which the log needs.
-  void CacheWindows(BlockTables& tables);
+  // As SteadyTables::EndTakes.
+  void EndTakes(BlockTables& tables, TokenCount tokens) {
+    if (has_drafts_) windows_.SetComputed(tables, tokens);
+    steady_.EndTakes(tables, tokens);
+  }
+  bool has_windows() const { return has_windows_; }
+  // Whether making room for `tokens` could leave more blocks free than there were.
+  bool MayFreeBlocks(const BlockTables& tables, TokenCount settled, TokenCount tokens) const {
+    return settled > tables.next_drop ||
+           (settled == tables.next_drop &&
+            (tokens <= tables.room || tables.reserved > 0 || has_chunks_));
+  }
 
  private:
   class WhileUnparked;
@@ -232,10 +214,6 @@ class KvCache {
     return windows_.HasWindow(group) ? tables.started : 0;
   }
   std::size_t IndexOf(const KindRules& kind) const { return &kind - kinds_.data(); }
-  void PostGrowth(UsageCounters& counters, Position positions) const;
-  bool OnlyRolls(const BlockTables& tables, const KindRules& kind, TokenCount in_flight) const;
-  void Roll(std::int64_t rounds);
-  void SetThresholds(BlockTables& tables) const;
   void SetNextShared(BlockTables& tables) const;
 
   std::vector<KindRules> kinds_;
@@ -246,21 +224,20 @@ class KvCache {
   bool caches_planned_;  // blocks are cached before they are written
   Pool pool_;
   mutable SharedWindows windows_;  // measures only when the counters are read
-  RollingWindows rolling_;
-  std::optional<DropLog> drops_;
   PrefixHistory history_;
   std::vector<SupersededStates> superseded_;  // by group, where states are demoted
   ByteRates rates_;
   bool has_drafts_;
   bool has_windows_ = false;
+  bool has_chunks_ = false;
   bool has_states_ = false;
-  const KindRules* steady_kind_ = nullptr;
   TokenCount smallest_block_ = kNever;
   int smallest_block_bits_ = 0;  // of the largest power of two that is no larger
   int groups_;
   BlockCount most_per_growth_;  // beyond a block in each group for each whole smallest block
 
   UsageCounters counters_;
+  SteadyTables steady_;
   std::int64_t admissions_ = 0;
   std::int64_t plan_ = 0;
   std::vector<SupersededStates::Hash> states_cached_;  // in this plan

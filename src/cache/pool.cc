@@ -65,22 +65,28 @@ ExtentList& Pool::Store(ChainId chain, int group, Range range, const Origin& ori
 
 void Pool::Hold(ExtentList& list, Range range, std::int64_t owner) {
   assert(overdue_ == 0);
-  for (std::size_t index = list.IndexAt(range.begin); !range.empty();) {
-    assert(list.At(range.begin) == list.found()[index].extent);
+  BlockCount repeats;
+  std::size_t index = list.IndexAt(range.begin);
+  if (Extent* first = list.found()[index].extent; first->begin < range.begin) {
+    Split(first, range.begin);
+    ++index;
+  }
+  while (!range.empty()) {
     Extent* extent = list.found()[index].extent;
-    if (extent->begin < range.begin) ++index;  // its lower part stays behind
-    extent = Cut(extent, range);
+    assert(extent->begin == range.begin);
+    if (range.end < extent->end) extent = Split(extent, range.end);
     if (extent->holders == 0) {
       cached_ -= extent->size();
       queue_.Remove(extent);
       NoteChange(list);
     }
     if (extent->holders == 0 || extent->owner == 0) extent->owner = owner;
-    ChangeHolders(*extent, 1, 0);
+    if (extent->holders++ > extent->parked) repeats += extent->size();
     if (history_ == History::kUses) ++extent->score;
-    if (!TryMergeDown(list, index)) ++index;
     range.begin = extent->end;
+    if (!TryMergeDown(list, index)) ++index;
   }
+  AddRepeats(list.group, repeats);
 }
 
 // Cuts out the extents that one holder has in `range`, and visits them from the top. The last visit
@@ -107,14 +113,17 @@ void Pool::ForEachHeld(ExtentList& list, Range range, const QueueLink& duplicate
 }
 
 void Pool::Release(ExtentList& list, Range range, const QueueLink& duplicates) {
+  const int group = list.group;
+  BlockCount repeats;
   ForEachHeld(list, range, duplicates, [&](Extent* extent) {
-    ChangeHolders(*extent, -1, 0);
+    if (--extent->holders > extent->parked) repeats += extent->size();
     if (extent->holders > 0) return;
     if (extent->is_duplicate) extent->Unlink();
     cached_ += extent->size();
     NoteChange(list);
     Enqueue(extent);
   });
+  AddRepeats(group, -repeats);
 }
 
 void Pool::ReleaseUnwanted(BlockCount count) {
@@ -151,18 +160,19 @@ void Pool::Discard(ExtentList& list, Range range, const QueueLink& duplicates) {
 }
 
 void Pool::Park(ExtentList& list, Range range, const QueueLink& duplicates, int change) {
-  ForEachHeld(list, range, duplicates, [&](Extent* extent) { ChangeHolders(*extent, 0, change); });
+  BlockCount repeats;
+  ForEachHeld(list, range, duplicates, [&](Extent* extent) {
+    const int others = extent->holders - extent->parked - (change > 0 ? 1 : 0);  // that run
+    if (others > 0) repeats += extent->size();
+    extent->parked += change;
+    assert(0 <= extent->parked && extent->parked <= extent->holders);
+  });
+  AddRepeats(list.group, -change * repeats);
 }
 
-inline void Pool::ChangeHolders(Extent& extent, int holders, int parked) {
-  const int before = std::max(extent.holders - extent.parked, 1);
-  extent.holders += holders;
-  extent.parked += parked;
-  assert(0 <= extent.parked && extent.parked <= extent.holders);
-  const int after = std::max(extent.holders - extent.parked, 1);
-  if (after == before) return;
-  const std::int64_t references = (after - before) * extent.size().value();
-  const Repeats& each = repeat_of_[extent.list->group];
+inline void Pool::AddRepeats(int group, BlockCount references) {
+  if (references == 0) return;
+  const Repeats& each = repeat_of_[group];
   repeated_.blocks += each.blocks * references;
   repeated_.slots += each.slots * references;
   repeated_.logical += each.logical * references;

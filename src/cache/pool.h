@@ -177,7 +177,7 @@ class Pool {
   Extent* NewExtent(ExtentList& list, Range range, const Origin& origin, bool is_duplicate);
   template <typename Visit>
   void ForEachHeld(ExtentList& list, Range range, const QueueLink& duplicates, Visit visit);
-  void ChangeHolders(Extent& extent, int holders, int parked);
+  void AddRepeats(int group, BlockCount references);
   Extent* Split(Extent* extent, Position at);
   Extent* Cut(Extent* extent, Range range);
   bool TryMergeDown(ExtentList& list, std::size_t index);

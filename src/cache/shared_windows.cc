@@ -66,6 +66,13 @@ void SharedWindows::OnStart(BlockTables& tables) {
   lines_[tables.started] = line;
 }
 
+bool SharedWindows::AnyReads(std::size_t kind, Range range, TokenCount computed) const {
+  return std::ranges::any_of(windows_, [&](const Window& window) {
+    return window.kind == kind &&
+           range.end * window.block_size > WindowStart(window.layers, computed - setback_);
+  });
+}
+
 void SharedWindows::OnAttach(BlockTables& tables, int group, const MatchedBlocks& matched,
                              Range range) {
   if (!HasWindow(group)) return;

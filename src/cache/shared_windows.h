@@ -37,7 +37,9 @@ class SharedWindows {
   ByteCount FullBytes(int group) const { return full_bytes_[group]; }
 
   void OnStart(BlockTables& tables);
-  // To be called before the request attaches to what `matched` found in `range`.
+  // Whether a request that has `computed` tokens may still read a kind's `range` through a window.
+  bool AnyReads(std::size_t kind, Range range, TokenCount computed) const;
+  // If so, to be called before the request attaches to what `matched` found in `range`.
   void OnAttach(BlockTables& tables, int group, const MatchedBlocks& matched, Range range);
   void OnRelease(BlockTables& tables);
   // The request has been parked or let run.

@@ -27,7 +27,7 @@ TEST(EquivalenceTest, NorDoesItWithOutputsOfThousandsOfTokens) {
   ForSeeds(40, [](Dice& dice) { ExpectSameWithoutFastPath(RandomCase(dice, 100), dice); });
 }
 
-// Sliding tables that roll with the full one, or with none, under LRU: what DropLog serves.
+// One kind of window under LRU, with or without full layers, and at times with smaller blocks.
 Case RandomWindowCase(Dice& dice) {
   Case made = RandomVllmCase(dice);
   EngineConfig& config = made.config;
@@ -35,11 +35,12 @@ Case RandomWindowCase(Dice& dice) {
   LayerCache cache = {.retention = Retention::kFull, .kv_heads = 1, .head_dim = 1, .v_head_dim = 1};
   Layout layout;
   if (dice.Chance(0.8)) layout.layers.push_back({cache});
-  cache.retention = Retention::kSliding;
+  cache.retention = dice.Chance(0.8) ? Retention::kSliding : Retention::kChunked;
   cache.window = block_size * dice.Between(2, 12);
+  if (cache.retention == Retention::kSliding && dice.Chance(0.25)) cache.kv_heads = 2;
   layout.layers.insert(layout.layers.end(), dice.Between(1, 3), {cache});
   config.cache = {.paging = PageLayout(layout, {.block_size = block_size})};
-  config.cache.retention_interval = 0;
+  if (cache.retention == Retention::kChunked) config.cache.retention_interval.reset();
   config.scheduler.async_scheduling = block_size > 1 || dice.Chance(0.5);
   config.scheduler.max_model_len += 100;
   config.scheduler.max_num_batched_tokens += config.scheduler.chunked_prefill ? 8 : 100;
@@ -52,7 +53,7 @@ Case RandomWindowCase(Dice& dice) {
   return made;
 }
 
-TEST(EquivalenceTest, NorDoesItWhereWindowsDropCachedBlocks) {
+TEST(EquivalenceTest, NorDoesItWhereWindowsFillOrDropCachedBlocks) {
   ForSeeds(600, [](Dice& dice) { ExpectSameWithoutFastPath(RandomWindowCase(dice), dice); });
 }
 

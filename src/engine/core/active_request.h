@@ -20,6 +20,7 @@ struct SteadyState {
   // If its blocks are only counted: the computed tokens past which it takes its next, and past
   // which a token reaches the next that it has taken for drafts.
   bool is_counted = false;
+  bool fills = false;
   TokenCount room;
   TokenCount reached;
   std::size_t place = 0;  // in RoundCounts, of the rounds in which it takes one without drafts

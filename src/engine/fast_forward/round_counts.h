@@ -23,6 +23,11 @@ class RoundCounts {
   }
   void Add(std::size_t place, std::int64_t count) { counts_[place] += count; }
   std::int64_t now() const { return counts_[now_]; }
+  // Goes on to the round of another with the same period.
+  RoundCounts& Follow(const RoundCounts& other) {
+    now_ = other.now_;
+    return *this;
+  }
 
   // Goes on by some rounds, whose counts come again a period later.
   void Turn() { now_ = PlaceAhead(1); }

@@ -35,6 +35,7 @@ SteadyDecoders::SteadyDecoders(RequestTable& requests, OpenPlans& plans, const S
       open_(open),
       block_size_(block_size),
       takes_(has_drafts() ? VisitWheel::kRounds : block_size.value()),
+      fills_(block_size),
       reaches_(has_drafts() ? VisitWheel::kRounds : 1),
       accepted_(sampler) {}
 
@@ -68,6 +69,7 @@ bool SteadyDecoders::Add(ActiveRequest& request, TokenCount length, const Line& 
 
   state.active = true;
   state.is_counted = counted != nullptr;
+  state.fills = counted != nullptr && counted->fills;
   if (counted != nullptr && has_drafts()) {
     state.room = counted->room;
     state.reached = RoundUp(counted->computed, block_size_);
@@ -98,6 +100,9 @@ void SteadyDecoders::CountBlocks(const ActiveRequest& request, int sign) {
   if (!state.is_counted) return;
   if (!has_drafts()) {
     takes_.Add(state.place, sign);
+    if (!state.fills) return;
+    fills_.Add(state.place, sign);
+    filling_ += sign;
     return;
   }
   if (state.leaves_at == planned_) return;
@@ -237,6 +242,7 @@ std::size_t SteadyDecoders::Forecast(std::size_t rounds, std::int64_t most_takes
   rounds = wheel_.QuietRounds(planned_, rounds);
   takes_.Accumulate(rounds, outlook_.takes);
   rounds = RoundsWithin(outlook_.takes, rounds, most_takes);
+  if (has_fills()) fills_.Follow(takes_).Accumulate(rounds, outlook_.fills);
   return has_drafts() ? ForecastDrafts(rounds) : rounds;
 }
 

@@ -46,11 +46,13 @@ class SteadyDecoders {
   struct Counted {
     TokenCount room;      // the most computed tokens for which it need not grow
     TokenCount computed;  // just after its latest step was planned
+    bool fills = false;   // its takes count as fills too. REQUIRES: there are no drafts
   };
 
   // Totals over the coming rounds, each up to and including the round at its index.
   struct Outlook {
     std::vector<std::int64_t> takes;  // as takes() counts them
+    std::vector<std::int64_t> fills;  // if has_fills()
     // With speculation.
     std::vector<std::int64_t> reaches;
     std::vector<std::int64_t> drafts;  // computed, less those rejected; each adds per_draft()
@@ -128,6 +130,8 @@ class SteadyDecoders {
 
   // The blocks that counted requests take in this round, and whether one of them takes any.
   std::int64_t takes() const { return takes_.now(); }
+  std::int64_t fills() { return has_fills() ? fills_.Follow(takes_).now() : 0; }
+  bool has_fills() const { return filling_ > 0; }
   bool IsTaking(const ActiveRequest& request) const;
   // The blocks that they had taken for drafts, and that the latest round's tokens have reached.
   std::int64_t latest_reaches() const { return latest_reaches_; }
@@ -235,6 +239,8 @@ class SteadyDecoders {
   // With them it is entered for each take, and leaves before the wheel has turned.
   const TokenCount block_size_;
   RoundCounts takes_;
+  RoundCounts fills_;  // by the places of takes_
+  std::int64_t filling_ = 0;
   RoundCounts reaches_;
   std::int64_t latest_reaches_ = 0;
   Outlook outlook_;

@@ -79,12 +79,13 @@ void KvManager::CountNeeds(const PagedRequest& request, Candidate& candidate) co
   candidate.prompt_need = need.prompt_blocks;
 }
 
-void KvManager::Start(PagedRequest& request, BlockCount blocks) {
+void KvManager::Start(PagedRequest& request, TokenCount chunk, BlockCount blocks) {
   cache_.pool().policy().OnStart(request.id);
   if (request.is_loading()) {
     cache_.EndLoad(request.tables);
   } else {
-    cache_.Start(request.tables, match_, request.prompt, request.num_tokens);
+    const TokenCount hit = match_.tokens();
+    cache_.Start(request.tables, match_, {hit, hit + chunk, request.prompt, request.num_tokens});
   }
   looked_up_ = nullptr;
   if (blocks > 0) cache_.Reserve(request.tables, blocks);

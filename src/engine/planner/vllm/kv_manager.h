@@ -57,8 +57,9 @@ class KvManager {
   bool HitsUnwrittenState(const PagedRequest& request) const;
   // Fills in the blocks that the candidate needs for its hit and chunk.
   void CountNeeds(const PagedRequest& request, Candidate& candidate) const;
-  // Attaches to the hit, and takes `blocks` new ones ahead. REQUIRES: they are available.
-  void Start(PagedRequest& request, BlockCount blocks);
+  // Attaches to the hit for a first `chunk`, and takes `blocks` new ones ahead.
+  // REQUIRES: they are available.
+  void Start(PagedRequest& request, TokenCount chunk, BlockCount blocks);
 
   // The same two for loading up to `tokens`. StartLoad returns the blocks to be filled.
   void CountLoadNeeds(const PagedRequest& request, TokenCount tokens, Candidate& candidate) const;

@@ -31,41 +31,27 @@ TokenCount LongestSteady(const EngineConfig& config) {
 
 }  // namespace
 
-TokenCount PagedFastForward::CountedBlockSize(const EngineConfig& config) {
-  constexpr Tokens kLargestCounted = 1 << 16;
-  const auto& kinds = config.cache.paging.kinds;
-  const auto full = std::ranges::find(kinds, Retention::kFull, &GroupKind::retention);
-  return full != kinds.end() && full->block_size <= kLargestCounted ? full->block_size : 1;
-}
-
 PagedFastForward::PagedFastForward(const RankContext& rank, RequestTable& requests,
                                    SteadyDecoders& decoders, KvManager& kv,
                                    const ChunkRules& chunks)
     : requests_(requests),
       decoders_(decoders),
       kv_(kv),
-      drops_(kv.cache().drop_log()),
+      tables_(kv.cache().steady()),
+      drops_(tables_.drop_log()),
       chunks_(chunks),
       paging_(rank.config.cache.paging),
       decode_tokens_(1 + rank.config.cache.speculation.drafts),
-      in_flight_(rank.config.scheduler.open_plans() - 1),
       enabled_(rank.config.fast_path && chunks.spares_decodes() &&
                (decode_tokens_ == 1 || rank.config.scheduler.batching == Batching::kMixed)),
-      rolls_(kv.cache().has_rolling_kind() && decode_tokens_ == 1 &&
+      rolls_(tables_.counts_rolls() && decode_tokens_ == 1 &&
              rank.config.scheduler.batching == Batching::kMixed && !requests.observes_blocks()),
       tracks_windows_(decode_tokens_ > 1 && HasWindowedLayers(paging_)),
-      blocks_per_take_(BlocksPerTake(rank.config)),
-      starts_early_(enabled_ && blocks_per_take_ > 0 && !kv.cache().has_windows() &&
+      counts_(tables_.counts_takes() && !requests.observes_blocks() && !tracks_windows_),
+      starts_early_(enabled_ && counts_ && !kv.cache().has_windows() &&
                     IsFirstTokenLikeOthers(rank)),
       longest_steady_(LongestSteady(rank.config)),
-      slopes_(kv.cache(), blocks_per_take_) {}
-
-BlockCount PagedFastForward::BlocksPerTake(const EngineConfig& config) const {
-  const KindRules* kind = kv_.cache().steady_kind();
-  const bool counts = kind != nullptr && kind->block_size == CountedBlockSize(config) &&
-                      !requests_.observes_blocks() && !tracks_windows_;
-  return counts ? kind->groups : 0;
-}
+      slopes_(kv.cache()) {}
 
 SteadyDecoders::Line PagedFastForward::LineOf(TokenCount computed, bool counted) const {
   SteadyDecoders::Line line = SteadyDecoders::LineOf(paging_, computed);
@@ -78,19 +64,23 @@ SteadyDecoders::Line PagedFastForward::LineOf(TokenCount computed, bool counted)
   return line;
 }
 
-// It stays steady until it caches a block that others can hit, since the order of those matters.
+// It stays steady until it caches a block that others can hit, since the order of those matters;
+// and as one whose window fills, until that drops a block.
 bool PagedFastForward::Start(PagedRequest& request) {
-  kv_.cache().CacheWindows(request.tables);
-  const bool counted = CanCount(request);
-  const TokenCount length = std::min<TokenCount>(request.tables.next_shared, longest_steady_);
+  BlockTables& tables = request.tables;
+  kv_.cache().CacheWindow(tables);
+  const Growth growth = GrowthOf(request);
+  const bool counted = growth != Growth::kNone;
+  const SteadyDecoders::Counted table = {tables.room, tables.computed, growth == Growth::kFills};
+  TokenCount length = std::min<TokenCount>(tables.next_shared, longest_steady_);
+  if (table.fills) length = std::min<TokenCount>(length, tables.next_drop + 1);
   BeginRolling(request);
-  const SteadyDecoders::Counted table = {request.tables.room, request.tables.computed};
   const bool is_added = decoders_.Add(request, length, LineOf(request.computed, counted),
                                       NextVisitOf(request, counted), counted ? &table : nullptr);
   if (!is_added) {
     EndRolling(request);
   } else if (counted) {
-    kv_.cache().BeginSteady(request.tables, request.computed);
+    tables_.BeginTakes(tables, growth, request.computed);
   }
   return is_added;
 }
@@ -103,7 +93,7 @@ void PagedFastForward::TryStartEarly(PagedRequest& request) {
 
 void PagedFastForward::Stop(PagedRequest& request) {
   if (!request.steady.active) return;
-  if (request.steady.is_counted) kv_.cache().ClaimSteady(request.tables, LatestPlanned(request));
+  if (request.steady.is_counted) kv_.cache().EndTakes(request.tables, LatestPlanned(request));
   decoders_.Remove(request);
   EndRolling(request);
   CatchUpOnCaching(request);
@@ -171,11 +161,11 @@ void PagedFastForward::ServeCounted(const StepPlan& plan) {
     StopAndGiveTurns([](const ActiveRequest& /*request*/) { return true; });
     return;
   }
-  if (blocks_per_take_ == 0) return;
-  if ((HasBlocksFor(takes, plan.budget, most_tokens + plan.budget - budget) &&
-       !IsAnyFreedAhead()) ||
-      takes == 0) {
-    kv_.cache().TakeSteady(takes);
+  if (takes == 0) return;
+  const std::int64_t fills = decoders_.fills();
+  const BlockCount blocks = takes * tables_.blocks_per_take() + fills * tables_.blocks_per_fill();
+  if (HasBlocksFor(blocks, plan.budget, most_tokens + plan.budget - budget) && !IsAnyFreedAhead()) {
+    tables_.Take(takes, fills);
   } else {
     StopAndGiveTurns([&](const ActiveRequest& request) { return decoders_.IsTaking(request); });
   }
@@ -189,15 +179,16 @@ bool PagedFastForward::IsAnyFreedAhead() const {
            const BlockTables& tables = Paged(*request).tables;
            if (request->steady.active) return tables.reserved > 0;
            return chunks_.Wanted(*request) > 0 &&
-                  KvCache::MayFreeBlocks(tables, request->settled(), request->computed + 1);
+                  cache.MayFreeBlocks(tables, request->settled(), request->computed + 1);
          });
 }
 
-// Whether the pool has blocks for `takes` and for the turns, which get `tokens` of `budget`.
-bool PagedFastForward::HasBlocksFor(std::int64_t takes, TokenCount budget,
+// Whether the pool has the `counted` blocks and those for the turns, which get `tokens` of
+// `budget`.
+bool PagedFastForward::HasBlocksFor(BlockCount counted, TokenCount budget,
                                     TokenCount tokens) const {
   const KvCache& cache = kv_.cache();
-  BlockCount left = kv_.available() - takes * blocks_per_take_;
+  BlockCount left = kv_.available() - counted;
   if (cache.MostBlocksToGrow(std::ssize(turns_), tokens) <= left) return true;
   for (const ActiveRequest* request : turns_) {
     if (request->steady.active) {
@@ -228,7 +219,7 @@ bool PagedFastForward::Visit(PagedRequest& request) {
     EndRolling(request);
     CatchUpOnCaching(request);
     // Once its windows only roll, it starts afresh with its blocks counted.
-    if (CanCount(request) || !kv_.Allocate(request, decode_tokens_)) {
+    if (GrowthOf(request) != Growth::kNone || !kv_.Allocate(request, decode_tokens_)) {
       Stop(request);
       return false;
     }
@@ -245,17 +236,20 @@ bool PagedFastForward::Visit(PagedRequest& request) {
 
 BlockCount PagedFastForward::Unclaimed(const PagedRequest& request, TokenCount tokens) const {
   if (!request.steady.active || !request.steady.is_counted) return 0;
-  const TokenCount beyond = std::max(tokens, LatestPlanned(request)) - request.tables.room;
-  return CeilDiv(std::max<TokenCount>(beyond, 0), kv_.cache().steady_kind()->block_size) *
-         blocks_per_take_;
+  return tables_.Unclaimed(request.tables, std::max(tokens, LatestPlanned(request)));
+}
+
+// Tells the cache of rounds in which tokens have reached so many blocks that were taken for drafts.
+inline void PagedFastForward::CountRounds(std::int64_t rounds, std::int64_t reaches) {
+  if (decode_tokens_ == 1) {
+    kv_.cache().AdvanceSteady(rounds);
+  } else if (counts_) {
+    tables_.Reach(reaches);
+  }
 }
 
 void PagedFastForward::AfterRound() {
-  if (decode_tokens_ == 1) {
-    kv_.cache().AdvanceSteady(1);
-  } else if (blocks_per_take_ > 0) {
-    kv_.cache().ReachSteady(decoders_.latest_reaches());
-  }
+  CountRounds(1, decoders_.latest_reaches());
   if (!tracks_windows_) return;
   for (ActiveRequest* request : requests_.running()) {
     if (NeedsTracking(request))
@@ -268,7 +262,7 @@ Planner::SkipLimits PagedFastForward::LimitSkip(BlockCount most_blocks, bool wat
       (tracks_windows_ && std::ranges::any_of(requests_.running(), NeedsTracking)))
     return {};
   Planner::SkipLimits limits = {.steps = kv_.cache().Trend().rounds, .takes = kNever};
-  if (blocks_per_take_ == 0) return limits;
+  if (!counts_) return limits;
 
   const Pool& pool = kv_.cache().pool();
   BlockCount blocks = pool.available();
@@ -277,26 +271,27 @@ Planner::SkipLimits PagedFastForward::LimitSkip(BlockCount most_blocks, bool wat
     blocks =
         pool.free() + (next != nullptr && !kv_.IsLookedUp(*next) ? next->size() : BlockCount());
   }
-  // A take may come with one for each window that drops a hashed block.
-  const BlockCount each = blocks_per_take_ + (IsDropping() ? drops_->kind().groups : 0);
-  limits.takes = std::min<BlockCount>({blocks, most_blocks, SkippedSteps::kMostCounted}) / each;
+  const BlockCount of_window =
+      IsDropping() || decoders_.has_fills() ? tables_.blocks_per_fill() : BlockCount();
+  const BlockCount each = tables_.blocks_per_take() + of_window;
+  limits.takes = SkippedSteps::kMostCounted;
+  if (each == 0) return limits;
+  limits.takes = std::min<BlockCount>({blocks, most_blocks, limits.takes}) / each;
   limits.takes_of_free = pool.free() / each;
   return limits;
 }
 
 void PagedFastForward::BookSkip(SkippedSteps& skip) {
-  KvCache& cache = kv_.cache();
-  const BlockCount free = cache.pool().free();
-  dropped_.clear();
-  if (blocks_per_take_ > 0 && IsDropping()) drops_->DropAhead(skip.size(), dropped_);
-  slopes_.Describe(decoders_, free, dropped_, skip);
   const SteadyDecoders::Outlook& outlook = decoders_.outlook();
-  if (blocks_per_take_ > 0) cache.TakeSteady(outlook.takes[skip.size() - 1]);
-  if (decode_tokens_ == 1) {
-    cache.AdvanceSteady(std::ssize(skip.ends));
-  } else if (blocks_per_take_ > 0) {
-    cache.ReachSteady(outlook.reaches[skip.size() - 1]);
+  const std::size_t last = skip.size() - 1;
+  const BlockCount free = kv_.cache().pool().free();
+  slopes_.Describe(decoders_, skip);
+  if (counts_) {
+    const auto dropped = IsDropping() ? drops_->DropAhead(skip.size()) : PagedSlopes::Totals();
+    slopes_.AddTakes(decoders_, free, dropped, skip);
+    tables_.Take(outlook.takes[last], decoders_.has_fills() ? outlook.fills[last] : 0);
   }
+  CountRounds(std::ssize(skip.ends), decoders_.has_drafts() ? outlook.reaches[last] : 0);
 }
 
 }  // namespace kvsim::internal

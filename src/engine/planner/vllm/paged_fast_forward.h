@@ -17,17 +17,11 @@ namespace kvsim::internal {
 // Fast-forwards the requests of a paged cache. It has no rule of its own: it finds the rounds in
 // which one of the planner's rules has something to do for a request, and calls that rule.
 //
-// A steady request is visited when it takes or drops a block. Where only one kind of table grows,
-// and any windows roll in step with it, the order of takes cannot matter, and they are only
-// counted. So are windows that roll more often: see RollingWindows. The hashed blocks that a
-// window drops on the way go to the DropLog, in their turn.
+// A steady request is visited when it takes or drops a block, unless SteadyTables counts those.
 class PagedFastForward {
  public:
   PagedFastForward(const RankContext& rank, RequestTable& requests, SteadyDecoders& decoders,
                    KvManager& kv, const ChunkRules& chunks);
-
-  // The size of the blocks whose takes are counted, or 1.
-  static TokenCount CountedBlockSize(const EngineConfig& config);
 
   // Call it when a step that gave the request output has settled.
   void TryStart(PagedRequest& request) {
@@ -72,9 +66,8 @@ class PagedFastForward {
   void BookSkip(SkippedSteps& skip);
 
  private:
-  BlockCount BlocksPerTake(const EngineConfig& config) const;
-  bool CanCount(const PagedRequest& request) const {
-    return blocks_per_take_ > 0 && kv_.cache().GrowsSteadily(request.tables, in_flight_);
+  Growth GrowthOf(const PagedRequest& request) const {
+    return counts_ ? tables_.GrowthOf(request.tables) : Growth::kNone;
   }
   bool Start(PagedRequest& request);
   bool Visit(PagedRequest& request);
@@ -87,15 +80,16 @@ class PagedFastForward {
     return request->steady.active && Paged(*request).tables.shared_windows > 0;
   }
   void BeginRolling(PagedRequest& request) {
-    if (rolls_) kv_.cache().BeginRolling(request.tables, request.computed, in_flight_);
+    if (rolls_) tables_.BeginRolling(request.tables, request.computed);
   }
   void EndRolling(PagedRequest& request) {
-    if (rolls_) kv_.cache().EndRolling(request.tables, request.computed);
+    if (rolls_) tables_.EndRolling(request.tables, request.computed);
   }
   void CatchUpOnCaching(PagedRequest& request);
+  void CountRounds(std::int64_t rounds, std::int64_t reaches);
   void ServeCounted(const StepPlan& plan);
   bool IsAnyFreedAhead() const;
-  bool HasBlocksFor(std::int64_t takes, TokenCount budget, TokenCount tokens) const;
+  bool HasBlocksFor(BlockCount counted, TokenCount budget, TokenCount tokens) const;
   template <typename Predicate>
   void StopAndGiveTurns(Predicate should_stop);
   SteadyDecoders::Line LineOf(TokenCount computed, bool counted) const;
@@ -108,22 +102,21 @@ class PagedFastForward {
   RequestTable& requests_;
   SteadyDecoders& decoders_;
   KvManager& kv_;
+  SteadyTables& tables_;
   DropLog* const drops_;  // may be null
   const ChunkRules& chunks_;
   const Paging& paging_;
   const TokenCount decode_tokens_;
-  const TokenCount in_flight_;  // of a steady request that rolls, when its next step is planned
   const bool enabled_;
   const bool rolls_;
   // With drafts the cache cannot tell how far a steady request has got, which matters for each one
   // whose window covers shared blocks.
   const bool tracks_windows_;
-  const BlockCount blocks_per_take_;  // 0 if takes are not counted
-  const bool starts_early_;           // a request can be steady before its first token
-  const TokenCount longest_steady_;   // past this length, the limit may cut a step's drafts
+  const bool counts_;                // takes
+  const bool starts_early_;          // a request can be steady before its first token
+  const TokenCount longest_steady_;  // past this length, the limit may cut a step's drafts
   PagedSlopes slopes_;
   std::vector<ActiveRequest*> turns_;
-  std::vector<std::int64_t> dropped_;  // by step of a skip
 };
 
 }  // namespace kvsim::internal

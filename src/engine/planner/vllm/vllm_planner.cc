@@ -21,7 +21,7 @@ SteadyDecoders::OpenRounds OpenRoundsOf(const SchedulerConfig& scheduler) {
 
 VllmPlanner::VllmPlanner(const RankContext& rank)
     : Planner(rank, rank.config.scheduler.open_plans(), OpenRoundsOf(rank.config.scheduler),
-              PagedFastForward::CountedBlockSize(rank.config)),
+              SteadyTables::TakePeriod(rank.config.cache.paging)),
       lone_preemptions_(
           rank.config.cache.style == CacheStyle::kPlanned && rank.admission.name == "vllm" ? 3 : 0),
       victim_(VictimChoiceNamed(rank.config.scheduler.victim)),
@@ -265,7 +265,7 @@ Verdict VllmPlanner::TryStart(PagedRequest& request, TokenCount junction, TokenC
   const Verdict verdict = gate_.Admit(candidate);
   if (verdict.action != Verdict::Action::kAdmit) return verdict;
 
-  kv_.Start(request, verdict.blocks);
+  kv_.Start(request, chunk.tokens, verdict.blocks);
   const TokenCount loaded = request.is_loading() ? hit - request.load.hit : TokenCount(0);
   requests_.Admit(request, hit, loaded, plan.start, *this);
   transfers_.OnAdmit(request, chunk.tokens, plan.start);
