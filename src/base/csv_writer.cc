@@ -27,6 +27,12 @@ CsvWriter& CsvWriter::Int(std::int64_t value) { return Append(value); }
 
 CsvWriter& CsvWriter::Real(double value) { return Append(value); }
 
+CsvWriter& CsvWriter::Empty() {
+  *Room(1) = ',';
+  ++used_;
+  return *this;
+}
+
 CsvWriter& CsvWriter::Text(std::string_view text) {
   std::string cell(text);
   if (text.substr(0, 1).find_first_of("=+-@\t\r") == 0) cell.insert(0, 1, '\'');

@@ -18,7 +18,7 @@ class CsvWriter {
   CsvWriter& Real(double value);
   // Text that a spreadsheet would take for a formula gets a leading apostrophe.
   CsvWriter& Text(std::string_view text);
-  CsvWriter& Empty() { return Text(""); }
+  CsvWriter& Empty();
   void EndRow();
   // Writes the latest row again, with `first` in place of its first cell, which was a number.
   void RepeatRow(std::int64_t first);

@@ -84,12 +84,8 @@ SimTime FleetMeter::EndOfSpan(SimTime limit) {
 
 void FleetMeter::MergeSpan(SimTime until) {
   for (auto& [peaks, span] : parts_) {
-    span.bound = span.resting;
-    span.is_level = true;
-    for (const Track* track : span.active) {
-      AddTo(span.bound, track->BoundBefore(until));
-      span.is_level = span.is_level && track->level_until() >= until;
-    }
+    span.all = {span.resting};
+    for (const Track* track : span.active) span.Include(track->Summarize(merged_, until));
     peaks.Add(span, merged_, until);
   }
   if (!both_sides_) return;
@@ -101,9 +97,8 @@ void FleetMeter::JoinSides() {
   FleetPeaks::Span& both = both_sides_->span = parts_.front().span;
   const FleetPeaks::Span& decode = parts_.back().span;
   AddTo(both.resting, decode.resting);
-  AddTo(both.bound, decode.bound);
+  both.Include(decode.all);
   both.active.insert(both.active.end(), decode.active.begin(), decode.active.end());
-  both.is_level = both.is_level && decode.is_level;
 }
 
 void FleetMeter::Finish(SimTime end, std::span<const Tally> tallies, Replay& replay) {

@@ -10,22 +10,32 @@ Gauges FleetPeaks::Span::At(SimTime time) const {
   return sum;
 }
 
+void FleetPeaks::Span::Include(const Track::Summary& part) {
+  AddTo(all.bound, part.bound);
+  all.loose |= part.loose | (all.moved & part.moved);
+  all.moved |= part.moved;
+}
+
 void FleetPeaks::Add(Span& span, SimTime from, SimTime until) {
   const bool counts = from >= warmup_;
   if (counts && !high_water_.is_set) high_water_.Set(span.At(from), from);
+  auto& [bound, moved, loose] = span.all;
   Gauges* interval = nullptr;
   if (timeline_ != nullptr && until > timeline_->BoundaryAfter(from)) {
-    timeline_->AddPeaks(from, until, span.bound, side_);
+    timeline_->AddPeaks(from, until, bound, side_);
   } else if (timeline_ != nullptr) {
     interval = &timeline_->At(from).TallyOf(side_).peak;
   }
   for (std::size_t gauge = 0; gauge < kGauges; ++gauge) {
     std::int64_t record = counts ? peak_[gauge] : kNever;
     if (interval != nullptr) record = std::min(record, (*interval)[gauge]);
-    if (span.bound[gauge] <= record) continue;
-    const PeakFinder::Peak peak = span.is_level ? PeakFinder::Peak{span.bound[gauge], from}
-                                                : PeakAbove(record, gauge, span, from, until);
-    span.bound[gauge] = peak.value;
+    if (bound[gauge] <= record) continue;
+    // Only the high-water mark needs the time.
+    const bool needs_time = gauge == kAllocated && counts && bound[gauge] > peak_[gauge];
+    const bool must_search = ((needs_time ? moved : loose) >> gauge & 1) != 0;
+    const PeakFinder::Peak peak = must_search ? PeakAbove(record, gauge, span, from, until)
+                                              : PeakFinder::Peak{bound[gauge], from};
+    bound[gauge] = peak.value;
     if (peak.time == kNever) continue;
     if (interval != nullptr) (*interval)[gauge] = std::max((*interval)[gauge], peak.value);
     if (!counts || peak.value <= peak_[gauge]) continue;
@@ -36,12 +46,10 @@ void FleetPeaks::Add(Span& span, SimTime from, SimTime until) {
 
 PeakFinder::Peak FleetPeaks::PeakAbove(std::int64_t record, std::size_t gauge, const Span& span,
                                        SimTime from, SimTime until) {
-  const auto changes = [&](SimTime start, SimTime end, const auto& visit) {
+  return finder_.Above(record, from, until, [&](SimTime start, SimTime end, const auto& visit) {
     visit(start, span.resting[gauge]);
     for (const Track* track : span.active) track->ForEachChange(gauge, start, end, visit);
-  };
-  return span.active.size() == 1 ? finder_.AboveInOrder(record, from, until, changes)
-                                 : finder_.Above(record, from, until, changes);
+  });
 }
 
 void FleetPeaks::Finish(SimTime end, const Gauges& left) {

@@ -20,11 +20,12 @@ class FleetPeaks {
   // What some replicas do in a span of time. Those at rest are kept as one sum, and cost nothing.
   struct Span {
     Gauges At(SimTime time) const;
+    // Adds to `all` what some more replicas do in the same time.
+    void Include(const Track::Summary& part);
 
     Gauges resting{};
     std::vector<Track*> active;
-    Gauges bound{};        // of them all; no level is above it
-    bool is_level = true;  // and then `bound` is that level
+    Track::Summary all;
   };
 
   // With `timeline`, its intervals get their peaks too: those of `side`.
@@ -32,7 +33,8 @@ class FleetPeaks {
       : warmup_(warmup), timeline_(timeline), side_(side) {}
 
   // Lowers its bound where that is found to be loose.
-  // REQUIRES: it is level or lies within one interval, and on one side of the warm-up's end.
+  // REQUIRES: nothing has moved in it or it lies within one interval, and on one side of the
+  // warm-up's end.
   void Add(Span& span, SimTime from, SimTime until);
   // What is `left` after the last step counts too, as part of the last interval.
   void Finish(SimTime end, const Gauges& left);

@@ -64,16 +64,6 @@ class PeakFinder {
     return best;
   }
 
-  // The same, for changes that come in order of time.
-  template <typename ForEachChange>
-  Peak AboveInOrder(std::int64_t record, SimTime from, SimTime until,
-                    ForEachChange for_each_change) {
-    Collect(from, until, for_each_change);
-    Peak best = {.value = std::numeric_limits<std::int64_t>::min()};
-    Search(best);
-    return best.value > record ? best : Peak{.value = best.value};
-  }
-
  private:
   static constexpr std::size_t kBins = 64;
 

@@ -27,25 +27,38 @@ class Slope {
 
   [[gnu::always_inline]] void Assign(const Gauges& rates) {
     Change* next = changes_.data();
+    GaugeSet falling = 0;
+    GaugeSet rising = 0;
     ForEachGauge([&](std::size_t i) {
-      if (rates[i] < 0) *next++ = {i, rates[i]};
+      if (rates[i] >= 0) return;
+      *next++ = {i, rates[i]};
+      falling |= GaugeSet{1} << i;
     });
     falls_ = next - changes_.data();
     ForEachGauge([&](std::size_t i) {
-      if (rates[i] > 0) *next++ = {i, rates[i]};
+      if (rates[i] <= 0) return;
+      *next++ = {i, rates[i]};
+      rising |= GaugeSet{1} << i;
     });
     count_ = next - changes_.data();
+    rising_ = rising;
+    moving_ = rising | falling;
   }
   void Assign(const Slope& other) {
     count_ = other.count_;
     falls_ = other.falls_;
+    rising_ = other.rising_;
+    moving_ = other.moving_;
     std::ranges::copy(other.changes(), changes_.begin());
   }
-  void Clear() { count_ = falls_ = 0; }
+  void Clear() { count_ = falls_ = rising_ = moving_ = 0; }
 
+  GaugeSet rising() const { return rising_; }
+  GaugeSet moving() const { return moving_; }
   std::span<const Change> changes() const { return {changes_.data(), count_}; }
   std::span<const Change> falls() const { return {changes_.data(), falls_}; }
   std::int64_t RateOf(std::size_t gauge) const {
+    if ((moving_ >> gauge & 1) == 0) return 0;
     for (const Change& change : changes()) {
       if (change.gauge == gauge) return change.rate;
     }
@@ -55,6 +68,8 @@ class Slope {
  private:
   std::size_t count_ = 0;
   std::size_t falls_ = 0;  // which come first
+  GaugeSet rising_ = 0;
+  GaugeSet moving_ = 0;
   std::array<Change, kGauges> changes_{};
 };
 
@@ -115,10 +130,8 @@ class SkippedSteps {
   // The gauges that may differ between its steps.
   GaugeSet Moved() const {
     GaugeSet moved = 0;
-    ForEachSlope([&](const Slope& slope, std::int64_t count) {
-      for (const Slope::Change& change : slope.changes())
-        moved |= count > 0 ? GaugeSet{1} << change.gauge : 0;
-    });
+    ForEachSlope(
+        [&](const Slope& slope, std::int64_t count) { moved |= count > 0 ? slope.moving() : 0; });
     return moved;
   }
 
@@ -145,10 +158,6 @@ class SkippedSteps {
 
     std::int64_t Peak() const {
       std::int64_t peak = At(0);
-      if (per_step_ <= 0 && std::all_of(parts_.data(), parts_.data() + part_count_,
-                                        [](const Part& part) { return part.rate < 0; })) {
-        return peak;
-      }
       if (part_count_ == 1) {
         const auto [rate, counts] = parts_[0];
         for (std::int64_t step = 1, level = first_; step <= last_step_; ++step)
@@ -183,18 +192,21 @@ class SkippedSteps {
     return gauges;
   }
 
-  // A gauge is followed step by step only if all that it has lost would lift it above its peak.
-  // REQUIRES: no peak is below `last`.
+  // A gauge is followed step by step only if it also rises, and all that it has lost would lift it
+  // above its peak. REQUIRES: no peak is below `last`.
   void RaiseToPeaks(Gauges& peaks) const {
     Gauges bounds = last;
     GaugeSet doubtful = 0;
+    GaugeSet rising = 0;
     ForEachSlope([&](const Slope& slope, std::int64_t count) {
+      rising |= slope.rising();
       for (const auto& [gauge, rate] : slope.falls())
         doubtful |= (bounds[gauge] -= rate * count) > peaks[gauge] ? GaugeSet{1} << gauge : 0;
     });
     for (; doubtful != 0; doubtful &= doubtful - 1) {
       const int gauge = std::countr_zero(doubtful);
-      peaks[gauge] = std::max(peaks[gauge], Course(*this, gauge).Peak());
+      const bool rises = (rising >> gauge & 1) != 0;
+      peaks[gauge] = std::max(peaks[gauge], rises ? Course(*this, gauge).Peak() : bounds[gauge]);
     }
   }
 

@@ -38,12 +38,21 @@ Gauges Track::At(SimTime time) const {
   return entry.moved == 0 ? entry.peak : entry.skip.At(entry.skip.StepAt(time));
 }
 
-Gauges Track::BoundBefore(SimTime time) const {
-  Gauges bound = entries_.front()->peak;
-  for (std::size_t i = 1; i < entries_.size() && entries_[i]->start < time; ++i) {
-    ForEachGauge([&](std::size_t g) { bound[g] = std::max(bound[g], entries_[i]->peak[g]); });
+Track::Summary Track::Summarize(SimTime from, SimTime until) const {
+  const std::size_t first = IndexAt(from);
+  Summary summary = {entries_[first]->peak, entries_[first]->moved};
+  if (entries_[first]->start < from) summary.loose = summary.moved;
+  std::size_t last = first;
+  for (std::size_t i = first + 1; i < entries_.size() && entries_[i]->start < until; last = i++) {
+    const Entry& entry = *entries_[i];
+    if (i + 1 < entries_.size() && entries_[i + 1]->start == entry.start) continue;
+    ForEachGauge(
+        [&](std::size_t g) { summary.bound[g] = std::max(summary.bound[g], entry.peak[g]); });
+    summary.moved = ~GaugeSet{0};
   }
-  return bound;
+  const Entry& latest = *entries_[last];
+  if (latest.moved != 0 && latest.skip.ends.back() > until) summary.loose |= latest.moved;
+  return summary;
 }
 
 }  // namespace kvsim::internal

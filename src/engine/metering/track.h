@@ -39,8 +39,13 @@ class Track {
     if (entries_[0]->moved != 0) return entries_[0]->start;
     return entries_.size() == 1 ? SimTime(kNever) : entries_[1]->start;
   }
-  // No level that begins before `time` is above this.
-  Gauges BoundBefore(SimTime time) const;
+  // What it does in a span of time.
+  struct Summary {
+    Gauges bound{};      // no level is above it
+    GaugeSet moved = 0;  // the gauges that may differ over that time
+    GaugeSet loose = 0;  // those that may not reach their bound in it
+  };
+  Summary Summarize(SimTime from, SimTime until) const;
 
   // Calls visit(time, difference) for one gauge: first at `from` with its value then, and again for
   // each change before `until`.
