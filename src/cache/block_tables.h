@@ -85,7 +85,6 @@ struct BlockTables {
   Growth growth = Growth::kNone;  // unless its takes are counted, and then `shapes` lags
   // While a DropLog drops its hashed blocks, `hashed` lags.
   LoggedWindow* logged = nullptr;
-  bool is_interrupted = false;  // it must drop them itself from the next round on
 
   // Until one of these is reached, the request need not call the cache at all.
   TokenCount room = 0;       // the computed tokens that its tables are long enough for

@@ -17,71 +17,80 @@ void ForEachCached(const LoggedWindow& window, Visit visit) {
 }  // namespace
 
 DropLog::DropLog(Pool& pool, const KindRules& kind)
-    : pool_(pool), kind_(kind), by_phase_(kind.block_size) {
+    : pool_(pool), kind_(kind), phases_(kind.block_size) {
   pool.SetLog(this);
 }
 
 // --- Dropping
 
-bool DropLog::CanLog(const BlockTables& tables, Position first) const {
-  const auto groups = std::span(tables.hashed).subspan(kind_.first_group(), kind_.groups);
-  return pool_.counts_unwanted() && std::ranges::all_of(groups, [&](const HashedBlocks& blocks) {
-           return blocks.AreOwnFrom(first);
-         });
-}
-
-void DropLog::Begin(BlockTables& tables, std::int64_t ahead) {
-  const HashedBlocks& blocks = tables.hashed[kind_.first_group()];
+LoggedWindow& DropLog::Open(BlockTables& tables, std::int64_t first_round) {
+  const Range range = tables.hashed[kind_.first_group()].range();
   LoggedWindow& window = *(tables.logged = windows_.Get());
   window = {.tables = &tables,
             .admission = tables.admission,
-            .first_round = round_ + ahead,
-            .begin = blocks.range().begin,
-            .lowest = blocks.range().begin,
-            .dropped = blocks.range().begin,
-            .end = blocks.range().end,
+            .first_round = first_round,
+            .dropped = range.begin,
+            .end = range.end,
             .chains = std::move(window.chains)};
-  window.chains.clear();
-  pool_.ForEachChain(tables.path, kind_.first_group(), blocks.range(),
-                     [&](ChainId chain, Range /*part*/) { window.chains.push_back(chain); });
-  Windows& due = DueIn(window.first_round);
+  Windows& due = PhaseOf(window.first_round).windows;
   due.insert(std::ranges::upper_bound(due, window.admission, {}, &LoggedWindow::admission),
              &window);
   ++dropping_;
+  CountSharing(window, 1);
+  return window;
+}
+
+void DropLog::CountSharing(const LoggedWindow& window, int sign) {
+  sharing_ += sign;
+  PhaseOf(window.first_round).sharing += sign;
+}
+
+void DropLog::TryLogging(LoggedWindow& window) {
+  if (std::ranges::any_of(GroupsOf(window), &HashedBlocks::MayBeShared)) return;
+  CountSharing(window, -1);
+  window.is_shared = false;
+  window.begin = window.lowest = window.dropped;
+  window.chains.clear();
+  pool_.ForEachChain(window.tables->path, kind_.first_group(), {window.dropped, window.end},
+                     [&](ChainId chain, Range /*part*/) { window.chains.push_back(chain); });
   SetLagging(window, true);
 }
 
-void DropLog::End(BlockTables& tables) {
-  if (std::exchange(tables.is_interrupted, false)) --interrupted_;
-  if (tables.logged != nullptr) Stop(*tables.logged);
-}
-
 void DropLog::Stop(LoggedWindow& window) {
-  Windows& due = DueIn(window.first_round);
+  Windows& due = PhaseOf(window.first_round).windows;
   due.erase(std::ranges::lower_bound(due, window.admission, {}, &LoggedWindow::admission));
   --dropping_;
-  CatchUp(window);
+  window.is_shared ? CountSharing(window, -1) : CatchUp(window);
   std::exchange(window.tables, nullptr)->logged = nullptr;
   SetLagging(window, false);
-  if (window.lowest == window.dropped || pool_.shape().unbounded) windows_.Put(&window);
+  if (window.is_shared || window.lowest == window.dropped || pool_.shape().unbounded)
+    windows_.Put(&window);
 }
 
-void DropLog::Interrupt(const Path& path, Range range) {
-  if (!is_dropping()) return;
+void DropLog::Share(const Path& path, Range range) {
+  if (dropping_ == sharing_) return;
   picked_.clear();
   ForEachLagging(path, [&](LoggedWindow* window) {
     if (!range.Within({window->lowest, window->end}).empty()) picked_.push_back(window);
   });
   for (LoggedWindow* window : picked_) {
-    if (window->tables == nullptr) continue;
-    window->tables->is_interrupted = true;
-    ++interrupted_;
+    if (window->tables == nullptr || window->is_shared) continue;
+    BlockTables& tables = *window->tables;
+    const std::int64_t first_round = window->first_round;
     Stop(*window);
+    Open(tables, first_round);
   }
 }
 
+std::int64_t DropLog::QuietRounds() const {
+  if (sharing_ == 0) return kNever;
+  std::int64_t rounds = 0;
+  while (PhaseOf(round_ + rounds).sharing == 0) ++rounds;
+  return rounds;
+}
+
 void DropLog::DropSome(std::int64_t admission) {
-  const Windows& due = DueIn(round_);
+  const Windows& due = PhaseOf(round_).windows;
   const auto place = [&](std::int64_t of) {
     return std::ranges::lower_bound(due, of, {}, &LoggedWindow::admission);
   };
@@ -93,7 +102,7 @@ std::span<const std::int64_t> DropLog::DropAhead(std::size_t rounds) {
   totals_.resize(rounds);
   BlockCount total;
   for (std::int64_t round = round_; std::int64_t& so_far : totals_) {
-    so_far = total += Drop(DueIn(round), round);
+    so_far = total += Drop(PhaseOf(round).windows, round);
     ++round;
   }
   return totals_;
@@ -103,20 +112,35 @@ std::span<const std::int64_t> DropLog::DropAhead(std::size_t rounds) {
 BlockCount DropLog::Drop(std::span<LoggedWindow* const> windows, std::int64_t round) {
   if (windows.empty()) return 0;
   const bool is_ever_evicted = !pool_.shape().unbounded;
+  BlockCount blocks;
   std::int32_t entries = 0;
+  const auto release_entries = [&] {
+    if (entries == 0) return;
+    pool_.ReleaseLogged(entries, std::int64_t{entries} * kind_.groups);
+    entries = 0;
+  };
   picked_.clear();
   for (LoggedWindow* window : windows) {
     if (round < window->first_round) continue;
-    ++entries;
-    if (is_ever_evicted) log_.push_back(window);
+    blocks += kind_.groups;
     if (++window->dropped == window->end) picked_.push_back(window);
+    if (window->is_shared) {
+      release_entries();
+      DropShared(*window);
+    } else {
+      ++entries;
+      if (is_ever_evicted) log_.push_back(window);
+    }
   }
-  if (entries == 0) return 0;
-  const BlockCount blocks = std::int64_t{entries} * kind_.groups;
-  pool_.ReleaseLogged(entries, blocks);
+  release_entries();
   pool_.Take(blocks);
   for (LoggedWindow* window : picked_) Stop(*window);
   return blocks;
+}
+
+void DropLog::DropShared(LoggedWindow& window) {
+  for (HashedBlocks& blocks : GroupsOf(window)) blocks.Release(pool_, {0, window.dropped});
+  if (window.dropped < window.end) TryLogging(window);
 }
 
 // --- Evicting
@@ -165,8 +189,8 @@ bool DropLog::HasLowest(const LoggedWindow& window, int group) {
 
 void DropLog::CatchUp(LoggedWindow& window) {
   if (window.tables != nullptr) {
-    for (int group = kind_.first_group(); group < kind_.end_group(); ++group)
-      window.tables->hashed[group].HandOver(pool_, window.dropped, window.cached);
+    for (HashedBlocks& blocks : GroupsOf(window))
+      blocks.HandOver(pool_, window.dropped, window.cached);
   } else {
     SetLagging(window, false);
   }

@@ -28,6 +28,7 @@ struct LoggedWindow {
   Position dropped = 0;
   Position end = 0;
   int evicted_groups = 0;   // at `lowest`
+  bool is_shared = true;    // then it logs nothing yet, and lets go of each block in its turn
   bool is_whole = true;     // no hit has taken any of its cached blocks
   bool is_lagging = false;  // its extents may be out of date
   QueueLink cached;         // the extents that it has let go of
@@ -39,35 +40,42 @@ struct LoggedWindow {
 // queue, so no two could share an extent. Here such a drop is one entry of a log, which eviction
 // only counts off. The extents catch up when somebody looks at their chains.
 //
-// That serves only blocks with one holder, and needs a pool that counts_unwanted().
+// That serves only blocks with one holder, so a window lets go of those that it shares in the
+// ordinary way. The pool must be one that counts_unwanted().
 class DropLog final : public LoggedBlocks {
  public:
   DropLog(Pool& pool, const KindRules& kind);
 
   const KindRules& kind() const { return kind_; }
 
-  // Whether the request's tables have hashes from `first` on without a gap, and share none.
-  bool CanLog(const BlockTables& tables, Position first) const;
+  // Whether the request's tables have hashes from `first` on without a gap.
+  bool CanLog(const BlockTables& tables, Position first) const {
+    return pool_.counts_unwanted() && tables.hashed[kind_.first_group()].AreAllFrom(first);
+  }
   // Drops its blocks until End or until none is left, the first in the round that is `ahead` of the
   // coming one. REQUIRES: CanLog(tables, first), and it gains one token in each round.
-  void Begin(BlockTables& tables, std::int64_t ahead);
+  void Begin(BlockTables& tables, std::int64_t ahead) { TryLogging(Open(tables, round_ + ahead)); }
   // Does nothing to a request whose drops are not logged.
-  void End(BlockTables& tables);
+  void End(const BlockTables& tables) {
+    if (tables.logged != nullptr) Stop(*tables.logged);
+  }
   // Whether any request has drops to come.
   bool is_dropping() const { return dropping_ > 0; }
 
-  // To be called before a request attaches to `range`. Ends the drops of those who hold any of it,
-  // and sets their `is_interrupted` until End.
-  void Interrupt(const Path& path, Range range);
-  bool has_interrupted() const { return interrupted_ > 0; }
+  // To be called before a request attaches to `range`, which others may hold.
+  void Share(const Path& path, Range range);
+  // The requests that may drop shared blocks in the coming round, and so free none for their takes.
+  std::int64_t shared_due() const { return sharing_ > 0 ? PhaseOf(round_).sharing : 0; }
+  // The rounds before the next in which any may.
+  std::int64_t QuietRounds() const;
 
   // Does the coming round's drops and takes, for the requests that were admitted before
   // `admission`.
   void DropBefore(std::int64_t admission) {
     if (is_dropping()) DropSome(admission);
   }
-  // The same for all, in each of the next `rounds`. Returns the blocks of the first, of the first
-  // two, and so on, valid until the next call.
+  // The same for all, in each of the next `rounds`, which are quiet. Returns the blocks of the
+  // first, of the first two, and so on, valid until the next call.
   std::span<const std::int64_t> DropAhead(std::size_t rounds);
   void Advance(std::int64_t rounds) {
     round_ += rounds;
@@ -76,13 +84,26 @@ class DropLog final : public LoggedBlocks {
 
  private:
   using Windows = std::vector<LoggedWindow*>;
+  // Those that drop in the same rounds.
+  struct Phase {
+    Windows windows;  // in order of admission
+    std::int64_t sharing = 0;
+  };
 
   BlockCount Evict(std::int32_t& entries, BlockCount count) override;
   bool Lags(const Path& path) const override;
   void CatchUp(const Path& path) override;
   void CatchUpAll() override;
 
-  Windows& DueIn(std::int64_t round) { return by_phase_[round % kind_.block_size]; }
+  Phase& PhaseOf(std::int64_t round) { return phases_[round % kind_.block_size]; }
+  const Phase& PhaseOf(std::int64_t round) const { return phases_[round % kind_.block_size]; }
+  std::span<HashedBlocks> GroupsOf(const LoggedWindow& window) const {
+    return std::span(window.tables->hashed).subspan(kind_.first_group(), kind_.groups);
+  }
+  LoggedWindow& Open(BlockTables& tables, std::int64_t first_round);
+  void CountSharing(const LoggedWindow& window, int sign);
+  void TryLogging(LoggedWindow& window);
+  void DropShared(LoggedWindow& window);
   void DropSome(std::int64_t admission);
   BlockCount Drop(std::span<LoggedWindow* const> windows, std::int64_t round);
   void Stop(LoggedWindow& window);
@@ -96,9 +117,9 @@ class DropLog final : public LoggedBlocks {
   Pool& pool_;
   const KindRules& kind_;
   ObjectPool<LoggedWindow> windows_;
-  std::vector<Windows> by_phase_;  // by round, over one block; each in order of admission
+  std::vector<Phase> phases_;  // by round, over one block
   std::int64_t dropping_ = 0;
-  std::int64_t interrupted_ = 0;
+  std::int64_t sharing_ = 0;
   std::int64_t round_ = 0;
   std::int64_t served_ = 0;  // the admissions below it have had their drop in the coming round
   std::deque<LoggedWindow*> log_;

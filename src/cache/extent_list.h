@@ -62,6 +62,12 @@ class ExtentList {
   void Shorten(Extent* extent, Position end);
   // Makes `lower`, a copy of `extent`, the part of it under `at`.
   void Split(Extent* extent, Extent* lower, Position at);
+  // Gives the blocks under `at` of the found extent at `index` to the one under it.
+  // REQUIRES: they touch, and all their blocks have one score.
+  void MoveEdge(std::size_t index, Position at) {
+    found_[index - 1].end = at;
+    found_[index - 1].extent->end = found_[index].extent->begin = static_cast<std::int32_t>(at);
+  }
   // Makes the found extent at `index` take in the one under it, which is returned.
   // REQUIRES: they touch.
   Extent* MergeDown(std::size_t index);

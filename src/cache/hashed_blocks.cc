@@ -51,15 +51,20 @@ bool HashedBlocks::Contains(Position position) const {
   });
 }
 
-bool HashedBlocks::AreOwnFrom(Position first) const {
+bool HashedBlocks::AreAllFrom(Position first) const {
+  return std::ranges::all_of(runs_, [&](const Run& run) {
+    return run.range.begin == std::exchange(first, run.range.end);
+  });
+}
+
+bool HashedBlocks::MayBeShared() const {
   for (const auto& [list, range] : runs_) {
-    if (range.begin != std::exchange(first, range.end)) return false;
     for (const auto& [extent, end] : list->found().subspan(list->IndexAt(range.begin))) {
       if (extent->begin >= range.end) break;
-      if (extent->holders > 1) return false;
+      if (extent->holders > 1) return true;
     }
   }
-  return true;
+  return false;
 }
 
 void HashedBlocks::Park(Pool& pool, int change) const {

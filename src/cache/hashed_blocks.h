@@ -29,8 +29,10 @@ class HashedBlocks {
   // From its lowest to its highest. REQUIRES: !empty().
   Range range() const { return {runs_.front().range.begin, runs_.back().range.end}; }
   bool Contains(Position position) const;
-  // Whether they run from `first` without a gap, and have no other holder. Errs only towards false.
-  bool AreOwnFrom(Position first) const;
+  // Whether they run from `first` without a gap.
+  bool AreAllFrom(Position first) const;
+  // Whether any has another holder. Errs only towards true.
+  bool MayBeShared() const;
   // Counts its holder as parked (+1), or as running again (-1).
   void Park(Pool& pool, int change) const;
   // Releases those in `range`, last position first. Returns how many.
@@ -41,7 +43,8 @@ class HashedBlocks {
       return ReleaseAny(pool, range);
     // A window has moved on within its lowest run.
     const Range left = {std::exchange(lowest.range.begin, range.end), range.end};
-    pool.Release(*lowest.list, left, duplicates_);
+    if (duplicates_.newer != nullptr || !pool.TryMoveEdge(*lowest.list, left))
+      pool.Release(*lowest.list, left, duplicates_);
     return left.size();
   }
   // Fetches what releasing its lowest blocks will most likely read. Done for several groups in a

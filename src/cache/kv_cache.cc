@@ -227,7 +227,7 @@ void KvCache::Attach(BlockTables& tables, const PrefixMatch& match, const Chunk&
       shape.source = hit / kind.block_size - 1;
     }
     if (DropLog* log = steady_.drop_log(); log != nullptr && kind.drops())
-      log->Interrupt(tables.path, attached);
+      log->Share(tables.path, attached);
     const bool is_read = windows_.AnyReads(IndexOf(kind), attached, start.to - 1);
     for (int group = kind.first_group(); !attached.empty() && group < kind.end_group(); ++group) {
       if (is_read) windows_.OnAttach(tables, group, match.matched(group), attached);

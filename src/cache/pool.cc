@@ -21,6 +21,11 @@ void ForEachGap(const ExtentList& list, Range range, Visit visit) {
   }
 }
 
+// Whether nothing but their holders and scores tells the blocks of two extents apart.
+bool AreAlike(const Extent& a, const Extent& b) {
+  return a.parked == b.parked && a.owner == b.owner && a.plan == b.plan;
+}
+
 }  // namespace
 
 Pool::Pool(PoolShape shape, std::unique_ptr<EvictionPolicy> policy)
@@ -126,6 +131,20 @@ void Pool::Release(ExtentList& list, Range range, const QueueLink& duplicates) {
   AddRepeats(group, -repeats);
 }
 
+bool Pool::TryMoveEdge(ExtentList& list, Range range) {
+  const std::size_t index = list.IndexAt(range.begin);
+  if (index == 0 || history_ != History::kNone) return false;
+  const Extent& upper = *list.found()[index].extent;
+  const Extent& lower = *list.found()[index - 1].extent;
+  if (lower.holders == 0 || lower.holders != upper.holders - 1 || lower.end != range.begin ||
+      range.end >= upper.end || !AreAlike(lower, upper)) {
+    return false;
+  }
+  if (lower.holders > lower.parked) AddRepeats(list.group, -range.size());
+  list.MoveEdge(index, range.end);
+  return true;
+}
+
 void Pool::ReleaseUnwanted(BlockCount count) {
   cached_ += count;
   EnqueueCount(unwanted_, count);
@@ -223,10 +242,8 @@ inline bool Pool::TryMergeDown(ExtentList& list, std::size_t index) {
   if (index == 0 || index == list.found().size()) return false;
   const Extent& upper = *list.found()[index].extent;
   Extent& lower = *list.found()[index - 1].extent;
-  if (lower.end != upper.begin || lower.holders != upper.holders || lower.parked != upper.parked ||
-      lower.owner != upper.owner || lower.plan != upper.plan) {
+  if (lower.holders != upper.holders || lower.end != upper.begin || !AreAlike(lower, upper))
     return false;
-  }
   // Uses can only fall along an extent, and admissions only rise.
   const std::int64_t rise = lower.score - upper.score - upper.spread;
   if (history_ == History::kCreated ? rise > 0 : rise < 0) return false;

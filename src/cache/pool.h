@@ -106,7 +106,10 @@ class Pool {
   void Hold(ExtentList& list, Range range, std::int64_t owner);
   // Lets go of a holder's blocks in `range`, last position first.
   void Release(ExtentList& list, Range range, const QueueLink& duplicates);
-  // The same for blocks that were never written and have no other holder. They become free.
+  // The same for a holder with no duplicates, where the blocks are left like those under them, so
+  // that only the edge between two extents moves. Otherwise it does nothing, and returns false.
+  [[nodiscard]] bool TryMoveEdge(ExtentList& list, Range range);
+  // As Release, for blocks that were never written and have no other holder. They become free.
   void Discard(ExtentList& list, Range range, const QueueLink& duplicates);
   // Whether blocks that nobody will look up again need no hashes, since only their place in the
   // order of eviction matters.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -36,8 +37,11 @@ class SteadyTables {
     if (!rolling_.empty()) Roll(rounds);
     if (drops_) drops_->Advance(rounds);
   }
-  // The coming rounds in which Advance changes no counter.
-  std::int64_t QuietRounds() const { return rolling_.empty() ? kNever : rolling_.QuietRounds(); }
+  // The coming rounds in which neither Advance nor a drop changes a counter.
+  std::int64_t QuietRounds() const {
+    return std::min(rolling_.empty() ? kNever : rolling_.QuietRounds(),
+                    drops_ ? drops_->QuietRounds() : kNever);
+  }
 
   // --- Takes
 

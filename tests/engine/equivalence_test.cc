@@ -54,7 +54,7 @@ Case RandomWindowCase(Dice& dice) {
 }
 
 TEST(EquivalenceTest, NorDoesItWhereWindowsFillOrDropCachedBlocks) {
-  ForSeeds(600, [](Dice& dice) { ExpectSameWithoutFastPath(RandomWindowCase(dice), dice); });
+  ForSeeds(1200, [](Dice& dice) { ExpectSameWithoutFastPath(RandomWindowCase(dice), dice); });
 }
 
 TEST(EquivalenceTest, TotalsDoNotDependOnTheTablesAskedFor) {

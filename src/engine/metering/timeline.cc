@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/huge_pages.h"
 #include "base/quantity.h"
 
 namespace kvsim::internal {
@@ -109,7 +110,7 @@ std::vector<Interval> Timeline::Finish(SimTime end) {
   const std::size_t events =
       spans_[0].changes.size() + buckets_.size() -
       static_cast<std::size_t>(std::count(buckets_.begin(), buckets_.end(), nullptr));
-  intervals.reserve(merges_idle_ ? std::min(2 * events, buckets_.size()) : buckets_.size());
+  ReserveLarge(intervals, merges_idle_ ? std::min(2 * events, buckets_.size()) : buckets_.size());
   SimTime same_until;  // an idle interval that ends by then is like the one before
   for (std::size_t index = 0; index < buckets_.size(); ++index) {
     const SimTime start = static_cast<std::int64_t>(index) * interval_;

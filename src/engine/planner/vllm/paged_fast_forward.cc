@@ -124,8 +124,6 @@ void PagedFastForward::StopBehind(const PagedRequest& request) {
 }
 
 std::span<ActiveRequest* const> PagedFastForward::BeginRound(StepPlan& plan) {
-  if (HasInterrupted())
-    StopIf([](const ActiveRequest& request) { return Paged(request).tables.is_interrupted; });
   decoders_.BeginRound(plan);
   const std::int64_t steady = decoders_.count();
   turns_.clear();
@@ -161,26 +159,30 @@ void PagedFastForward::ServeCounted(const StepPlan& plan) {
     StopAndGiveTurns([](const ActiveRequest& /*request*/) { return true; });
     return;
   }
-  if (takes == 0) return;
+  const std::int64_t shared = drops_ != nullptr ? drops_->shared_due() : 0;
+  if (takes + shared == 0) return;
   const std::int64_t fills = decoders_.fills();
-  const BlockCount blocks = takes * tables_.blocks_per_take() + fills * tables_.blocks_per_fill();
-  if (HasBlocksFor(blocks, plan.budget, most_tokens + plan.budget - budget) && !IsAnyFreedAhead()) {
+  const BlockCount blocks =
+      takes * tables_.blocks_per_take() + (fills + shared) * tables_.blocks_per_fill();
+  if (!HasBlocksFor(blocks, plan.budget, most_tokens + plan.budget - budget) || IsAnyFreedAhead()) {
+    StopAndGiveTurns([&](const ActiveRequest& request) {
+      return counts_ ? decoders_.IsTaking(request) : Paged(request).tables.logged != nullptr;
+    });
+  } else if (counts_) {
     tables_.Take(takes, fills);
-  } else {
-    StopAndGiveTurns([&](const ActiveRequest& request) { return decoders_.IsTaking(request); });
   }
 }
 
 // Whether a turn could free a block for a steady request behind it, which would then evict none.
 bool PagedFastForward::IsAnyFreedAhead() const {
-  const KvCache& cache = kv_.cache();
-  return cache.has_windows() && std::ranges::any_of(turns_, [&](const ActiveRequest* request) {
-           if (request->admission >= decoders_.newest_admission()) return false;
-           const BlockTables& tables = Paged(*request).tables;
-           if (request->steady.active) return tables.reserved > 0;
-           return chunks_.Wanted(*request) > 0 &&
-                  cache.MayFreeBlocks(tables, request->settled(), request->computed + 1);
-         });
+  const auto may_free = [&](const ActiveRequest* request) {
+    if (request->admission >= decoders_.newest_admission()) return false;
+    const bool is_steady = request->steady.active;
+    if (is_steady ? request->steady.is_counted : chunks_.Wanted(*request) <= 0) return false;
+    const Progress now = is_steady ? decoders_.ProgressOf(*request) : Progress(*request);
+    return kv_.cache().MayFreeBlocks(Paged(*request).tables, now.settled(), now.computed + 1);
+  };
+  return kv_.cache().has_windows() && std::ranges::any_of(turns_, may_free);
 }
 
 // Whether the pool has the `counted` blocks and those for the turns, which get `tokens` of
@@ -258,7 +260,7 @@ void PagedFastForward::AfterRound() {
 }
 
 Planner::SkipLimits PagedFastForward::LimitSkip(BlockCount most_blocks, bool watches_lookup) const {
-  if (most_blocks < 0 || HasInterrupted() ||
+  if (most_blocks < 0 ||
       (tracks_windows_ && std::ranges::any_of(requests_.running(), NeedsTracking)))
     return {};
   Planner::SkipLimits limits = {.steps = kv_.cache().Trend().rounds, .takes = kNever};

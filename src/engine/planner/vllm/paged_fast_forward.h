@@ -72,7 +72,6 @@ class PagedFastForward {
   bool Start(PagedRequest& request);
   bool Visit(PagedRequest& request);
   bool IsDropping() const { return drops_ != nullptr && drops_->is_dropping(); }
-  bool HasInterrupted() const { return drops_ != nullptr && drops_->has_interrupted(); }
   void TryStartEarly(PagedRequest& request);
   template <typename Predicate>
   void StopIf(Predicate should_stop);
