@@ -81,6 +81,7 @@ bool PagedFastForward::Start(PagedRequest& request) {
     EndRolling(request);
   } else if (counted) {
     tables_.BeginTakes(tables, growth, request.computed);
+    newest_counted_ = std::max(newest_counted_, request.admission);
   }
   return is_added;
 }
@@ -161,28 +162,32 @@ void PagedFastForward::ServeCounted(const StepPlan& plan) {
   }
   const std::int64_t shared = drops_ != nullptr ? drops_->shared_due() : 0;
   if (takes + shared == 0) return;
-  const std::int64_t fills = decoders_.fills();
   const BlockCount blocks =
-      takes * tables_.blocks_per_take() + (fills + shared) * tables_.blocks_per_fill();
-  if (!HasBlocksFor(blocks, plan.budget, most_tokens + plan.budget - budget) || IsAnyFreedAhead()) {
+      takes * tables_.blocks_per_take() + (decoders_.fills() + shared) * tables_.blocks_per_fill();
+  if (!HasBlocksFor(blocks, plan.budget, most_tokens + plan.budget - budget)) {
     StopAndGiveTurns([&](const ActiveRequest& request) {
       return counts_ ? decoders_.IsTaking(request) : Paged(request).tables.logged != nullptr;
     });
-  } else if (counts_) {
-    tables_.Take(takes, fills);
+    return;
   }
+  if (takes == 0) return;
+  if (kv_.cache().has_windows()) StopBehindFreeing();
+  tables_.Take(decoders_.takes(), decoders_.fills());
 }
 
-// Whether a turn could free a block for a steady request behind it, which would then evict none.
-bool PagedFastForward::IsAnyFreedAhead() const {
-  const auto may_free = [&](const ActiveRequest* request) {
-    if (request->admission >= decoders_.newest_admission()) return false;
+// A turn that frees blocks spares those behind it from evicting, so they must wait for it.
+void PagedFastForward::StopBehindFreeing() {
+  const auto first = std::ranges::find_if(turns_, [&](const ActiveRequest* request) {
+    if (request->admission >= newest_counted_) return false;
     const bool is_steady = request->steady.active;
     if (is_steady ? request->steady.is_counted : chunks_.Wanted(*request) <= 0) return false;
     const Progress now = is_steady ? decoders_.ProgressOf(*request) : Progress(*request);
     return kv_.cache().MayFreeBlocks(Paged(*request).tables, now.settled(), now.computed + 1);
-  };
-  return kv_.cache().has_windows() && std::ranges::any_of(turns_, may_free);
+  });
+  if (first == turns_.end()) return;
+  StopAndGiveTurns([&, ahead = (*first)->admission](const ActiveRequest& request) {
+    return request.admission > ahead && decoders_.IsTaking(request);
+  });
 }
 
 // Whether the pool has the `counted` blocks and those for the turns, which get `tokens` of
@@ -206,12 +211,12 @@ bool PagedFastForward::HasBlocksFor(BlockCount counted, TokenCount budget,
 
 template <typename Predicate>
 void PagedFastForward::StopAndGiveTurns(Predicate should_stop) {
-  StopIf(should_stop);
-  turns_.clear();
-  std::ranges::copy_if(requests_.running(), std::back_inserter(turns_),
-                       [](const ActiveRequest* request) {
-                         return !request->steady.active || request->steady.link == nullptr;
-                       });
+  StopIf([&](ActiveRequest& request) {
+    if (!should_stop(request)) return false;
+    if (request.steady.link != nullptr) turns_.push_back(&request);  // else it is due a visit
+    return true;
+  });
+  std::ranges::sort(turns_, kAdmissionOrder);
 }
 
 bool PagedFastForward::Visit(PagedRequest& request) {

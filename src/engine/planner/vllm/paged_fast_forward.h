@@ -87,7 +87,7 @@ class PagedFastForward {
   void CatchUpOnCaching(PagedRequest& request);
   void CountRounds(std::int64_t rounds, std::int64_t reaches);
   void ServeCounted(const StepPlan& plan);
-  bool IsAnyFreedAhead() const;
+  void StopBehindFreeing();
   bool HasBlocksFor(BlockCount counted, TokenCount budget, TokenCount tokens) const;
   template <typename Predicate>
   void StopAndGiveTurns(Predicate should_stop);
@@ -116,6 +116,7 @@ class PagedFastForward {
   const TokenCount longest_steady_;  // past this length, the limit may cut a step's drafts
   PagedSlopes slopes_;
   std::vector<ActiveRequest*> turns_;
+  std::int64_t newest_counted_ = 0;  // no counted request was admitted later
 };
 
 }  // namespace kvsim::internal
