@@ -58,8 +58,9 @@ class Rank {
   double TimeBatch(const StepTime& step_time, TokenCount group_tokens);
   SkipTimes skip_times() const {
     const SteadyDecoders& decoders = planner_->decoders();
+    const bool has_drafts = decoders.has_drafts() && decoders.count() > 0;
     return {of_batch_, decoders.lengths(), decoders.per_token(), decoders.per_draft(),
-            decoders.has_drafts() ? decoders.outlook().drafts.data() : nullptr};
+            has_drafts ? decoders.outlook().drafts.data() : nullptr};
   }
   void BookSkip(SimTime start, std::span<const SimTime> ends, std::span<const SimTime> settled_at,
                 TokenCount group_tokens);

@@ -172,11 +172,23 @@ bool RankGroup::FindSkip(auto ranks, SimTime horizon) {
 std::size_t RankGroup::TimeSkip(auto ranks, std::size_t steps, SimTime last_end) {
   SimTime* const own = ends() + depth_ - 1;
   const Rank::SkipTimes first = ranks[0].skip_times();
+  double of_idle = 0;  // a rank with no request takes as long in every step
+  busy_peers_.clear();
+  for (const Rank& peer : ranks.subspan(1)) {
+    if (peer.planner().decoders().count() > 0) {
+      busy_peers_.push_back(peer.skip_times());
+    } else {
+      of_idle = std::max(of_idle, peer.skip_times().Of(0, step_time_));
+    }
+  }
   SimTime end = busy_until_;
   for (std::size_t step = 0; step < steps; ++step) {
     double duration = first.Of(step, step_time_);
-    for (const Rank& peer : ranks.subspan(1))
-      duration = std::max(duration, peer.skip_times().Of(step, step_time_));
+    if (ranks.size() > 1) {
+      duration = std::max(duration, of_idle);
+      for (const Rank::SkipTimes& peer : busy_peers_)
+        duration = std::max(duration, peer.Of(step, step_time_));
+    }
     own[step] = end += Bounded(duration);
     if (end >= last_end) return step;
   }

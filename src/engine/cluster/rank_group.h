@@ -78,6 +78,7 @@ class RankGroup {
   std::vector<SimTime> ends_;
   std::size_t forgotten_ = 0;  // at its front
   std::size_t skipped_ = 0;
+  std::vector<Rank::SkipTimes> busy_peers_;
 };
 
 }  // namespace kvsim::internal

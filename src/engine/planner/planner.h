@@ -78,11 +78,12 @@ class Planner : public EngineView {
   std::int64_t FindSkip();
   // Returns how many of the next `steps` of those need no request to be visited.
   std::size_t Forecast(std::size_t steps) {
+    if (decoders_.count() == 0) return steps;
     return decoders_.Forecast(steps, std::min(most_takes_, SkippedSteps::kMostCounted));
   }
   // Whether that many of those would change what is cached.
   bool EvictsWithin(std::size_t steps) const {
-    return decoders_.outlook().takes[steps - 1] > takes_of_free_;
+    return decoders_.count() > 0 && decoders_.outlook().takes[steps - 1] > takes_of_free_;
   }
   // As calls of Plan for the steps of `skip`, with a Settle between each two at each of
   // `settled_at`. Fills in the rest of `skip`. REQUIRES: they are within the latest Forecast.
