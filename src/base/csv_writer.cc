@@ -1,5 +1,6 @@
 #include "base/csv_writer.h"
 
+#include <algorithm>
 #include <charconv>
 #include <utility>
 
@@ -53,10 +54,9 @@ void CsvWriter::EndRow() {
 
 void CsvWriter::RepeatRow(std::int64_t first) {
   const absl::AlphaNum number(first);
-  const std::size_t replaced = row_.find(',');
-  row_.replace(0, replaced, number.data(), number.size());
-  written_ += number.size() - replaced;
-  file_.Write({row_.data(), written_});
+  const std::string_view row(row_.data(), written_);
+  file_.Write({number.data(), number.size()});
+  file_.Write({std::ranges::find(row, ','), row.end()});
 }
 
 }  // namespace kvsim::internal

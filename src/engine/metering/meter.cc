@@ -21,6 +21,10 @@ void Meter::Rest(SimTime time, const Gauges& gauges) {
 }
 
 void Meter::AddSkipped(const SkippedSteps& skip) {
+  if (track_ != nullptr && skip.Moved() == 0) {
+    AddStep(skip.start, skip.ends.back() - skip.start, skip.last);
+    return;
+  }
   open_.AddButEarlierPeaks(skip);
   if (track_ != nullptr) {
     RaiseTo(open_.peak, track_->Add(skip));

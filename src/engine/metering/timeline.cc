@@ -23,6 +23,7 @@ Timeline::Timeline(const ReplayOptions& options, SimTime expected_end)
       interval_(options.interval.value_or(kMillisecond)) {
   if (interval_ <= 0) Fail("--interval must be above 0");
   MakeRoom(expected_end);
+  ReserveLarge(buckets_, std::min(2 * (expected_end / interval_), most_buckets_));
 }
 
 std::unique_ptr<Timeline::Bucket> Timeline::NewBucket() const {
