@@ -24,6 +24,7 @@ enum class Mixer : std::uint8_t {
   kLightning,
   kConvolution,
   kEmbeddingConvolution,  // which every GPU holds whole
+  kGatedProduct,
 };
 
 // The parts of a state, in numbers. Without them, no flag changes a state's bytes.
@@ -47,7 +48,7 @@ struct LayerCache {
   Tokens window = 0;  // of sliding and chunked caches
 
   // A row holds kv_heads x (head_dim + v_head_dim) numbers. A latent row, which serves as both K
-  // and V, is one head with no V.
+  // and V, is one head with no V. It has no width where a layer indexes an earlier layer's rows.
   std::int64_t kv_heads = 0;
   std::int64_t head_dim = 0;
   std::int64_t v_head_dim = 0;
@@ -70,6 +71,8 @@ struct LayerCache {
   // More numbers of a buffer's row, which every GPU holds whole and deals among its heads. Each
   // head is then widened to a power of two.
   std::int64_t copied_dim = 0;
+  std::int64_t copied_heads = 0;  // more KV heads, which every GPU holds
+  Tokens output_window = 0;       // above 0 in a full cache that reads its prompt and this window
 
   bool is_buffer() const { return buffer_bits > 0; }
   bool is_latent() const {
@@ -104,7 +107,9 @@ enum class Kernels : std::uint8_t {
   kDeepseekV41,
   kKimiSparse,
   kHyV4Flash,
-  kStep5
+  kStep5,
+  kDots3Note,
+  kNemotronSparse
 };
 
 // What engines do differently for this model, beyond what its layers tell.
@@ -124,6 +129,13 @@ struct ServingTraits {
   bool is_pooling = false;           // it embeds or classifies, and generates nothing
   bool has_latent_sinks = false;     // which few of the sparse back ends can apply
   bool ignores_cache_dtype = false;  // vLLM keeps its cache at the width of the model
+  bool whole_prompts = false;        // a prompt attends both ways, so vLLM never cuts it in chunks
+  bool no_prefix_caching = false;    // vLLM turns it off
+  bool skips_only_plain_layers = false;  // its own attention passes over the layers to skip
+  std::string attention_backend;         // the only one with which vLLM starts, if there is one
+  // How many times narrower the heads of its states are when vLLM lacks the remote code.
+  std::int64_t local_head_divisor = 0;
+  Tokens window_excess = 0;  // the tokens by which vLLM's windows are longer than the stated ones
   // Above 1 if the draft layers are so many prediction modules, each a token further ahead.
   std::int64_t prediction_modules = 0;
   bool module_for_each_draft = false;  // those past the last draft are not built

@@ -52,8 +52,11 @@ struct GroupKind {
   std::vector<Bytes> group_payloads;  // each group's part of `payload`; empty means equal parts
   // A state group whose blocks end between hits also keeps the state at the last hit.
   bool holds_resume_state = false;
-  // A sliding group keeps so many tokens behind its window, for the drafter to compute again.
+  // A sliding group keeps so many tokens behind its window, as for the drafter to compute again.
   Tokens extra_retained_tokens = 0;
+  // Above 0 in a full group that drops the blocks between the prompt and a window of so many
+  // tokens. It is the model's only kind, and is never cached.
+  Tokens output_window = 0;
 
   bool operator==(const GroupKind&) const = default;
 };

@@ -14,7 +14,8 @@ namespace kvsim::internal {
 
 // The shape of a request's block tables for one kind. All groups of a kind have the same.
 struct TableShape {
-  Position first = 0;  // the positions below it are holes, but for `resume`
+  // The positions below it are holes, but for `resume`; or as many after those that are pinned.
+  Position first = 0;
   Position length = 0;
   Position cursor = 0;  // caching has passed the positions below it
   // Held for drafts: an attention table's positions past the last computed token, or a state
@@ -51,7 +52,7 @@ struct BlockTables {
       const TableShape& shape = *next++;
       if (shape.is_rolling) continue;
       room = std::min(room, kind.Room(shape.length));
-      next_drop = std::min(next_drop, kind.DroppedAt(shape.first));
+      next_drop = std::min(next_drop, kind.DroppedAt(shape.first) + kind.Pinned(prompt));
       if (kind.keeps_resume_state())
         next_drop = std::min<TokenCount>(next_drop, RoundUp(computed, kind.alignment()));
     }

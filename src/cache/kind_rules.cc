@@ -14,13 +14,16 @@ KindRules::KindRules(const GroupKind& kind, int first_group, const CacheConfig& 
       keeps_resume_state_(rules.keeps_resume_state && is_state() && config.prefix_caching &&
                           config.retention_interval == 0),
       detaches_checkpoint_(rules.detaches_state_checkpoint),
-      drops_(is_state() ? config.prefix_caching : retention != Retention::kFull),
-      reach_(is_state() ? 2 : window + extra_retained_tokens),
+      drops_(is_state() ? config.prefix_caching
+                        : retention != Retention::kFull || output_window > 0),
+      reach_(is_state()          ? 2
+             : output_window > 0 ? output_window + 1
+                                 : window + extra_retained_tokens),
       hit_blocks_(hits_by_tail() ? CeilDiv(reach_ - extra_retained_tokens - 1, block_size) : 0) {
   if (group_payloads.empty()) {
     for (int i = 0; i < groups; ++i) group_payloads.push_back((payload + groups - 1 - i) / groups);
   }
-  if (drops_ && !is_state()) cap_ = MostBlocksHeld(kind, limits.max_model_len, limits);
+  if (window > 0) cap_ = MostBlocksHeld(kind, limits.max_model_len, limits);
   if (!hits_by_tail()) return;
   const TokenCount dense_period = is_state() ? block_size : config.paging.alignment;
   period_ = config.retention_interval.value_or(dense_period) / block_size;

@@ -57,10 +57,14 @@ class KindRules : public GroupKind {
   // The same for a hit that a load extends to `loaded` tokens, and whose window moves on with it.
   Range Attached(TokenCount tokens, TokenCount loaded) const {
     const Range hit = Attached(tokens);
-    const Position first = drops_ && loaded > 0 ? Dropped(loaded) : 0;
+    const Position first = drops_ && loaded > 0 && output_window == 0 ? Dropped(loaded) : 0;
     return {std::max(hit.begin, first), std::max(hit.end, first)};
   }
 
+  // The tokens at the start that are never dropped. The next two functions count from their end.
+  TokenCount Pinned(TokenCount prompt) const {
+    return output_window > 0 ? TokenCount(RoundUp(prompt, block_size)) : TokenCount();
+  }
   // How many leading positions are dropped once `settled` tokens are computed.
   Position Dropped(TokenCount settled) const {
     const TokenCount behind = retention == Retention::kChunked

@@ -93,6 +93,7 @@ KvCache::KvCache(const EngineConfig& config, std::unique_ptr<EvictionPolicy> evi
       history_(HitRulesOf(config.cache, kinds_)),
       rates_{.per_block = config.cache.paging.block_bytes},
       has_drafts_(config.cache.speculation.drafts > 0),
+      has_output_window_(kinds_.front().output_window > 0),
       groups_(kinds_.back().end_group()),
       most_per_growth_(rings_),
       steady_(config, kinds_, pool_, counters_) {
@@ -309,15 +310,16 @@ void KvCache::DropBlocks(BlockTables& tables, TokenCount settled) {
   TokenCount next_drop = kNever;
   TableShape* shape = tables.shapes.data();
   for (const KindRules& kind : kinds_) {
+    const TokenCount pinned = kind.Pinned(tables.prompt);
     if (kind.keeps_resume_state()) {
       const Position resume = ResumePosition(tables, kind, *shape, settled);
       if (resume != kNoPosition) shape->resume = resume;
       DropBelow(tables, kind, *shape, kind.Dropped(settled));
       next_drop = std::min<TokenCount>(next_drop, RoundUp(settled + 1, alignment_));
-    } else if (settled >= kind.DroppedAt(shape->first)) {
-      DropBelow(tables, kind, *shape, kind.Dropped(settled));
+    } else if (settled - pinned >= kind.DroppedAt(shape->first)) {
+      DropBelow(tables, kind, *shape, kind.Dropped(settled - pinned));
     }
-    next_drop = std::min(next_drop, kind.DroppedAt(shape++->first));
+    next_drop = std::min(next_drop, kind.DroppedAt(shape++->first) + pinned);
   }
   tables.next_drop = next_drop;
 }

@@ -45,6 +45,8 @@ class KvCache {
     const ByteCount in_windows = windows_.overlap().bytes;
     UsageCounters counters = counters_;
     counters.reserved += checkpoints_.kept();
+    if (has_output_window_)
+      counters.unstored = counters.holes;  // its payload is that of all tokens
     counters.repeated = pool_.repeated().blocks;
     counters.repeated_slots = pool_.repeated().slots;
     counters.repeated_logical = pool_.repeated().logical + in_windows;
@@ -228,6 +230,7 @@ class KvCache {
   std::vector<SupersededStates> superseded_;  // by group, where states are demoted
   ByteRates rates_;
   bool has_drafts_;
+  bool has_output_window_;
   bool has_windows_ = false;
   bool has_chunks_ = false;
   bool has_states_ = false;

@@ -54,7 +54,7 @@ const KindRules* SteadyTables::FindLeader(const EngineConfig& config) const {
   const bool gains_one = !has_drafts_ && config.scheduler.batching == Batching::kMixed;
   const auto follows = [&](const KindRules& kind) {
     if (kind.is_state()) return !kind.drops();
-    if (kind.block_size != period) return false;
+    if (kind.block_size != period || kind.output_window > 0) return false;
     if (kind.retention == Retention::kFull) return &kind == leader;
     if (kind.retention == Retention::kChunked) return gains_one && &kind == window_;
     // It drops a block in the very rounds in which it takes one.

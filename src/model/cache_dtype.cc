@@ -11,6 +11,8 @@
 namespace kvsim::internal {
 namespace {
 
+constexpr CacheDtype kNvfp4 = {"nvfp4", 4, 1, 16};
+
 constexpr auto kCacheDtypes = std::to_array<CacheDtype>({
     {"auto", 16},
     {"float32", 32},
@@ -26,7 +28,7 @@ constexpr auto kCacheDtypes = std::to_array<CacheDtype>({
     {"int8_per_token_head", 8, 4},
     {"int4", 4, 4},
     {"int4_per_token_head", 4, 4},
-    {"nvfp4", 4, 1, 16},
+    kNvfp4,
     {"nvfp4_4over6", 4, 1, 16},
     {"nvfp4_ds_mla", 4, 1, 16, 8},
 });
@@ -64,7 +66,7 @@ std::int64_t HeadsPerGpu(const LayerCache& cache, int gpus) {
     Fail("--tensor-parallel-size %d cannot share out %d KV heads: use a divisor or a multiple",
          gpus, cache.kv_heads);
   }
-  return CeilDiv(cache.kv_heads, gpus);
+  return CeilDiv(cache.kv_heads, gpus) + cache.copied_heads;
 }
 
 CacheCost RowCost(const LayerCache& cache, const CacheDtype& dtype, int gpus) {
@@ -83,7 +85,8 @@ CacheDtype UsualIndexFormat(const LayerCache& cache) {
 }
 
 CacheCost IndexKeyCost(const LayerCache& cache, const CacheDtype& format) {
-  const CacheDtype own = {.bits = static_cast<int>(cache.index_bits)};
+  const int bits = static_cast<int>(cache.index_bits);
+  const CacheDtype own = bits == kNvfp4.bits ? kNvfp4 : CacheDtype{.bits = bits};
   return VectorCost(cache.index_dim, own.bits > 0 ? own : format);
 }
 

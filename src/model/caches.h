@@ -7,6 +7,8 @@
 
 namespace kvsim::internal {
 
+inline constexpr std::int64_t kMaxCachesInLayer = 16;
+
 // The first that passes `test`, or null.
 template <typename Test>
 const LayerCache* FindCache(const Layout& layout, Test test) {

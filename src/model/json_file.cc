@@ -105,6 +105,7 @@ JsonFile::JsonFile(std::string path, std::string text)
 }
 
 void JsonFile::Override(const Json& keys) {
+  looked_up_.clear();
   // rope_scaling is the older name of rope_parameters, and wins where a file has both.
   const auto set = [](Json& object, const std::string& key, const Json& value) {
     object[key] = value;

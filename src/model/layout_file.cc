@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
 #include "model/cache_dtype.h"
+#include "model/caches.h"
 #include "model/paging/states.h"
 #include "model/recorded_plan.h"
 
@@ -17,13 +18,14 @@ using namespace internal;
 namespace {
 
 constexpr int kLayoutVersion = 1;
-constexpr std::size_t kMaxCachesInLayer = 16;
 constexpr std::array kRetentionNames = {"full", "sliding", "chunked", "state"};
 constexpr std::array kMixerNames = {
-    "other",      "mamba",     "mamba2",      "gated-delta",
-    "kimi-delta", "lightning", "convolution", "embedding-convolution"};
-constexpr std::array kKernelNames = {"standard",    "deepseek-v4", "deepseek-v4.1",
-                                     "kimi-sparse", "hy-v4-flash", "step5"};
+    "other",        "mamba",     "mamba2",      "gated-delta",
+    "kimi-delta",   "lightning", "convolution", "embedding-convolution",
+    "gated-product"};
+constexpr std::array kKernelNames = {"standard",    "deepseek-v4",    "deepseek-v4.1",
+                                     "kimi-sparse", "hy-v4-flash",    "step5",
+                                     "dots3-note",  "nemotron-sparse"};
 
 // A key of the format that holds one integer member.
 template <typename Struct>
@@ -48,6 +50,8 @@ constexpr auto kCacheKeys = std::to_array<IntKey<LayerCache>>({
     {"block_size", &LayerCache::block_size, kMaxTokens},
     {"buffer_bits", &LayerCache::buffer_bits, 32},
     {"copied_dim", &LayerCache::copied_dim, kMaxWidth},
+    {"copied_heads", &LayerCache::copied_heads, kMaxWidth},
+    {"output_window", &LayerCache::output_window, kMaxTokens},
 });
 
 constexpr auto kStateKeys = std::to_array<IntKey<StateShape>>({
@@ -64,6 +68,8 @@ constexpr auto kTraitKeys = std::to_array<IntKey<ServingTraits>>({
     {"default_model_len", &ServingTraits::default_model_len, kMaxTokens},
     {"min_batched_tokens", &ServingTraits::min_batched_tokens, kMaxTokens},
     {"plain_head_dim", &ServingTraits::plain_head_dim, kMaxWidth},
+    {"local_head_divisor", &ServingTraits::local_head_divisor, kMaxWidth},
+    {"window_excess", &ServingTraits::window_excess, 1},
     {"prediction_modules", &ServingTraits::prediction_modules, kMaxLayers},
     {"vision_layers", &ServingTraits::vision_layers, kMaxWidth},
     {"vision_width", &ServingTraits::vision_width, kMaxWidth},
@@ -82,6 +88,9 @@ constexpr auto kTraitFlags = std::to_array<std::pair<const char*, bool ServingTr
     {"is_pooling", &ServingTraits::is_pooling},
     {"has_latent_sinks", &ServingTraits::has_latent_sinks},
     {"ignores_cache_dtype", &ServingTraits::ignores_cache_dtype},
+    {"whole_prompts", &ServingTraits::whole_prompts},
+    {"no_prefix_caching", &ServingTraits::no_prefix_caching},
+    {"skips_only_plain_layers", &ServingTraits::skips_only_plain_layers},
     {"module_for_each_draft", &ServingTraits::module_for_each_draft},
 });
 
@@ -158,7 +167,10 @@ LayerCache ReadCache(const Fields& entry, std::vector<std::string> other_keys) {
   };
   if (!entry.Has("shape")) needed_if(state, "bytes");
   needed_if(!state, "kv_heads");
-  needed_if(!state, "head_dim");
+  const bool only_indexes = cache.retention == Retention::kFull && cache.is_latent() &&
+                            HasIndex(cache) && entry.Has("head_dim");
+  if (!only_indexes) needed_if(!state, "head_dim");
+  if (cache.retention != Retention::kFull) needed_if(false, "output_window");
   needed_if(!state && cache.retention != Retention::kFull, "window");
   if (cache.tokens_per_row == 0) entry.Refuse("tokens_per_row", "must be at least 1");
   if (cache.tokens_per_index == 0) entry.Refuse("tokens_per_index", "must be at least 1");
@@ -175,7 +187,7 @@ Layer ReadLayer(const Fields& entry) {
   }
   Layer layer = {ReadCache(entry, {"kind", "count", "also", "draft"})};
   for (const Fields& other : entry.Children("also")) layer.push_back(ReadCache(other, {"kind"}));
-  if (layer.size() > kMaxCachesInLayer) {
+  if (std::ssize(layer) > kMaxCachesInLayer) {
     entry.Refuse("also", absl::StrFormat("may give a layer %d caches at most", kMaxCachesInLayer));
   }
   return layer;
@@ -185,9 +197,18 @@ Layer ReadLayer(const Fields& entry) {
 std::vector<Layer> ReadLayers(const Fields& file, bool draft) {
   const std::int64_t repeat = file.Has("repeat") ? file.Int("repeat", kMaxLayers) : 1;
   std::vector<Layer> period;
+  bool has_latent_rows = false;
   for (const Fields& entry : file.Children("cache_layers")) {
     if (entry.Flag("draft") != draft) continue;
-    period.insert(period.end(), entry.IntOr("count", 1, kMaxLayers), ReadLayer(entry));
+    const Layer layer = ReadLayer(entry);
+    for (const LayerCache& cache : layer) {
+      if (!cache.is_latent()) continue;
+      if (cache.head_dim == 0 && !has_latent_rows) {
+        entry.Refuse("head_dim", "is 0, and no earlier layer has latent rows to index");
+      }
+      has_latent_rows = has_latent_rows || entry.IntOr("count", 1, kMaxLayers) > 0;
+    }
+    period.insert(period.end(), entry.IntOr("count", 1, kMaxLayers), layer);
     if (std::ssize(period) * repeat > kMaxLayers) {
       entry.Refuse("count", absl::StrFormat("takes the model past %d layers", kMaxLayers));
     }
@@ -217,6 +238,7 @@ Json TraitsToJson(const ServingTraits& traits) {
   if (traits.kernels != Kernels::kStandard) {
     json["kernels"] = kKernelNames.at(static_cast<std::size_t>(traits.kernels));
   }
+  if (!traits.attention_backend.empty()) json["attention_backend"] = traits.attention_backend;
   WriteInts(traits, kTraitKeys, {}, json);
   for (const auto& [key, flag] : kTraitFlags) {
     if (traits.*flag) json[key] = true;
@@ -227,6 +249,7 @@ Json TraitsToJson(const ServingTraits& traits) {
 Json CacheToJson(const LayerCache& cache, Json entry = Json::object()) {
   entry["kind"] = RetentionName(cache.retention);
   WriteInts(cache, kCacheKeys, {.v_head_dim = cache.head_dim}, entry);
+  if (!IsState(cache)) entry["head_dim"] = cache.head_dim;
   if (cache.ring) entry["ring"] = true;
   if (cache.state != StateShape{}) {
     entry.erase("bytes");
@@ -284,8 +307,9 @@ Retention internal::ReadRetention(const Fields& entry) {
 }
 
 ServingTraits internal::ReadTraits(const Fields& fields) {
-  ServingTraits traits = {.kernels = ReadName<Kernels>(fields, "kernels", kKernelNames)};
-  std::vector<std::string> others = {"kernels"};
+  ServingTraits traits = {.kernels = ReadName<Kernels>(fields, "kernels", kKernelNames),
+                          .attention_backend = fields.Text("attention_backend")};
+  std::vector<std::string> others = {"kernels", "attention_backend"};
   for (const auto& [key, flag] : kTraitFlags) {
     traits.*flag = fields.Flag(key);
     others.emplace_back(key);

@@ -23,7 +23,10 @@ namespace {
 
 JsonFile ReadModelJson(const std::filesystem::path& path) { return {path, ReadTextFile(path)}; }
 
-// Only a file named config.json is taken to describe the other files in its folder.
+bool DescribesItsFolder(const std::filesystem::path& path) {
+  return path.filename() == "config.json" || path.filename() == "params.json";
+}
+
 Layout LoadCheckpoint(const std::filesystem::path& folder, const Fields& config) {
   std::optional<JsonFile> quant_config;
   if (std::error_code error; exists(folder / "hf_quant_config.json", error)) {
@@ -51,6 +54,13 @@ Layout LoadModelFile(const std::filesystem::path& path, const std::string& name,
                      const JsonFile* overrides) {
   JsonFile file = ReadModelJson(path);
   const bool is_layout = file.root().contains("cache_layers");
+  if (IsMistralParams(file.root())) {
+    file.Override(ConfigKeysOfParams(Fields(file)));
+  } else if (std::error_code error; path.filename() == "config.json" &&
+                                    exists(path.parent_path() / "params.json", error) &&
+                                    IsServedFromParams(Fields(file))) {
+    return LoadModelFile(path.parent_path() / "params.json", name, overrides);
+  }
   std::vector<std::string> notes;
   if (overrides && !is_layout) {
     file.Override(OverridesThatApply(file.root(), overrides->root(), notes));
@@ -60,7 +70,7 @@ Layout LoadModelFile(const std::filesystem::path& path, const std::string& name,
   if (is_layout) {
     layout = ReadLayoutFile(root);
     if (overrides) OverrideLayout(Fields(*overrides), layout);
-  } else if (path.filename() == "config.json") {
+  } else if (DescribesItsFolder(path)) {
     layout = LoadCheckpoint(path.parent_path(), root);
   } else {
     layout = ReadConfig(root, std::nullopt);
@@ -93,11 +103,15 @@ Layout UniformLayout(std::int64_t layers, std::int64_t kv_heads, std::int64_t he
 std::optional<ModelFile> internal::FindModelFile(const std::string& model) {
   std::error_code error;
   std::filesystem::path path = model;
-  if (is_directory(path, error)) path /= "config.json";
+  if (is_directory(path, error)) {
+    const bool has_only_params =
+        !exists(path / "config.json", error) && exists(path / "params.json", error);
+    path /= has_only_params ? "params.json" : "config.json";
+  }
   if (exists(path, error)) {
     const std::filesystem::path whole = absolute(path, error).lexically_normal();
-    return ModelFile{
-        path, whole.filename() == "config.json" ? whole.parent_path().filename() : whole.stem()};
+    return ModelFile{path,
+                     DescribesItsFolder(whole) ? whole.parent_path().filename() : whole.stem()};
   }
   const std::optional<std::filesystem::path> snapshot = FindInHubCache(model);
   return snapshot ? std::optional(ModelFile{*snapshot / "config.json", model}) : std::nullopt;

@@ -75,6 +75,15 @@ PLANS = [
         f"gemma-4-26b-a4b -tp 4 {SKIP} 0 3 --block-size 32",
         (32, 131072, 16, 19693, 262144),
     ),
+    ("0.36", "h100", f"deepseek-v2-lite {SKIP} 0 3", (64, 1069056, 1, 2560, 163840)),
+    ("0.36", "h100", f"deepseek-v2-lite {SKIP} 1 3", (128, 2138112, 1, 1280, 163840)),
+    ("0.36", "h100", f"deepseek-v3.2 {SKIP} 0 61 {MTP % 1}", (128, 6380544, 1, 1280, 163840)),
+    ("0.36", "rtx-pro-6000", f"deepseek-v3.2 {SKIP} 1 3", (128, 6152704, 1, 1280, 163840)),
+    ("0.36", "h100", f"deepseek-v4-flash {SKIP} 0 3", (256, 1002240, 5, 10778, 1048576)),
+    ("0.36", "b200", f"glm-5.3-flash -tp 4 {SKIP} 7 11", (2176, 16220160, 8, 501, 1048576)),
+    ("0.36", "h100", f"kimi-k3 -tp 8 {SKIP} 3 7", (1536, 42467328, 4, 351, 1048576)),
+    ("0.36", "h100", f"minimax-m3 {SKIP} 0 5", (128, 9863168, 1, 8192, 1048576)),
+    ("0.36", "h100", f"mimo-v2-flash {SKIP} sliding_window", (64, 884736, 6, 9261, 262144)),
 ]
 
 # The same from vLLM 0.36, for made-up models in configs/ that leave most keys to their classes.
@@ -92,6 +101,24 @@ FAMILY_PLANS = [
     ("h100", "sarvam", "", (64, 2359296, 1, 64, 4096)),
     ("h100", "sarvam-as-deepseek", "", (64, 100663296, 1, 64, 4096)),
     ("h100", "minicpm3", "", (64, 60948480, 1, 512, 32768)),
+    ("h100", "dots3", "", (64, 835584, 2, 1289, 65536)),
+    ("h100", "dots3", "--disable-hybrid-kv-cache-manager", (64, 1427456, 1, 1024, 65536)),
+    ("h100", "mistral-large-4", "", (64, 402432, 1, 4096, 262144)),
+    ("h100", "mistral-large-4", f"{SKIP} 0 2", (128, 614400, 1, 2048, 262144)),
+    ("b200", "mistral-large-4", f"{SKIP} 0", (128, 550912, 1, 2048, 262144)),
+    ("b200", "nemotron4", f"-tp 4 --kv-cache-dtype fp8 {MTP % 3}", (896, 2752512, 3, 305, 262144)),
+    ("h100", "dots3", "-tp 8 " + MTP % 2, (64, 591872, 3, 1554, 65536)),
+    ("b200", "nemotron4", "", (1856, 7143424, 4, 151, 262144)),
+    ("h100", "hrm", "", (64, 14155776, 1, 256, 16384)),
+    ("h100", "unlimited-ocr", "", (64, 3932160, 1, 512, 32768)),
+    ("h100", "unlimited-ocr-2", "-tp 2", (64, 2359296, 1, 512, 32768)),
+    ("h100", "voxtral-realtime", "", (64, 67108864, 2, 309, 131072)),
+    ("b200", "flint", "", (64, 393216, 3, 5138, 262144)),
+    ("h100", "rnj-1", "--attention-backend TRITON_ATTN", (64, 524288, 4, 3715, 163840)),
+    ("h100", "pangu-sinks", "", (64, 1310720, 1, 2048, 131072)),
+    ("h100", "ling", "", (256, 589824, 6, 1039, 262144)),
+    ("h100", "hy-v4-flash", f"{SKIP} 1 3", (512, 4156416, 3, 547, 262144)),
+    ("h100", "kimi-sparse", f"{SKIP} 3", (3072, 3953664, 4, 95, 262144)),
 ]
 
 
@@ -128,7 +155,8 @@ def test_the_older_switch_for_four_bit_index_keys_means_mxfp4(kvsim):
     ("version", "command", "reason"),
     [
         ("0.36", f"deepseek-v4-flash {FP4_INDEX}", "cannot keep mxfp4 keys on this GPU"),
-        ("0.36", f"deepseek-v3 {SKIP} 0 3", "size --with-vllm"),
+        ("0.36", serving("dory", f"{SKIP} 0 3"), "size --with-vllm"),
+        ("0.36", serving("dots3", "--kv-cache-dtype fp8"), "kernels of its own"),
         ("0.36", f"qwen3.5-27b {SKIP} 0 3 {MTP % 1}", "and its drafter"),
         ("0.36", "minimax-m3 --kv-cache-dtype int8_per_token_head", "kernels of its own"),
         ("0.33", serving("kimi-sparse"), "give --engine-version 0.36"),
@@ -145,10 +173,71 @@ def test_a_pasted_ling_needs_its_remote_code(kvsim):
     config = kvsim.write("ling.json", json.dumps(keys | {"layer_group_size": 6, "head_dim": 128}))
     command = f"vllm serve {config} --max-num-seqs 8"
 
-    assert "--trust-remote-code" in kvsim.error("size", "--serve", command)
+    without = kvsim.json("size", "--serve", command)
+
+    assert "--trust-remote-code" in str(without["warnings"])
+    assert without["state_bytes"] == 35 * 32 * 64 * 64 * 2
     assert kvsim.json("size", "--serve", command + " --trust-remote-code")["state_bytes"] == (
         35 * 32 * 128 * 128 * 2
     )
+
+
+def test_hrm_takes_whole_prompts_and_caches_none_whatever_is_given(kvsim):
+    flags = ("--model", CONFIGS / "hrm.json", "--enable-prefix-caching")
+    trace = kvsim.trace((1024, 1, 0, [1, 2]), (1024, 1, 90_000, [1, 2]))
+    run = kvsim.json("run", trace, *flags, "--max-num-batched-tokens", 512)
+
+    assert (run["steps"], run["tokens"]["hit"]) == (2, 0)
+    assert "sets --max-num-batched-tokens to 16384" in str(run["warnings"])
+    assert "sets --enable-prefix-caching to false" in str(run["warnings"])
+
+
+@pytest.mark.parametrize(("gpu", "caches"), [("h100", True), ("a100-80gb", False)])
+def test_a_slot_model_with_states_caches_only_on_flashinfers_kernel(kvsim, gpu, caches):
+    keys = {"architectures": ["Qwen3_5ForSlotDecision"], "model_type": "qwen3_5_text"}
+    flags = ("--model", kvsim.write("slot.json", json.dumps(keys)), "--gpu", gpu)
+    settings = kvsim.json("run", kvsim.trace((10, 1)), *flags)["settings"]
+
+    assert settings["enable-prefix-caching"] is caches
+    assert (settings["enable-chunked-prefill"], settings["max-model-len"]) == (False, 16384)
+
+
+def test_an_output_window_bounds_what_a_long_answer_holds(kvsim):
+    run = kvsim.json("run", kvsim.trace((100, 5000)), "--model", CONFIGS / "unlimited-ocr.json")
+
+    # Two blocks of prompt, and 128 tokens that straddle three, with one more in flight.
+    assert run["ledger"]["peak"]["allocated_bytes"] == (2 + 4) * run["pool"]["block_bytes"]
+
+
+def test_an_output_window_is_not_offloaded(kvsim):
+    flags = ("--model", CONFIGS / "unlimited-ocr.json", "--kv-offloading-size", 1)
+
+    assert "output window" in kvsim.error("run", kvsim.trace((100, 5)), *flags)
+
+
+def test_voxtrals_encoder_is_replayed_in_the_same_pool(kvsim):
+    run = kvsim.json("run", kvsim.trace((64, 1)), "--model", CONFIGS / "voxtral-realtime.json")
+
+    assert run["ledger"]["peak"]["logical_bytes"] == 64 * (26 * 8 * 512 + 32 * 4 * 32 * 256)
+
+
+def test_a_family_with_one_back_end_says_so(kvsim):
+    def warnings(flags):
+        return str(
+            kvsim.json("size", "--serve", "vllm serve " + serving("rnj-1", flags))["warnings"]
+        )
+
+    assert "only with --attention-backend TRITON_ATTN" in warnings("")
+    assert "TRITON_ATTN" not in warnings("--attention-backend TRITON_ATTN")
+
+
+def test_coheres_windows_hold_one_more_token(kvsim):
+    def blocks(model_type):
+        keys = {"model_type": model_type, "num_hidden_layers": 1, "sliding_window": 64}
+        flags = ("--model", kvsim.write("one.json", json.dumps(keys)), "--no-async-scheduling")
+        return kvsim.json("size", *flags, "--max-num-batched-tokens", 65)["pool"][FACTS[3]]
+
+    assert (blocks("mistral"), blocks("cohere2")) == ((63 + 65) // 64 + 1, 3 + 1)
 
 
 def test_only_mtp_builds_several_prediction_modules(kvsim, shared):
@@ -176,7 +265,8 @@ def test_every_public_plan(kvsim, shared):
 @pytest.mark.parametrize(
     "model",
     ["deepseek-v4-flash", "deepseek-v4.1-flash", "qwen3.8-flash-next", "glm-5.2"]
-    + [CONFIGS / f"{name}.json" for name in ("step5", "hy-v4-flash", "kimi-sparse")],
+    + [CONFIGS / f"{name}.json" for name in ("step5", "hy-v4-flash", "kimi-sparse")]
+    + [CONFIGS / f"{name}.json" for name in ("dots3", "mistral-large-4", "nemotron4", "flint")],
 )
 def test_a_replay_uses_the_same_paging(kvsim, model):
     flags = ("--model", model, "--kv-cache-memory-bytes", "40GiB", "--max-model-len", 16384)

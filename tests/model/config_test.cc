@@ -63,6 +63,48 @@ constexpr SizedConfig kSizedConfigs[] = {
     {"Rnj-1's chunks are windows",
      R"("architectures": ["Rnj1ForCausalLM"], "num_hidden_layers": 1, "sliding_window": 100, "layer_types": ["chunked_attention"])",
      80'000},
+    {"Nanbeige stores each loop", R"("model_type": "nanbeige", "num_loops": 2)", 12'800'000},
+    {"HRM runs its lower stack L times for each of the upper one's H",
+     R"("model_type": "hrm_text", "head_dim": 25, "H_cycles": 2, "L_cycles": 3)",
+     8 * (2 * 3 + 2) * 800'000},
+    {"Flint slides only where a list says",
+     R"("model_type": "flint", "head_dim": 25, "num_key_value_heads": 8)", 6'400'000},
+    {"Pangu repeats its list of windows",
+     R"("architectures": ["PanguEmbeddedForCausalLM"], "interleaved_sliding_window": [100, 200, 300, null])",
+     2 * 800 * (100 + 200 + 300 + 1000)},
+    {"Pangu's heads with sinks have widths of their own",
+     R"("param_sink_number": 128, "qk_nope_dim": 20, "qk_rope_dim": 10, "v_channels": 20)",
+     6'400'000},
+    {"Domyn's windows leave out the query",
+     R"("architectures": ["DomynEdgeForCausalLM"], "window_sizes": [[99, 0], [-1, -1]])",
+     4 * 800 * (100 + 1000)},
+    {"dots3's windows have latent rows of their own",
+     R"("model_type": "dots3_note", "num_hidden_layers": 2, "layer_types": ["full_attention", "sliding_attention"], "kv_lora_rank": 40, "qk_rope_head_dim": 10, "index_head_dim": 50, "swa_kv_lora_rank": 90, "swa_qk_rope_head_dim": 10, "sliding_window_size": 100)",
+     1000 * (100 + 50) + 100 * 200},
+    {"a layer may index the rows of an earlier one",
+     R"("num_hidden_layers": 3, "kv_lora_rank": 40, "qk_rope_head_dim": 10, "index_head_dim": 50, "kv_source_layers": [0, 0, 0], "indexer_types": ["full", "full", "shared"])",
+     1000 * (100 + 50 + 50)},
+    {"a gated delta product convolves several keys and values, and has a 32-bit state",
+     R"("model_type": "nemotron4_text", "num_hidden_layers": 2, "layer_types": ["shortcut_moe_gdp", "shortcut_moe_attn"], "gdp_num_householder": 2, "gdp_num_groups": 1, "gdp_num_heads": 1, "gdp_key_head_dim": 10, "gdp_head_dim": 5, "gdp_conv_kernel": 2)",
+     800'000 + 2 * (3 * 10 + 2 * 5) + 4 * 50},
+    {"Nemotron 4's index has 16 bits",
+     R"("model_type": "nemotron4_text", "num_hidden_layers": 1, "layer_types": ["full_attention"], "index_topk": 9, "index_head_dim": 16)",
+     800'000 + 32'000},
+    {"or 4 if the indexer's weights are quantised",
+     R"("model_type": "nemotron4_text", "num_hidden_layers": 1, "layer_types": ["full_attention"], "index_topk": 9, "index_head_dim": 16, "quantization_config": {"quant_algo": "NVFP4"})",
+     800'000 + 8'000},
+    {"which a list of exceptions can rule out",
+     R"("model_type": "nemotron4_text", "num_hidden_layers": 1, "layer_types": ["full_attention"], "index_topk": 9, "index_head_dim": 16, "quantization_config": {"quant_algo": "NVFP4", "ignore": ["*.indexer.*"]})",
+     800'000 + 32'000},
+    {"a causal audio encoder keeps a window of frames, four to a token",
+     R"("architectures": ["VoxtralRealtimeGeneration"], "audio_config": {"num_hidden_layers": 2, "num_attention_heads": 1, "head_dim": 25, "sliding_window": 36})",
+     6'400'000 + 2 * (9 + 1) * 4 * 100},
+    {"a wrapper may have defaults of its own for its text model",
+     R"("model_type": "glmasr", "text_config": {"model_type": "llama", "num_hidden_layers": 1})",
+     4 * 512'000},
+    {"remote code may read a wrapper's keys at the top",
+     R"("model_type": "qwen3_vl", "head_dim": 25, "num_key_value_heads": 8, "auto_map": {})",
+     6'400'000},
     {"a known class's labels are harmless", R"("model_type": "llama", "block_type": "parallel")",
      6'400'000},
     {"shared layers store nothing", R"("num_kv_shared_layers": 6)", 1'600'000},
@@ -161,7 +203,10 @@ TEST(ConfigTest, RefusesWhatItCannotBeSureOfByKey) {
            {R"("novel_config": {"index_head_dim": 64})", "novel_config"},
            {R"("kv_lora_rank": 40, "qk_rope_head_dim": 8, "dsa_config": {"layers": [1]})",
             "dsa_config"},
-           {R"("model_type": "nemotron4_text")", "model_type"},
+           {R"("model_type": "nemotron4_text")", "layer_types"},
+           {R"("model_type": "lfm3")", "layer_types"},
+           {R"("model_type": "step3p7")", "text_config"},
+           {R"("kv_source_layers": [0, 0, 0, 0, 0, 0, 0, 0])", "kv_source_layers"},
            {R"("model_type": "deepseek_v4")", "compress_ratios"},
            {R"("model_type": "cwm")", "layer_types"},
            {R"("model_type": "bert")", "model_type"},
@@ -180,6 +225,24 @@ TEST(ConfigTest, AKnownClassNamesTheSpareKeysThatItPassesOver) {
   const Layout layout = LayoutFromText(ConfigWith(
       R"("model_type": "mistral", "architectures": ["MistralForCausalLM"], "num_sinks": 4, "swa_pattern": [1], "block_type": "x")"));
   EXPECT_THAT(layout.notes, testing::ElementsAre(testing::EndsWith(": num_sinks, swa_pattern")));
+}
+
+TEST(ConfigTest, MambasClassDoesNotReadTheSpellingsOfItsTrainingCode) {
+  EXPECT_EQ(
+      LayoutFromText(R"({"model_type": "mamba", "n_layer": 64, "d_model": 2560})"),
+      LayoutFromText(R"({"model_type": "mamba", "num_hidden_layers": 32, "hidden_size": 768})"));
+}
+
+TEST(ConfigTest, AKeyAtTheTopMakesQwenASlotModel) {
+  const auto traits = [](const std::string& keys) {
+    return LayoutFromText(
+               R"({"architectures": ["Qwen3_5ForConditionalGeneration"], "text_config": {"model_type": "qwen3_5_text"})" +
+               keys + "}")
+        .traits;
+  };
+  EXPECT_FALSE(traits("").whole_prompts);
+  EXPECT_TRUE(traits(R"(, "modeling_overrides": {})").whole_prompts);
+  EXPECT_EQ(traits(R"(, "modeling_overrides": {})").default_model_len, 16384);
 }
 
 TEST(ConfigTest, TheEndOfAClassNameTellsAPoolingModel) {

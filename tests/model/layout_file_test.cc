@@ -19,6 +19,10 @@ TEST(LayoutFileTest, AFaultNamesItsLineAndKey) {
   for (const auto& [entry, message] : std::initializer_list<std::pair<const char*, const char*>>{
            {R"({"kind": "ful"})", ":3: kind must be full"},
            {R"({"kind": "full", "kv_heads": 1})", ":3: head_dim is missing"},
+           {R"({"kind": "full", "kv_heads": 1, "head_dim": 0, "index_dim": 8})",
+            ":3: head_dim is 0, and no earlier layer"},
+           {R"({"kind": "sliding", "kv_heads": 1, "head_dim": 8, "window": 4, "output_window": 4})",
+            ":3: output_window is not for sliding"},
            {R"({"kind": "full", "kv_heads": 1.5, "head_dim": 8})", ":3: kv_heads must be a whole"},
            {R"({"kind": "sliding", "kv_heads": 1, "head_dim": 8})", ":3: window is missing"},
            {R"({"kind": "full", "kv_heads": 1, "head_dim": 8, "window": 4})",

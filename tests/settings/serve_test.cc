@@ -173,6 +173,20 @@ TEST(ServeTest, OnlyTheEnginesOwnImageGivesItsRelease) {
   EXPECT_EQ(Given(Served("pip install vllm==0.33.0 && vllm serve")), "engine-version=0.33");
 }
 
+TEST(ServeTest, AnInstallThatMayNotRunPinsTheReleaseAndSaysSo) {
+  for (const char* text : {"python -c 'import vllm' || pip install vllm==0.33.0; vllm serve",
+                           "pip show vllm || pip install 'vllm[audio]==0.33.0' && vllm serve",
+                           "if ! which vllm; then pip install vllm==0.33.0; fi; vllm serve"}) {
+    EXPECT_EQ(Given(Served(text)), "engine-version=0.33") << text;
+    EXPECT_THAT(Warnings(Served(text)), HasSubstr("an install that may not run")) << text;
+  }
+}
+
+TEST(ServeTest, AnotherPackagesPinIsNotTheEngines) {
+  EXPECT_EQ(Given(Served("pip install vllm==0.33.0 vllm-router==0.1.5; vllm serve")),
+            "engine-version=0.33");
+}
+
 TEST(ServeTest, TheOldEngineIsTheLastReleaseThatStartedIt) {
   EXPECT_EQ(Given(Served("docker run -e VLLM_USE_V1=0 vllm/vllm-openai:v0.8.5 m")),
             "engine-version=0.7 model=m");

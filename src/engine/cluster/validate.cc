@@ -66,6 +66,17 @@ void ValidateCaching(const CacheConfig& cache, const EngineRules& rules) {
   }
 }
 
+void ValidateOutputWindow(const EngineConfig& config) {
+  const auto& kinds = config.cache.paging.kinds;
+  if (std::ranges::none_of(kinds, [](const GroupKind& kind) { return kind.output_window > 0; }))
+    return;
+  if (kinds.size() > 1 || config.cache.prefix_caching || config.host.bytes > 0) {
+    Fail(
+        "layers with an output window must be the model's only kind, and are neither cached nor "
+        "offloaded: use --no-enable-prefix-caching, and leave out --kv-offloading-size");
+  }
+}
+
 void ValidatePool(const EngineConfig& config) {
   const Paging& paging = config.cache.paging;
   const Tokens limit = config.scheduler.max_model_len;
@@ -167,6 +178,7 @@ void ValidateSide(const EngineConfig& config, const Trace& trace) {
   }
   ValidateBudget(scheduler);
   ValidateCaching(config.cache, config.rules);
+  ValidateOutputWindow(config);
   ValidatePool(config);
   ValidateHostTier(config);
 }

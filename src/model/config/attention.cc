@@ -8,8 +8,6 @@
 namespace kvsim::internal {
 namespace {
 
-constexpr std::int64_t kMaxPasses = 8;
-
 std::int64_t KvHeads(const Fields& text) {
   const std::string_view key =
       text.Spelling({"num_key_value_heads", "num_kv_heads", "n_head_kv", "n_kv_heads",
@@ -34,6 +32,10 @@ std::int64_t HeadWidth(const Fields& text) {
   const std::string_view key =
       text.Spelling({"head_dim", "attention_head_dim", "kv_channels", "hidden_size_per_head"});
   if (text.IsSet("kv_lora_rank") && text.IsSet("qk_nope_head_dim")) return PlainHeadWidth(text);
+  if (text.IsSet("param_sink_number")) {
+    const std::int64_t rope = text.Int("qk_rope_dim", kMaxWidth - 1);
+    return text.Int("qk_nope_dim", kMaxWidth - rope) + rope;
+  }
   if (text.IsSet(key)) return text.Int(key);
   const std::int64_t width = ModelWidth(text);
   const std::int64_t heads = QueryHeads(text);
@@ -56,7 +58,8 @@ void Resize(LayerCache& cache, const Fields& fields, Fields::Spellings heads,
 // Gemma 4 and others size their sliding and full layers apart.
 LayerCache HeadsOfType(const Fields& text, LayerType type) {
   LayerCache cache = {.kv_heads = KvHeads(text), .head_dim = HeadWidth(text)};
-  cache.v_head_dim = text.IsSet("v_head_dim") ? text.Int("v_head_dim") : cache.head_dim;
+  const char* v_width = text.IsSet("param_sink_number") ? "v_channels" : "v_head_dim";
+  cache.v_head_dim = text.IsSet(v_width) ? text.Int(v_width) : cache.head_dim;
   text.Dismiss({"swa_num_key_value_heads", "swa_head_dim", "swa_v_head_dim", "global_head_dim",
                 "num_global_key_value_heads", "attention_k_eq_v"});
   if (type == LayerType::kSliding) {
@@ -83,8 +86,12 @@ bool IsLatent(const Fields& text) {
   return text.Has("use_mla") ? text.Flag("use_mla") : text.IsSet("kv_lora_rank");
 }
 
-LayerCache LatentRow(const Fields& text) {
+LayerCache LatentRow(const Fields& text, LayerType type) {
   text.Dismiss({"num_key_value_heads", "n_kv_heads", "head_dim", "v_head_dim"});
+  if (type == LayerType::kSliding && text.Has("swa_kv_lora_rank")) {
+    const std::int64_t rope = text.Int("swa_qk_rope_head_dim", kMaxWidth - 1);
+    return {.kv_heads = 1, .head_dim = text.Int("swa_kv_lora_rank", kMaxWidth - rope) + rope};
+  }
   if (!text.Has("qk_rope_head_dim")) RefuseConfig(text, "qk_rope_head_dim", "is missing");
   const std::int64_t rope = text.IntOr("qk_rope_head_dim", 0);
   const std::int64_t width = text.Int("kv_lora_rank", kMaxWidth - rope) + rope;
@@ -99,26 +106,49 @@ std::optional<LayerCache> CacheOfType(const Fields& text, LayerType type) {
   if (type != LayerType::kFull && type != LayerType::kSliding && type != LayerType::kChunked) {
     return std::nullopt;
   }
-  LayerCache cache = IsLatent(text) ? LatentRow(text) : HeadsOfType(text, type);
+  LayerCache cache = IsLatent(text) ? LatentRow(text, type) : HeadsOfType(text, type);
   AddIndex(text, cache);
   if (type == LayerType::kFull) return cache;
   const bool slides = type == LayerType::kSliding;
   cache.retention = slides ? Retention::kSliding : Retention::kChunked;
-  cache.window = text.Int(slides ? text.Spelling(kWindowKeys) : "attention_chunk_size", kMaxTokens);
+  const std::vector<Tokens> listed = ListedWindows(text);
+  cache.window =
+      slides && !listed.empty()
+          ? std::ranges::max(listed)
+          : text.Int(slides ? text.Spelling(kWindowKeys) : "attention_chunk_size", kMaxTokens);
   cache.index_dim = cache.index_bits = 0;
   cache.tokens_per_index = 1;
   return cache;
 }
 
 void ApplyPerLayerWindows(const Fields& text, Caches& caches) {
-  if (!text.IsSet("sliding_windows")) return;
-  const auto windows =
-      PerLayer(text, "sliding_windows", text.Ints("sliding_windows"), caches.size());
-  for (std::size_t i = 0; i < caches.size(); ++i) {
+  const std::vector<Tokens> windows =
+      text.IsSet("sliding_windows")
+          ? PerLayer(text, "sliding_windows", text.Ints("sliding_windows"), caches.size())
+          : ListedWindows(text);
+  for (std::size_t i = 0; i < caches.size() && !windows.empty(); ++i) {
     auto& cache = caches[i];
     if (!cache || cache->retention != Retention::kSliding) continue;
-    if (windows[i] == 0) RefuseConfig(text, "sliding_windows", "gives a sliding layer no window");
-    cache->window = windows[i];
+    cache->window = windows[i % windows.size()];
+    if (cache->window == 0)
+      RefuseConfig(text, "sliding_windows", "gives a sliding layer no window");
+  }
+}
+
+// A layer that reads the rows of an earlier one may still have an index of its own.
+void DropSharedRows(const Fields& text, Caches& caches) {
+  if (!text.IsSet("kv_source_layers")) return;
+  const auto sources =
+      PerLayer(text, "kv_source_layers", text.Ints("kv_source_layers"), caches.size());
+  for (std::int64_t i = 0; i < std::ssize(caches); ++i) {
+    auto& cache = caches[i];
+    const std::int64_t source = sources[i];
+    if (source == i || !cache) continue;
+    if (source > i || sources[source] != source || !caches[source] || !cache->is_latent()) {
+      RefuseConfig(text, "kv_source_layers", "must name earlier latent layers that store rows");
+    }
+    cache->head_dim = cache->rope_dim = 0;
+    if (cache->index_dim == 0) cache.reset();
   }
 }
 
@@ -173,23 +203,6 @@ Layer LayerOf(const Fields& text, const LayerCache& cache, std::int64_t passes) 
 
 }  // namespace
 
-std::int64_t PassesThrough(const Fields& text, std::int64_t layer, std::int64_t layers) {
-  if (const auto loop = text.Child("loop_config")) {
-    loop->Dismiss({"gate_rank", "is_varloop"});
-    const std::int64_t usual = loop->Int("num_passes", kMaxPasses);
-    const std::int64_t passes =
-        text.Has("loop_num_passes") ? text.Int("loop_num_passes", kMaxPasses) : usual;
-    const std::int64_t end = loop->Int("core_end", layers);
-    return loop->Int("core_start", end) <= layer && layer < end ? passes : 1;
-  }
-  const std::string_view key = text.Spelling({"total_ut_steps", "n_recurrent_loops", "loop_num"});
-  if (!text.Has(key)) return 1;
-  const std::int64_t first = text.IntOr("n_input_layers", 0, layers);
-  const std::int64_t last = text.IntOr("n_output_layers", 0, layers - first);
-  const std::int64_t end = first + text.IntOr("n_recurrent_layers", layers - first - last);
-  return first <= layer && layer < end ? text.Int(key, kMaxPasses) : 1;
-}
-
 void AddAttention(const Fields& text, const std::vector<LayerType>& types,
                   std::vector<Layer>& layers) {
   Caches caches;
@@ -200,6 +213,7 @@ void AddAttention(const Fields& text, const std::vector<LayerType>& types,
   ApplyPerLayerSizes(text, caches);
   ApplyPerLayerWindows(text, caches);
   DropUnownedIndexes(text, caches);
+  DropSharedRows(text, caches);
   const std::int64_t count = std::ssize(types);
   const std::int64_t owners = count - text.IntOr("num_kv_shared_layers", 0, count - 1);
   for (std::int64_t i = 0; i < owners; ++i) {

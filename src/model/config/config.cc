@@ -38,6 +38,20 @@ std::vector<std::string> ClassesOf(const Fields& root, const Fields& text) {
   return classes;
 }
 
+// A key at the top of a config can make vLLM choose another class than the one that it names.
+Json DefaultsOf(const Fields& root, const Fields& text) {
+  const std::string model_type = ModelTypeOf(root, text);
+  std::vector<std::string> classes = ClassesOf(root, text);
+  Json defaults = FamilyDefaults(model_type, classes, root.Text("model_type"));
+  const Json choices = defaults.value("kvsim_class_by_key", Json::object());
+  for (const auto& [key, name] : choices.items()) {
+    if (root.object().value(key, Json()).is_null()) continue;
+    classes[0] = name;
+    defaults = FamilyDefaults(model_type, classes, root.Text("model_type"));
+  }
+  return defaults;
+}
+
 void RefuseOtherModels(const Fields& root, const Fields& text, const std::string& model_type) {
   if (text.Has("kvsim_refused")) {
     RefuseConfig(text, "model_type", model_type + " " + text.Text("kvsim_refused"));
@@ -51,7 +65,9 @@ void RefuseOtherModels(const Fields& root, const Fields& text, const std::string
       RefuseConfig(text, keys[0], "is missing, and kvsim does not know this family's default");
     }
   }
-  if (text.Has("kvsim_needs_text_config") && !root.Has("text_config")) {
+  // Remote code brings a config class of its own.
+  if (text.Has("kvsim_needs_text_config") && &text.object() == &root.object() &&
+      !root.object().contains("auto_map")) {
     RefuseConfig(root, "text_config", "is missing, and vLLM would not read the keys at the top");
   }
   for (const Fields* fields : {&root, &text}) {
@@ -67,6 +83,10 @@ std::int64_t CountLayers(const Fields& text) {
   if (text.Has("kvsim_attentions_per_layer")) {
     text.Dismiss({"num_hidden_layers"});
     return text.Int("num_layers", kMaxLayers);
+  }
+  if (text.Has("H_cycles")) {
+    return 2 *
+           text.Int(text.Spelling({"num_layers_per_stack", "num_hidden_layers"}), kMaxLayers / 2);
   }
   const std::string_view key =
       text.Spelling({"num_hidden_layers", "n_layer", "num_layers", "n_layers"});
@@ -104,11 +124,19 @@ Tokens DefaultModelLen(const Fields& text, const Layout& layout) {
 ServingTraits TraitsOf(const Fields& root, const Fields& text, const Layout& layout) {
   const auto family = text.Child("kvsim_traits");
   ServingTraits traits = family ? ReadTraits(*family) : ServingTraits{};
-  traits.default_model_len = DefaultModelLen(text, layout);
+  if (traits.default_model_len == 0 || traits.default_model_len >= layout.max_model_len) {
+    traits.default_model_len = DefaultModelLen(text, layout);
+  }
+  // Transformers' own class takes the width of the rotary part for that of a whole head.
+  if (const std::int64_t rope = traits.needs_remote_code ? text.IntOr("qk_rope_head_dim", 0) : 0;
+      rope > 0 && text.IntOr("head_dim", 0) % rope == 0) {
+    traits.local_head_divisor = text.IntOr("head_dim", 0) / rope;
+  }
   if (text.IsSet("kv_lora_rank")) traits.plain_head_dim = PlainHeadWidth(text);
   traits.has_latent_sinks = text.IsSet("kv_lora_rank") && text.IsSet("learnable_sink");
   if (text.IsSet("dsa_config")) {
     traits.kernels = Kernels::kKimiSparse;
+    traits.skips_only_plain_layers = false;
     traits.is_new_to_vllm = true;
   }
   // Not through Fields: the keys of an object that has been looked up must all be known.
@@ -190,10 +218,14 @@ std::optional<Tokens> LengthLimit(const Fields& text, const std::string& model_t
   return static_cast<Tokens>(std::clamp<double>(base * factor, 1, kMaxTokens));
 }
 
+bool IsServedFromParams(const Fields& root) {
+  return DefaultsOf(root, FindTextModel(root)).contains("kvsim_served_from_params");
+}
+
 Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config) {
   const Fields written = FindTextModel(root);
   const std::string model_type = ModelTypeOf(root, written);
-  const Json defaults = FamilyDefaults(model_type, ClassesOf(root, written));
+  const Json defaults = DefaultsOf(root, written);
   const Fields text = written.WithDefaults(defaults);
   RefuseOtherModels(root, text, model_type);
 
@@ -208,11 +240,25 @@ Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config)
     AddAttention(text, types, layout.layers);
   }
   AddStates(text, types, layout.layers);
+  AddOutputWindows(root, text, layout);
+  AddCausalAudioEncoder(root, text, layout);
+  if (std::ranges::any_of(layout.layers, [](const Layer& layer) {
+        return std::ssize(layer) > kMaxCachesInLayer;
+      })) {
+    text.Refuse("num_hidden_layers", "leaves a layer with too many caches: check the dimensions");
+  }
+  if (model_type == "mistral_params" && text.Flag("fp8_kv_cache"))
+    layout.kv_cache_dtype = "fp8_ds_mla";
   if (scheme) ReadCacheScheme(*scheme, root, text, layout);
   layout.traits.block_multiple = SparseBlockSize(text, layout);
   AddDraftLayers(root, text, layout);
+  ReadIndexFormat(text, scheme, layout);
   for (const std::string& key : text.Texts("kvsim_harmless")) text.Dismiss({key});
   if (text.Has("kvsim_note")) layout.notes.push_back(text.Text("kvsim_note"));
+  if (text.Has("kvsim_served_from_params") && model_type != "mistral_params") {
+    layout.notes.emplace_back(
+        "vLLM serves this model from its params.json, which can say more: give that to --model");
+  }
   layout.hidden_size = text.IntOr(kModelWidthKeys, 0);
   layout.attention_heads = text.IntOr({"num_attention_heads", "n_head", "n_heads"}, 0);
   layout.vocab_size =

@@ -18,6 +18,12 @@ Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config)
 // The part of --hf-overrides that reaches the model, as keys of `root`. Adds a note on the rest.
 Json OverridesThatApply(const Json& root, const Json& keys, std::vector<std::string>& notes);
 
+bool IsMistralParams(const Json& root);
+// The keys that, laid over such a file, make a config of it. Throws Error.
+Json ConfigKeysOfParams(const Fields& params);
+// Whether vLLM needs the params.json beside this config.
+bool IsServedFromParams(const Fields& root);
+
 // The limit that `text` gives, as vLLM derives it. `stated` stands in for keys that it lacks.
 std::optional<Tokens> LengthLimit(const Fields& text, const std::string& model_type,
                                   std::optional<Tokens> stated = std::nullopt);
@@ -36,12 +42,16 @@ enum class LayerType : std::uint8_t {
 };
 
 // Those of the type's config class, and over them every row of families.json that matches.
-// `classes` are the model's and then its text model's, as far as the config names them.
-Json FamilyDefaults(const std::string& model_type, const std::vector<std::string>& classes);
+// `classes` are the model's and then its text model's, as far as the config names them. A wrapper
+// may have defaults of its own for its usual type of text model.
+Json FamilyDefaults(const std::string& model_type, const std::vector<std::string>& classes,
+                    const std::string& wrapper_type = "");
 
 std::vector<LayerType> ReadLayerTypes(const Fields& text, std::int64_t layers);
 // What a name in the list `key` means.
 LayerType LayerTypeNamed(const Fields& text, std::string_view key, const std::string& name);
+// The windows that the family lists, repeated over its layers; 0 for a full one. Often empty.
+std::vector<Tokens> ListedWindows(const Fields& text);
 // How often a token goes through a layer of a looped model.
 std::int64_t PassesThrough(const Fields& text, std::int64_t layer, std::int64_t layers);
 
@@ -51,6 +61,9 @@ void AddAttention(const Fields& text, const std::vector<LayerType>& types,
 // DeepSeek-V4's layers, in place of AddAttention.
 void AddCompressed(const Fields& text, Layout& layout);
 void AddStates(const Fields& text, const std::vector<LayerType>& types, std::vector<Layer>& layers);
+// These change or add to the layers of the few families that have such caches.
+void AddOutputWindows(const Fields& root, const Fields& text, Layout& layout);
+void AddCausalAudioEncoder(const Fields& root, const Fields& text, Layout& layout);
 
 // What the attention of each layer stores, if it stores anything.
 using Caches = std::vector<std::optional<LayerCache>>;
@@ -59,6 +72,8 @@ using Caches = std::vector<std::optional<LayerCache>>;
 void AddIndex(const Fields& text, LayerCache& cache);
 // Takes it from the layers that attend densely, or reuse an earlier layer's choice.
 void DropUnownedIndexes(const Fields& text, Caches& caches);
+// Nemotron 4's index keys follow its weights. REQUIRES: `layout` has its draft layers.
+void ReadIndexFormat(const Fields& text, const std::optional<Fields>& scheme, Layout& layout);
 // The raw keys from which the next pooled index key is made. REQUIRES: its keys are pooled.
 LayerCache IndexRing(const Fields& text, const LayerCache& cache);
 
@@ -94,6 +109,8 @@ std::optional<Fields> FindScheme(const Fields& root, const Fields& text,
                                  const std::optional<Fields>& quant_config);
 // Throws Error if the formats are not clear.
 Quantization ReadQuantization(const Fields& scheme, const Fields& text, std::int64_t layers);
+// Whether it takes in the attention modules that have `name` in theirs.
+bool QuantisesModule(const Fields& scheme, std::string_view name);
 // Sets the cache dtype that the checkpoint asks for, if vLLM would obey. REQUIRES: it has its
 // layers.
 void ReadCacheScheme(const Fields& scheme, const Fields& root, const Fields& text, Layout& layout);

@@ -30,10 +30,14 @@ std::vector<LayerType> ModuleTypes(const Fields& root, const Fields& text, const
   if (rule == "sliding")
     return std::vector(text.IsSet("sliding_window") ? 1 : 0, LayerType::kSliding);
   const Fields config = rule == "mtp_config" ? root.Child("mtp_config").value_or(text) : text;
-  const std::int64_t modules = config.IntOr(
+  std::int64_t modules = config.IntOr(
       config.Spelling({"num_mtp_modules", "mtp_num_hidden_layers", "num_nextn_predict_layers"}), 0,
       kMaxModules);
-  if (rule == "listed") return ListedModules(text, 0, modules);
+  if (text.Flag("mtp_use_repeated_layer")) modules = std::min<std::int64_t>(modules, 1);
+  if (rule == "listed_or_sliding" && !text.Has("mtp_layer_types")) {
+    return std::vector(modules, LayerType::kSliding);
+  }
+  if (rule == "listed" || rule == "listed_or_sliding") return ListedModules(text, 0, modules);
   if (rule == "listed_last") return ListedModules(text, std::ssize(layout.layers), modules);
   std::vector types(modules, LayerType::kFull);
   if (rule == "mtp_config") {

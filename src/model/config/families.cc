@@ -13,6 +13,7 @@ namespace {
 
 // The object on the line of class_defaults.tsv that lists a model type or a class.
 std::optional<Json> Listed(const std::string& name) {
+  if (name.empty()) return std::nullopt;
   for (const std::string_view line : SplitAt('\n', kClassDefaults[0].text)) {
     const std::size_t tab = line.find('\t');
     if (std::ranges::count(SplitAt(' ', line.substr(0, tab)), name) > 0) {
@@ -30,17 +31,21 @@ Json ClassDefaults(const std::string& model_type, const std::vector<std::string>
   if (classes.empty() || std::ranges::any_of(classes, is_listed)) {
     (*defaults)["kvsim_known_class"] = true;
     if (!defaults->contains("use_sliding_window")) (*defaults)["kvsim_lacks_window_switch"] = true;
+  } else {
+    defaults->erase("kvsim_needs_text_config");
   }
   return *defaults;
 }
 
 }  // namespace
 
-Json FamilyDefaults(const std::string& model_type, const std::vector<std::string>& classes) {
+Json FamilyDefaults(const std::string& model_type, const std::vector<std::string>& classes,
+                    const std::string& wrapper_type) {
   const std::string model_class = classes.empty() ? "" : classes[0];
   const Json table = Json::parse(kFamilyTable[0].text, nullptr, /*allow_exceptions=*/true,
                                  /*ignore_comments=*/true);
-  Json defaults = ClassDefaults(model_type, classes);
+  Json defaults = ClassDefaults(wrapper_type, classes);
+  if (defaults.value("model_type", "") != model_type) defaults = ClassDefaults(model_type, classes);
   // A wrapper need not write the type of its text model.
   const std::string text_type = defaults.value("model_type", model_type);
   const auto matches = [&](std::string_view pattern) {

@@ -1,6 +1,9 @@
 // Sparse attention: the keys that an indexer keeps, and the layers that have one.
 #include <algorithm>
+#include <ranges>
 
+#include "absl/strings/str_cat.h"
+#include "model/caches.h"
 #include "model/config/config.h"
 
 namespace kvsim::internal {
@@ -100,6 +103,11 @@ std::vector<bool> SparseLayers(const Fields& text, const Caches& caches) {
 void AddIndex(const Fields& text, LayerCache& cache) {
   if (cache.is_latent()) {
     AddLatentIndex(text, cache);
+  } else if (text.Has("kvsim_indexes_heads")) {
+    text.Dismiss({"index_head_dim"});
+    if (!text.IsSet("index_topk")) return;
+    cache.index_dim = text.Int("index_head_dim");
+    cache.index_bits = 16;
   } else if (text.IsSet("indexer_head_dim")) {
     cache.index_dim = text.Int("indexer_head_dim") * text.IntOr("indexer_kv_heads", 1, 1);
     cache.tokens_per_index = text.Int("indexer_compress_ratio");
@@ -122,6 +130,32 @@ void DropUnownedIndexes(const Fields& text, Caches& caches) {
     if (!cache) continue;
     if (!sparse[i] || !chooses[i]) cache->index_dim = 0;
     if (!sparse[i]) cache->rope_dim = 0;
+  }
+}
+
+void ReadIndexFormat(const Fields& text, const std::optional<Fields>& scheme, Layout& layout) {
+  if (!text.Has("kvsim_indexes_heads")) return;
+  const std::string format = text.Text("sdsa_indexer_dtype");
+  if (format != "auto" && format != "nvfp4" && format != "bf16") {
+    text.Refuse("sdsa_indexer_dtype", "must be auto, nvfp4 or bf16");
+  }
+  if (!AnyCache(layout, HasIndex)) return;
+  layout.traits.kernels = Kernels::kNemotronSparse;
+  const auto narrow = [](std::vector<Layer>& layers) {
+    for (LayerCache& cache : layers | std::views::join) {
+      if (HasIndex(cache)) cache.index_bits = 4;
+    }
+  };
+  const bool follows_weights = format == "auto" && scheme;
+  const auto is_narrow = [&](const char* module) {
+    return format == "nvfp4" || (follows_weights && QuantisesModule(*scheme, module));
+  };
+  if (is_narrow("indexer")) narrow(layout.layers);
+  if (is_narrow("indexer") && is_narrow("mtp")) narrow(layout.draft_layers);
+  if (follows_weights) {
+    layout.notes.push_back(
+        absl::StrCat("index keys are taken to be ", is_narrow("indexer") ? "nvfp4" : "bf16",
+                     ", like the indexer's weights; sdsa_indexer_dtype in the config settles it"));
   }
 }
 

@@ -77,6 +77,14 @@ LayerTypes Periodic(std::int64_t layers, std::int64_t period, LayerType others,
 }
 
 std::optional<LayerTypes> ListedTypes(const Fields& text, std::int64_t layers) {
+  if (const std::vector<Tokens> windows = ListedWindows(text); !windows.empty()) {
+    text.Dismiss({"layer_types"});
+    LayerTypes types;
+    for (std::int64_t i = 0; i < layers; ++i) {
+      types.push_back(windows[i % std::ssize(windows)] > 0 ? kSliding : kFull);
+    }
+    return types;
+  }
   if (const auto key = text.Spelling({"layer_types", "layers_block_type"}); text.IsSet(key)) {
     return FromNames(text, key, text.Texts(key), layers);
   }
@@ -140,7 +148,7 @@ LayerTypes WindowTypes(const Fields& text, std::int64_t layers) {
       text.Spelling({"sliding_window_pattern", "_sliding_window_pattern",
                      "global_attn_every_n_layers", "global_attention_every_n_layers"});
   const std::int64_t full_below = text.IntOr("max_window_layers", 0);
-  const bool windowed = HasWindow(text);
+  const bool windowed = HasWindow(text) && !text.Has("kvsim_full_unless_listed");
   if (text.Has("kvsim_lacks_window_switch") && !text.Has(period) && text.IsSet("sliding_window") &&
       (!windowed || full_below > 0)) {
     RefuseConfig(text, windowed ? "max_window_layers" : "use_sliding_window",
@@ -165,6 +173,24 @@ LayerTypes WindowTypes(const Fields& text, std::int64_t layers) {
 }
 
 }  // namespace
+
+std::vector<Tokens> ListedWindows(const Fields& text) {
+  const std::string key = text.Text("kvsim_window_list");
+  if (key.empty() || !text.IsSet(key)) return {};
+  const Json& list = *text.Find(key);
+  if (!list.is_array()) return {text.Int(key, kMaxTokens)};
+  std::vector<Tokens> windows;
+  for (const Json& entry : list) {
+    // A pair is FlashAttention's: the tokens before the query, and those after it.
+    const bool is_pair = entry.is_array() && entry.size() == 2;
+    const Json& size = is_pair ? entry[0] : entry;
+    if (!size.is_null() && (!size.is_number_integer() || size >= kMaxTokens)) {
+      text.Refuse(key, "must give each layer a window or null");
+    }
+    windows.push_back(size.is_null() || size <= 0 ? 0 : size.get<Tokens>() + (is_pair ? 1 : 0));
+  }
+  return windows;
+}
 
 LayerType LayerTypeNamed(const Fields& text, std::string_view key, const std::string& name) {
   const auto own = text.Child("kvsim_layer_names");

@@ -1,5 +1,6 @@
 // quantization_config: mostly about weights, and now and then about the cache.
 #include <algorithm>
+#include <array>
 #include <span>
 
 #include "absl/strings/ascii.h"
@@ -122,11 +123,13 @@ Quantization ReadGroups(const Fields& groups, std::int64_t layers) {
   return mixed;
 }
 
+constexpr std::array kExclusionKeys = {"ignore", "ignored_layers", "modules_to_not_convert",
+                                       "exclude_modules"};
+
 // Whether the modules left at 16 bits include, in most layers, one that `name` is part of.
 bool LeavesOut(const Fields& scheme, const std::string& name, std::int64_t layers) {
   std::int64_t count = 0;
-  for (const char* key :
-       {"ignore", "ignored_layers", "modules_to_not_convert", "exclude_modules"}) {
+  for (const char* key : kExclusionKeys) {
     for (const std::string& module : scheme.Texts(key)) {
       const std::size_t at = module.find(name);
       if (at == std::string::npos || module.find("vis") != std::string::npos) continue;
@@ -200,6 +203,18 @@ Quantization ReadQuantization(const Fields& scheme, const Fields& text, std::int
       .mlp = LeavesOut(scheme, "shared_experts", layers) ? 2 : format.bytes,
       .experts = fp4_experts ? kMxfp4Bytes : format.bytes};
   return {.layers = std::vector(layers, formats), .activation_bits = format.activation_bits};
+}
+
+bool QuantisesModule(const Fields& scheme, std::string_view name) {
+  if (const auto listed = scheme.Child("quantized_layers"); listed && !listed->object().empty()) {
+    return std::ranges::any_of(listed->object().get_ref<const Json::object_t&>(),
+                               [&](const auto& item) { return Contains(item.first, name); });
+  }
+  const auto names_it = [&](const std::string& module) { return Contains(module, name); };
+  return !LeavesOut(scheme, "self_attn", 1) &&
+         std::ranges::none_of(kExclusionKeys, [&](const char* key) {
+           return std::ranges::any_of(scheme.Texts(key), names_it);
+         });
 }
 
 void ReadCacheScheme(const Fields& scheme, const Fields& root, const Fields& text, Layout& layout) {

@@ -39,6 +39,19 @@ MixerSizes GatedDeltaNet(const Fields& text) {
           .fused_kernel = key_width == kFusedHeadWidth && value_width == kFusedHeadWidth};
 }
 
+// Each token brings several keys and values, and one query.
+MixerSizes GatedDeltaProduct(const Fields& text) {
+  const double steps = Size(text, {"gdp_num_householder"});
+  const double key_width = Size(text, {"gdp_key_head_dim"});
+  const double values = Size(text, {"gdp_num_heads"}) * Size(text, {"gdp_head_dim"});
+  const double channels = Size(text, {"gdp_num_groups"}) * key_width * (steps + 1) + values * steps;
+  return {.mixer = Mixer::kGatedProduct,
+          .channels = channels,
+          .kernel = Size(text, {"gdp_conv_kernel"}),
+          .recurrent = values * key_width,
+          .projected = channels + 2 * values};
+}
+
 MixerSizes KimiDelta(const Fields& text) {
   const Fields sizes = text.Child("linear_attn_config").value_or(text);
   sizes.Dismiss({"full_attn_layers", "kda_layers"});
@@ -123,6 +136,7 @@ MixerSizes ReadMixer(const Fields& text) {
   }
   if (text.Text("kvsim_state") == "lightning") return Lightning(text);
   if (text.Has("linear_num_value_heads")) return GatedDeltaNet(text);
+  if (text.Has("gdp_num_householder")) return GatedDeltaProduct(text);
   if (text.Has("conv_L_cache")) return ShortConvolution(text);
   if (text.Has("cca_time0")) return ConvolvedAttention(text);
   if (text.Has(text.Spelling({"mamba_d_state", "ssm_state_size", "state_size"})))

@@ -141,15 +141,17 @@ LayerTotals CountLayerWeights(const Fields& text, const std::vector<LayerType>& 
                               const Layout& layout, const Quantization& formats) {
   // In these models a layer is a mixer or an MLP, never both.
   const bool unpaired =
-      text.Text("kvsim_state").starts_with("mamba") ||
+      text.Text("kvsim_state").starts_with("mamba") || text.Has("kvsim_moe_beside") ||
       std::ranges::any_of(types, [](LayerType type) { return type >= LayerType::kMlp; });
+  const std::vector<std::string> names = text.Texts("layer_types");
+  const std::vector<std::string> with_moe = text.Texts("kvsim_moe_beside");
   LayerTotals totals;
   const LayerCache* heads = nullptr;  // the last seen, which layers that own no cache are like
   for (std::size_t i = 0; i < types.size(); ++i) {
     const Layer& layer = layout.layers[i];
     Parameters count;
     const bool mixer = types[i] < LayerType::kMlp;
-    if (!layer.empty() && layer[0].retention != Retention::kState) heads = layer.data();
+    if (!layer.empty() && layer[0].head_dim > 0) heads = layer.data();
     const bool skipped = layer.empty() && text.Has("block_configs");
     if (mixer && types[i] != LayerType::kState && heads != nullptr && !skipped) {
       count.attention +=
@@ -158,8 +160,11 @@ LayerTotals CountLayerWeights(const Fields& text, const std::vector<LayerType>& 
     if (types[i] == LayerType::kState || text.Has("kvsim_state_in_every_layer")) {
       count.attention += StateParameters(text);
     }
-    if (!unpaired || !mixer)
+    if (i < names.size() && std::ranges::count(with_moe, names[i]) > 0) {
+      AddMlp(text, i, /*moe=*/true, count);
+    } else if (!unpaired || !mixer) {
       AddMlp(text, i, unpaired ? types[i] == LayerType::kMoe : IsMoeLayer(text, i), count);
+    }
     const LayerFormats& bytes = formats.layers[i];
     const auto passes =
         static_cast<double>(PassesThrough(text, static_cast<std::int64_t>(i), std::ssize(types)));

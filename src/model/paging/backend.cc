@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <ranges>
 #include <string>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "base/fail.h"
@@ -40,6 +42,7 @@ constexpr auto kBackends = std::to_array<BackendRow>({
     {"TRITON_ATTN_DIFFKV"},
     {"TRITON_FLASH_ATTN", AttentionForm::kHeads, 16, {kHopper}},
     {"TRITON_FLASHINFER", AttentionForm::kHeads, 64, {kBlackwell}},
+    {"NEMOTRON_SHORTCUT_SDSA", AttentionForm::kHeads, 64, {kBlackwell}},
     {"ROCM_ATTN"},
     {"ROCM_AITER_FA"},
     {"ROCM_AITER_UNIFIED_ATTN"},
@@ -89,12 +92,33 @@ std::string_view PreferredForHeads(const Layout& layout, const PagingOptions& op
                                    bool quantised) {
   const int generation = GenerationOf(options);
   if (layout.traits.kernels == Kernels::kStep5) return "FLASH_ATTN";
+  if (layout.traits.kernels == Kernels::kNemotronSparse) return "NEMOTRON_SHORTCUT_SDSA";
   if (generation == kBlackwell) {
     const bool has_images = layout.traits.two_way_images && !options.language_model_only;
     return has_images ? "TRITON_FLASHINFER" : "FLASHINFER";
   }
   if (generation != kHopper && HasHeadsOf(layout, 512)) return "TRITON_ATTN";
   return quantised && generation != kHopper && generation != 0 ? "FLASHINFER" : "FLASH_ATTN";
+}
+
+// A layout that does not give the width of its queries is taken to have a usual one.
+bool SuitsFlashInferSparse(const Layout& layout) {
+  constexpr std::array kQueryWidths = {0, 192, 256};
+  return std::ranges::count(kQueryWidths, layout.traits.plain_head_dim) > 0;
+}
+
+// With few heads on Blackwell, FlashInfer is second to FlashAttention, which needs a rotary part.
+bool FallsBackToFlashInfer(const Layout& layout, const PagingOptions& options) {
+  constexpr std::int64_t kFewHeads = 16;
+  return GenerationOf(options) == kBlackwell &&
+         layout.attention_heads <= kFewHeads * options.tensor_parallel_size &&
+         FindCache(layout, &LayerCache::is_latent)->rope_dim == 0;
+}
+
+// Sparse kernels address the whole pool in so many rows.
+Tokens RowsAddressed(std::string_view name, const CacheDtype& row, const PagingOptions& options) {
+  if (name == "FLASHINFER_MLA_SPARSE") return 32;
+  return row.rope_bits > 0 && GenerationOf(options) != kBlackwell ? 64 : 1;
 }
 
 // The back end that vLLM ranks first among those that can serve the model.
@@ -113,8 +137,9 @@ std::string_view PreferredBackend(const Layout& layout, const PagingOptions& opt
       if (layout.traits.kernels == Kernels::kHyV4Flash || layout.traits.has_latent_sinks) {
         return "FLASHMLA_SPARSE";
       }
-      if (!quantised) return "FLASH_ATTN_MLA_SPARSE";
-      return generation == kBlackwell ? "FLASHINFER_MLA_SPARSE" : "FLASHMLA_SPARSE";
+      if (!quantised && !FallsBackToFlashInfer(layout, options)) return "FLASH_ATTN_MLA_SPARSE";
+      return generation == kBlackwell && SuitsFlashInferSparse(layout) ? "FLASHINFER_MLA_SPARSE"
+                                                                       : "FLASHMLA_SPARSE";
     case AttentionForm::kCompressed:
       break;
   }
@@ -166,7 +191,8 @@ void RequireFormatSuits(const CacheDtype& dtype, const Layout& layout, Attention
   const bool lacks_nvfp4 =
       form == AttentionForm::kHeads && (convolves || layout.traits.kernels == Kernels::kStep5);
   if ((dtype.name.ends_with("_per_token_head") && (convolves || AnyCache(layout, HasIndex))) ||
-      (dtype.name.starts_with("nvfp4") && lacks_nvfp4)) {
+      (dtype.name.starts_with("nvfp4") && lacks_nvfp4) ||
+      (dtype.bits < 16 && layout.traits.kernels == Kernels::kDots3Note)) {
     Fail("this model has attention kernels of its own, which do not take --kv-cache-dtype %s",
          dtype.name);
   }
@@ -213,6 +239,66 @@ void FitStep5(const Layout& layout, const PagingOptions& options, AttentionBacke
   }
 }
 
+// Its kernels address the whole pool in their own pages, of rows and of index keys.
+void FitNemotronSparse(const Layout& layout, const PagingOptions& options,
+                       AttentionBackend& backend) {
+  backend.block_multiple = BackendNamed("NEMOTRON_SHORTCUT_SDSA").block_multiple;
+  const LayerCache* indexed = FindCache(layout, HasIndex);
+  if (!indexed) return;
+  const Bytes row = RowCost(*indexed, backend.row, options.tensor_parallel_size).stored;
+  if (row > kMaxTokenBytes) return;
+  const auto align_to_keys = [&](const std::vector<Layer>& layers) {
+    for (const LayerCache& cache : layers | std::views::join) {
+      if (HasIndex(cache) && cache.index_dim == indexed->index_dim) {
+        backend.block_alignment = std::lcm(backend.block_alignment,
+                                           backend.block_multiple * IndexKeyCost(cache, {}).stored);
+      }
+    }
+  };
+  backend.block_alignment = backend.block_multiple * std::max<Bytes>(row, 1);
+  align_to_keys(layout.layers);
+  if (options.draft_model) align_to_keys(layout.draft_layers);
+}
+
+// Rows of full layers are as wide as those of its windows, so that pages are equal.
+void FitDots3Note(const Layout& layout, AttentionBackend& backend) {
+  const LayerCache* window = FindCache(
+      layout, [](const LayerCache& cache) { return cache.is_latent() && cache.window > 0; });
+  if (!window) return;
+  backend.block_alignment = backend.least_latent_row = RowCost(*window, backend.row, 1).stored;
+}
+
+// A skipped latent layer has the back end of an unquantised model.
+void FitSkippedLatent(const Layout& layout, const PagingOptions& options,
+                      AttentionBackend& backend) {
+  const auto first = std::ranges::find_if(layout.layers, [](const Layer& layer) {
+    return std::ranges::any_of(layer, &LayerCache::is_latent);
+  });
+  if (options.attention_backend.empty() && !layout.traits.skips_only_plain_layers &&
+      std::ranges::count(options.skipped_layers, first - layout.layers.begin()) > 0) {
+    backend.first_kernel_block =
+        BackendNamed(PreferredBackend(layout, options, AttentionForm::kLatent, false))
+            .block_multiple;
+  }
+}
+
+// Each format that some layer has must divide the block.
+void AlignToSkippedRows(const Layout& layout, const PagingOptions& options,
+                        const LayerCache& latent, AttentionBackend& backend) {
+  const std::string_view name =
+      options.attention_backend.empty()
+          ? PreferredBackend(layout, options, AttentionForm::kSparseLatent, /*quantised=*/false)
+          : backend.name;
+  const Bytes plain = RowsAddressed(name, backend.skipped_row, options) *
+                      RowCost(latent, backend.skipped_row, 1).stored;
+  const Bytes quantised = std::exchange(backend.block_alignment, 1);
+  for (std::int64_t i = 0; i < std::ssize(layout.layers); ++i) {
+    if (std::ranges::none_of(layout.layers[i], &LayerCache::is_latent)) continue;
+    const bool is_skipped = std::ranges::count(options.skipped_layers, i) > 0;
+    backend.block_alignment = std::lcm(backend.block_alignment, is_skipped ? plain : quantised);
+  }
+}
+
 void FitSparseLatent(const Layout& layout, const PagingOptions& options, std::string_view name,
                      AttentionBackend& backend) {
   const bool is_desktop = name == "FLASHINFER_MLA_SPARSE_SM120";
@@ -220,16 +306,18 @@ void FitSparseLatent(const Layout& layout, const PagingOptions& options, std::st
     backend.row = FindCacheDtype("fp8_ds_mla", layout);
     backend.dtype = backend.row.name;
   }
+  if (is_desktop) backend.skipped_row = backend.row;
   const LayerCache& latent = *FindCache(layout, &LayerCache::is_latent);
   // The packed row has room for a positional part, even in a model that has none.
   if (latent.rope_dim == 0) backend.assumed_row_bytes = 64 * backend.row.rope_bits / 8;
   if (!is_desktop) backend.unused_row_bytes = backend.assumed_row_bytes;
-  // Kernels address the whole pool in rows, or in pages of rows.
-  const bool in_pages = backend.row.rope_bits > 0 && GenerationOf(options) != kBlackwell;
-  const Tokens rows = name == "FLASHINFER_MLA_SPARSE" ? 32 : in_pages ? 64 : 1;
+  const Tokens rows = RowsAddressed(name, backend.row, options);
   backend.block_alignment =
       rows * (RowCost(latent, backend.row, options.tensor_parallel_size).stored +
               backend.unused_row_bytes);
+  if (!is_desktop && !options.skipped_layers.empty()) {
+    AlignToSkippedRows(layout, options, latent, backend);
+  }
   // The indexer addresses the pool in pages of 32 or 64 keys.
   const LayerCache* indexed = FindCache(layout, HasIndex);
   if (!indexed) return;
@@ -293,15 +381,23 @@ AttentionBackend ChooseBackend(const Layout& layout, const PagingOptions& option
       options.attention_backend.empty()
           ? BackendNamed(PreferredBackend(layout, options, form, dtype.bits < 16))
           : GivenBackend(options, form);
-  AttentionBackend backend = {.dtype = dtype.name,
+  AttentionBackend backend = {.name = chosen.name,
+                              .dtype = dtype.name,
                               .row = dtype,
                               .compressed_row = dtype,
                               .index_key = IndexFormat(layout, options),
+                              .skipped_row = {.bits = options.model_bits},
                               .block_multiple = chosen.block_multiple};
   if (form == AttentionForm::kHeads) FitHeads(layout, options, chosen.name, backend);
   if (layout.traits.kernels == Kernels::kStep5) FitStep5(layout, options, backend);
   if (form == AttentionForm::kSparseLatent) FitSparseLatent(layout, options, chosen.name, backend);
   if (form == AttentionForm::kCompressed) FitCompressed(layout, options, chosen.name, backend);
+  if (layout.traits.kernels == Kernels::kDots3Note) FitDots3Note(layout, backend);
+  if (layout.traits.kernels == Kernels::kNemotronSparse)
+    FitNemotronSparse(layout, options, backend);
+  const bool starts_with_window = layout.traits.kernels == Kernels::kDeepseekV4;
+  backend.first_kernel_block = starts_with_window ? 64 : backend.block_multiple;
+  if (form == AttentionForm::kLatent) FitSkippedLatent(layout, options, backend);
   backend.block_multiple =
       std::lcm(backend.block_multiple, std::max<Tokens>(layout.traits.block_multiple, 1));
   return backend;

@@ -10,14 +10,18 @@
 namespace kvsim::internal {
 
 struct AttentionBackend {
+  std::string_view name;
   std::string_view dtype;  // what --kv-cache-dtype becomes
   CacheDtype row;          // the format of a row
   CacheDtype compressed_row;
   CacheDtype index_key;
+  CacheDtype skipped_row;       // of the layers in --kv-cache-dtype-skip-layers
+  Bytes least_latent_row = 0;   // to which narrower ones are padded
   Bytes unused_row_bytes = 0;   // that a latent row takes beyond its numbers and scales
   Bytes assumed_row_bytes = 0;  // the same, as vLLM has it when it sizes a state's page
 
   Tokens block_multiple = 16;
+  Tokens first_kernel_block = 16;       // the smallest of the first cache that vLLM builds
   bool lengthens_index_blocks = false;  // to that multiple, so that other caches need not have it
 
   // Where pages of unequal size are packed into a block.

@@ -35,7 +35,8 @@ struct Widest {
   Bytes row = 0;
   Bytes indexed_row = 0;  // of the layers that have an index
   bool is_latent = false;
-  LayerCache heads;  // the most heads of any layer, as wide as any layer's
+  LayerCache heads;             // the most heads of any layer, as wide as any layer's
+  std::int64_t full_heads = 0;  // the most of a full layer
 };
 
 Widest WidestOf(const std::vector<CacheSpec>& specs, const PagingOptions& options,
@@ -48,6 +49,9 @@ Widest WidestOf(const std::vector<CacheSpec>& specs, const PagingOptions& option
     const Bytes row = RowCost(cache, backend.row, options.tensor_parallel_size).stored;
     widest.row = std::max(widest.row, row + backend.assumed_row_bytes);
     if (cache.index_dim > 0) widest.indexed_row = std::max(widest.indexed_row, row);
+    if (cache.retention == Retention::kFull) {
+      widest.full_heads = std::max(widest.full_heads, cache.kv_heads);
+    }
     widest.is_latent = widest.is_latent || cache.is_latent();
     for (const auto size :
          {&LayerCache::kv_heads, &LayerCache::head_dim, &LayerCache::v_head_dim}) {
@@ -58,21 +62,24 @@ Widest WidestOf(const std::vector<CacheSpec>& specs, const PagingOptions& option
 }
 
 // With layers skipped, a quantised page must hold the kernel's smallest block of an unquantised
-// layer. Grows `block_size` to that and returns the page, or 0 if all layers have one format.
-Bytes AlignSkippedLayers(const LayerCache& heads, const PagingOptions& options,
+// layer. Grows `block_size` to that and returns the page, or 0 if all layers have one format. vLLM
+// takes V to be as wide as K here, even in a latent row, whose scales it leaves out.
+Bytes AlignSkippedLayers(const Widest& widest, const PagingOptions& options,
                          const AttentionBackend& backend, Tokens& block_size) {
+  LayerCache heads = widest.heads;
   if (heads.kv_heads == 0 || (!options.skips_windows && options.skipped_layers.empty())) return 0;
+  if (heads.v_head_dim != heads.head_dim && widest.full_heads > 0)
+    heads.kv_heads = widest.full_heads;
+  heads.v_head_dim = heads.head_dim;
   const int gpus = options.tensor_parallel_size;
-  const Bytes quantised = RowCost(heads, backend.row, gpus).stored;
+  const CacheDtype format =
+      widest.is_latent ? CacheDtype{.bits = std::max(backend.row.bits, 8)} : backend.row;
+  const Bytes quantised = RowCost(heads, format, gpus).stored;
   const Bytes plain = RowCost(heads, {.bits = options.model_bits}, gpus).stored;
   if (plain <= quantised) return 0;
-  if ((heads.v_head_dim > 0 && heads.v_head_dim != heads.head_dim) || plain > kMaxTokenBytes) {
-    Fail(
-        "kvsim does not know how --kv-cache-dtype-skip-layers pages heads of this shape: size "
-        "--with-vllm asks vLLM itself");
-  }
-  block_size =
-      CheckedBlockSize(RoundUp(CeilDiv(plain * backend.block_multiple, quantised), block_size));
+  if (plain > kMaxTokenBytes) Fail("a layer takes %d bytes a token: check its dimensions", plain);
+  block_size = CheckedBlockSize(RoundUp(CeilDiv(plain * backend.first_kernel_block, quantised),
+                                        std::max(block_size, backend.first_kernel_block)));
   return block_size * quantised;
 }
 
@@ -86,28 +93,31 @@ Tokens BlockForState(const Widest& widest, Tokens block_size, Tokens checkpoint,
   return CheckedBlockSize(is_real ? RoundUp(grown, multiple) : grown);
 }
 
-// Kimi's sparse models do not pad a state to one layer's page: a group of states must fit the pages
-// of all attention layers. The size is worked out for 16 GPUs and scaled, so that servers of
-// different sizes can exchange blocks. Mirrors packed_dsa_block_size.
-Tokens BlockForPackedStates(const std::vector<CacheSpec>& specs, int gpus, Tokens step) {
+// The sparse models of Kimi and Nemotron do not pad a state to one layer's page: a group of states
+// must fit the pages of all attention layers. Kimi leaves out its drafter, and works the size out
+// for 16 GPUs, so that servers of different sizes can exchange blocks. Mirrors
+// packed_dsa_block_size and packed_sdsa_block_size.
+Tokens BlockForPackedStates(const std::vector<CacheSpec>& specs, Bytes row, Kernels kernels,
+                            int gpus, Tokens step) {
+  const bool is_kimi = kernels == Kernels::kKimiSparse;
   std::int64_t states = 0;
   std::int64_t layers = 0;
   double state_bytes = 0;
   double token_bytes = 0;
   for (const CacheSpec& spec : specs) {
-    if (spec.is_draft) continue;
+    if (spec.is_draft && is_kimi) continue;
     const auto bytes = static_cast<double>(spec.row.stored);
     if (spec.is_state()) {
       ++states;
       state_bytes = std::max(state_bytes, bytes);
     } else {
       layers += spec.is_index ? 0 : 1;
-      token_bytes += bytes;
+      token_bytes += spec.is_index ? bytes : static_cast<double>(row);
     }
   }
   if (states == 0 || layers == 0) return step;
   const auto in_group = static_cast<double>(CeilDiv(states, CeilDiv(states, layers)));
-  const Tokens unit = step * (std::lcm(16, gpus) / gpus);
+  const Tokens unit = is_kimi ? step * (std::lcm(16, gpus) / gpus) : step;
   const double units =
       std::ceil(in_group * state_bytes / (static_cast<double>(unit) * token_bytes));
   return CheckedBlockSize(unit * static_cast<Tokens>(std::min<double>(units, kMaxTokens)));
@@ -142,15 +152,16 @@ BlockSizes SetBlockSizes(std::vector<CacheSpec>& specs, Kernels kernels,
   const Widest widest = WidestOf(specs, options, backend);
   const StateCheckpoint checkpoint = CommonCheckpoint(specs, options);
   Tokens block_size = options.block_size;
-  const bool packs_states = kernels == Kernels::kKimiSparse;
+  const bool packs_states = kernels == Kernels::kKimiSparse || kernels == Kernels::kNemotronSparse;
   if (widest.state > 0 && widest.row > 0) {
     const Tokens step = std::lcm(backend.block_multiple, std::max<Tokens>(checkpoint.tokens, 1));
     block_size =
         packs_states
-            ? std::max(block_size, BlockForPackedStates(specs, options.tensor_parallel_size, step))
+            ? std::max(block_size, BlockForPackedStates(specs, widest.row, kernels,
+                                                        options.tensor_parallel_size, step))
             : BlockForState(widest, block_size, checkpoint.tokens, backend.block_multiple);
   }
-  const Bytes shared_page = AlignSkippedLayers(widest.heads, options, backend, block_size);
+  const Bytes shared_page = AlignSkippedLayers(widest, options, backend, block_size);
   for (CacheSpec& spec : specs) {
     const LayerCache& cache = *spec.cache;
     spec.block_size = cache.block_size > 0 ? cache.block_size : block_size;
@@ -163,9 +174,9 @@ BlockSizes SetBlockSizes(std::vector<CacheSpec>& specs, Kernels kernels,
       spec.block_size = CheckedBlockSize(std::lcm(block_size, backend.block_multiple));
     } else if (spec.is_state()) {
       spec.block_size = options.state_block_size.value_or(block_size);
-      spec.padded_page = packs_states ? 0 : block_size * widest.row;
+      spec.padded_page = packs_states ? 0 : std::max(block_size * widest.row, shared_page);
     } else if (spec.retention == Retention::kSliding && cache.v_head_dim > 0) {
-      FitWindow(spec, spec.is_draft ? 0 : shared_page);
+      FitWindow(spec, spec.is_draft || !spec.follows_skips ? 0 : shared_page);
     }
     if (spec.Page() > (Bytes{1} << 62) / std::ssize(specs)) {
       Fail("one block would exceed 64 PiB: lower --block-size");

@@ -30,15 +30,18 @@ GroupKind KindOf(const Layout& layout, const SpecKind& kind, const BlockSizes& s
                      .window = first.window,
                      .block_size = first.block_size * TokensPerSlot(first, options),
                      .groups = kind.groups,
-                     .group_payloads = std::vector<Bytes>(kind.groups)};
+                     .group_payloads = std::vector<Bytes>(kind.groups),
+                     .output_window = first.cache->output_window};
   if (first.is_state()) {
     paged.spare_blocks = options.speculative_tokens;
     paged.checkpoint_alignment = sizes.checkpoint_alignment;
     paged.holds_resume_state = options.context_parallel_size > 1 && !options.state_block_size &&
                                options.rules.keeps_resume_state;
-  } else if (first.retention == Retention::kSliding && options.draft_model &&
-             layout.traits.prediction_modules > 1) {
-    paged.extra_retained_tokens = std::max<Tokens>(options.speculative_tokens - 1, 0);
+  } else if (first.retention == Retention::kSliding) {
+    const bool reads_ahead = options.draft_model && layout.traits.prediction_modules > 1;
+    paged.extra_retained_tokens =
+        layout.traits.window_excess +
+        (reads_ahead ? std::max<Tokens>(options.speculative_tokens - 1, 0) : 0);
   }
   return paged;
 }

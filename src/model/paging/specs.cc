@@ -37,22 +37,38 @@ void RequireModelSplits(const Layout& layout, const PagingOptions& options) {
   if (options.context_parallel_size > 1) RequireContextSplits(layout, options);
 }
 
-// Only plain heads are known to follow the flag. vLLM takes a layer's number from its name, which a
-// drafter, or one of several caches in a layer, may count in a way of its own.
+void RequireOutputWindowsAlike(const Layout& layout, const PagingOptions& options) {
+  const LayerCache* first =
+      FindCache(layout, [](const LayerCache& cache) { return cache.output_window > 0; });
+  if (!first) return;
+  const auto differs = [&](const LayerCache& cache) {
+    return cache.output_window != first->output_window;
+  };
+  if (AnyCache(layout, differs) || options.speculative_tokens > 0 ||
+      options.context_parallel_size > 1) {
+    Fail(
+        "kvsim pages an output_window only where every layer has the same, and without speculation "
+        "or context parallelism");
+  }
+}
+
+// vLLM takes a layer's number from its name. A latent model's prediction modules go on counting,
+// but another drafter, or one of several attentions in a layer, may count in a way of its own.
 void RequireSkipsKnown(const Layout& layout, const PagingOptions& options) {
   const std::vector<std::int64_t>& skipped = options.skipped_layers;
-  if (skipped.empty() && !options.skips_windows) return;
-  const std::int64_t drafts = options.draft_model ? std::ssize(layout.draft_layers) : 0;
+  if (skipped.empty() || layout.traits.skips_only_plain_layers) return;
+  const bool counts_on = AnyCache(layout, &LayerCache::is_latent);
+  const std::int64_t drafts =
+      options.draft_model && !counts_on ? std::ssize(layout.draft_layers) : 0;
   const bool may_name_draft = drafts > 0 && std::ranges::any_of(skipped, [&](std::int64_t layer) {
                                 return layer < drafts || layer >= std::ssize(layout.layers);
                               });
-  const bool has_odd_numbers =
-      !skipped.empty() &&
-      std::ranges::any_of(layout.layers, [](const Layer& layer) { return layer.size() > 1; });
-  const bool has_other_rows = AnyCache(layout, [](const LayerCache& cache) {
-    return cache.is_latent() || cache.is_buffer() || HasIndex(cache);
+  const bool has_odd_numbers = std::ranges::any_of(layout.layers, [](const Layer& layer) {
+    return std::ranges::count_if(layer, [](const LayerCache& cache) {
+             return !IsState(cache) && !cache.is_buffer();
+           }) > 1;
   });
-  if (may_name_draft || has_odd_numbers || has_other_rows) {
+  if (may_name_draft || has_odd_numbers) {
     Fail(
         "kvsim does not know how --kv-cache-dtype-skip-layers pages this model%s: size --with-vllm "
         "asks vLLM itself",
@@ -68,6 +84,8 @@ class SpecMaker {
   void AddLayer(const Layer& layer, int stage, bool is_draft) {
     for (const LayerCache& cache : layer) {
       CacheSpec spec = {&cache, stage, is_draft, cache.retention, cache.window};
+      spec.follows_skips = !layout_.traits.skips_only_plain_layers ||
+                           (layer.size() == 1 && !cache.is_latent() && !HasIndex(cache));
       if (spec.is_state()) {
         const Bytes bytes = StateBytesPerGpu(cache, options_);
         spec.row = {bytes, bytes};
@@ -82,20 +100,26 @@ class SpecMaker {
   std::vector<CacheSpec> Finish() && { return std::move(specs_); }
 
  private:
-  CacheDtype FormatOf(const LayerCache& cache) const {
+  CacheDtype FormatOf(const CacheSpec& spec) const {
+    const LayerCache& cache = *spec.cache;
+    const bool is_plain_window = cache.retention == Retention::kSliding && !cache.is_latent();
     const bool is_skipped = std::ranges::count(options_.skipped_layers, layer_) > 0 ||
-                            (options_.skips_windows && cache.retention == Retention::kSliding);
-    if (is_skipped) return {.bits = options_.model_bits};
+                            (options_.skips_windows && is_plain_window);
+    if (is_skipped && spec.follows_skips) return backend_.skipped_row;
     const bool is_compressed = cache.retention == Retention::kFull && backend_.page_alignment > 1;
     return is_compressed ? backend_.compressed_row : backend_.row;
   }
 
   // An index has pages of its own, which shows only where pages are packed.
   void AddRows(const LayerCache& cache, CacheSpec spec) {
-    spec.row = RowCost(cache, FormatOf(cache), options_.tensor_parallel_size);
-    if (cache.is_latent()) spec.row.stored += backend_.unused_row_bytes;
+    const CacheDtype format = FormatOf(spec);
+    spec.row = RowCost(cache, format, options_.tensor_parallel_size);
+    if (cache.is_latent() && cache.head_dim > 0) {
+      const Bytes unused = format.rope_bits > 0 ? backend_.unused_row_bytes : 0;
+      spec.row.stored = std::max(spec.row.stored + unused, backend_.least_latent_row);
+    }
     if (cache.retention == Retention::kSliding) {
-      spec.largest_block = LargestWindowBlock(layout_, options_, cache, FormatOf(cache).bits);
+      spec.largest_block = LargestWindowBlock(layout_, options_, cache, format.bits);
     }
     spec.tokens_per_row = cache.tokens_per_row;
     if (!cache.ring) spec.page_alignment = backend_.page_alignment;
@@ -106,7 +130,7 @@ class SpecMaker {
            kMaxTokenBytes);
     }
     if (!packs_) spec.row = {spec.row.payload + key.payload, spec.row.stored + key.stored};
-    specs_.push_back(spec);
+    if (spec.row.stored > 0) specs_.push_back(spec);
     if (packs_ && key.stored > 0) {
       spec.is_index = true;
       spec.row = key;
@@ -140,6 +164,7 @@ std::vector<CacheSpec> MakeSpecs(const Layout& layout, const PagingOptions& opti
   if (!AnyCache(layout, [](const LayerCache& cache) { return !cache.ring; })) {
     Fail("the model %s has no layer with a cache", layout.name);
   }
+  RequireOutputWindowsAlike(layout, options);
   SpecMaker maker(layout, options, backend);
   const int stages = options.pipeline_parallel_size;
   const std::vector<std::int64_t> counts = LayersPerStage(std::ssize(layout.layers), stages);

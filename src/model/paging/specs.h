@@ -23,6 +23,8 @@ struct CacheSpec {
   Tokens tokens_per_row = 1;
   bool is_index = false;  // the cache's index keys, where they have pages of their own
 
+  bool follows_skips = true;  // its attention reads --kv-cache-dtype-skip-layers
+
   Tokens block_size = 0;
   Tokens largest_block = kNever;  // as LargestWindowBlock gives it
   Bytes page_alignment = 1;

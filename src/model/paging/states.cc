@@ -14,9 +14,13 @@ std::int64_t RecurrentBits(const StateShape& shape, const PagingOptions& options
   if (options.recurrent_bits == 8 && shape.mixer != Mixer::kMamba2 && shape.recurrent > 0) {
     Fail("vLLM would not start: only Mamba-2 layers take an 8-bit --mamba-ssm-cache-dtype");
   }
+  if (options.recurrent_bits == 16 && shape.mixer == Mixer::kGatedProduct) {
+    Fail("vLLM would not start: this model's --mamba-ssm-cache-dtype must be float32");
+  }
   if (options.recurrent_bits > 0 && shape.mixer != Mixer::kLightning) return options.recurrent_bits;
   if (shape.recurrent_bits > 0) return shape.recurrent_bits;
-  return shape.mixer == Mixer::kKimiDelta || options.rules.float32_states ? 32 : conv_bits;
+  const bool is_wide = shape.mixer == Mixer::kKimiDelta || shape.mixer == Mixer::kGatedProduct;
+  return is_wide || options.rules.float32_states ? 32 : conv_bits;
 }
 
 }  // namespace
@@ -41,6 +45,12 @@ Bytes StateBytesPerGpu(const LayerCache& cache, const PagingOptions& options) {
          recurrent * bits / 8 + scales;
 }
 
+void NarrowStateHeads(std::int64_t divisor, LayerCache& cache) {
+  cache.state.conv_channels /= divisor;
+  cache.state.recurrent /= divisor * divisor;
+  cache.state_bytes = std::max<Bytes>(DefaultStateBytes(cache.state), 1);
+}
+
 StateCheckpoint CheckpointOf(const LayerCache& cache, const PagingOptions& options) {
   if (cache.checkpoint_alignment > 0) return {cache.checkpoint_alignment};
   const bool is_fused = cache.state.fused_kernel && options.gpu_capability >= 90;
@@ -58,6 +68,8 @@ StateCheckpoint CheckpointOf(const LayerCache& cache, const PagingOptions& optio
         return {64, true};
       }
       return on_triton(64);
+    case Mixer::kGatedProduct:
+      return {1, true};
     case Mixer::kKimiDelta:
       return is_fused ? StateCheckpoint{16} : on_triton(64);
     case Mixer::kLightning:

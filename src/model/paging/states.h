@@ -13,6 +13,9 @@ Bytes DefaultStateBytes(const StateShape& shape);
 // One sequence's state on one GPU. Throws Error for a format that the layer cannot have.
 Bytes StateBytesPerGpu(const LayerCache& cache, const PagingOptions& options);
 
+// Makes the heads of a state's keys and values so many times narrower. REQUIRES: divisor >= 1.
+void NarrowStateHeads(std::int64_t divisor, LayerCache& cache);
+
 // The layer's prefill kernel can save a state inside a step, at multiples of `tokens`.
 struct StateCheckpoint {
   Tokens tokens = 0;            // 0 if it cannot

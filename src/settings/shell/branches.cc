@@ -120,7 +120,7 @@ Truth ShellBranches::Enter(ShellCommand& command) {
   if (joiner_ == "&&") runs = status_;
   if (joiner_ == "||") runs = Negated(status_);
   if (!words.empty()) {
-    const Truth own = StatusOf(words, in_head);
+    const Truth own = StatusOf(words, in_head || command.end == "||");
     status_ = joiner_ == "&&"   ? std::min(status_, own)
               : joiner_ == "||" ? std::max(status_, own)
                                 : own;

@@ -11,6 +11,7 @@
 #include "settings/rows.h"
 #include "study/deployment/block_pool.h"
 #include "study/deployment/defaults.h"
+#include "study/deployment/family_rules.h"
 #include "study/deployment/memory.h"
 #include "study/deployment/recorded_plan.h"
 #include "study/deployment/sglang_defaults.h"
@@ -29,31 +30,19 @@ AdmissionEntry SetGpuAndEngineDefaults(Settings& settings, const Policies& polic
   return SetEngineDefaults(settings, name, settings.Find(kSetting.gpu_memory), policies);
 }
 
-void RequireVllmBuildsModel(const Settings& settings, const Deployment& deployment) {
+void RequireVllmBuildsModel(const Deployment& deployment) {
   constexpr ReleaseNumber kAfterOlderRules = {0, 35};
   const Layout& layout = deployment.layout;
   if (layout.traits.is_new_to_vllm && deployment.release.profile->since < kAfterOlderRules) {
     Fail("%s has caches that %s cannot build: give --engine-version 0.36", layout.name,
          deployment.release.Followed());
   }
-  if (layout.traits.needs_remote_code && settings.from_server() &&
-      !settings.Get(kSetting.trust_remote_code)) {
-    Fail(
-        "without --trust-remote-code, vLLM builds %s with state layers that do not fit its "
-        "weights: add that flag",
-        layout.name);
-  }
 }
 
 void SetVllmModelDefaults(Settings& settings, Deployment& deployment) {
+  ApplyFamilyRules(settings, deployment);
   const Layout& layout = deployment.layout;
-  PagingOptions& placement = deployment.placement;
-  if (layout.traits.ignores_cache_dtype && placement.kv_cache_dtype != "auto") {
-    deployment.warnings.push_back(
-        absl::StrFormat("vLLM's code for %s passes over --kv-cache-dtype %s", layout.name,
-                        placement.kv_cache_dtype));
-    placement.kv_cache_dtype = "auto";
-  }
+  const PagingOptions& placement = deployment.placement;
   const Tokens block_size = placement.block_size;
   if (!layout.plan) deployment.block_multiple = BlockSizeMultiple(layout, placement);
   if (!settings.IsGiven(kSetting.block_size)) {
@@ -116,7 +105,7 @@ Deployment PageModel(Settings& settings, const Policies& policies, ModelCache* m
   if (settings.Is(kSetting.engine, "sglang")) {
     SetSglangModelDefaults(settings, deployment.layout, deployment.placement);
   } else if (settings.Is(kSetting.engine, "vllm") && !is_radix) {
-    RequireVllmBuildsModel(settings, deployment);
+    RequireVllmBuildsModel(deployment);
     SetVllmModelDefaults(settings, deployment);
   }
   deployment.placement.block_size = settings.Get(kSetting.block_size);

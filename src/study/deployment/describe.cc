@@ -21,6 +21,8 @@ std::string ShapeOf(const LayerCache& cache, PagingOptions placement) {
   placement.tensor_parallel_size = 1;
   if (IsState(cache)) return text + " (" + FormatBytes(StateBytesPerGpu(cache, placement)) + ")";
   if (cache.window > 0) text.append(" ").append(FormatCount(cache.window));
+  if (cache.output_window > 0) text += " prompt + " + FormatCount(cache.output_window);
+  if (cache.head_dim == 0) return absl::StrFormat("%s (index %d)", text, cache.index_dim);
   text +=
       cache.v_head_dim == 0
           ? absl::StrFormat(" (latent %d", cache.kv_heads * cache.head_dim)

@@ -83,6 +83,7 @@ class Layer:
     kv_heads: int = 0
     head_dim: int = 0
     window: int = 0
+    output_window: int = 0
     bytes: int = 0
     checkpoint_alignment: int = 0
     draft: bool = False

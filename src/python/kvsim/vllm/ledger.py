@@ -43,6 +43,7 @@ class Group:
     def __init__(self, scheduler: Any, manager: Any, layers: Counter[Layer]) -> None:
         self.scheduler, self.manager, self.layers = scheduler, manager, layers
         self.state_bytes = sum(layer.bytes * count for layer, count in layers.items())
+        self.has_gaps = any(layer.output_window for layer in layers)
 
     def _tables(self) -> Iterator[tuple[list[Any], int]]:
         for request in self.scheduler.running:
@@ -62,6 +63,8 @@ class Group:
                 )
                 continue
             dropped = bisect.bisect(table, False, key=lambda entry: not entry.is_null)
+            if self.has_gaps:
+                dropped = sum(entry.is_null for entry in table)
             stored, filled = computed - dropped * block, -(-computed // block)
             total.update(references=len(table) - dropped, ahead=len(table) - filled)
             for layer, count in self.layers.items():

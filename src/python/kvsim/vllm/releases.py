@@ -141,6 +141,8 @@ class Release036(Release):
             policy = managers.SlidingWindowManager.config(sliding_window=layer.window)
         elif layer.kind == "chunked":
             policy = managers.ChunkedLocalAttentionManager.config(attention_chunk_size=layer.window)
+        elif layer.output_window:
+            policy = managers.RSWAManager.config(rswa_window=layer.output_window)
         else:
             policy = managers.FullAttentionManager.config()
         spec = kv.MambaSpec if layer.kind == "state" else kv.AttentionSpec

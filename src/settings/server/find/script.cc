@@ -129,8 +129,13 @@ class ScriptReader {
     if (!FindInCommand(words, around_, findings_, depth_)) {
       // A recipe may install an engine, or open a shell in its image, and then start it.
       for (const std::string& word : words) {
-        if (Contains(word, ':') != Contains(word, "==") && EngineOfPackage(word))
-          around_.package = word;
+        const bool is_pin = IsOneOf(word, "vllm==* vllm[[]*==* sglang==* sglang[[]*==*");
+        const bool is_image = Contains(word, ':') && !Contains(word, "==") && EngineOfPackage(word);
+        if (is_pin || is_image) around_.package = word;
+        if (is_pin && !is_certain) {
+          findings_.notes.emplace_back(
+              "the release is that of an install that may not run; --engine-version names another");
+        }
       }
       return;
     }

@@ -12,6 +12,7 @@ from kvsim.vllm.planner.stages import Plan
 KINDS = {
     "FullAttention": "full",
     "MLAAttention": "full",
+    "SinkFullAttention": "full",
     "SlidingWindow": "sliding",
     "ChunkedLocalAttention": "chunked",
     "Mamba": "state",
