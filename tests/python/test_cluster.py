@@ -86,3 +86,16 @@ def test_results_survive_a_killed_worker_and_use_both_nodes(address, folder):
 def test_an_exception_in_a_policy_comes_back(address):
     with pytest.raises(ZeroDivisionError, match=r"mine\.py"):
         kvsim.compare("chat.jsonl", model="llama-3.1-8b", admission="mine.py:Broken", ray=address)
+
+
+def test_a_failed_study_does_not_send_the_rest_of_its_runs(address, folder):
+    class Fails(kvsim.AdmissionPolicy):
+        def admit(self, request, engine):
+            with (folder / "tried").open("a") as tried:
+                tried.write("x")
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        kvsim.compare("chat.jsonl", model="llama-3.1-8b", admission=Fails, repeats=400, ray=address)
+
+    assert len((folder / "tried").read_text()) <= 2 * 2 + 16

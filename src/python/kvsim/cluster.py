@@ -16,6 +16,7 @@ except ImportError as error:
 
 Outcome = tuple[str, str]  # the summary's JSON, and the message if the job could not run
 JOBS_PER_TASK = 4  # a task costs about as much as a small run
+SPARE_TASKS = 16  # beyond what the nodes can take, which tells an autoscaler to add some
 
 
 @functools.lru_cache(maxsize=4)
@@ -71,13 +72,19 @@ def run_jobs(
         for job in jobs
     ]
     task = ray.remote(_run_some)
-    tasks = [
-        task.remote(packed[start : start + JOBS_PER_TASK], classes)
-        for start in range(0, len(packed), JOBS_PER_TASK)
-    ]
+    most_open = 2 * int(ray.cluster_resources().get("CPU", 0)) + SPARE_TASKS
+    tasks, still_open = [], []
     try:
+        for start in range(0, len(packed), JOBS_PER_TASK):
+            tasks.append(task.remote(packed[start : start + JOBS_PER_TASK], classes))
+            still_open.append(tasks[-1])
+            if len(still_open) >= most_open:
+                ended, still_open = ray.wait(still_open)
+                ray.get(ended)
         return [outcome for outcomes in ray.get(tasks) for outcome in outcomes]
-    except BaseException:
-        for unfinished in tasks:
-            ray.cancel(unfinished)
+    except Exception:
+        # The few open tasks run out: Ray 2.61 aborts this process if one ends as it is cancelled.
+        for unfinished in still_open:
+            with contextlib.suppress(Exception):
+                ray.get(unfinished)
         raise
