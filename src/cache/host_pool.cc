@@ -70,6 +70,10 @@ BlockCount HostPool::FindOldest() {
 
 void HostPool::KeepHighest(std::span<Span> spans, BlockCount count,
                            bool favours_first_group) const {
+  if (spans.size() == 1) {
+    spans[0].range.begin = spans[0].range.end - count;
+    return;
+  }
   // Gives each block of a path its own number: by the token at which it ends, and then by group.
   const std::int64_t groups = std::ssize(block_sizes_);
   const auto numbered_above = [&](const Span& span, std::int64_t number) {

@@ -19,6 +19,13 @@ TokenCount MarkRead(RadixNode* node, TokenCount first, std::int64_t mark) {
   return 0;
 }
 
+bool AreApart(std::span<const RadixLedger::Reader> readers, const Payload& window,
+              std::int64_t mark) {
+  return std::ranges::all_of(readers, [&](const RadixLedger::Reader& reader) {
+    return MarkRead(reader.holding->lock.node, FirstRead(window, reader.length), mark) == 0;
+  });
+}
+
 // Takes away the slots that only transfers hold, by lifting their locks for a moment.
 void LeaveOutTransfers(RadixCache& cache, ByPool<std::int64_t>& in_use) {
   const auto for_each_lock = [&](auto visit) {
@@ -118,9 +125,10 @@ bool RadixLedger::ReadsTree(const Reader& reader) const {
 
 // Shortest first, so that an earlier reader of a node reads all of it that a later one does.
 RadixLedger::Overlap RadixLedger::OverlapOf(std::span<Reader> readers, RadixTree& tree) const {
-  std::ranges::sort(readers, {}, &Reader::length);
   Overlap overlap;
   for (const Payload& window : windows_) {
+    if (AreApart(readers, window, tree.NewMark())) continue;
+    std::ranges::sort(readers, {}, &Reader::length);
     const std::int64_t mark = tree.NewMark();
     for (const auto& [holding, length] : readers) {
       const TokenCount first = FirstRead(window, length);
