@@ -230,6 +230,7 @@ std::vector<LayerType> ReadLayerTypes(const Fields& text, std::int64_t layers) {
   if (text.Has("kvsim_windows_all_or_none") && std::ranges::count(*types, kFull) > 0) {
     std::ranges::replace(*types, kSliding, kFull);
   }
+  if (text.Has("kvsim_last_layer_is_full")) types->back() = kFull;
   text.Dismiss({"max_window_layers", "cache_implementation", "layer_switch"});
   return Mark(text, "cross_attention_layers", kCrossAttention, *types);
 }
