@@ -81,11 +81,16 @@ TEST(AcceptedDraftsTest, SumsWhatEachRequestWouldGetAlone) {
     const Numbers verified = {0, 1, 7, 499, 1234};
     AcceptedDrafts sum(sampler);
     for (const std::int64_t steps : verified) sum.Add(steps, /*round=*/50, {1, steps});
-    for (std::int64_t round = 0; round < 1100; ++round) {
+    constexpr std::int64_t kRounds = 1100;
+    Numbers totals(kRounds + 1 + kStepsInStride);
+    sum.Accumulate(/*first=*/50, kRounds + 1, /*start=*/9, totals.data());
+    EXPECT_EQ(totals[0], 9);
+    for (std::int64_t round = 0; round < kRounds; ++round) {
       Lengths expected;
       for (const std::int64_t steps : verified)
         expected += Lengths{1, steps} * (sampler.Decode(steps + round, 1).accepted - 1);
-      ASSERT_EQ(sum.At(sum.PlaceOf(50 + round)), expected) << length << " in round " << round;
+      ASSERT_EQ(sum.In(50 + round), expected) << length << " in round " << round;
+      ASSERT_EQ(totals[round + 1] - totals[round], expected.computed);
     }
   }
 }

@@ -81,7 +81,8 @@ void Train() {
                                          .input_tokens = "lognormal:4000,1",
                                          .output_tokens = "lognormal:250,0.7",
                                          .turns = "exponential:1.5"});
-  for (const EngineConfig& config : {Vllm(), WithFixedSteps(Vllm())})
+  for (const EngineConfig& config :
+       {Vllm(), WithFixedSteps(Vllm()), WithDrafts(WithFixedSteps(Vllm()))})
     ReplayTrace(busy_hour, config, options);
   for (const EngineConfig& config :
        {WithDrafts(Vllm()), WithDrafts(WithFixedSteps(Vllm())), WithOffload(Vllm()),

@@ -212,7 +212,7 @@ void SteadyDecoders::Enter(ActiveRequest& request, NextVisit visit, std::int64_t
 }
 
 void SteadyDecoders::RejectDrafts() {
-  const Lengths accepted = accepted_.At(accepted_.PlaceOf(settled_));
+  const Lengths accepted = accepted_.In(settled_);
   requests_.NoteOutput(accepted.computed);
   lengths_ += accepted - per_token_ * sampler_.drafts();
 }
@@ -234,8 +234,7 @@ void SteadyDecoders::SkipRounds(std::span<const SimTime> settled_at) {
   lengths_ += per_token_ * (rounds * sampler_.decode_tokens());
   planned_ += rounds;
   is_round_fresh_ = true;
-  if (!has_drafts()) takes_.Turn(rounds);
-  for (std::int64_t round = 0; has_drafts() && round < rounds; ++round) PopCounts();
+  has_drafts() ? PopCounts(rounds) : takes_.Turn(rounds);
 }
 
 std::size_t SteadyDecoders::Forecast(std::size_t rounds, std::int64_t most_takes) {
@@ -251,12 +250,7 @@ std::size_t SteadyDecoders::ForecastDrafts(std::size_t rounds) {
   if (unusual_ > 0) return 0;
   reaches_.Accumulate(rounds, outlook_.reaches);
   outlook_.drafts.resize(outlook_.reaches.size());
-  std::int64_t drafts = count_ * sampler_.drafts();
-  AcceptedDrafts::Place place = accepted_.PlaceOf(settled_);
-  ForStepsAndBeyond(rounds, [&, totals = outlook_.drafts.data()](std::size_t round) {
-    totals[round] = drafts;
-    drafts += accepted_.At(std::exchange(place, accepted_.After(place))).computed;
-  });
+  accepted_.Accumulate(settled_, rounds, count_ * sampler_.drafts(), outlook_.drafts.data());
   rounds = RoundsWithin(outlook_.drafts, rounds, SkippedSteps::kMostCounted);
   return RoundsWithin(outlook_.reaches, rounds, SkippedSteps::kMostCounted);
 }

@@ -213,6 +213,10 @@ class SteadyDecoders {
     takes_.Pop();
     latest_reaches_ = reaches_.Pop();
   }
+  void PopCounts(std::int64_t rounds) {
+    takes_.Pop(rounds);
+    latest_reaches_ = reaches_.Pop(rounds);
+  }
   void CountBlocks(const ActiveRequest& request, int sign);
   std::size_t ForecastDrafts(std::size_t rounds);
   void EraseEntries();
