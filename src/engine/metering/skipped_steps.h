@@ -160,9 +160,13 @@ class SkippedSteps {
       std::int64_t peak = At(0);
       if (part_count_ == 1) {
         const auto [rate, counts] = parts_[0];
-        for (std::int64_t step = 1, level = first_; step <= last_step_; ++step)
+        // Two steps at a time, since each maximum must wait for the one before.
+        std::int64_t of_even = At(last_step_);
+        for (std::int64_t step = 1, level = first_; step < last_step_; step += 2) {
           peak = std::max(peak, (level += per_step_) + rate * counts[step]);
-        return peak;
+          of_even = std::max(of_even, (level += per_step_) + rate * counts[step + 1]);
+        }
+        return std::max(peak, of_even);
       }
       for (std::int64_t step = 1; step <= last_step_; ++step) peak = std::max(peak, At(step));
       return peak;
