@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/id_map.h"
 #include "engine/transfer/link.h"
 
 namespace kvsim::internal {
@@ -20,17 +20,14 @@ class TransferNetwork {
 
   // A prefill rank holds the request's blocks until they have been pulled.
   void Offer(RequestId id, int sender) { senders_[id] = sender; }
-  bool IsOffered(RequestId id) const { return senders_.contains(id); }
+  bool IsOffered(RequestId id) const { return senders_.Find(id) != nullptr; }
   // Returns when the transfer ends, which both ranks hear of. REQUIRES: IsOffered(id).
   SimTime Pull(RequestId id, int receiver, ByteCount bytes, SimTime ready);
   // Lets the sender go without a transfer, when its turn comes. REQUIRES: IsOffered(id).
   void Decline(RequestId id, int receiver, SimTime ready) { Send(id, receiver, 0, ready); }
 
   // When the rank's next transfer ends; kNever if it has none.
-  SimTime next_end(int rank) const {
-    const std::deque<Transfer>& transfers = endpoints_[rank].transfers;
-    return transfers.empty() ? SimTime(kNever) : transfers.front().end;
-  }
+  SimTime next_end(int rank) const { return endpoints_[rank].next_end; }
   // Forgets that transfer, and returns its request.
   RequestId PopEnded(int rank);
 
@@ -40,14 +37,20 @@ class TransferNetwork {
     SimTime end;
   };
   struct Endpoint {
+    void Add(Transfer transfer) {
+      if (transfers.empty()) next_end = transfer.end;
+      transfers.push_back(transfer);
+    }
+
     Link link;
+    SimTime next_end = kNever;
     std::deque<Transfer> transfers;  // that the rank has yet to hear of
   };
 
   SimTime Send(RequestId id, int receiver, ByteCount bytes, SimTime ready);
 
   std::vector<Endpoint> endpoints_;
-  absl::flat_hash_map<RequestId, int> senders_;
+  IdMap<int> senders_;
   std::function<void(int, SimTime)> wake_;
 };
 
