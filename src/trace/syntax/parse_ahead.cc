@@ -1,9 +1,25 @@
 #include "trace/syntax/parse_ahead.h"
 
+#include <pthread.h>
+#include <sched.h>
+
 #include <exception>
 #include <system_error>
 
 namespace kvsim::internal {
+namespace {
+
+// Linux may start a thread on its parent's core, and move it only after a short file has been read.
+void KeepOffThisCore([[maybe_unused]] std::thread& thread) {
+#ifdef __linux__
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  CPU_CLR(sched_getcpu(), &cores);
+  pthread_setaffinity_np(thread.native_handle(), sizeof cores, &cores);  // fails if none is left
+#endif
+}
+
+}  // namespace
 
 ParseAhead::~ParseAhead() {
   if (!thread_.joinable()) return;
@@ -32,6 +48,7 @@ void ParseAhead::Offer() {
     } catch (const std::system_error&) {
       return;  // a process at its limit of threads reads alone
     }
+    KeepOffThisCore(thread_);
   }
   block.offset = from + static_cast<std::int64_t>(first);
   block.end = from + static_cast<std::int64_t>(end);
