@@ -104,7 +104,7 @@ Position ExtentList::EdgeOfLowestScore(const Extent& extent) const {
   return (extent.spread > 0 ? StepFrom(extent.end) - 1 : StepFrom(extent.begin))->at;
 }
 
-std::vector<ExtentList::Step>::const_iterator ExtentList::StepFrom(Position position) const {
+SlidingVector<ExtentList::Step>::const_iterator ExtentList::StepFrom(Position position) const {
   return std::ranges::lower_bound(steps_, position, {}, &Step::at);
 }
 

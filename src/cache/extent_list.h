@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
 
+#include "base/sliding_vector.h"
 #include "cache/extent.h"
 
 namespace kvsim::internal {
@@ -27,7 +27,7 @@ class ExtentList {
 
   bool empty() const { return found_.empty() && oldest_duplicate_ == nullptr; }
   // In order of position, without overlap.
-  std::span<const Found> found() const { return found_; }
+  std::span<const Found> found() const { return {found_.begin(), found_.end()}; }
   Extent* oldest_duplicate() const { return oldest_duplicate_; }
   const Extent* newest_duplicate() const { return newest_duplicate_; }
 
@@ -82,15 +82,15 @@ class ExtentList {
     std::int64_t rise;
   };
 
-  std::vector<Step>::const_iterator StepFrom(Position position) const;
+  SlidingVector<Step>::const_iterator StepFrom(Position position) const;
   void SplitScores(Extent& extent, Extent& lower, Position at);
   void EraseFound(std::size_t index);
   void InsertDuplicate(Extent* added, Extent* before);
 
-  std::vector<Found> found_;
+  SlidingVector<Found> found_;
   Extent* oldest_duplicate_ = nullptr;
   Extent* newest_duplicate_ = nullptr;
-  std::vector<Step> steps_;  // in order of position, each inside a found extent
+  SlidingVector<Step> steps_;  // in order of position, each inside a found extent
 };
 
 }  // namespace kvsim::internal
