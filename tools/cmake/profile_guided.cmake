@@ -35,11 +35,17 @@ function(kvsim_guide_by_profile target trainer)
     COMMENT "Replaying generated traces, to count the engine's branches")
 
   set_target_properties(${target} PROPERTIES SOURCES "${unit};${counts}")
-  # Most loops here run once or twice and most structs have just been written, so unrolling the
-  # former, and copying the latter with vector or string instructions, costs more than it saves.
+  # Most loops here run once or twice and most structs have just been written, so making copies of
+  # the former, and moving the latter with vector or string instructions, costs more than it saves.
+  # GCC's usual limits on inlining are spent long before the hot calls of so large a unit are.
   check_cxx_compiler_flag(-mstringop-strategy=libcall KVSIM_HAS_STRING_STRATEGY)
   target_compile_options(${target} PRIVATE -fprofile-use -fprofile-partial-training ${name}
-    -fno-unroll-loops -fno-peel-loops -fno-tree-slp-vectorize
+    -fno-unroll-loops -fno-peel-loops -fno-split-loops -fno-unswitch-loops -fno-tracer
+    -fno-split-paths -fno-tree-vectorize -fno-tree-slp-vectorize -falign-functions=64 -fno-plt
+    --param=inline-unit-growth=300 --param=max-inline-insns-auto=120
+    --param=max-inline-insns-single=400 --param=large-function-growth=600
+    --param=large-function-insns=10000 --param=large-stack-frame-growth=4000
+    -Wno-array-bounds  # so inlined, Abseil's B-tree draws false warnings
     $<$<BOOL:${KVSIM_HAS_STRING_STRATEGY}>:-mstringop-strategy=libcall>)
   # A compiler cache would not see the counts change.
   set_target_properties(${target} ${target}_counting PROPERTIES
