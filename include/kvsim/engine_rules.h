@@ -42,6 +42,8 @@ struct EngineRules {
   bool pages_wide_heads_freely = true;
   // DeepSeek-V4.1 has kernels for Ampere, and on Blackwell an indexer with a stride of its own.
   bool has_later_v41_kernels = true;
+  // Under MTP, no sequence is longer than the positions that the drafter's YaRN has.
+  bool mtp_limits_length = true;
   // The memory of CUDA graphs is taken out of the pool.
   bool reserves_graph_memory = true;
   // A recurrent state is float32 unless the checkpoint or a flag says otherwise.

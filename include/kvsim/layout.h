@@ -117,6 +117,7 @@ struct ServingTraits {
   Kernels kernels = Kernels::kStandard;
   Tokens block_multiple = 0;         // that its own kernels need
   Tokens default_model_len = 0;      // vLLM's default, where that is not the model's limit
+  Tokens mtp_model_len = 0;          // its prediction modules' limit, where that is lower
   Tokens min_batched_tokens = 0;     // a step must hold a whole image or video
   bool two_way_images = false;       // the tokens of an image attend to one another
   bool fp8_on_blackwell = false;     // what an `auto` cache is there

@@ -66,6 +66,7 @@ constexpr auto kStateKeys = std::to_array<IntKey<StateShape>>({
 constexpr auto kTraitKeys = std::to_array<IntKey<ServingTraits>>({
     {"block_multiple", &ServingTraits::block_multiple, kMaxWidth},
     {"default_model_len", &ServingTraits::default_model_len, kMaxTokens},
+    {"mtp_model_len", &ServingTraits::mtp_model_len, kMaxTokens},
     {"min_batched_tokens", &ServingTraits::min_batched_tokens, kMaxTokens},
     {"plain_head_dim", &ServingTraits::plain_head_dim, kMaxWidth},
     {"local_head_divisor", &ServingTraits::local_head_divisor, kMaxWidth},

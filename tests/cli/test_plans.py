@@ -182,6 +182,22 @@ def test_a_pasted_ling_needs_its_remote_code(kvsim):
     )
 
 
+def test_mtp_stops_at_the_positions_of_yarn(kvsim):
+    yarn = {"type": "yarn", "original_max_position_embeddings": 4096, "factor": 4}
+    keys = {"model_type": "deepseek_v3", "max_position_embeddings": 65536, "rope_scaling": yarn}
+    config = kvsim.write("long.json", json.dumps(keys | {"num_nextn_predict_layers": 1}))
+    mtp = ("--speculative-method", "mtp", "--num-speculative-tokens", 1)
+
+    def size(*flags):
+        return kvsim.json("size", "--model", config, *flags)
+
+    assert size()["max_model_len"] == 65536
+    assert size(*mtp)["max_model_len"] == 4 * 4096
+    assert size(*mtp, "--max-model-len", 8192)["max_model_len"] == 8192
+    assert "sets --max-model-len to 16384" in str(size(*mtp, "--max-model-len", 20000)["warnings"])
+    assert size(*mtp, "--engine-version", "0.33")["max_model_len"] == 65536
+
+
 def test_hrm_takes_whole_prompts_and_caches_none_whatever_is_given(kvsim):
     flags = ("--model", CONFIGS / "hrm.json", "--enable-prefix-caching")
     trace = kvsim.trace((1024, 1, 0, [1, 2]), (1024, 1, 90_000, [1, 2]))

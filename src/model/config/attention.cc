@@ -102,6 +102,12 @@ LayerCache LatentRow(const Fields& text, LayerType type) {
   return {.kv_heads = 1, .head_dim = width};
 }
 
+std::string WindowKey(const Fields& text) {
+  const std::string_view usual = text.Spelling(kWindowKeys);
+  const std::string own = text.Text("kvsim_window_key");
+  return text.IsSet(own) ? own : std::string(usual);
+}
+
 std::optional<LayerCache> CacheOfType(const Fields& text, LayerType type) {
   if (type != LayerType::kFull && type != LayerType::kSliding && type != LayerType::kChunked) {
     return std::nullopt;
@@ -112,10 +118,9 @@ std::optional<LayerCache> CacheOfType(const Fields& text, LayerType type) {
   const bool slides = type == LayerType::kSliding;
   cache.retention = slides ? Retention::kSliding : Retention::kChunked;
   const std::vector<Tokens> listed = ListedWindows(text);
-  cache.window =
-      slides && !listed.empty()
-          ? std::ranges::max(listed)
-          : text.Int(slides ? text.Spelling(kWindowKeys) : "attention_chunk_size", kMaxTokens);
+  cache.window = slides && !listed.empty()
+                     ? std::ranges::max(listed)
+                     : text.Int(slides ? WindowKey(text) : "attention_chunk_size", kMaxTokens);
   cache.index_dim = cache.index_bits = 0;
   cache.tokens_per_index = 1;
   return cache;

@@ -121,6 +121,20 @@ Tokens DefaultModelLen(const Fields& text, const Layout& layout) {
   return is_long ? text.IntOr("original_max_position_embeddings", 0, kMaxTokens) : 0;
 }
 
+// YaRN has its original length times its factor, whatever the stated limit. 0 unless that is less.
+Tokens MtpModelLen(const Fields& text, const Layout& layout) {
+  if (layout.draft_layers.empty() || !layout.max_model_len) return 0;
+  auto least = static_cast<double>(*layout.max_model_len);
+  for (const Fields& rope : RopesOf(text)) {
+    const std::string type = RopeType(rope);
+    if (!type.ends_with("yarn") && type != "deepseek_llama_scaling") return 0;
+    const Tokens original = rope.IntOr("original_max_position_embeddings", 0, kMaxTokens);
+    least = std::min(least, static_cast<double>(original) * rope.RealOr("factor", 0));
+  }
+  const auto positions = static_cast<Tokens>(least);
+  return positions < *layout.max_model_len ? positions : 0;
+}
+
 ServingTraits TraitsOf(const Fields& root, const Fields& text, const Layout& layout) {
   const auto family = text.Child("kvsim_traits");
   ServingTraits traits = family ? ReadTraits(*family) : ServingTraits{};
@@ -252,6 +266,7 @@ Layout ReadConfig(const Fields& root, const std::optional<Fields>& quant_config)
   if (scheme) ReadCacheScheme(*scheme, root, text, layout);
   layout.traits.block_multiple = SparseBlockSize(text, layout);
   AddDraftLayers(root, text, layout);
+  layout.traits.mtp_model_len = MtpModelLen(text, layout);
   ReadIndexFormat(text, scheme, layout);
   for (const std::string& key : text.Texts("kvsim_harmless")) text.Dismiss({key});
   if (text.Has("kvsim_note")) layout.notes.push_back(text.Text("kvsim_note"));

@@ -45,6 +45,7 @@ constexpr EngineProfile kVllm033 = {.engine = "vllm",
                                         .triton_kernels_checkpoint = false,
                                         .pages_wide_heads_freely = false,
                                         .has_later_v41_kernels = false,
+                                        .mtp_limits_length = false,
                                     }};
 
 constexpr EngineRules With(EngineRules rules, bool EngineRules::* rule, bool value) {

@@ -67,6 +67,15 @@ void TakeWholePrompts(Settings& settings, Deployment& deployment) {
   }
 }
 
+void LimitLengthToMtp(Settings& settings, Deployment& deployment) {
+  const Tokens limit = deployment.layout.traits.mtp_model_len;
+  if (limit == 0 || !deployment.placement.rules.mtp_limits_length) return;
+  if (const std::optional<Tokens> given = settings.Find(kSetting.max_model_len); given > limit) {
+    Overrule(kSetting.max_model_len, std::to_string(limit), settings, deployment);
+  }
+  deployment.layout.max_model_len = limit;
+}
+
 }  // namespace
 
 void ApplyFamilyRules(Settings& settings, Deployment& deployment) {
@@ -83,6 +92,7 @@ void ApplyFamilyRules(Settings& settings, Deployment& deployment) {
     BuildWithoutRemoteCode(deployment);
   }
   if (!traits.attention_backend.empty()) UseItsOnlyBackend(deployment);
+  if (settings.Is(kSetting.speculative_method, "mtp")) LimitLengthToMtp(settings, deployment);
   if (traits.whole_prompts) TakeWholePrompts(settings, deployment);
   if (traits.no_prefix_caching) {
     Overrule(kSetting.enable_prefix_caching, "false", settings, deployment);
