@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -124,11 +125,19 @@ struct TokenGaps {
   Nanos longest = 0;
 };
 
-// From `time` on, a request's block tables on one replica refer to `bytes` more, or fewer.
+// A request's block tables refer to `bytes` more, or fewer.
 struct HoldingChange {
-  Nanos time = 0;
   Bytes bytes = 0;
   RequestId request = 0;
+
+  bool operator==(const HoldingChange&) const = default;
+};
+
+// From `time` on, `count` of Holdings::changes hold on one replica.
+struct HoldingStep {
+  Nanos time = 0;
+  std::int64_t first = 0;
+  int count = 0;
   int replica = 0;
 };
 
@@ -137,9 +146,16 @@ struct ReplicaMoment {
   int replica = 0;
 };
 
-// Who held the memory. Both lists are in order of time.
+// Who held the memory. Steps and preemptions are in order of time.
 struct Holdings {
+  std::span<const HoldingChange> ChangesOf(const HoldingStep& step) const {
+    return std::span(changes).subspan(step.first, step.count);
+  }
+
+  // With pages of one token, every decoding step makes the changes of the one before; such steps
+  // share them.
   std::vector<HoldingChange> changes;
+  std::vector<HoldingStep> steps;
   std::vector<ReplicaMoment> preemptions;  // at the start of the step that needed the room
 };
 

@@ -191,11 +191,11 @@ def test_mtp_stops_at_the_positions_of_yarn(kvsim):
     def size(*flags):
         return kvsim.json("size", "--model", config, *flags)
 
-    assert size()["max_model_len"] == 65536
-    assert size(*mtp)["max_model_len"] == 4 * 4096
-    assert size(*mtp, "--max-model-len", 8192)["max_model_len"] == 8192
+    assert size()["pool"]["max_model_len"] == 65536
+    assert size(*mtp)["pool"]["max_model_len"] == 4 * 4096
+    assert size(*mtp, "--max-model-len", 8192)["pool"]["max_model_len"] == 8192
     assert "sets --max-model-len to 16384" in str(size(*mtp, "--max-model-len", 20000)["warnings"])
-    assert size(*mtp, "--engine-version", "0.33")["max_model_len"] == 65536
+    assert size(*mtp, "--engine-version", "0.33")["pool"]["max_model_len"] == 65536
 
 
 def test_hrm_takes_whole_prompts_and_caches_none_whatever_is_given(kvsim):

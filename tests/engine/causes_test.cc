@@ -7,6 +7,7 @@
 #include "engine/holdings.h"
 #include "engine/naive/misses.h"
 #include "engine/observed.h"
+#include "engine/observers/holding_recorder.h"
 #include "engine/random_case.h"
 
 namespace kvsim::internal {
@@ -82,6 +83,24 @@ TEST(HoldingsTest, AddUpToTheLedgersReferencesAtEveryStepAndChangeNothing) {
     SCOPED_TRACE(made);
     ExpectHoldingsAddUp(made);
   });
+}
+
+TEST(HoldingRecorderTest, StepsThatMakeTheSameChangesInAnyOrderShareThem) {
+  HoldingRecorder recorder(EngineConfig{});
+  for (Nanos start = 0; start < 100; ++start) {
+    const RequestId first = start % 2 == 0 ? 4 : 7;
+    for (const RequestId request : {first, 11 - first})
+      recorder.OnBlocks(0, request, start < 60 ? 2 : -3);
+    recorder.OnLevel(0, start);
+  }
+  Replay replay;
+  recorder.OnFinish(replay);
+  const Holdings holdings = replay.holdings.value_or(Holdings{});
+  EXPECT_EQ(holdings.changes.size(), 4);
+  ASSERT_EQ(holdings.steps.size(), 100);
+  EXPECT_EQ(holdings.steps[59].time, 59);
+  EXPECT_EQ(holdings.ChangesOf(holdings.steps[59])[1], (HoldingChange{2, 7}));
+  EXPECT_EQ(holdings.ChangesOf(holdings.steps[60])[0], (HoldingChange{-3, 4}));
 }
 
 }  // namespace

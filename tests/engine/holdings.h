@@ -19,10 +19,11 @@ inline void ExpectHoldingsAddUp(const Case& made) {
   ASSERT_EQ(std::ssize(with.holdings->preemptions), with.total.preemptions);
 
   std::map<int, std::map<Nanos, Bytes>> held;  // by replica: from each time on
-  for (const HoldingChange& change : with.holdings->changes) {
-    auto& levels = held.try_emplace(change.replica).first->second;
-    const Bytes before = levels.empty() ? 0 : levels.rbegin()->second;
-    levels[change.time] = before + change.bytes;
+  for (const HoldingStep& step : with.holdings->steps) {
+    auto& levels = held.try_emplace(step.replica).first->second;
+    Bytes level = levels.empty() ? 0 : levels.rbegin()->second;
+    for (const HoldingChange& change : with.holdings->ChangesOf(step)) level += change.bytes;
+    levels[step.time] = level;
   }
   for (const StepRecord& step : without.steps) {
     if (step.duration == 0) continue;

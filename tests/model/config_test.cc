@@ -385,8 +385,9 @@ TEST(ConfigTest, SizesEveryPublicConfig) {
     const bool is_as_vllm_keeps_it = !AnyCache(layout, [](const LayerCache& cache) {
       return cache.is_buffer() || (cache.is_latent() && cache.index_dim > 0);
     });
-    if (is_as_vllm_keeps_it)
+    if (is_as_vllm_keeps_it) {
       EXPECT_EQ(paging.LogicalBytes(32768), std::stoll(cells[10])) << cells[0];
+    }
     EXPECT_EQ(LayoutFromText(LayoutToJson(layout).dump()), layout) << cells[0];
   }
   EXPECT_GE(count, 59);

@@ -5,18 +5,27 @@
 
 namespace kvsim::internal {
 
-HoldingRecorder::HoldingRecorder(const EngineConfig& config) : untimed_(config.all_ranks()) {}
+HoldingRecorder::HoldingRecorder(const EngineConfig& config)
+    : untimed_(config.all_ranks()), latest_(config.all_ranks()) {}
 
 void HoldingRecorder::OnBlocks(int rank, RequestId request, ByteCount change) {
-  untimed_[rank].push_back({.bytes = change, .request = request, .replica = rank});
+  untimed_[rank].push_back({.bytes = change, .request = request});
 }
 
 void HoldingRecorder::OnLevel(int rank, SimTime start) {
-  for (HoldingChange& change : untimed_[rank]) {
-    change.time = start;
-    holdings_.changes.push_back(change);
+  std::vector<HoldingChange>& untimed = untimed_[rank];
+  if (untimed.empty()) return;
+  std::ranges::sort(untimed, {}, &HoldingChange::request);
+  HoldingStep& step = latest_[rank];
+  if (!std::ranges::equal(untimed, holdings_.ChangesOf(step))) {
+    step = {.first = std::ssize(holdings_.changes),
+            .count = static_cast<int>(untimed.size()),
+            .replica = rank};
+    holdings_.changes.insert(holdings_.changes.end(), untimed.begin(), untimed.end());
   }
-  untimed_[rank].clear();
+  step.time = start;
+  holdings_.steps.push_back(step);
+  untimed.clear();
 }
 
 void HoldingRecorder::OnPreempt(int rank, const ActiveRequest& /*victim*/, SimTime start) {
@@ -26,7 +35,7 @@ void HoldingRecorder::OnPreempt(int rank, const ActiveRequest& /*victim*/, SimTi
 void HoldingRecorder::OnFinish(Replay& replay) {
   // A rank plans ahead of its steps, so the starts of different ranks come out of order.
   if (untimed_.size() > 1) {
-    std::ranges::stable_sort(holdings_.changes, {}, &HoldingChange::time);
+    std::ranges::stable_sort(holdings_.steps, {}, &HoldingStep::time);
     std::ranges::stable_sort(holdings_.preemptions, {}, &ReplicaMoment::time);
   }
   replay.holdings = std::move(holdings_);

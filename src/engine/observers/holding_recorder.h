@@ -20,6 +20,7 @@ class HoldingRecorder final : public RequestObserver {
 
  private:
   std::vector<std::vector<HoldingChange>> untimed_;  // by rank, until its ledger is next read
+  std::vector<HoldingStep> latest_;                  // by rank
   Holdings holdings_;
 };
 

@@ -30,9 +30,11 @@ void ForEachLevel(const RunResult& run, const Holdings& holdings,
     if (time > since[group] && held[group] > 0) visit(group, since[group], time, held[group]);
     since[group] = time;
   };
-  for (const HoldingChange& change : holdings.changes) {
-    close(group_of[change.request], change.time);
-    held[group_of[change.request]] += change.bytes;
+  for (const HoldingStep& step : holdings.steps) {
+    for (const HoldingChange& change : holdings.ChangesOf(step)) {
+      close(group_of[change.request], step.time);
+      held[group_of[change.request]] += change.bytes;
+    }
   }
   for (std::size_t group = 0; group < groups; ++group) close(group, run.replay.total.end);
 }

@@ -37,16 +37,17 @@ std::optional<std::string> UnlessEmpty(std::string_view text) {
 class HoldingsCursor {
  public:
   HoldingsCursor(const Trace& trace, const Holdings& holdings)
-      : trace_(trace), ahead_(holdings.changes) {}
+      : trace_(trace), holdings_(holdings), ahead_(holdings.steps) {}
 
   // REQUIRES: `time` does not go back.
   Holders At(Nanos time, std::optional<int> replica) {
     for (; !ahead_.empty() && ahead_.front().time <= time; ahead_ = ahead_.subspan(1)) {
-      const HoldingChange& change = ahead_.front();
-      auto& held = by_replica_[change.replica];
-      Bytes& bytes = held[change.request];
-      bytes += change.bytes;
-      if (bytes == 0) held.erase(change.request);
+      auto& held = by_replica_[ahead_.front().replica];
+      for (const HoldingChange& change : holdings_.ChangesOf(ahead_.front())) {
+        Bytes& bytes = held[change.request];
+        bytes += change.bytes;
+        if (bytes == 0) held.erase(change.request);
+      }
     }
     std::map<RequestId, Bytes> requests;
     for (const auto& [index, held] : by_replica_) {
@@ -75,7 +76,8 @@ class HoldingsCursor {
   }
 
   const Trace& trace_;
-  std::span<const HoldingChange> ahead_;
+  const Holdings& holdings_;
+  std::span<const HoldingStep> ahead_;
   absl::flat_hash_map<int, absl::flat_hash_map<RequestId, Bytes>> by_replica_;
 };
 
