@@ -76,6 +76,7 @@ void OutputFile::OpenDraft() {
 }
 
 OutputFile::~OutputFile() {
+  if (writing_.valid()) writing_.wait();
   if (descriptor_ >= 0) close(descriptor_);
   if (!draft_.empty()) unlink(draft_.c_str());
 }
@@ -85,12 +86,28 @@ void OutputFile::Check(bool done) const {
   Fail("%s: cannot write: %s", path_ == "-" ? "standard output" : path_, std::strerror(errno));
 }
 
-void OutputFile::Flush() {
-  for (std::string_view left = buffer_; !left.empty();) {
-    const ssize_t written = write(descriptor_, left.data(), left.size());
+void OutputFile::WriteNow(std::string_view text) const {
+  while (!text.empty()) {
+    const ssize_t written = write(descriptor_, text.data(), text.size());
     Check(written >= 0 || errno == EINTR);
-    left.remove_prefix(std::max<ssize_t>(written, 0));
+    text.remove_prefix(std::max<ssize_t>(written, 0));
   }
+}
+
+void OutputFile::AwaitWrite() {
+  if (writing_.valid()) writing_.get();
+}
+
+void OutputFile::WriteBehind() {
+  AwaitWrite();
+  behind_.swap(buffer_);
+  buffer_.clear();
+  writing_ = std::async([this] { WriteNow(behind_); });
+}
+
+void OutputFile::Flush() {
+  AwaitWrite();
+  WriteNow(buffer_);
   buffer_.clear();
 }
 

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <future>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,7 +21,7 @@ class OutputFile {
 
   void Write(std::string_view text) {
     buffer_.append(text);
-    if (buffer_.size() >= kBufferBytes) Flush();
+    if (buffer_.size() >= kBufferBytes) WriteBehind();
   }
   void Flush();
   void Commit();
@@ -30,15 +31,21 @@ class OutputFile {
   const std::filesystem::path& target() const { return target_; }
 
  private:
-  static constexpr std::size_t kBufferBytes = 1 << 18;
+  static constexpr std::size_t kBufferBytes = 1 << 20;
 
   void OpenDraft();
+  // Has another thread write the buffer, while the caller fills the next.
+  void WriteBehind();
+  void AwaitWrite();
+  void WriteNow(std::string_view text) const;
   void Check(bool done) const;
 
   std::string path_;
   std::filesystem::path target_;
   std::string draft_;  // its name until Commit
   std::string buffer_;
+  std::string behind_;
+  std::future<void> writing_;  // of behind_
   int descriptor_ = -1;
   bool unnamed_ = false;
 };

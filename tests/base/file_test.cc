@@ -38,6 +38,24 @@ TEST_F(FileTest, TheOldFileStaysUntilCommitAndLendsItsPermissions) {
   EXPECT_EQ(fs::status(path_).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
+TEST_F(FileTest, AnOutputOfManyBuffersKeepsItsOrder) {
+  OutputFile file(path_);
+  std::string all;
+  for (char letter = 'a'; letter <= 'z'; ++letter) {
+    const std::string part(300'000, letter);
+    file.Write(part);
+    all += part;
+  }
+  file.Commit();
+  EXPECT_TRUE(ReadTextFile(path_) == all);
+}
+
+TEST_F(FileTest, AWriteThatFailsOnTheOtherThreadFailsTheCommit) {
+  OutputFile file("/dev/full");
+  file.Write(std::string(1 << 20, 'x'));
+  EXPECT_THROW(file.Commit(), Error);
+}
+
 TEST_F(FileTest, ALinkStaysALink) {
   fs::create_symlink("target", path_);
   OutputFile(path_).Commit();
