@@ -15,15 +15,16 @@
 namespace kvsim::python {
 namespace {
 
-// The retention, window and block size of each group of blocks, in the engine's order.
+// Each group's block size, and its rules by their names in a layout file, in the engine's order.
 nb::list Groups(const Answer& answer) {
   nb::list groups;
   for (const GroupKind& kind : RunOf(answer).config.cache.paging.kinds) {
-    const std::string retention = RetentionName(kind.retention);
-    for (int i = 0; i < kind.groups; ++i) {
-      groups.append(
-          nb::make_tuple(retention, kind.window, kind.block_size, kind.checkpoint_alignment));
-    }
+    nb::dict rules;
+    rules["kind"] = std::string(RetentionName(kind.retention));
+    rules["window"] = kind.window;
+    rules["output_window"] = kind.output_window;
+    rules["checkpoint_alignment"] = kind.checkpoint_alignment;
+    for (int i = 0; i < kind.groups; ++i) groups.append(nb::make_tuple(kind.block_size, rules));
   }
   return groups;
 }

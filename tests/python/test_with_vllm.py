@@ -81,6 +81,14 @@ def test_a_speculating_vllm_does_not_depart(with_vllm):
 
 
 @needs_vllm
+@pytest.mark.skipif(installed_release() == "0.33", reason="output windows came with 0.36")
+def test_a_vllm_with_an_output_window_does_not_depart(with_vllm):
+    write_scenarios(f'model = "{LAYOUTS / "output-window.json"}"\nenable-prefix-caching = false')
+
+    assert "1 passed, 0 failed" in with_vllm(status=0)
+
+
+@needs_vllm
 def test_a_patched_vllm_departs_from_the_default_and_not_from_its_rewrite(with_vllm, folder):
     (folder / "site/sitecustomize.py").write_text(PATCH)
     write_scenarios('end = "5s"', 'end = "5s"\nadmission = "mine.py:OneAtATime"')

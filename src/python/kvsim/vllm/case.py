@@ -77,7 +77,7 @@ def parse_flags(words: list[str]) -> argparse.Namespace:
     return flags
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Layer:
     kind: str
     kv_heads: int = 0

@@ -36,17 +36,17 @@ def _scheduler(run: RunResult, flags: Namespace) -> Any:
     groups = run._answer.groups()
     if len(groups) != run.summary["pool"]["groups"]:
         raise _core.Error("--with-vllm cannot stand in for this model's compressor buffers")
-    sizes = [size for kind, _, size, _ in groups if kind != "state"] or [groups[0][2]]
-    page = Layer("full", kv_heads=1, head_dim=math.lcm(*sizes))
+    sizes = [size for size, rules in groups if rules["kind"] != "state"] or [groups[0][0]]
+    page = Layer(kind="full", kv_heads=1, head_dim=math.lcm(*sizes))
     host_blocks = run.summary["offload"]["capacity_bytes"] // run.summary["pool"]["block_bytes"]
     host_block_bytes = math.ceil(page.token_bytes / mmap.PAGESIZE) * mmap.PAGESIZE
     flags.kv_offloading_size = host_blocks * host_block_bytes / 2**30
     specs = {}
-    for index, (kind, window, size, checkpoint_alignment) in enumerate(groups):
-        layer = Layer(kind, 1, page.head_dim // size, window, 1, checkpoint_alignment)
+    for index, (size, rules) in enumerate(groups):
+        layer = Layer(kv_heads=1, head_dim=page.head_dim // size, bytes=1, **rules)
         specs[str(index)] = RELEASE.layer_spec(layer, size, page.token_bytes, flags)
     try:
-        config = make_config(flags, has_state=any(group[0] == "state" for group in groups))
+        config = make_config(flags, has_state=any(rules["kind"] == "state" for _, rules in groups))
         alone = [RELEASE.group_of_one(name, spec) for name, spec in specs.items()]
         return make_scheduler(config, specs, alone)[0]
     except ValueError as error:
