@@ -192,6 +192,60 @@ TEST(ManifestTest, ATasksSetupMayPinTheRelease) {
             "engine-version=0.33 model=m");
 }
 
+TEST(ManifestTest, AServiceUnderAProfileCountsOnlyIfNoOtherIsAServer) {
+  const std::string debug = "services:\n  b: {command: vllm serve m -tp 2, profiles: [debug]}\n";
+  EXPECT_EQ(Given(Served(debug)), "model=m tensor-parallel-size=2");
+  const Settings both = Served(debug + "  a: {command: vllm serve m}");
+  EXPECT_EQ(Given(both), "model=m");
+  EXPECT_THAT(Warnings(both), HasSubstr("profiles"));
+}
+
+TEST(ManifestTest, AWorkloadHasItsAutoscalersLeastReplicas) {
+  const auto scaled = [](const char* least, const char* target) {
+    return Given(Served(absl::StrFormat(R"(kind: Deployment
+metadata: {name: llm}
+spec: {replicas: 2, template: {command: [vllm, serve, m]}}
+---
+spec: {scaleTargetRef: {name: %s}, %s})",
+                                        target, least)));
+  };
+  EXPECT_EQ(scaled("minReplicas: 4", "llm"), "model=m replicas=4");
+  EXPECT_EQ(scaled("minReplicaCount: 3", "llm"), "model=m replicas=3");
+  EXPECT_EQ(scaled("minReplicas: 1", "llm"), "model=m replicas=2");
+  EXPECT_EQ(scaled("minReplicas: 4", "web"), "model=m replicas=2");
+}
+
+TEST(ManifestTest, ARayServiceHoldsItsConfigAsText) {
+  EXPECT_EQ(Given(Served(R"(kind: RayService
+spec:
+  serveConfigV2: |
+    applications:
+    - args:
+        llm_configs:
+        - model_loading_config: {model_id: m}
+          runtime_env: {env_vars: {VLLM_MLA_DISABLE: 1}}
+          deployment_config: {autoscaling_config: {min_replicas: 2}})")),
+            "mla-disable=true model=m replicas=2");
+}
+
+TEST(ManifestTest, KubeAisBalancingChoosesTheRouter) {
+  EXPECT_EQ(Given(Served("kind: Model\nspec: {engine: VLLM, url: 'hf://org/m', minReplicas: 2, "
+                         "loadBalancing: {strategy: PrefixHash}}")),
+            "model=org/m replicas=2 router=sglang");
+}
+
+TEST(ManifestTest, GpusThatTheFlagsDoNotUseAreReported) {
+  const std::string container = "resources: {limits: {nvidia.com/gpu: 2}}\ncommand: vllm serve m";
+  EXPECT_THAT(Warnings(Served(container)), HasSubstr("has 2 GPUs, and its flags use 1"));
+  EXPECT_EQ(Warnings(Served(container + " -tp 2")), "");
+}
+
+TEST(ManifestTest, AVariableThatACommandReadsIsNotListedAsIgnored) {
+  EXPECT_EQ(Warnings(Served("env: {TP: 2, N: 8, HOME: x}\n"
+                            "command: [sh, -c, 'vllm serve m -tp $(TP) --max-num-seqs $N']")),
+            "ignored, since they do not touch the cache: HOME");
+}
+
 TEST(ManifestTest, TabsAreNamedAsTheCause) {
   EXPECT_THAT(ErrorOf("services:\n\tllm:\n\t\timage: a\n\t\tcommand: b"), HasSubstr("not tabs"));
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -49,9 +50,10 @@ struct Server {
   ServerSide side = ServerSide::kWhole;                     // by its labels
   std::optional<ServerSide> stands_in_for;  // it is read as this side, whatever its flags say
   std::optional<std::string> replicas;
-  std::int64_t slices = 1;          // copies of the whole set of workloads that it is in
-  bool replicas_are_nodes = false;  // so several may make one engine
-  bool is_alternative = false;      // it starts only under some condition
+  std::optional<std::int64_t> gpus;  // that its container is given
+  std::int64_t slices = 1;           // copies of the whole set of workloads that it is in
+  bool replicas_are_nodes = false;   // so several may make one engine
+  bool is_alternative = false;       // it starts only under some condition
 };
 
 // The files that a pasted text names: those that it holds itself, and those beside it.
@@ -88,6 +90,8 @@ struct Findings {
   std::vector<Server> servers;
   std::string routing;  // the policy of the router before them, by the router's own name for it
   std::vector<std::string> notes;
+  // Variables and flags that finding the servers has used or made, which are thus not ignored.
+  std::set<std::string> used_names;
   std::size_t charged = 0;
 };
 

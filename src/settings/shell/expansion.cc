@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/fail.h"
@@ -35,9 +37,8 @@ std::string_view TakeBracketed(std::string_view& text, char close) {
 }
 
 Words ValueOfName(std::string_view name, ShellVariables& variables) {
-  if (name == "@" || name == "*") return {};
-  if (name == "#") return {"0"};
-  const Words* value = variables.Expand(name);
+  if (name == "#") return {std::to_string(variables.arguments().size())};
+  const Words* value = variables.Expand(name == "*" ? "@" : name);
   return value != nullptr ? *value : Words{absl::StrFormat("${%s}", name)};
 }
 
@@ -45,28 +46,58 @@ Words ValueOfName(std::string_view name, ShellVariables& variables) {
 Words OperandOf(std::string_view text, ShellVariables& variables) {
   const bool quoted = text.size() >= 2 && Contains("\"'", text[0]) && text.back() == text[0];
   if (quoted) text = text.substr(1, text.size() - 2);
-  if (!text.starts_with("${") || !text.ends_with("[@]}")) return {ExpandVariables(text, variables)};
+  const bool is_list = text == "$@" || (text.starts_with("${") && text.ends_with("[@]}"));
+  if (!is_list) return {ExpandVariables(text, variables)};
   text.remove_prefix(1);
-  return TakeExpansion(text, variables);
+  return TakeExpansion(text, variables).words;
 }
 
-Words ExpandBraced(std::string_view inside, ShellVariables& variables) {
-  const std::string name(LeadingName(inside));
-  if (name.empty()) return ValueOfName(inside.size() == 1 ? inside : "...", variables);
+// The FLAGS of ${NAME:+FLAGS}, which may quote their values.
+Expansion FlagsOf(std::string_view text, ShellVariables& variables) {
+  if (!text.starts_with('-')) return {OperandOf(text, variables)};
+  return {TakeShellCommand(text, variables).words, /*is_split=*/true};
+}
+
+// ${@:N}
+Words ArgumentsFrom(std::string_view number, ShellVariables& variables) {
+  const std::int64_t first = ParseCount(number).value_or(0);
+  if (first < 1) return ValueOfName("...", variables);
+  const Words all = ValueOfName("@", variables);
+  return {all.begin() + std::min(first - 1, std::ssize(all)), all.end()};
+}
+
+Expansion ExpandBraced(std::string_view inside, ShellVariables& variables) {
+  if (inside.starts_with("@:") && !inside.starts_with("@:-"))
+    return {ArgumentsFrom(inside.substr(2), variables)};
+  const std::string name(inside.starts_with('@') ? "@" : LeadingName(inside));
+  if (name.empty()) return {ValueOfName(inside.size() == 1 ? inside : "...", variables)};
   std::string_view rest = inside.substr(name.size());
   if (rest.starts_with("[@]") || rest.starts_with("[*]")) rest.remove_prefix(3);
   const bool empty_is_unset = rest.starts_with(':');
   if (empty_is_unset) rest.remove_prefix(1);
-  if (rest.empty() || rest[0] == '?') return ValueOfName(name, variables);
+  if (rest.empty() || rest[0] == '?') return {ValueOfName(name, variables)};
 
   const Words* value = variables.Expand(name);
   const bool is_set = value != nullptr && !(empty_is_unset && absl::StrJoin(*value, "").empty());
-  if (rest[0] == '+') return is_set ? OperandOf(rest.substr(1), variables) : Words{""};
-  if (rest[0] != '-' && rest[0] != '=') return {absl::StrFormat("${%s}", name)};
-  if (is_set) return *value;
+  if (rest[0] == '+') return is_set ? FlagsOf(rest.substr(1), variables) : Expansion{{""}};
+  if (rest[0] != '-' && rest[0] != '=') return {{absl::StrFormat("${%s}", name)}};
+  if (is_set) return {*value};
   Words fallback = OperandOf(rest.substr(1), variables);
   if (rest[0] == '=') variables.Set(name, fallback);
-  return fallback;
+  return {std::move(fallback)};
+}
+
+// What a command prints, if its text says that.
+std::optional<std::string> OutputOf(std::string_view text, ShellVariables& variables) {
+  text = Trimmed(text);
+  if (!text.starts_with("seq ") && !text.starts_with("cat <<")) return std::nullopt;
+  const ShellCommand command = TakeShellCommand(text, variables);
+  const Words& words = command.words;
+  if (!Trimmed(text).empty()) return std::nullopt;
+  if (command.input) return std::string(Trimmed(*command.input));
+  if (words.size() != 2 && words.size() != 3) return std::nullopt;
+  const auto numbers = NumbersBetween(words.size() == 2 ? "1" : words[1], words.back());
+  return numbers ? std::optional(absl::StrJoin(*numbers, "\n")) : std::nullopt;
 }
 
 Words ExpandParenthesised(std::string_view inside, ShellVariables& variables) {
@@ -74,6 +105,7 @@ Words ExpandParenthesised(std::string_view inside, ShellVariables& variables) {
     const auto number = ShellArithmetic(ExpandVariables(inside, variables), variables);
     if (number) return {std::to_string(*number)};
   }
+  if (std::optional<std::string> output = OutputOf(inside, variables)) return {std::move(*output)};
   const bool is_name = !inside.empty() && LeadingName(inside) == inside;
   return {is_name ? absl::StrFormat("$(%s)", inside) : std::string(kUnknownOutput)};
 }
@@ -81,23 +113,46 @@ Words ExpandParenthesised(std::string_view inside, ShellVariables& variables) {
 }  // namespace
 
 const Words* ShellVariables::Expand(std::string_view name) {
-  constexpr Bytes kMostExpanded = Bytes{4} << 20;
-  const auto found = values_.find(name);
-  if (found == values_.end()) return nullptr;
-  for (const std::string& word : found->second) expanded_ += 8 + std::ssize(word);
-  if (expanded_ > kMostExpanded)
-    Fail("its variables expand to over %s", FormatBytes(kMostExpanded));
-  return &found->second;
+  const Words* value = Peek(name);
+  if (value != nullptr) used_.emplace(value == &argument_ ? "@" : name);
+  return value;
 }
 
-Words TakeExpansion(std::string_view& text, ShellVariables& variables) {
+const Words* ShellVariables::Peek(std::string_view name) {
+  constexpr Bytes kMostExpanded = Bytes{4} << 20;
+  const Words* value = nullptr;
+  if (std::size_t number = 0; absl::SimpleAtoi(ToAbsl(name), &number)) {
+    if (number == 0 || number > arguments().size()) return nullptr;
+    value = &(argument_ = {arguments()[number - 1]});
+  } else if (const auto found = values_.find(name); found != values_.end()) {
+    value = &found->second;
+  } else {
+    return nullptr;
+  }
+  for (const std::string& word : *value) expanded_ += 8 + std::ssize(word);
+  if (expanded_ > kMostExpanded)
+    Fail("its variables expand to over %s", FormatBytes(kMostExpanded));
+  return value;
+}
+
+std::optional<Words> NumbersBetween(std::string_view first, std::string_view last) {
+  constexpr std::int64_t kMost = 64;
+  const std::int64_t from = ParseCount(first).value_or(-1);
+  const std::int64_t to = ParseCount(last).value_or(-1);
+  if (from < 0 || to < from || to - from >= kMost) return std::nullopt;
+  Words numbers;
+  for (std::int64_t i = 0; i <= to - from; ++i) numbers.push_back(std::to_string(from + i));
+  return numbers;
+}
+
+Expansion TakeExpansion(std::string_view& text, ShellVariables& variables) {
   if (text.starts_with('{')) return ExpandBraced(TakeBracketed(text, '}'), variables);
-  if (text.starts_with('(')) return ExpandParenthesised(TakeBracketed(text, ')'), variables);
-  const bool is_special = !text.empty() && Contains("@*#$", text[0]);
+  if (text.starts_with('(')) return {ExpandParenthesised(TakeBracketed(text, ')'), variables)};
+  const bool is_special = !text.empty() && Contains("@*#$0123456789", text[0]);
   const std::string_view name = is_special ? text.substr(0, 1) : LeadingName(text);
   text.remove_prefix(name.size());
   // Compose writes a plain dollar sign twice.
-  return name.empty() || name == "$" ? Words{"$"} : ValueOfName(name, variables);
+  return {name.empty() || name == "$" ? Words{"$"} : ValueOfName(name, variables)};
 }
 
 std::string ExpandVariables(std::string_view text, ShellVariables& variables) {
@@ -106,7 +161,7 @@ std::string ExpandVariables(std::string_view text, ShellVariables& variables) {
     const char c = text[0];
     text.remove_prefix(1);
     if (c == '$') {
-      expanded += absl::StrJoin(TakeExpansion(text, variables), " ");
+      expanded += absl::StrJoin(TakeExpansion(text, variables).words, " ");
     } else if (c == '\\' && text.starts_with('$')) {
       expanded += '$';
       text.remove_prefix(1);

@@ -1,13 +1,22 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "settings/shell/words.h"
 
 namespace kvsim::internal {
 
+struct Expansion {
+  Words words;
+  bool is_split = false;  // a blank within a word was in quotes, and stays
+};
+
 // Reads what follows a '$' from the start of `text`: NAME, {NAME}, {NAME:-DEFAULT} and the like,
-// ((ARITHMETIC)) or (COMMAND). The script is taken to have no arguments and an empty environment.
-Words TakeExpansion(std::string_view& text, ShellVariables& variables);
+// ((ARITHMETIC)) or (COMMAND). Of commands, only `seq` and `cat` of a here-document are known.
+Expansion TakeExpansion(std::string_view& text, ShellVariables& variables);
+
+// The numbers from `first` to `last`. Nothing if they are too many to be a list of servers.
+std::optional<Words> NumbersBetween(std::string_view first, std::string_view last);
 
 }  // namespace kvsim::internal

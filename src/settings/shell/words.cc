@@ -124,10 +124,13 @@ class CommandReader {
     Take(1);
   }
 
-  void Append(const Words& values, bool split) {
+  void Append(const Expansion& expansion, bool split) {
+    const auto& [values, is_split] = expansion;
+    const bool is_one_word = !split && (is_split || (word_ && !AssignedName(*word_).empty()));
     for (const std::string& value : values) {
-      if (&value != &values.front()) EndWord();
-      if (!split) {
+      if (&value != &values.front() && is_one_word) Word() += ' ';
+      if (&value != &values.front() && !is_one_word) EndWord();
+      if (!split || is_split) {
         Word() += value;
         continue;
       }

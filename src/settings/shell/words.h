@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,10 +20,20 @@ class ShellVariables {
  public:
   void Set(const std::string& name, Words value) { values_[name] = std::move(value); }
   // Null if it is unset. Throws Error once the expansions come to more than any real script's.
+  const Words* Peek(std::string_view name);
+  // The same, where the text asks for the value. Its name is then among `used`, as "@" if it is an
+  // argument's number.
   const Words* Expand(std::string_view name);
+  const std::set<std::string, std::less<>>& used() const { return used_; }
+
+  // Those of the script, or of the function that is running: "$@", and "$1" and so on.
+  const Words& arguments() const { return values_.find("@")->second; }
+  void SetArguments(Words arguments) { Set("@", std::move(arguments)); }
 
  private:
-  std::map<std::string, Words, std::less<>> values_;
+  std::map<std::string, Words, std::less<>> values_ = {{"@", {}}};
+  std::set<std::string, std::less<>> used_;
+  Words argument_;  // the last that was expanded by its number
   Bytes expanded_ = 0;
 };
 

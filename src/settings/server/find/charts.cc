@@ -1,11 +1,14 @@
 #include "settings/server/find/charts.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/quantity.h"
 #include "base/text.h"
+#include "settings/server/yaml.h"
 #include "settings/word_list.h"
 
 namespace kvsim::internal {
@@ -96,7 +99,8 @@ Json ParallelismFlags(const Json& side) {
 // One side in llm-d's or KServe's terms: its first container is the engine, and the platform
 // supplies the command unless the user has.
 Json SideWorkload(const std::string& role, const Json& side, const Json& containers,
-                  const Json& model) {
+                  const Json& model, Findings& findings) {
+  findings.used_names.insert({"TP_SIZE", "DP_SIZE", "DP_SIZE_LOCAL", "LWS_WORKER_INDEX"});
   Json container = containers.is_array() && !containers.empty() ? containers[0] : Json::object();
   if (ValueAt(container, "command").empty()) {
     container = VllmContainer(container, ParallelismFlags(side));
@@ -128,7 +132,7 @@ Json ModelService(const Json& values, Findings& findings) {
     const Json& side = ValueAt(values, role);
     if (!side.is_object() || ValueAt(side, "create") == false) continue;
     workloads.push_back(SideWorkload(role, side, ValueAt(side, "containers"),
-                                     ModelOf(ValueAt(values, "modelArtifacts"))));
+                                     ModelOf(ValueAt(values, "modelArtifacts")), findings));
   }
   findings.routing = "llm-d";
   return workloads;
@@ -141,12 +145,13 @@ Json LlmInferenceService(const Json& document, Findings& findings) {
   const bool has_prefill = ValueAt(spec, "prefill").is_object();
   Json workloads = Json::array();
   const auto add = [&](const std::string& name, const Json& side) {
-    Json workload = SideWorkload(name, side, ValueAt(side, "template.containers"), model);
+    Json workload = SideWorkload(name, side, ValueAt(side, "template.containers"), model, findings);
     Json& container = workload["container"];
     for (const Json& variable : ValueAt(container, "env")) {
       if (ValueAt(variable, "name") != "VLLM_ADDITIONAL_ARGS" || !container["args"].is_array())
         continue;
       Append(Json(SplitWords(ValueText(ValueAt(variable, "value")))), container["args"]);
+      findings.used_names.insert("VLLM_ADDITIONAL_ARGS");
     }
     if (has_prefill) workload["role"] = name;
     workloads.push_back(std::move(workload));
@@ -180,13 +185,15 @@ Json InferenceService(const Json& document, const std::vector<Json>& runtimes) {
     Append(ValueAt(model, key), both);
     container[key] = std::move(both);
   }
+  if (model.contains("resources")) container["resources"] = model.at("resources");
   if (!container.contains("command")) container = VllmContainer(container, Json::array());
   return Workload(ValueAt(document, "metadata.name"), ValueAt(predictor, "minReplicas"),
                   ValueAt(model, "storageUri"), std::move(container));
 }
 
-Json KubeAiModel(const Json& document) {
+Json KubeAiModel(const Json& document, Findings& findings) {
   const Json& spec = ValueAt(document, "spec");
+  findings.routing = ValueText(ValueAt(spec, "loadBalancing.strategy"));
   const Json& least = ValueAt(spec, spec.contains("replicas") ? "replicas" : "minReplicas");
   return Workload(ValueAt(document, "metadata.name"), least == 0 ? Json() : least,
                   ValueAt(spec, "url"),
@@ -194,9 +201,41 @@ Json KubeAiModel(const Json& document) {
                                 Json::array()));
 }
 
+// KubeRay keeps Ray Serve's own config as a text. Its engines run on the workers.
+void OpenServeConfig(Json& service, Findings& findings) {
+  const std::string text = ValueText(ValueAt(service, "spec.serveConfigV2"));
+  findings.Charge(text.size());
+  Json config = {{"documents", ParseYamlDocuments(text, "serveConfigV2")}, {"env", Json::array()}};
+  for (const Json& group : ValueAt(service, "spec.rayClusterConfig.workerGroupSpecs")) {
+    for (const Json& container : ValueAt(group, "template.spec.containers"))
+      Append(ValueAt(container, "env"), config["env"]);
+  }
+  service["spec"]["serveConfigV2"] = std::move(config);
+}
+
+// A workload has at least its autoscaler's least count.
+void ApplyAutoscalers(std::vector<Json>& documents, Findings& findings) {
+  std::map<std::string, Json> least;  // by target
+  for (const Json& document : documents) {
+    const Json& spec = ValueAt(document, "spec");
+    if (!spec.contains("scaleTargetRef")) continue;
+    least[ValueText(ValueAt(spec, "scaleTargetRef.name"))] =
+        ValueAt(spec, spec.contains("minReplicas") ? "minReplicas" : "minReplicaCount");
+  }
+  for (Json& document : documents) {
+    const auto found = least.find(ValueText(ValueAt(document, "metadata.name")));
+    if (found == least.end() || !ValueAt(document, "spec.template").is_object()) continue;
+    const auto count = [](const Json& value) { return ParseCount(ValueText(value)).value_or(1); };
+    if (count(found->second) > count(ValueAt(document, "spec.replicas")))
+      document["spec"]["replicas"] = found->second;
+    findings.notes.emplace_back("the replicas are those before any autoscaling; see --replicas");
+  }
+}
+
 }  // namespace
 
 void RenderCharts(std::vector<Json>& documents, Findings& findings) {
+  ApplyAutoscalers(documents, findings);
   std::vector<Json> runtimes;
   std::ranges::copy_if(documents, std::back_inserter(runtimes), IsServingRuntime);
   bool has_service = false;
@@ -214,7 +253,9 @@ void RenderCharts(std::vector<Json>& documents, Findings& findings) {
       findings.Charge(ValueText(document).size());
       has_service = true;
     } else if (kind == "Model" && ValueAt(document, "spec.engine") == "VLLM") {
-      document = KubeAiModel(document);
+      document = KubeAiModel(document, findings);
+    } else if (ValueAt(document, "spec.serveConfigV2").is_string()) {
+      OpenServeConfig(document, findings);
     } else if (kind == "InferencePool") {
       findings.routing = "llm-d";
     }

@@ -99,7 +99,10 @@ bool FindInCommand(const Words& words, const Server& around, Findings& findings,
     if (const Launcher* launcher = LauncherAt(rest)) {
       const WordSpan arguments = rest.subspan(launcher->subcommand.empty() ? 1 : 2);
       if (std::ranges::count(arguments, "--help") > 0) return false;
-      if (rest[0].starts_with("sglang_router")) findings.routing = "cache_aware";
+      if (rest[0].starts_with("sglang_router")) {
+        findings.routing = ValueOfFlag(arguments, "--router-policy").value_or("cache_aware");
+        findings.used_names.insert("--router-policy");
+      }
       findings.Add(surroundings().Running(launcher->kind, {arguments.begin(), arguments.end()}));
       return true;
     }
@@ -109,7 +112,11 @@ bool FindInCommand(const Words& words, const Server& around, Findings& findings,
     }
     if (const std::string* script = ScriptAt(words, at, findings.files)) {
       const std::size_t known = findings.servers.size();
-      FindInScript(std::string(*script), surroundings(), findings, depth + 1);
+      // The first word after `sh -c SCRIPT` is the script's own name.
+      const std::size_t first = std::min<std::size_t>(script == &words[at] ? 2 : 1, rest.size());
+      const WordSpan arguments = rest.subspan(first);
+      FindInScript(std::string(*script), surroundings(), findings, depth + 1,
+                   {arguments.begin(), arguments.end()});
       if (findings.servers.size() > known) return true;
     }
     // A value may end in '=' too, so what follows a long flag is not taken for a variable.

@@ -26,7 +26,12 @@ void FindInDockerfile(std::string_view text, Findings& findings);
 bool IsManifest(std::string_view text);
 void FindInManifest(const std::string& text, const std::string& name, Findings& findings);
 
-void FindInScript(std::string_view text, Server around, Findings& findings, int depth = 0);
+void FindInScript(std::string_view text, Server around, Findings& findings, int depth = 0,
+                  const Words& arguments = {});
+
+// Of systemd.
+bool IsUnitFile(std::string_view text);
+void FindInUnitFile(std::string_view text, Findings& findings, int depth = 0);
 
 // Looks at one command. Returns whether it starts a server.
 bool FindInCommand(const Words& words, const Server& around, Findings& findings, int depth = 0);

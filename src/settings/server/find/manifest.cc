@@ -36,6 +36,7 @@ std::string WithReferences(std::string_view text, const Server& server, Findings
     const bool is_known = found != server.environment.end() && name.size() < ahead.size();
     expanded.append(text.substr(0, at)).append(is_known ? found->second : "$(");
     findings.Charge(is_known ? found->second.size() : 0);
+    if (is_known) findings.used_names.insert(name);
     text.remove_prefix(at + 2 + (is_known ? name.size() + 1 : 0));
   }
   return expanded.append(text);
@@ -107,13 +108,32 @@ class ManifestWalker {
       Walk(child, around);
       return;
     }
-    for (const auto& [name, service] : child.items()) {
+    const std::size_t known = findings_.servers.size();
+    WalkServices(child, /*started=*/true, around);
+    const std::size_t started = findings_.servers.size();
+    // Where every server has a profile, the user starts one.
+    WalkServices(child, /*started=*/false, around);
+    if (started == known || findings_.servers.size() == started) return;
+    findings_.servers.resize(started);
+    findings_.notes.emplace_back(
+        "the servers of profiles that compose does not start are left out");
+  }
+
+  void WalkServices(const Json& services, bool started, Server& around) {
+    const auto is_chosen = [&](const Json& profile) {
+      const auto chosen = project_.find("COMPOSE_PROFILES");
+      return chosen != project_.end() &&
+             std::ranges::count(SplitAt(',', chosen->second), ValueText(profile)) > 0;
+    };
+    for (const auto& [name, service] : services.items()) {
+      const Json& profiles = ValueAt(service, "profiles");
+      if ((profiles.empty() || std::ranges::any_of(profiles, is_chosen)) != started) continue;
       around.name = name;
       Walk(service, around);
     }
   }
 
-  static void NoteWorkload(const Json& node, Server& around) {
+  void NoteWorkload(const Json& node, Server& around) {
     around.name = FirstText(node, "metadata.name").value_or(around.name);
     if (node.contains("replicas")) around.name = FirstText(node, "name").value_or(around.name);
     around.model = FirstText(node, "modelSource").value_or(around.model);
@@ -127,6 +147,10 @@ class ManifestWalker {
     if (node.contains("workerTemplate")) {
       around.environment["LWS_GROUP_SIZE"] = FirstText(node, "size").value_or("1");
       around.environment["LWS_WORKER_INDEX"] = "0";
+      findings_.used_names.insert({"LWS_GROUP_SIZE", "LWS_WORKER_INDEX"});
+    }
+    for (const auto& [resource, count] : ValueAt(node, "resources.limits").items()) {
+      if (IsOneOf(resource, "gpu */gpu")) around.gpus = ParseCount(ValueText(count));
     }
     std::string role = FirstText(node, "subComponentType componentType role type").value_or("");
     for (const auto& [label, value] : ValueAt(node, "metadata.labels").items()) {
@@ -148,7 +172,8 @@ class ManifestWalker {
         findings_.notes.emplace_back("a ConfigMap of variables is not here, and was not read");
       }
     }
-    for (const char* key : {"env", "envs", "environment"}) AddVariables(ValueAt(node, key), around);
+    for (const char* key : {"env", "envs", "environment", "runtime_env.env_vars"})
+      AddVariables(ValueAt(node, key), around);
     for (const Json& volume : ValueAt(node, "volumes")) {
       if (volume.is_string()) AddMount(ValueText(volume), around);
     }
@@ -203,7 +228,7 @@ class ManifestWalker {
       FindInScript(setup + "\n" + ValueText(node.at("run")), around, findings_, 1);
     } else if (ValueAt(node, "commands").is_array()) {  // dstack
       FindInScript(absl::StrJoin(WordsOf(node.at("commands"), around), "\n"), around, findings_, 1);
-    } else if (node.contains("engine_kwargs")) {
+    } else if (node.contains("engine_kwargs") || node.contains("model_loading_config")) {
       AddRayServeModel(node, around);
     } else if (!node.contains("args")) {
       const char* entry_point = node.contains("entryPoint") ? "entryPoint" : "entrypoint";
@@ -228,7 +253,7 @@ class ManifestWalker {
     server.replicas = FirstText(config,
                                 "deployment_config.num_replicas "
                                 "deployment_config.autoscaling_config.min_replicas");
-    for (const auto& [key, value] : config.at("engine_kwargs").items()) {
+    for (const auto& [key, value] : ValueAt(config, "engine_kwargs").items()) {
       server.values.push_back({key, value});
     }
     findings_.Add(std::move(server));
@@ -265,7 +290,8 @@ bool IsManifest(std::string_view text) {
   if (first == lines.end()) return false;
   const std::string_view line = Trimmed(*first);
   const std::string_view word = line.substr(0, line.find(' '));
-  return word.ends_with(':') || word == "---" || word == "-" || word.starts_with('{');
+  return (word.ends_with(':') && word != ":") || word == "---" || word == "-" ||
+         word.starts_with('{');
 }
 
 void FindInManifest(const std::string& text, const std::string& name, Findings& findings) {

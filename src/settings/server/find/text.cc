@@ -72,6 +72,8 @@ void FindServers(std::string_view text, const std::string& name, Findings& findi
   try {
     if (IsDockerfile(code)) {
       FindInDockerfile(code, findings);
+    } else if (IsUnitFile(code)) {
+      FindInUnitFile(code, findings);
     } else if (!is_manifest || std::ranges::count(Trimmed(code), '\n') == 0) {
       FindInScript(code, {}, findings);
     }

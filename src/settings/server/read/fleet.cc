@@ -32,8 +32,8 @@ constexpr Routing kRoutings[] = {
     {"kv", "dynamo"},
     {"cache_aware", "sglang"},
     {"session", "session"},
-    {"least-loaded power_of_two power-of-two", "least-loaded", false},
-    {"prefixaware", "sglang", false},
+    {"least-loaded power_of_two power-of-two LeastLoad", "least-loaded", false},
+    {"prefixaware PrefixHash", "sglang", false},
     {"kvaware llm-d", "dynamo", false},
 };
 
@@ -98,6 +98,7 @@ class FleetReader {
     for (const Server& server : findings_.servers) {
       groups_.push_back({.first = &server, .read = Translate(server)});
       groups_.back().replicas = ReplicasOf(groups_.back());
+      NoteIdleGpus(groups_.back());
     }
     KeepIf([](const ServerGroup& group) { return !group.read.is_further_node; });
     KeepIf([](const ServerGroup& group) { return group.replicas != 0; });
@@ -111,6 +112,8 @@ class FleetReader {
     if (decode && decode->replicas > 1) sweep.fixed.Set(kSetting.replicas, decode->replicas);
     SetRouter(sweep.fixed);
     leftovers_.Merge({.notes = findings_.notes});
+    std::erase_if(leftovers_.ignored,
+                  [&](const std::string& name) { return findings_.used_names.contains(name); });
     leftovers_.Report(overrides_.fixed.Get(kSetting.ignore_unmodelled), sweep.fixed);
     return sweep;
   }
@@ -140,6 +143,19 @@ class FleetReader {
     }
     if (server.replicas_are_nodes) *copies = (*copies + group.read.nodes - 1) / group.read.nodes;
     return *copies * server.slices * group.read.engines;
+  }
+
+  // A platform may turn a container's GPUs into flags that are not in the text.
+  void NoteIdleGpus(ServerGroup& group) const {
+    const Settings& settings = group.read.sweep.fixed;
+    const std::int64_t used = group.read.engines * settings.Get(kSetting.tensor_parallel_size) *
+                              settings.Get(kSetting.pipeline_parallel_size) *
+                              settings.Get(kSetting.data_parallel_size);
+    if (group.first->gpus <= used || overrides_.fixed.IsGiven(kSetting.tensor_parallel_size))
+      return;
+    group.read.leftovers.notes.push_back(absl::StrFormat(
+        "a container has %d GPUs, and its flags use %d; if its platform adds any, give -tp",
+        group.first->gpus.value_or(0), used));
   }
 
   // Unless that would leave none.

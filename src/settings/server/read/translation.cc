@@ -240,8 +240,10 @@ void Translation::SetModel(std::string_view name) {
 void Translation::Use(const OptionMeaning& meaning, const ServerOption& option) {
   // A flag wins over the environment.
   const bool is_variable = option.name.starts_with('$');
-  if (is_variable && result_.sweep.fixed.IsGiven(meaning.setting)) {
-    AddOnce(option.shown, result_.leftovers.ignored);
+  const Settings& settings = result_.sweep.fixed;
+  if (is_variable && settings.IsGiven(meaning.setting)) {
+    if (settings.ToText(meaning.setting) != meaning.value)
+      AddOnce(option.shown, result_.leftovers.ignored);
   } else if (meaning.value.empty()) {
     if (!is_variable || !ValueText(option.value).empty()) Set(meaning.setting, option);
   } else if (!UnknownPartOf(ValueText(option.value)).empty()) {
