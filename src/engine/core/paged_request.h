@@ -14,6 +14,7 @@ struct PagedRequest : ActiveRequest {
     TokenCount hit;     // on the GPU, where the load begins
     TokenCount tokens;  // where it ends; 0 if there is none
     SimTime end;
+    BlockCount remainder;  // that it will need beyond these
   };
 
   bool is_loading() const { return load.tokens > 0; }

@@ -62,6 +62,7 @@ void OrderByLongestPrefix(std::span<Waiter> line, TokenCount /*prefilled*/) {
 
 // Depth first, the heaviest branch first, and a node's own requests after its children's.
 void OrderByTreeWeight(std::span<Waiter> line, TokenCount /*prefilled*/) {
+  if (line.size() < 2) return;  // and spare a walk up a long session's path
   struct Branch {
     const RadixNode* node = nullptr;
     std::size_t parent = 0;

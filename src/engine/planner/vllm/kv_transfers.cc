@@ -31,25 +31,36 @@ std::optional<KvTransfers::Offer> KvTransfers::Lookup(PagedRequest& request) {
 BlockCount KvTransfers::SetAside() {
   // With nobody to wait for, vLLM would hang over room that is only set aside.
   if (requests_.running().empty() && parked_blocks_ == 0 && loading_.empty()) return 0;
-  BlockCount blocks = kv_.DraftStepBlocks();
+  BlockCount blocks = kv_.DraftStepBlocks() + load_remainders_;
   for (const ActiveRequest* request : requests_.stepped()) {
     if (request->in_prefill && Paged(*request).is_owed_blocks)
       blocks += kv_.Remainder(Paged(*request));
   }
-  for (auto place = loading_.First(); place; place = loading_.After(*place))
-    blocks += kv_.Remainder(*store_.Find(place->id));
   return blocks;
+}
+
+void KvTransfers::CountLoad(PagedRequest& request) {
+  request.load.remainder = kv_.Remainder(request);
+  load_remainders_ += request.load.remainder;
+  load_ends_.insert(std::ranges::upper_bound(load_ends_, request.load.end), request.load.end);
+}
+
+void KvTransfers::UncountLoad(const PagedRequest& request) {
+  load_remainders_ -= request.load.remainder;
+  load_ends_.erase(std::ranges::lower_bound(load_ends_, request.load.end));
 }
 
 void KvTransfers::BeginLoad(PagedRequest& request, const Offer& offer, StepPlan& plan) {
   const BlockCount blocks = kv_.StartLoad(request, offer.tokens);
   request.load.end = offer.connector->BeginLoad(request, blocks, plan.start);
   loading_.Join(requests_.ViewOf(request), QueueEnd::kBack);
+  CountLoad(request);
   plan.has_moved_blocks = true;
   NoteParked(request, true);
 }
 
 void KvTransfers::CancelLoad(PagedRequest& request) {
+  UncountLoad(request);
   kv_.Free(request);
   NoteParked(request, false);
 }
@@ -57,7 +68,10 @@ void KvTransfers::CancelLoad(PagedRequest& request) {
 void KvTransfers::OnAdmit(PagedRequest& request, TokenCount chunk, SimTime start) {
   request.is_owed_blocks = request.is_loading() || chunk < request.uncomputed();
   for (const auto& connector : connectors_) connector->OnAdmit(request, start);
-  if (request.is_loading()) NoteParked(request, false);
+  if (request.is_loading()) {
+    UncountLoad(request);
+    NoteParked(request, false);
+  }
   request.load = {};
 }
 
@@ -67,6 +81,7 @@ void KvTransfers::OnPreempt(PagedRequest& request) {
 
 void KvTransfers::OnEnd(PagedRequest& request, bool has_blocks, bool goes_on, SimTime now) {
   kv_.ForgetLookup(request);
+  if (request.is_loading()) UncountLoad(request);
   // A connector is told of the blocks that it may read, so those left behind go first.
   // [_connector_finished]
   if (has_blocks && !connectors_.empty()) kv_.cache().Drop(request.tables, request.settled());

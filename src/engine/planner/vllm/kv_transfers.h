@@ -39,6 +39,10 @@ class KvTransfers {
   // They come before all that wait. [kv_holding_waiting]
   WaitingQueue& loading() { return loading_; }
   const WaitingQueue& loading() const { return loading_; }
+  // How many of those have all their blocks by `now`.
+  std::int64_t LoadedBy(SimTime now) const {
+    return std::ranges::upper_bound(load_ends_, now) - load_ends_.begin();
+  }
   // Looks the request up on the GPU, and then asks each connector. Nothing if it must ask again in
   // a later step. [get_num_new_matched_tokens]
   std::optional<Offer> Lookup(PagedRequest& request);
@@ -110,6 +114,8 @@ class KvTransfers {
   void DrainDeferredFrees();
   void NoteCheckpoints(const StepPlan& plan, std::int64_t steps);
   std::int64_t OpenSteps(bool only_rounds) const;
+  void CountLoad(PagedRequest& request);
+  void UncountLoad(const PagedRequest& request);
   void Abandon(PagedRequest& request);
   void NoteParked(PagedRequest& request, bool is_parked);
   void Release(PagedRequest& request, GroupOrder order);
@@ -122,6 +128,8 @@ class KvTransfers {
   bool loads_;  // some connector does
   bool fills_uneven_hits_;
   WaitingQueue loading_;
+  std::deque<SimTime> load_ends_;  // of those, in order
+  BlockCount load_remainders_;     // and their sum
   std::deque<DeferredFree> deferred_;
   std::deque<PagedRequest*> abandoned_;  // ended while loading; by when their loads end
   std::deque<KeptCheckpoints> checkpoints_;

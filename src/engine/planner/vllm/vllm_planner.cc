@@ -166,9 +166,12 @@ void VllmPlanner::PassOverWaiting(StepPlan& plan) {
 bool VllmPlanner::ScheduleLoaded(Pass& pass) {
   WaitingQueue& loading = transfers_.loading();
   bool goes_on = true;
-  for (auto place = loading.First(); place && goes_on && HasRoom(pass.plan.budget);
+  std::int64_t loaded = transfers_.LoadedBy(now());
+  for (auto place = loading.First(); place && loaded > 0 && goes_on && HasRoom(pass.plan.budget);
        place = loading.After(*place)) {
-    if (RequestOf(place->id).load.end <= now()) goes_on = Offer(loading, *place, pass);
+    if (RequestOf(place->id).load.end > now()) continue;
+    --loaded;
+    goes_on = Offer(loading, *place, pass);
   }
   const bool is_stuck =
       running() == 0 && !loading.empty() && !transfers_.IsAnyUnderWay() && gate_.alarm() == kNever;
@@ -202,6 +205,7 @@ bool VllmPlanner::Offer(WaitingQueue& queue, const Place& place, Pass& pass) {
   Verdict verdict = Verdict::Skip();
   if (request.is_loading()) {
     kv_.CacheLoaded(request);
+    assert(request.load.remainder == kv_.Remainder(request));
     verdict = TryStart(request, request.tables.junction, pass.plan.budget, pass);
   } else if (request.stale_steps == 0 || request.loses_stale_output) {
     if (const std::optional<KvTransfers::Offer> offer = transfers_.Lookup(request)) {
