@@ -46,6 +46,8 @@ struct EngineRules {
   bool mtp_limits_length = true;
   // The memory of CUDA graphs is taken out of the pool.
   bool reserves_graph_memory = true;
+  // The logged "GPU KV cache size" is that of whole requests, and not one group's share of blocks.
+  bool logs_tokens_of_requests = true;
   // A recurrent state is float32 unless the checkpoint or a flag says otherwise.
   bool float32_states = false;
 };

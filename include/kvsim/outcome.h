@@ -37,8 +37,9 @@ struct Outcome {
   std::int16_t replica = 0;  // the last that had it; each data-parallel rank counts as one
   Status status = Status::kRejected;
   Reason reason = Reason::kNone;
-  Misses<std::int32_t> misses{};      // the rest of its prompt, at first admission
-  std::int16_t prefill_replica = -1;  // that handed it on to `replica`, if one did
+  Misses<std::int32_t> misses{};         // the rest of its prompt, at first admission
+  std::int16_t prefill_replica = -1;     // that handed it on to `replica`, if one did
+  std::int16_t prefill_preemptions = 0;  // those of `preemptions` that came before that
 };
 
 }  // namespace kvsim

@@ -277,6 +277,9 @@ struct TransferSummary {
   std::int64_t total = 0;
   Bytes bytes = 0;
   std::optional<double> mean_ms;  // from the plan that asked for one until it ended
+  // What requests hold for transfers on ranks that run no step, as a mean over the run. The ledger
+  // leaves it out.
+  Bytes idle_held_bytes = 0;
 };
 
 // One of the real engine's metrics, over the time that the run covers too.

@@ -54,11 +54,20 @@ struct ParallelSplit {
   std::string error;
 };
 
+// The engines that prefill in a disaggregated deployment.
+struct SizedPrefill {
+  std::int64_t replicas = 0;
+  std::int64_t gpus = 0;
+  PoolSummary pool;
+};
+
+// With disaggregation, all but `gpus` and `prefill` is of the engines that decode.
 struct SizeResult {
   std::string engine;  // whose rules are followed
   std::vector<std::string> warnings;
   ModelSummary model;
   std::int64_t gpus = 1;
+  std::optional<SizedPrefill> prefill;
 
   PoolSummary pool;  // its bytes are all that it was given, and not only those of whole blocks
   Blocks blocks_per_request = 0;          // of the greatest length

@@ -54,7 +54,7 @@ std::string PeakSentence(const RunResult& run) {
 
 std::string HitSentence(const RunResult& run) {
   const RunSummary& is = run.metrics;
-  std::string text = !run.config.cache.prefix_caching ? "Prefix caching is off."
+  std::string text = !run.config.SideOf(0).cache.prefix_caching ? "Prefix caching is off."
                      : is.prefix.hit_rate
                          ? ShareText(is.prefix.hit_rate) + " of prompt tokens hit the prefix cache."
                          : "The prefix hit rate is unknown.";
@@ -164,11 +164,15 @@ void AddDisaggregationFindings(const RunResult& run, const TransferSummary& tran
                                Facts& facts) {
   facts.push_back({"Prefill", SideFinding(SideWith(run, 0))});
   facts.push_back({"Decode", SideFinding(SideWith(run, run.metrics.replicas.size() - 1))});
+  constexpr double kNotableShare = 0.02;
+  const auto idle = static_cast<double>(transfers.idle_held_bytes);
   facts.push_back(
       {"Transfers",
-       absl::StrFormat("%s for %s, each in %s on average", FormatBytes(transfers.bytes),
-                       FormatCount(transfers.total, "prompt"), MillisecondsText(transfers.mean_ms)),
-       /*is_detail=*/true});
+       absl::StrFormat("%s for %s, each in %s on average. Beside the ledger, they hold a mean of "
+                       "%s on engines that run no step",
+                       FormatBytes(transfers.bytes), FormatCount(transfers.total, "prompt"),
+                       MillisecondsText(transfers.mean_ms), FormatBytes(idle)),
+       /*is_detail=*/idle <= kNotableShare * run.metrics.ledger.mean[kAllocated]});
 }
 
 std::string TraceFact(const RunResult& run) {

@@ -39,6 +39,12 @@ std::string BudgetLine(const SizeResult& result) {
   return line;
 }
 
+std::string PrefillLine(const SizedPrefill& side) {
+  return absl::StrFormat("%s on %s; all other figures are of the decode side. Each pool is %s",
+                         FormatCount(side.replicas, "replica"), FormatCount(side.gpus, "GPU"),
+                         side.pool.description);
+}
+
 std::string SizeHeading(const SizeResult& result) {
   std::string cache = FormatCount(result.model.bytes_per_token) + " bytes a token";
   if (result.model.state_bytes > 0) {
@@ -53,7 +59,8 @@ std::string SizeHeading(const SizeResult& result) {
          Wrap("Cache     ", cache) + Wrap("Weights   ", WeightsLine(result.pool)) +
          Wrap("Overhead  ", SizeCell(result.pool.overhead_bytes) +
                                 " for activations and buffers; see --overhead") +
-         Wrap("Pool      ", pool) + Wrap("Budget    ", BudgetLine(result));
+         Wrap("Pool      ", pool) + Wrap("Budget    ", BudgetLine(result)) +
+         (result.prefill ? Wrap("Prefill   ", PrefillLine(*result.prefill)) : "");
 }
 
 std::string SizeTable(const SizeResult& result) {

@@ -81,3 +81,10 @@ def test_the_report_names_the_model_and_whose_bytes_it_counts(kvsim, root):
     header = "llama-3.1-8b on 2 GPUs; bytes are those of each GPU"
     assert header in kvsim(*base).stdout
     assert header in kvsim(*base, "--html", "-").stdout
+
+
+def test_blocks_that_the_engine_would_widen_are_warned_of(kvsim):
+    trace = kvsim.trace((1024, 1, 0, [1, 2]))
+    curve = ["curve", trace, "--model", "deepseek-r1", "-tp", 8, "-dcp", 8, "--block-size"]
+    assert "multiples of 512 tokens" in kvsim(*curve, 64).stderr
+    assert "multiples of" not in kvsim(*curve, 512).stderr

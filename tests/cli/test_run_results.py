@@ -166,6 +166,54 @@ def test_the_settings_in_a_result_repeat_it(kvsim, root):
         assert again[key] == first[key]
 
 
+@pytest.mark.parametrize("model", ["gpt-oss-20b", "qwen3.5-27b"])
+def test_they_repeat_sglangs_pools_without_a_prefix_cache(kvsim, model):
+    flags = ["--model", model, "--gpu", "h200", "--engine", "sglang", "--no-enable-prefix-caching"]
+    trace = kvsim.trace((8, 2))
+    first = kvsim.json("run", trace, *flags)
+    again = kvsim.json("run", trace, *(f"--{k}={v}" for k, v in first["settings"].items()))
+    assert again["pool"]["description"] == first["pool"]["description"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        ("--kv-transfer-bandwidth 1GB", "add --prefill-replicas"),
+        ("--kv-offloading-bandwidth 1GB", "there is no CPU tier"),
+        ("--ttft-target 1s", "add --admission shed-by-ttft"),
+        ("--max-loras 4", "add --enable-lora"),
+        ("--watermark 0.5 --engine sglang", "only --admission vllm reads it"),
+        ("--ttft-target 1s --prefill-replicas 1 --prefill.admission shed-by-ttft", None),
+    ],
+)
+def test_a_setting_whose_feature_is_off_is_reported(kvsim, flags, reason):
+    run = kvsim.json("run", kvsim.trace((8, 2)), *TINY, *flags.split())
+    ignored = [warning for warning in run["warnings"] if " is ignored: " in warning]
+    assert ignored == ([f"{flags.split()[0]} is ignored: {reason}"] if reason else [])
+
+
+def test_speculation_needs_both_settings_and_costs_nothing_without_drafts(kvsim):
+    size = ["size", "--model", "llama-3.1-8b", "--gpu", "h100"]
+    method = ["--speculative-method", "eagle"]
+    assert "give both" in kvsim.error(*size, *method)
+    assert "give both" in kvsim.error(*size, "--num-speculative-tokens", 3)
+    without = kvsim.json(*size, *method, "--num-speculative-tokens", 0)
+    assert without["pool"] == kvsim.json(*size)["pool"]
+
+
+def test_output_past_the_clients_cap_was_never_seen(kvsim):
+    turn = {"session_id": "a", "output_length": 49}
+    trace = kvsim.trace({**turn, "input_length": 32}, {**turn, "input_length": 96})
+    misses = kvsim.json("run", trace, *TINY, "--max-tokens", 17)["prefix"]["misses"]
+    assert (misses["first_seen"], misses["not_ready"]) == (32 + 48, 0)
+
+
+def test_a_pool_that_nothing_entered_is_free(kvsim):
+    pool = ["--num-gpu-blocks-override", 5, "--max-model-len", 32]
+    run = kvsim.json("run", kvsim.trace((64, 1)), *TINY, *pool)
+    assert run["ledger"]["mean"]["free_bytes"] == 4 * 16 * 4
+
+
 def test_every_key_and_column_is_documented(kvsim, root):
     page = (root / "docs/results.md").read_text()
     outputs = [word for name in ("steps", "requests") for word in (f"--{name}-out", name)]

@@ -38,6 +38,15 @@ def test_a_log_gives_its_pool_to_the_token(kvsim, memory):
     assert result["pool"]["token_capacity"] == 952_032
 
 
+def test_an_older_log_counts_the_tokens_of_one_group(kvsim):
+    log = """INFO vLLM API server version 0.10.1
+INFO non-default args: {'model': 'openai/gpt-oss-120b'}
+INFO GPU KV cache size: 145,632 tokens
+"""
+    pool = kvsim.json("size", "--serve", "@-", input=log)["pool"]
+    assert (pool["blocks"], pool["token_capacity"]) == (145_632 // 16 * 2, 145_632)
+
+
 def test_the_prefill_side_is_a_flag_or_a_table_and_can_be_swept(kvsim):
     kvsim.write("a.toml", "prefill-replicas = 1\n[prefill]\nmax-num-seqs = 3\n")
     flags = (kvsim.trace((8, 2)), "--model", "llama-3.1-8b", "--gpu", "h100", "--config", "a.toml")

@@ -31,7 +31,7 @@ TEST(SettingsTest, TheUserBeatsAPresetWhichBeatsTheTable) {
 TEST(SettingsTest, AnErrorSaysWhatTheSettingTakes) {
   const char* const cases[][3] = {
       {"max-num-seq", "1", "did you mean max-num-seqs?"},
-      {"max-num-seqs", "0", "--max-num-seqs must be at least 1, got \"0\""},
+      {"max-num-seqs", "0", "--max-num-seqs must be at least 1 or auto, got \"0\""},
       {"watermark", "nan", "must be a number"},
       {"max-tokens", "all", "a whole number or exact"},
       {"engine", "tgi", "one of vllm, sglang, trtllm, lightllm"},

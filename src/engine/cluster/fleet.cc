@@ -154,6 +154,8 @@ class Fleet final : public RankListener {
     handovers_.pop_front();
     Outcome& outcome = run_.outcomes[id];
     outcome.prefill_replica = outcome.replica;
+    outcome.prefill_preemptions =
+        static_cast<std::int16_t>(std::min<std::int32_t>(outcome.preemptions, INT16_MAX));
     if (!Submit(sets_.back(), id, now)) network_->Decline(id, outcome.replica, now);
   }
 

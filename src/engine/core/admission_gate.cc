@@ -31,7 +31,8 @@ Verdict AdmissionGate::AdmitLoad(const Candidate& request) {
 Verdict AdmissionGate::Checked(const Candidate& request, Verdict verdict) {
   if (verdict.action != Verdict::Action::kAdmit) {
     if (rank_.run.options.on_diagnostic && verdict.action != Verdict::Action::kReject) {
-      Explain(request.id, "the admission policy holds it back",
+      const bool fits = std::max(request.chunk_need, request.prompt_need) <= engine_.available();
+      Explain(request.id, fits ? "the admission policy holds it back" : "the pool is too full",
               absl::StrFormat("; it needs %s to start and %s for its prompt, and %s are available",
                               FormatCount(request.chunk_need, "block"),
                               FormatCount(request.prompt_need), FormatCount(engine_.available())));

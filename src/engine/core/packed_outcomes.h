@@ -39,7 +39,7 @@ class PackedPage {
   // The arrival is kept as a span from the trace's, and later times as spans from the arrival, with
   // this for kNever.
   static constexpr Nanos kDidNotHappen = -1;
-  static constexpr std::size_t kFields = 13 + kMissCauses;
+  static constexpr std::size_t kFields = 14 + kMissCauses;
   static constexpr std::size_t kWordBits = 64;
 
   struct Column {
@@ -66,8 +66,8 @@ class PackedPage {
   // Calls visit(index, field) for each field. The bindings stop compiling if Outcome gains one.
   [[gnu::always_inline]] static void VisitFields(Outcome& outcome, const auto& visit) {
     auto& [arrival, first_scheduled, first_token, finish, stalled, output_tokens, hit_tokens,
-           host_hit_tokens, preemptions, replica, status, reason, misses, prefill_replica] =
-        outcome;
+           host_hit_tokens, preemptions, replica, status, reason, misses, prefill_replica,
+           prefill_preemptions] = outcome;
     std::size_t index = 0;
     visit(index++, arrival);
     visit(index++, first_scheduled);
@@ -82,6 +82,7 @@ class PackedPage {
     visit(index++, status);
     visit(index++, reason);
     visit(index++, prefill_replica);
+    visit(index++, prefill_preemptions);
     for (std::int32_t& tokens : misses) visit(index++, tokens);
   }
 

@@ -7,14 +7,20 @@
 namespace kvsim::internal {
 
 void MissLedger::OnAdmit(const Admission& admission) {
-  if (!admission.is_first) return;
   const RequestId id = admission.request.id;
   const Request& request = trace_.requests[id];
   const TokenCount prompt = request.prompt;
+  // Under disaggregation it is a later admission, on a decode rank, that brings the output.
+  const bool may_bring_output = config_.prefill && request.chain_tokens > prompt;
+  if (!admission.is_first && !may_bring_output) return;
   path_.Assign(trace_, id, config_.clients.reuse_outputs);
 
   // The last output token is never fed back, so no cache ever has it.
-  const TokenCount has = prompt + request.output - 1;
+  const TokenCount has = std::max(prompt, admission.request.final_length - 1);
+  if (!admission.is_first) {
+    seen_anywhere_.Mark(path_, has);
+    return;
+  }
   auto& [history, seen] = ranks_[admission.rank];
   const TokenCount here = std::min(seen.Mark(path_, has), prompt);
   const TokenCount anywhere =

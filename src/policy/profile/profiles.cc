@@ -70,8 +70,9 @@ constexpr EngineProfile Before(const EngineProfile& later, ReleaseNumber since,
   return profile;
 }
 
-constexpr EngineProfile WithoutGraphMemory(EngineProfile profile) {
+constexpr EngineProfile WithOlderPool(EngineProfile profile) {
   profile.rules.reserves_graph_memory = false;
+  profile.rules.logs_tokens_of_requests = false;
   return profile;
 }
 
@@ -84,7 +85,7 @@ constexpr ProfileDefault kVllm04Defaults[] = {{"enable-prefix-caching", "false"}
                                               {"max-num-seqs", "256"}};
 constexpr EngineProfile kVllm028 = Before(kVllm033, {0, 28}, kVllm028Defaults);
 constexpr EngineProfile kVllm020 = Before(kVllm028, {0, 20}, kVllm020Defaults);
-constexpr EngineProfile kVllm014 = WithoutGraphMemory(Before(kVllm020, {0, 14}, kVllm014Defaults));
+constexpr EngineProfile kVllm014 = WithOlderPool(Before(kVllm020, {0, 14}, kVllm014Defaults));
 constexpr EngineProfile kVllm08 = Before(kVllm014, {0, 8}, kVllm08Defaults);
 constexpr EngineProfile kVllm04 = Before(kVllm08, {0, 4}, kVllm04Defaults);
 

@@ -35,6 +35,7 @@ struct FleetRows {
                                .help = "Disaggregates: so many further engines compute the "
                                        "prompts, and --replicas then decode. "
                                        "--prefill.SETTING gives what differs for them.",
+                               .commands = kForRun | kForSize,
                                .max = 4096,
                                .one_for_both_sides = true}};
   SizeSetting kv_transfer_bandwidth{

@@ -19,10 +19,11 @@ struct SchedulerRows {
   IntSetting max_num_seqs{
       {.name = "max-num-seqs",
        .fallback = "1024",
-       .help = "The most requests that run at once. Its default follows the GPU too.",
+       .help = "The most requests that run at once. Its default, auto, follows the GPU too.",
        .commands = kForRun | kForSize,
        .min = 1,
-       .max = kMaxTokens}};
+       .max = kMaxTokens,
+       .words = "auto"}};
   TextSetting performance_mode{{.name = "performance-mode",
                                 .fallback = "balanced",
                                 .help = "As in vLLM: throughput doubles those two defaults.",

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "settings/prefill.h"
 #include "settings/rows.h"
 #include "study/batch/paged_model.h"
 #include "study/metric/turning_away.h"
@@ -87,8 +88,11 @@ void MarkUndeployable(const Job& job, const RunSummary& run, const Policies& pol
     const std::string refusal = BlockSizeRefusal(job, policies);
     if (!refusal.empty()) row.marks[Mark::kBackend] = refusal;
   }
-  if (settings.Is(kSetting.eviction, "belady") ||
-      policies.Admission(settings.Get(kSetting.admission)).oracle) {
+  const auto has_oracle = [&](const Settings& side) {
+    return side.Is(kSetting.eviction, "belady") ||
+           policies.Admission(side.Get(kSetting.admission)).oracle;
+  };
+  if (has_oracle(settings) || (run.prefill && has_oracle(PrefillSide(settings)))) {
     row.marks[Mark::kOracle] = "knows the future";
   }
 }

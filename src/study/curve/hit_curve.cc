@@ -171,7 +171,7 @@ std::vector<CurvePoint> PointsOf(const Trace& trace, const std::vector<CurveTask
 }
 
 std::vector<std::string> CurveWarnings(const Trace& trace, const Settings& settings,
-                                       Tokens finest_block) {
+                                       const std::optional<Paging>& paging, Tokens finest_block) {
   std::vector<std::string> warnings = settings.warnings();
   warnings.insert(warnings.end(), trace.warnings.begin(), trace.warnings.end());
   if (!trace.knows_sharing) {
@@ -183,6 +183,14 @@ std::vector<std::string> CurveWarnings(const Trace& trace, const Settings& setti
         "the trace is hashed at %d tokens and cannot show sharing finer than that, so smaller "
         "blocks may hit more than is shown",
         *trace.block_size));
+  }
+  const bool has_wide_blocks = paging && (paging->state_bytes > 0 ||
+                                          settings.Get(kSetting.decode_context_parallel_size) > 1);
+  if (has_wide_blocks && finest_block < paging->alignment) {
+    warnings.push_back(absl::StrFormat(
+        "by default, vLLM's hits on this deployment end at multiples of %1$d tokens; --block-size "
+        "%1$d gives that curve",
+        paging->alignment));
   }
   return warnings;
 }
@@ -232,7 +240,7 @@ HitCurveResult HitCurve(TraceSource source, const Settings& settings, const HitC
     result.fine_lru.push_back(ToJson(found.curves.back().fine_lru));
   }
   found.trace = TraceOrigin(*trace);
-  found.warnings = CurveWarnings(*trace, settings, std::ranges::min(block_sizes));
+  found.warnings = CurveWarnings(*trace, settings, paging, std::ranges::min(block_sizes));
   found.assumptions = CurveAssumptions(*trace, paging);
   found.evictions = evictions;
   found.points = PointsOf(*trace, tasks, options);

@@ -114,10 +114,10 @@ void TakeLoggedPool(const Settings& settings, Deployment& deployment, Tokens tok
                                                            : layout.max_model_len.value_or(tokens);
   const Tokens length =
       std::min({settings.Find(kSetting.max_model_len).value_or(usual), tokens, kLongestSequence});
-  const auto per_request =
-      static_cast<double>(BlocksToStart(settings, deployment.paging, length) - 1);
-  const double blocks =
-      std::ceil(static_cast<double>(tokens) * per_request / static_cast<double>(length));
+  const Blocks per_request = BlocksToStart(settings, deployment.paging, length) - 1;
+  const LoggedShare share = LoggedShareOf(deployment).value_or(LoggedShare{per_request, length});
+  const double blocks = std::ceil(static_cast<double>(tokens) * static_cast<double>(share.blocks) /
+                                  static_cast<double>(share.tokens));
   const double bytes = blocks * static_cast<double>(deployment.paging.block_bytes);
   if (bytes > kMaxPoolBytes) Fail("--logged-kv-tokens would take over 64 PiB");
   if (deployment.pool_bytes &&
@@ -152,6 +152,14 @@ void FitSequencesToStates(Settings& settings, Deployment& deployment) {
 Tokens LengthFor(Tokens longest) {
   constexpr Tokens kLengthIfNoneIsKnown = 4096;
   return longest > 0 ? std::min(longest, kLongestSequence) : kLengthIfNoneIsKnown;
+}
+
+std::optional<LoggedShare> LoggedShareOf(const Deployment& deployment) {
+  if (deployment.release.profile->rules.logs_tokens_of_requests) return std::nullopt;
+  LoggedShare share = {.blocks = 0, .tokens = kNever};
+  for (const GroupKind& kind : deployment.paging.kinds)
+    share = {share.blocks + kind.groups, std::min(share.tokens, kind.block_size)};
+  return share;
 }
 
 void CheckModelLimit(const Settings& settings, Deployment& deployment) {

@@ -1,6 +1,8 @@
 // vLLM's one pool of blocks, the length limit that goes with it, and its checks at start-up.
 #pragma once
 
+#include <optional>
+
 #include "kvsim/settings.h"
 #include "study/deployment/deployment.h"
 
@@ -16,5 +18,13 @@ void CheckModelLimit(const Settings& settings, Deployment& deployment);
 
 // The length limit where neither the model nor the pool has one.
 Tokens LengthFor(Tokens longest);
+
+// For so many blocks, vLLM logs so many tokens.
+struct LoggedShare {
+  Blocks blocks = 1;
+  Tokens tokens = 1;
+};
+// A block of each group, in the releases that count so. Later ones count whole requests.
+std::optional<LoggedShare> LoggedShareOf(const Deployment& deployment);
 
 }  // namespace kvsim::internal

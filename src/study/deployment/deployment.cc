@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "kvsim/error.h"
 #include "model/caches.h"
 #include "model/gpu.h"
 #include "model/paging/backend.h"
 #include "model/paging/slots.h"
+#include "settings/prefill.h"
 #include "settings/rows.h"
 #include "study/deployment/block_pool.h"
 #include "study/deployment/defaults.h"
@@ -21,6 +23,7 @@ namespace kvsim::internal {
 namespace {
 
 AdmissionEntry SetGpuAndEngineDefaults(Settings& settings, const Policies& policies) {
+  if (settings.Is(kSetting.max_num_seqs, "auto")) settings.Unset(kSetting.max_num_seqs);
   std::string_view name;
   if (settings.Has(kSetting.gpu)) {
     const Gpu& gpu = FindGpu(settings.Get(kSetting.gpu));
@@ -134,6 +137,30 @@ Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies,
   return deployment;
 }
 
+std::optional<Side> DeployPrefillSide(const Settings& settings, Deployment& decode, Tokens longest,
+                                      const Policies& policies, ModelCache* models) {
+  const std::int64_t replicas = settings.Get(kSetting.prefill_replicas);
+  if (replicas == 0) return std::nullopt;
+  Side side = {.settings = PrefillSide(settings)};
+  side.settings.Set(kSetting.replicas, replicas);
+  try {
+    side.deployment = Deploy(side.settings, longest, policies, models);
+  } catch (const Error& error) {
+    Fail("on the prefill side, %s", error.what());
+  }
+  std::vector<std::string>& warnings = decode.warnings;
+  for (const std::string& warning : side.deployment.warnings) {
+    if (std::ranges::count(warnings, warning) == 0)
+      warnings.push_back("on the prefill side, " + warning);
+  }
+  // [compute_nixl_compatibility_hash]
+  if (side.deployment.placement.kv_cache_dtype != decode.placement.kv_cache_dtype) {
+    warnings.emplace_back(
+        "the two sides differ in --kv-cache-dtype, and vLLM's NixlConnector refuses such a pair");
+  }
+  return side;
+}
+
 std::int64_t GpusOf(const Settings& settings) {
   return settings.Get(kSetting.replicas) * settings.Get(kSetting.data_parallel_size) *
          settings.Get(kSetting.tensor_parallel_size) *
@@ -143,6 +170,8 @@ std::int64_t GpusOf(const Settings& settings) {
 std::optional<Tokens> TokenCapacity(const Deployment& deployment) {
   if (deployment.slot_pools) return deployment.slot_pools->full.slots;
   if (!deployment.blocks) return std::nullopt;
+  if (const std::optional<LoggedShare> share = LoggedShareOf(deployment))
+    return *deployment.blocks / share->blocks * share->tokens;
   const Tokens length = deployment.limits.max_model_len;
   const double requests =
       static_cast<double>(*deployment.blocks) /

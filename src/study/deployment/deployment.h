@@ -50,6 +50,17 @@ Deployment PageModel(Settings& settings, const Policies& policies = {},
 Deployment Deploy(Settings& settings, Tokens longest, const Policies& policies = {},
                   ModelCache* models = nullptr);
 
+// Replicas that are all alike, with every default worked out.
+struct Side {
+  Settings settings;
+  Deployment deployment;
+};
+
+// The side that prefills for `decode`, if the user's `settings` have one. Its warnings are added to
+// those of `decode`. The other arguments are Deploy's. Throws Error.
+std::optional<Side> DeployPrefillSide(const Settings& settings, Deployment& decode, Tokens longest,
+                                      const Policies& policies, ModelCache* models);
+
 // Of all replicas.
 std::int64_t GpusOf(const Settings& settings);
 

@@ -92,7 +92,8 @@ void ApplyFamilyRules(Settings& settings, Deployment& deployment) {
     BuildWithoutRemoteCode(deployment);
   }
   if (!traits.attention_backend.empty()) UseItsOnlyBackend(deployment);
-  if (settings.Is(kSetting.speculative_method, "mtp")) LimitLengthToMtp(settings, deployment);
+  if (settings.Is(kSetting.speculative_method, "mtp") && deployment.placement.draft_model)
+    LimitLengthToMtp(settings, deployment);
   if (traits.whole_prompts) TakeWholePrompts(settings, deployment);
   if (traits.no_prefix_caching) {
     Overrule(kSetting.enable_prefix_caching, "false", settings, deployment);

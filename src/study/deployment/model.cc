@@ -30,7 +30,17 @@ std::string ModelKey(const Settings& settings) {
 
 bool HasDraftModel(const Settings& settings) {
   return settings.Has(kSetting.speculative_method) &&
-         !settings.Is(kSetting.speculative_method, "ngram");
+         !settings.Is(kSetting.speculative_method, "ngram") &&
+         settings.Get(kSetting.num_speculative_tokens) > 0;
+}
+
+// A method with 0 tokens is allowed, as the row without speculation in a comparison.
+void RequireWholeSpeculation(const Settings& settings) {
+  const bool has_method = settings.Has(kSetting.speculative_method);
+  if (has_method ? !settings.IsGiven(kSetting.num_speculative_tokens)
+                 : settings.Get(kSetting.num_speculative_tokens) > 0) {
+    Fail("--speculative-method and --num-speculative-tokens go together: give both");
+  }
 }
 
 // 0 for `auto`.
@@ -203,6 +213,7 @@ DraftTree DraftTreeOf(const Settings& settings) {
 }
 
 PagingOptions PlacementOf(const Settings& settings) {
+  RequireWholeSpeculation(settings);
   const auto count = [&](const IntSetting& row) { return static_cast<int>(settings.Get(row)); };
   PagingOptions options = {
       .block_size = settings.Get(kSetting.block_size),

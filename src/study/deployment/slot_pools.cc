@@ -226,6 +226,11 @@ void SizeSlotPools(Settings& settings, Deployment& deployment, Tokens longest) {
   settings.SetDefault(kSetting.max_model_len, context);
   settings.SetDefault(kSetting.max_num_seqs, deployment.max_running);
   settings.SetDefault(kSetting.max_num_batched_tokens, BatchedTokensFor(settings, context));
+  // Given back as a number, the limit would size these pools.
+  if (!settings.Get(kSetting.enable_prefix_caching) &&
+      (pools.window.exists() || pools.state.exists())) {
+    settings.SetDefault(kSetting.max_num_seqs, "auto");
+  }
 }
 
 }  // namespace kvsim::internal

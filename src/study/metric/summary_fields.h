@@ -256,6 +256,7 @@ void Fields(auto& field, RecordOf<TransferSummary> auto& transfers) {
   field("total", transfers.total);
   field("bytes", transfers.bytes);
   field("mean_ms", transfers.mean_ms);
+  field("idle_held_bytes", transfers.idle_held_bytes);
 }
 
 void Fields(auto& field, RecordOf<FleetSummary> auto& fleet) {

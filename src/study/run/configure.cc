@@ -21,7 +21,6 @@ void ConfigureCache(const Settings& settings, CacheConfig& cache) {
 
 void ConfigureScheduler(const Settings& settings, SchedulerConfig& scheduler) {
   scheduler.max_num_batched_tokens = settings.Get(kSetting.max_num_batched_tokens);
-  scheduler.max_num_seqs = settings.Get(kSetting.max_num_seqs);
   scheduler.long_prefill_token_threshold = settings.Get(kSetting.long_prefill_token_threshold);
   scheduler.chunked_prefill = settings.Get(kSetting.enable_chunked_prefill);
   scheduler.async_scheduling = settings.Get(kSetting.async_scheduling);

@@ -1,12 +1,9 @@
 #include "study/run/configure_sglang.h"
 
 #include <optional>
-#include <string_view>
 
-#include "absl/strings/str_format.h"
 #include "cache/radix/hicache.h"
 #include "settings/rows.h"
-#include "settings/table.h"
 #include "study/deployment/model.h"
 
 namespace kvsim::internal {
@@ -33,13 +30,6 @@ std::optional<HiCacheConfig> HiCacheConfigOf(const Settings& settings) {
   return config;
 }
 
-// A result lists every setting, and a run that is given that list asks for nothing by its defaults.
-bool DiffersFromDefault(const Settings& settings, std::string_view name) {
-  if (!settings.IsGiven(name)) return false;
-  const Settings defaults;
-  return !defaults.Has(name) || defaults.ToText(name) != settings.ToText(name);
-}
-
 }  // namespace
 
 void ConfigureSglang(const Settings& settings, EngineConfig& config) {
@@ -59,33 +49,6 @@ void ConfigureSglang(const Settings& settings, EngineConfig& config) {
   sglang.draft_tree = DraftTreeOf(settings);
   sglang.hicache = HiCacheConfigOf(settings);
   config.host.bytes = sglang.hicache ? HostBytes(sglang.pools, *sglang.hicache).value() : 0;
-}
-
-std::vector<std::string> SchedulerWarnings(const Settings& settings) {
-  std::vector<std::string> warnings;
-  const auto ignore = [&](std::string_view name, std::string_view why) {
-    if (DiffersFromDefault(settings, name))
-      warnings.push_back(absl::StrFormat("--%s is ignored: %s", name, why));
-  };
-  const bool is_sglang = settings.Is(kSetting.cache_style, "radix");
-  for (const SettingArea& area : SettingAreas()) {
-    for (const Setting& row : area.rows) {
-      if (row.engine == RuleOf::kSglang && !is_sglang) ignore(row, "only --engine sglang has it");
-      if (row.engine == RuleOf::kVllm && is_sglang)
-        ignore(row, "SGLang's scheduler has no such rule");
-    }
-  }
-  if (is_sglang && DraftTreeOf(settings).branches == 1) {
-    ignore(kSetting.speculative_num_steps, "only a tree of drafts has a depth of its own");
-    ignore(kSetting.speculative_eagle_topk, "only a draft model's drafts can branch");
-  }
-  if (is_sglang && !HiCacheConfigOf(settings)) {
-    for (const std::string_view name : {kSetting.hicache_ratio.name, kSetting.hicache_size.name,
-                                        kSetting.hicache_write_policy.name}) {
-      ignore(name, "add --enable-hierarchical-cache");
-    }
-  }
-  return warnings;
 }
 
 }  // namespace kvsim::internal

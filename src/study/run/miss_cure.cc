@@ -12,7 +12,8 @@ namespace {
 constexpr double kLeastMissRateToCure = 0.005;
 
 std::optional<MissCure> CureOtherReplica(const EngineConfig& config) {
-  if (config.router == "sglang") return std::nullopt;  // it already puts prefixes before load
+  // That router already puts prefixes before load, and none has a say among one replica's ranks.
+  if (config.router == "sglang" || config.replicas == 1) return std::nullopt;
   return MissCure{.setting = "router", .advice = "route by prefix, with --router sglang"};
 }
 

@@ -1,6 +1,7 @@
 #include "study/run/remarks.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_format.h"
 #include "base/quantity.h"
@@ -43,11 +44,19 @@ std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats) {
   for (const Status status : kWaysToTurnAway) {
     for (const Reason reason : {Reason::kMaxModelLen, Reason::kPool, Reason::kMaxTokens,
                                 Reason::kPolicy, Reason::kTimeout}) {
-      const std::int64_t count = all.Count(status, reason);
-      if (count == 0) continue;
-      alerts.push_back(absl::StrFormat("%s of %s %s: %s", FormatCount(count),
-                                       FormatCount(all.requests, "request"), WayText(status),
-                                       CauseOf(run.config, status, reason)));
+      if (all.Count(status, reason) == 0) continue;
+      // The two sides of a disaggregated deployment have limits and policies of their own.
+      const std::int64_t handed_on =
+          stats.by_side.empty() ? 0 : stats.by_side.back().all.Count(status, reason);
+      std::map<std::string, std::int64_t> counts;
+      counts[CauseOf(run.config.SideOf(0), status, reason)] = all.Count(status, reason) - handed_on;
+      counts[CauseOf(run.config, status, reason)] += handed_on;
+      for (const auto& [cause, count] : counts) {
+        if (count == 0) continue;
+        alerts.push_back(absl::StrFormat("%s of %s %s: %s", FormatCount(count),
+                                         FormatCount(all.requests, "request"), WayText(status),
+                                         cause));
+      }
     }
   }
   if (stats.queue_growing) {
@@ -55,7 +64,7 @@ std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats) {
         "the queue keeps growing, so latency measures the trace's length, not the system; lower "
         "the load with --rate-scale, or add --replicas");
   }
-  if (!run.trace->knows_sharing && run.config.cache.prefix_caching) {
+  if (!run.trace->knows_sharing && run.config.SideOf(0).cache.prefix_caching) {
     alerts.emplace_back(
         "assumes no reuse: the trace does not show which prompts share a prefix, so the hit rate "
         "is unknown; --shared-prefix-tokens states a common one");
@@ -65,7 +74,10 @@ std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats) {
 
 std::vector<std::string> FleetWarnings(const RunResult& run) {
   const auto has_session = [](const Request& request) { return request.session != kNoSession; };
-  if (run.config.replicas == 1 || run.config.router != "session" ||
+  const auto routes_sessions = [](const EngineConfig& side) {
+    return side.replicas > 1 && side.router == "session";
+  };
+  if (!(routes_sessions(run.config) || routes_sessions(run.config.SideOf(0))) ||
       std::ranges::any_of(run.trace->requests, has_session)) {
     return {};
   }
@@ -81,10 +93,10 @@ std::vector<std::string> LoraWarnings(const RunResult& run, const Settings& sett
       run.trace->models.size(), FormatCount(slots, "LoRA slot"))};
 }
 
-std::vector<std::string> PolicyAssumptions(const RunResult& run, const AdmissionEntry& admission) {
+std::vector<std::string> PolicyAssumptions(const RunResult& run, const EngineConfig& config,
+                                           const AdmissionEntry& admission) {
   std::vector<std::string> notes;
-  const EngineConfig& config = run.config;
-  const ClientConfig& clients = config.clients;
+  const ClientConfig& clients = run.config.clients;
   const bool reads_cap = admission.reads_cap || config.scheduler.queue_order == "lof";
   if (reads_cap && std::ranges::count(run.trace->requests, 0, &Request::max_tokens) > 0) {
     notes.push_back(absl::StrFormat(

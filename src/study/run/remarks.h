@@ -12,8 +12,9 @@ namespace kvsim::internal {
 // Findings that change what the other figures mean, such as rejected requests.
 std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats);
 
-// What the policies and the clients were taken to do, where the input does not say.
-std::vector<std::string> PolicyAssumptions(const RunResult& run, const AdmissionEntry& admission);
+// What one side's policies and the clients were taken to do, where the input does not say.
+std::vector<std::string> PolicyAssumptions(const RunResult& run, const EngineConfig& config,
+                                           const AdmissionEntry& admission);
 
 // Routers that this trace gives nothing to go by.
 std::vector<std::string> FleetWarnings(const RunResult& run);

@@ -1,6 +1,7 @@
 #include "study/run/request_stats.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <ranges>
 #include <span>
@@ -11,34 +12,49 @@
 namespace kvsim::internal {
 namespace {
 
+// Of a request's life.
+enum class LifePart : std::uint8_t { kWhole, kPrefill, kDecode };
+
 // A run, and where its outcomes are: a vector of them, or PackedOutcomes.
 template <typename Outcomes>
 struct StatsSource {
   const RunResult& run;
   const Outcomes& outcomes;
   const std::optional<Slo>& slo;
+  LifePart part = LifePart::kWhole;  // that is counted
+
+  StatsSource As(LifePart other) const { return {run, outcomes, slo, other}; }
 };
+
+std::int64_t PreemptionsIn(const Outcome& outcome, LifePart part) {
+  if (part == LifePart::kWhole || outcome.prefill_replica < 0) return outcome.preemptions;
+  return part == LifePart::kPrefill ? outcome.prefill_preemptions
+                                    : outcome.preemptions - outcome.prefill_preemptions;
+}
 
 template <typename Outcomes, typename Ids>
 RequestTotals TotalsFrom(Nanos start, const StatsSource<Outcomes>& source, const Ids& ids) {
-  const auto& [run, outcomes, slo] = source;
+  const auto& [run, outcomes, slo, part] = source;
   RequestTotals totals;
   for (const RequestId id : ids) {
     const Outcome& outcome = outcomes[id];
     if (outcome.arrival < start) continue;
-    const Tokens prompt = run.trace->requests[id].prompt;
     ++totals.requests;
     ++totals
           .by_status_and_reason[static_cast<int>(outcome.status)][static_cast<int>(outcome.reason)];
-    totals.prompt += outcome.status == Status::kRejected ? 0 : prompt;
-    totals.admitted_prompt += outcome.first_scheduled == kNever ? 0 : prompt;
-    totals.output += outcome.output_tokens;
-    totals.hit += outcome.hit_tokens;
-    totals.host_hit += outcome.host_hit_tokens;
-    for (std::size_t i = 0; i < kMissCauses; ++i) totals.misses[i] += outcome.misses[i];
-    totals.preemptions += outcome.preemptions;
-    totals.preempted += outcome.preemptions > 0 ? 1 : 0;
-    totals.most_preemptions = std::max<std::int64_t>(totals.most_preemptions, outcome.preemptions);
+    if (part != LifePart::kDecode) {
+      const Tokens prompt = run.trace->requests[id].prompt;
+      totals.prompt += outcome.status == Status::kRejected ? 0 : prompt;
+      totals.admitted_prompt += outcome.first_scheduled == kNever ? 0 : prompt;
+      totals.hit += outcome.hit_tokens;
+      totals.host_hit += outcome.host_hit_tokens;
+      for (std::size_t i = 0; i < kMissCauses; ++i) totals.misses[i] += outcome.misses[i];
+    }
+    if (part != LifePart::kPrefill) totals.output += outcome.output_tokens;
+    const std::int64_t preemptions = PreemptionsIn(outcome, part);
+    totals.preemptions += preemptions;
+    totals.preempted += preemptions > 0 ? 1 : 0;
+    totals.most_preemptions = std::max(totals.most_preemptions, preemptions);
     totals.within_slo += slo && slo->IsMetBy(outcome) ? 1 : 0;
     totals.last_sent = std::max(totals.last_sent, outcome.arrival);
   }
@@ -59,18 +75,24 @@ std::optional<Distribution> DescribeLatency(const StatsSource<Outcomes>& source,
   return DistributionOf({room.begin(), next});
 }
 
+// Without the latencies.
 template <typename Outcomes, typename Ids>
-RequestStats StatsOf(const StatsSource<Outcomes>& source, const Ids& ids) {
+RequestStats CountsOf(const StatsSource<Outcomes>& source, const Ids& ids) {
   const Nanos warmup = source.run.config.warmup;
   const RequestTotals all = TotalsFrom(0, source, ids);
+  return {.all = all, .measured = warmup == 0 ? all : TotalsFrom(warmup, source, ids)};
+}
+
+template <typename Outcomes, typename Ids>
+RequestStats StatsOf(const StatsSource<Outcomes>& source, const Ids& ids) {
+  RequestStats stats = CountsOf(source, ids);
   std::vector<double> room(ids.size());
-  return {.all = all,
-          .measured = warmup == 0 ? all : TotalsFrom(warmup, source, ids),
-          .latency = {DescribeLatency<Latency::kQueue>(source, ids, room),
-                      DescribeLatency<Latency::kTtft>(source, ids, room),
-                      DescribeLatency<Latency::kTpot>(source, ids, room),
-                      DescribeLatency<Latency::kStall>(source, ids, room),
-                      DescribeLatency<Latency::kEndToEnd>(source, ids, room)}};
+  stats.latency = {DescribeLatency<Latency::kQueue>(source, ids, room),
+                   DescribeLatency<Latency::kTtft>(source, ids, room),
+                   DescribeLatency<Latency::kTpot>(source, ids, room),
+                   DescribeLatency<Latency::kStall>(source, ids, room),
+                   DescribeLatency<Latency::kEndToEnd>(source, ids, room)};
+  return stats;
 }
 
 template <typename Outcomes>
@@ -122,11 +144,12 @@ bool QueueKeepsGrowing(const Trace& trace, const Outcomes& outcomes) {
 
 template <typename Outcomes>
 RunStats StatsOfRun(const StatsSource<Outcomes>& source) {
-  const auto& [run, outcomes, slo] = source;
+  const RunResult& run = source.run;
+  const Outcomes& outcomes = source.outcomes;
   const std::vector<Request>& requests = run.trace->requests;
   const auto everyone = std::views::iota(0, static_cast<RequestId>(requests.size()));
   RunStats stats{.total = StatsOf(source, everyone),
-                 .has_slo = slo.has_value(),
+                 .has_slo = source.slo.has_value(),
                  .queue_growing = QueueKeepsGrowing(*run.trace, outcomes)};
   stats.by_priority = StatsOfGroups(source, GroupsByPriority(*run.trace), stats.total);
   stats.by_tenant = StatsOfGroups(source, GroupsByTenant(*run.trace), stats.total);
@@ -138,9 +161,21 @@ RunStats StatsOfRun(const StatsSource<Outcomes>& source) {
       shares[outcome.replica].push_back(id);
       if (outcome.prefill_replica >= 0) shares[outcome.prefill_replica].push_back(id);
     }
-    for (const auto& ids : shares) stats.by_replica.push_back(StatsOf(source, ids));
+    for (int rank = 0; rank < std::ssize(shares); ++rank) {
+      const LifePart part = !run.config.prefill                  ? LifePart::kWhole
+                            : rank < run.config.prefill->ranks() ? LifePart::kPrefill
+                                                                 : LifePart::kDecode;
+      stats.by_replica.push_back(StatsOf(source.As(part), shares[rank]));
+    }
   }
-
+  if (run.config.prefill) {
+    std::vector<RequestId> handed_on;
+    std::ranges::copy_if(everyone, std::back_inserter(handed_on),
+                         [&](RequestId id) { return outcomes[id].prefill_replica >= 0; });
+    stats.by_side = {CountsOf(source.As(LifePart::kPrefill), everyone),
+                     CountsOf(source.As(LifePart::kDecode), handed_on)};
+    for (RequestStats& side : stats.by_side) side.latency = stats.total.latency;
+  }
   return stats;
 }
 

@@ -54,7 +54,10 @@ struct GroupStats {
 
 struct RunStats {
   RequestStats total;
+  // Of a request that is handed on, the prefill side has the prompt with its hits and misses, and
+  // the decode side the output. Each has its own preemptions, and both have the latencies.
   std::vector<RequestStats> by_replica;  // empty if there is only one
+  std::vector<RequestStats> by_side;     // as Replay::sides
   std::vector<GroupStats> by_priority;   // empty if there are too many
   std::vector<GroupStats> by_tenant;     // empty if the trace names none
   bool has_slo = false;

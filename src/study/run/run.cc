@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -17,7 +19,7 @@
 #include "study/holders/groups.h"
 #include "study/metric/summary_json.h"
 #include "study/observed/observed.h"
-#include "study/run/configure_sglang.h"
+#include "study/run/idle_settings.h"
 #include "study/run/miss_cure.h"
 #include "study/run/remarks.h"
 #include "study/run/sides.h"
@@ -59,10 +61,12 @@ std::string EngineFollowed(const Settings& settings, const Deployment& deploymen
           : " with " + admission + " admission");
 }
 
-template <typename... Lists>
-std::vector<std::string> Joined(const Lists&... lists) {
+// Each remark once, where it first comes.
+std::vector<std::string> Joined(std::initializer_list<std::vector<std::string>> lists) {
   std::vector<std::string> all;
-  (all.insert(all.end(), lists.begin(), lists.end()), ...);
+  for (const std::string& remark : std::views::join(lists)) {
+    if (std::ranges::count(all, remark) == 0) all.push_back(remark);
+  }
   return all;
 }
 
@@ -92,10 +96,13 @@ RunSummary Summarize(const RunResult& run, const Sides& sides, const RunStats& s
   summary.clock = DescribeStepTime(deployment, settings);
   summary.alerts = AlertsOf(run, stats);
   summary.warnings =
-      Joined(summary.alerts, settings.warnings(), trace.warnings, sides.warnings,
-             FleetWarnings(run), LoraWarnings(run, settings), SchedulerWarnings(settings));
-  summary.assumptions = Joined(trace.assumptions, summary.model.notes, sides.assumptions,
-                               PolicyAssumptions(run, deployment.admission));
+      Joined({summary.alerts, settings.warnings(), trace.warnings, deployment.warnings,
+              FleetWarnings(run), LoraWarnings(run, settings), IdleSettingWarnings(sides)});
+  const Side& first = sides.prefill ? *sides.prefill : sides.main;
+  summary.assumptions =
+      Joined({trace.assumptions, summary.model.notes, sides.assumptions,
+              PolicyAssumptions(run, run.config.SideOf(0), first.deployment.admission),
+              PolicyAssumptions(run, run.config, deployment.admission)});
   AddMetrics(run, stats, summary);
   summary.settings = settings;
   summary.cure = LargestCurableMiss(run, summary);

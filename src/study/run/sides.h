@@ -11,19 +11,12 @@
 
 namespace kvsim::internal {
 
-// Replicas that are all alike, with every default worked out.
-struct Side {
-  Settings settings;
-  Deployment deployment;
-};
-
 // All that a run's settings deploy.
 struct Sides {
   Side main;  // with disaggregation, the replicas that decode; its settings repeat the whole run
   std::optional<Side> prefill;
   EngineConfig config;
   std::vector<std::string> assumptions;
-  std::vector<std::string> warnings;
 };
 
 // The other arguments are Deploy's. Throws Error.

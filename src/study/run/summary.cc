@@ -57,7 +57,7 @@ void AddRequestMetrics(const RunResult& run, const RequestStats& stats, bool has
                       .policy = all.Count(Status::kRejected, Reason::kPolicy)}};
   metrics.tokens = {.prompt = all.prompt, .output = all.output, .hit = all.hit};
 
-  if (run.trace->knows_sharing || !run.config.cache.prefix_caching) {
+  if (run.trace->knows_sharing || !run.config.SideOf(0).cache.prefix_caching) {
     metrics.prefix.hit_rate = Ratio(measured.hit + measured.host_hit, measured.admitted_prompt);
   }
 
@@ -127,6 +127,7 @@ void AddLedger(const Activity& activity, const Capacity& capacity, EngineMetrics
   }
   const Bytes usable = *capacity.usable;
   ledger.usable_bytes = usable;
+  if (mean[kAllocated] + mean[kCached] == 0) ledger.mean[kFree] = static_cast<double>(usable);
   metrics.kv_cache_usage = {.mean = Ratio(mean[kAllocated], usable),
                             .peak = Ratio(ledger.peak[kAllocated], usable)};
 }
@@ -232,13 +233,17 @@ void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary
   }
   if (!run.config.prefill) return;
   const int first = run.config.prefill->ranks();
-  AddEngineMetrics(run, run.replay.sides[0], stats.total, stats.has_slo, {run.config, 0, first},
-                   *summary.prefill);
-  AddEngineMetrics(run, run.replay.sides[1], stats.total, stats.has_slo,
+  AddEngineMetrics(run, run.replay.sides[0], stats.by_side[0], stats.has_slo,
+                   {run.config, 0, first}, *summary.prefill);
+  AddEngineMetrics(run, run.replay.sides[1], stats.by_side[1], stats.has_slo,
                    {run.config, first, run.config.ranks()}, *summary.decode);
   const TransferTraffic& traffic = run.replay.total.transfers;
-  summary.transfers = {traffic.transfers, traffic.bytes,
-                       Ratio(Milliseconds(traffic.time), traffic.transfers)};
+  const Usage& usage = run.replay.total.usage;
+  const double in_steps = usage.mean[kAllocated] + usage.mean[kShared];
+  summary.transfers = {.total = traffic.transfers,
+                       .bytes = traffic.bytes,
+                       .mean_ms = Ratio(Milliseconds(traffic.time), traffic.transfers),
+                       .idle_held_bytes = std::llround(usage.referenced_bytes.mean - in_steps)};
 }
 
 }  // namespace kvsim::internal

@@ -8,6 +8,8 @@
 #include "absl/strings/str_split.h"
 #include "base/fail.h"
 #include "base/quantity.h"
+#include "settings/prefill.h"
+#include "settings/rows.h"
 #include "study/deployment/deployment.h"
 #include "study/size/parallelism.h"
 #include "study/size/with_vllm.h"
@@ -133,6 +135,14 @@ void AddPoolFigures(const Deployment& deployment, SizeResult& result) {
       static_cast<double>(*deployment.blocks) / static_cast<double>(result.blocks_per_request);
 }
 
+void AddPrefillFigures(const Side& side, SizeResult& result) {
+  result.prefill = {.replicas = side.settings.Get(kSetting.replicas),
+                    .gpus = GpusOf(side.settings),
+                    .pool = DescribePool(side.deployment, side.settings)};
+  result.gpus += GpusOf(side.settings);
+  RecordPrefillSide(side.settings, result.settings);
+}
+
 std::vector<std::string> SizeWarnings(const Deployment& deployment, const Settings& settings,
                                       Tokens longest) {
   std::vector<std::string> warnings = settings.warnings();
@@ -167,7 +177,8 @@ SizeResult internal::SizeDeployment(const Settings& settings, ModelCache& models
   const Tokens longest = asked.empty() ? 0 : std::ranges::max(asked);
 
   Settings effective = settings;
-  const Deployment deployment = Deploy(effective, longest, {}, &models);
+  Deployment deployment = Deploy(effective, longest, {}, &models);
+  const std::optional<Side> prefill = DeployPrefillSide(settings, deployment, longest, {}, &models);
   if (asked.empty()) tokens = {deployment.limits.max_model_len};
   SizeResult result = {.engine = deployment.release.Followed(),
                        .warnings = SizeWarnings(deployment, settings, longest),
@@ -176,6 +187,7 @@ SizeResult internal::SizeDeployment(const Settings& settings, ModelCache& models
                        .pool = DescribePool(deployment, effective),
                        .settings = effective};
   AddPoolFigures(deployment, result);
+  if (prefill) AddPrefillFigures(*prefill, result);
   if (!lengths.empty()) result.rows.push_back(RowOf(deployment, lengths, 1));
   for (const Tokens& length : tokens) {
     for (const std::int64_t batch : batches) {

@@ -36,6 +36,10 @@ Json SizedPoolJson(const SizeResult& result) {
   return pool;
 }
 
+Json SizedPrefillJson(const SizedPrefill& side) {
+  return {{"replicas", side.replicas}, {"gpus", side.gpus}, {"pool", ToJson(side.pool)}};
+}
+
 Json SplitJson(const ParallelSplit& split) {
   return {{"tensor_parallel_size", split.tensor_parallel_size},
           {"data_parallel_size", split.data_parallel_size},
@@ -66,6 +70,7 @@ Json SizeJson(const SizeResult& result) {
           {"weights_bytes", ValueOrNull(result.pool.weights_bytes)},
           {"overhead_bytes", result.pool.overhead_bytes},
           {"pool", SizedPoolJson(result)},
+          {"prefill", result.prefill ? SizedPrefillJson(*result.prefill) : Json()},
           {"rows", rows},
           {"parallelism", splits},
           {"settings", result.settings.ToJson(kForSize)}};

@@ -64,7 +64,8 @@ class MissLedger {
     for (const Job& other : fleet_.jobs()) {
       if (other.outcome.first_scheduled == kNever || order(other) >= order(job)) continue;
       if (here_only && other.outcome.replica != job.outcome.replica) continue;
-      const Tokens has = std::min(job.row.prompt, other.row.prompt + other.row.output - 1);
+      const Tokens has =
+          std::min<Tokens>(job.row.prompt, other.row.prompt + other.output_limit - 1);
       longest = std::max(longest, Common(job.id, other.id, has));
     }
     return longest;
