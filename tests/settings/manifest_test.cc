@@ -246,6 +246,44 @@ TEST(ManifestTest, AVariableThatACommandReadsIsNotListedAsIgnored) {
             "ignored, since they do not touch the cache: HOME");
 }
 
+TEST(ManifestTest, EachPlatformsCountOfReplicasIsRead) {
+  for (const char* text : {
+           "service: {replicas: 2}\nrun: vllm serve m",
+           "service: {replica_policy: {min_replicas: 2}}\nrun: vllm serve m",
+           "services: {a: {command: vllm serve m}, b: {extends: {service: a}}}",
+           "metadata: {annotations: {autoscaling.knative.dev/minScale: 2}}\ncommand: vllm serve m",
+           R"(items:
+- {kind: Deployment, replicas: 2, command: vllm serve m}
+- {kind: ReplicaSet, metadata: {ownerReferences: [a]}, replicas: 2, command: vllm serve m}
+- {kind: Pod, metadata: {ownerReferences: [b]}, command: vllm serve m})",
+       }) {
+    EXPECT_EQ(Given(Served(text)), "model=m replicas=2") << text;
+  }
+}
+
+TEST(ManifestTest, ASkyTaskKnowsItsGpusAndItsImage) {
+  for (const std::string gpus : {"'H100:4'", "{H100: 4}", "{H100:4, A100:4}", "['H100:4']"}) {
+    EXPECT_EQ(Given(Served("resources: {image_id: 'docker:vllm/vllm-openai:v0.33.0', "
+                           "accelerators: " +
+                           gpus +
+                           "}\nnum_nodes: 2\n"
+                           "run: vllm serve m -tp $SKYPILOT_NUM_GPUS_PER_NODE "
+                           "-pp $SKYPILOT_NUM_NODES")),
+              "engine-version=0.33 model=m pipeline-parallel-size=2 tensor-parallel-size=4")
+        << gpus;
+  }
+}
+
+TEST(ManifestTest, LlmdWithoutAPrefillSideIsNotDisaggregated) {
+  EXPECT_EQ(Given(Served(R"(modelArtifacts: {uri: "hf://org/m"}
+prefill: {create: false}
+decode:
+  replicas: 2
+  containers:
+  - args: [--kv-transfer-config, '{"kv_connector": "NixlConnector", "kv_role": "kv_both"}'])")),
+            "model=org/m replicas=2 router=dynamo");
+}
+
 TEST(ManifestTest, TabsAreNamedAsTheCause) {
   EXPECT_THAT(ErrorOf("services:\n\tllm:\n\t\timage: a\n\t\tcommand: b"), HasSubstr("not tabs"));
 }

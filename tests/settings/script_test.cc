@@ -62,6 +62,10 @@ TEST(ScriptTest, ALoopOverAKnownListStartsAServerForEachItem) {
   for (const char* script : {
            "for i in a b c; do vllm serve m --port $i & done",
            "for i in $(seq 0 2); do\n CUDA_VISIBLE_DEVICES=$i vllm serve m &\ndone | tee log",
+           "N=6; for ((i = 0; i < N / 2; i++)); do vllm serve m --port $i & done",
+           "IFS=, read -ra G <<< 4,5,6\nfor i in \"${!G[@]}\"; do vllm serve m --port ${G[$i]} & "
+           "done",
+           "for host in a b c; do ssh $host 'vllm serve m'; done",
            "for i in {1..3}; do export CUDA_VISIBLE_DEVICES=$i; vllm serve m & done",
            "P=(1 2 3); go() { vllm serve m --port $1; }; for p in \"${P[@]}\"; do go $p & done",
            "for i in $(seq 3); do vllm serve m --port $i &\n"
@@ -78,6 +82,19 @@ TEST(ScriptTest, ALoopThatStartsOneServerAgainHasOneReplica) {
             "model=m");
 }
 
+TEST(ScriptTest, AServerThatIsStoppedAndStartedAgainIsOneReplica) {
+  EXPECT_EQ(Given(Served("vllm serve m &\npkill vllm\nvllm serve m &")), "model=m");
+  EXPECT_EQ(Given(Served("vllm serve m &\npkill x\nvllm serve m --port 1")), "model=m replicas=2");
+}
+
+TEST(ScriptTest, AClustersImageGivesTheRelease) {
+  for (const char* script : {"srun --container-image=vllm/vllm-openai:v0.9.1 vllm serve m",
+                             "apptainer exec docker://vllm/vllm-openai:v0.9.1 vllm serve m",
+                             "docker run 1.dkr.ecr.x.amazonaws.com/vllm:0.9.1-gpu --model m"}) {
+    EXPECT_EQ(Given(Served(script)), "engine-version=0.9 model=m") << script;
+  }
+}
+
 TEST(ScriptTest, ALoopOverAnUnknownListCountsOnceAndSaysSo) {
   const Settings settings = Served("for i in $(gpus); do vllm serve m --port $i & done");
   EXPECT_EQ(Given(settings), "model=m");
@@ -88,6 +105,12 @@ TEST(ScriptTest, OtherWaysToBuildACommandAreFollowed) {
   for (const char* script : {
            ": \"${N:=2}\"\nvllm serve m -tp $N",
            "N=2; vllm serve m ${N:+-tp \"$N\"} ${UNSET:+--max-model-len \"$UNSET\"}",
+           "G=(0 1); vllm serve m -tp ${#G[@]}",
+           "tmux new-session -d 'vllm serve m -tp 2'",
+           "cat > .env <<END\nN=2\nEND\nexport $(grep -v '^#' .env | xargs)\nvllm serve m -tp "
+           "${N:-1}",
+           "#SBATCH --gres=gpu:h100:2  # all\nvllm serve m -tp ${SLURM_GPUS_ON_NODE:-1}",
+           "#SBATCH -N 2\nvllm serve m -tp $SLURM_NNODES",
            "A=(); for word in -tp 2; do A+=($word); done; vllm serve m \"${A[@]}\"",
            "N=$(cat <<END\n2\nEND\n)\nvllm serve m -tp $N",
        }) {

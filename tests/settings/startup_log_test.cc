@@ -63,6 +63,18 @@ TEST(StartupLogTest, WhatIsNotModelledIsRefusedInALogToo) {
   EXPECT_THAT(ErrorOf("server_args={'cpu_offload_gb': 4}"), HasSubstr("host memory"));
 }
 
+TEST(StartupLogTest, TheLastOfSeveralStartsKeepsTheRelease) {
+  const std::string start = "vLLM API server version 0.33.0\nnon-default args: ";
+  EXPECT_EQ(Given(Served(start + "{'model': 'a'}\n" + start + "{'model': 'b'}")),
+            "engine-version=0.33 model=b");
+}
+
+TEST(StartupLogTest, TheCommaThatAnOldReleaseLeavesOutDoesNotMatter) {
+  EXPECT_EQ(Given(Served("engine (v0.6.4) with config: model='m', chunked_prefill_enabled=False "
+                         "multi_step_stream_outputs=True, enable_prefix_caching=True")),
+            "enable-chunked-prefill=false enable-prefix-caching=true model=m");
+}
+
 TEST(StartupLogTest, ALogThatIsCutShortSaysSo) {
   EXPECT_THAT(ErrorOf("non-default args: {'model': 'm', 'max_model_"), HasSubstr("cut short"));
   EXPECT_THAT(Warnings(Served("non-default args: {'model': 'm'}")), HasSubstr("before the size"));

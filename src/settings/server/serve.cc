@@ -30,8 +30,8 @@ Sweep ReadServed(std::string_view text, const ServeContext& context,
     Fail(
         "%s: no vLLM or SGLang server is started here. --serve takes a whole command in quotes, "
         "with `vllm serve` or `sglang.launch_server` in it, or @FILE for a script, a compose file, "
-        "manifests, Helm values or a start-up log",
-        name);
+        "manifests, Helm values or a start-up log%s",
+        name, findings.notes.empty() ? "" : ". Here, " + findings.notes.front());
   }
   Sweep sweep = FleetSettings(findings, context.overrides, name);
   sweep.fixed.set_from_server();

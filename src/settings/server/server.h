@@ -26,6 +26,9 @@ enum class ServerSide : std::uint8_t {
   kDecode,
 };
 
+// What a Kubernetes object is: the user's own, or one that a controller has made from another.
+enum class Made : std::uint8_t { kByUser, kSet, kPod };
+
 // A flag that comes by name, from a config file, a chart's values or a log.
 struct NamedValue {
   std::string name;
@@ -50,6 +53,7 @@ struct Server {
   ServerSide side = ServerSide::kWhole;                     // by its labels
   std::optional<ServerSide> stands_in_for;  // it is read as this side, whatever its flags say
   std::optional<std::string> replicas;
+  Made made = Made::kByUser;
   std::optional<std::int64_t> gpus;  // that its container is given
   std::int64_t slices = 1;           // copies of the whole set of workloads that it is in
   bool replicas_are_nodes = false;   // so several may make one engine
@@ -89,6 +93,7 @@ struct Findings {
   PastedFiles files;
   std::vector<Server> servers;
   std::string routing;  // the policy of the router before them, by the router's own name for it
+  bool has_no_prefill_side = false;  // so its engines serve whole requests, whatever their flags
   std::vector<std::string> notes;
   // Variables and flags that finding the servers has used or made, which are thus not ignored.
   std::set<std::string> used_names;

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "base/fail.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -15,8 +16,6 @@
 
 namespace kvsim::internal {
 namespace {
-
-constexpr std::string_view kUnknownOutput = "$(...)";
 
 std::string_view LeadingName(std::string_view text) {
   const auto in_name = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
@@ -66,7 +65,34 @@ Words ArgumentsFrom(std::string_view number, ShellVariables& variables) {
   return {all.begin() + std::min(first - 1, std::ssize(all)), all.end()};
 }
 
+std::optional<std::int64_t> Calculated(std::string_view text, ShellVariables& variables) {
+  return ShellArithmetic(ExpandVariables(text, variables), variables);
+}
+
+// ${#NAME[@]}, ${!NAME[@]} or ${NAME[INDEX]}, with `mark` before the name.
+Words PartOfArray(std::string_view mark, const std::string& name, std::string_view index,
+                  ShellVariables& variables) {
+  const Words* found = variables.Expand(name);
+  Words unknown = {absl::StrFormat("${%s}", name)};
+  if (found == nullptr || !UnknownPartOf(absl::StrJoin(*found, " ")).empty()) return unknown;
+  const Words items = *found;
+  if (mark == "#") return {std::to_string(items.size())};
+  if (mark == "!" && items.empty()) return {};
+  if (mark == "!") return NumbersBetween("0", std::to_string(items.size() - 1)).value_or(unknown);
+  const std::int64_t place = Calculated(index, variables).value_or(-1);
+  return place >= 0 && place < std::ssize(items) ? Words{items[place]} : unknown;
+}
+
 Expansion ExpandBraced(std::string_view inside, ShellVariables& variables) {
+  if (const std::size_t open = inside.find('[');
+      open > 0 && open < inside.size() && inside.ends_with(']')) {
+    const std::string_view mark = inside.substr(0, Contains("#!", inside[0]) ? 1 : 0);
+    const std::string array(inside.substr(mark.size(), open - mark.size()));
+    const std::string_view index = inside.substr(open + 1, inside.size() - open - 2);
+    const bool is_whole = index == "@" || index == "*";
+    if (LeadingName(array) == array && is_whole != mark.empty())
+      return {PartOfArray(mark, array, index, variables)};
+  }
   if (inside.starts_with("@:") && !inside.starts_with("@:-"))
     return {ArgumentsFrom(inside.substr(2), variables)};
   const std::string name(inside.starts_with('@') ? "@" : LeadingName(inside));
@@ -102,7 +128,7 @@ std::optional<std::string> OutputOf(std::string_view text, ShellVariables& varia
 
 Words ExpandParenthesised(std::string_view inside, ShellVariables& variables) {
   if (inside.starts_with('(') && inside.ends_with(')')) {
-    const auto number = ShellArithmetic(ExpandVariables(inside, variables), variables);
+    const auto number = Calculated(inside, variables);
     if (number) return {std::to_string(*number)};
   }
   if (std::optional<std::string> output = OutputOf(inside, variables)) return {std::move(*output)};
@@ -143,6 +169,27 @@ std::optional<Words> NumbersBetween(std::string_view first, std::string_view las
   Words numbers;
   for (std::int64_t i = 0; i <= to - from; ++i) numbers.push_back(std::to_string(from + i));
   return numbers;
+}
+
+Words TakeCountedLoop(std::string_view& text, ShellVariables& variables) {
+  std::string_view outer = TakeBracketed(text, ')');
+  const std::string head = absl::StrReplaceAll(ToAbsl(TakeBracketed(outer, ')')), {{" ", ""}});
+  const std::vector<std::string_view> parts = SplitAt(';', head);
+  const std::string name(AssignedName(head));
+  if (name.empty() || parts.size() != 3 || !parts[1].starts_with(name + "<") ||
+      (parts[2] != name + "++" && parts[2] != "++" + name && parts[2] != name + "+=1")) {
+    return {};
+  }
+  const std::string_view bound = parts[1].substr(name.size() + 1);
+  const bool is_included = bound.starts_with('=');
+  const auto first = Calculated(parts[0].substr(name.size() + 1), variables);
+  const auto end = Calculated(bound.substr(is_included ? 1 : 0), variables);
+  if (!first || !end || *end < 0) return {};
+  const std::int64_t last = *end - (is_included ? 0 : 1);
+  std::optional<Words> words =
+      last < *first ? Words() : NumbersBetween(std::to_string(*first), std::to_string(last));
+  if (words) words->insert(words->begin(), {name, "in"});
+  return words.value_or(Words());
 }
 
 Expansion TakeExpansion(std::string_view& text, ShellVariables& variables) {

@@ -57,6 +57,8 @@ class CommandReader {
     }
   }
 
+  bool EndsWithFor() const { return !command_.words.empty() && command_.words.back() == "for"; }
+
   bool ReadOperator() {
     if (variables_ == nullptr) return false;
     // ID=$(docker run ...) is read as the command within.
@@ -65,6 +67,11 @@ class CommandReader {
         Word() += "$(...)";
         Take(1);
       }
+    }
+    if (left_.starts_with("((") && (word_ ? *word_ == "for" : EndsWithFor())) {
+      EndWord();
+      std::ranges::move(TakeCountedLoop(left_, *variables_), std::back_inserter(command_.words));
+      return true;
     }
     if (left_.starts_with('(') && word_ && word_->ends_with('=')) {
       Word() += Take();
@@ -157,7 +164,7 @@ class CommandReader {
     if (c == '<' && left_.starts_with('<') && !left_.starts_with("<<")) {
       ReadHereDocument();
     } else {
-      Take(left_.find_first_not_of("<>&"));
+      is_here_string_ = Take(left_.find_first_not_of("<>&")) == "<<";
       redirected_ = true;
     }
   }
@@ -185,7 +192,10 @@ class CommandReader {
   void EndWord() {
     if (!word_) return;
     // A '>' before a flag is the prompt of a continuation line.
-    if (std::exchange(redirected_, false) && !word_->starts_with('-')) {
+    const bool is_redirected = std::exchange(redirected_, false);
+    if (is_redirected && is_here_string_) {
+      command_.here_string = std::move(*word_);
+    } else if (is_redirected && !word_->starts_with('-')) {
       command_.output = std::move(*word_);
     } else {
       command_.words.push_back(std::move(*word_));
@@ -197,7 +207,8 @@ class CommandReader {
   ShellVariables* variables_;
   ShellCommand command_;
   std::optional<std::string> word_;
-  bool redirected_ = false;  // the next word is a file name
+  bool redirected_ = false;      // the next word is a file name
+  bool is_here_string_ = false;  // or else a text
   bool in_array_ = false;
   bool ended_ = false;
 };

@@ -42,6 +42,7 @@ struct ShellCommand {
   std::string_view end;  // the operator after it, such as "&&", ";;" or ")"; empty for a new line
   std::string output;    // the file that it writes to
   std::optional<std::string> input;  // its here-document
+  std::optional<std::string> here_string;
 };
 
 // Reads one command from the start of `text`. Follows quotes, comments and continuation lines, and
@@ -54,11 +55,14 @@ Words SplitWords(std::string_view text);
 // `text` with its variables put in, and its quotes left as they are.
 std::string ExpandVariables(std::string_view text, ShellVariables& variables);
 
+inline constexpr std::string_view kUnknownOutput = "$(...)";
+
 // What cannot be expanded stays in a word, to be named if its value matters. This finds it:
 // "$NAME", "$(NAME)" or "$(...)". Empty if there is none.
 std::string UnknownPartOf(std::string_view word);
 
 // The NAME of "NAME=..." or "NAME+=...". Empty for any other word.
 std::string_view AssignedName(std::string_view word);
+inline bool IsNoAssignment(std::string_view word) { return AssignedName(word).empty(); }
 
 }  // namespace kvsim::internal

@@ -134,6 +134,8 @@ Json ModelService(const Json& values, Findings& findings) {
     workloads.push_back(SideWorkload(role, side, ValueAt(side, "containers"),
                                      ModelOf(ValueAt(values, "modelArtifacts")), findings));
   }
+  findings.has_no_prefill_side =
+      ValueAt(values, "prefill.create") == false || ValueAt(values, "prefill.replicas") == 0;
   findings.routing = "llm-d";
   return workloads;
 }
@@ -201,6 +203,33 @@ Json KubeAiModel(const Json& document, Findings& findings) {
                                 Json::array()));
 }
 
+// Gives a SkyPilot task the replicas, image and variables that it would run with.
+void CompleteSkyTask(Json& task, Findings& findings) {
+  // "H100:4", or a choice of such, of which the first counts.
+  const Json& accelerators = ValueAt(task, "resources.accelerators");
+  std::string gpus = ValueText(accelerators);
+  if (accelerators.is_structured() && !accelerators.empty()) {
+    const auto first = accelerators.items().begin();
+    gpus = first.value().is_null() ? first.key() : ValueText(first.value());
+  }
+  const Json& nodes = ValueAt(task, "num_nodes");
+  Json variables = {{"SKYPILOT_NUM_NODES", nodes.is_null() ? Json(1) : nodes},
+                    {"SKYPILOT_NODE_RANK", 0}};
+  if (!gpus.empty()) {
+    variables["SKYPILOT_NUM_GPUS_PER_NODE"] =
+        ParseCount(gpus.substr(gpus.rfind(':') + 1)).value_or(1);
+  }
+  for (const auto& [name, value] : variables.items()) findings.used_names.insert(name);
+  Json added = {{"environment", variables}};
+  for (const char* path : {"service.replicas", "service.replica_policy.min_replicas"}) {
+    const Json& least = ValueAt(task, path);
+    if (!least.is_null() && least != 0) added["replicas"] = least;
+  }
+  const std::string image = ValueText(ValueAt(task, "resources.image_id"));
+  if (image.starts_with("docker:")) added["image"] = image.substr(image.find(':') + 1);
+  task.merge_patch(added);
+}
+
 // KubeRay keeps Ray Serve's own config as a text. Its engines run on the workers.
 void OpenServeConfig(Json& service, Findings& findings) {
   const std::string text = ValueText(ValueAt(service, "spec.serveConfigV2"));
@@ -256,6 +285,8 @@ void RenderCharts(std::vector<Json>& documents, Findings& findings) {
       document = KubeAiModel(document, findings);
     } else if (ValueAt(document, "spec.serveConfigV2").is_string()) {
       OpenServeConfig(document, findings);
+    } else if (ValueAt(document, "run").is_string()) {
+      CompleteSkyTask(document, findings);
     } else if (kind == "InferencePool") {
       findings.routing = "llm-d";
     }

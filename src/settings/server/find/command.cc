@@ -68,6 +68,7 @@ const std::string* ScriptAt(const Words& words, std::size_t at, const PastedFile
   if (follows_c || IsOneOf(before, "eval --wrap --command")) {
     return Contains(words[at], ' ') ? &words[at] : files.Held(words[at]);
   }
+  if (IsOneOf(words[0], "tmux ssh pdsh") && Contains(words[at], ' ')) return &words[at];
   // A patch may give the script, and leave the shell to its base.
   if (words.size() == 1 && Contains(words[0], " --")) return words.data();
   return at == 0 || before.ends_with("sh") || before == "exec" ? files.Held(words[at]) : nullptr;
@@ -88,9 +89,11 @@ bool FindInCommand(const Words& words, const Server& around, Findings& findings,
     return true;
   }
   Words assignments;
+  std::string image = around.package;
   const auto surroundings = [&] {
     Server server = around;
     findings.Charge(server);
+    server.package = image;
     for (const std::string& entry : assignments) AddToEnvironment(entry, server);
     return server;
   };
@@ -119,6 +122,9 @@ bool FindInCommand(const Words& words, const Server& around, Findings& findings,
                    {arguments.begin(), arguments.end()});
       if (findings.servers.size() > known) return true;
     }
+    // Pyxis and Apptainer run the rest of the command in an image.
+    if (IsOneOf(rest[0], "--container-image=* docker://*"))
+      image = rest[0].substr(rest[0].find_first_of("=/") + 1);
     // A value may end in '=' too, so what follows a long flag is not taken for a variable.
     const bool is_value = at > 0 && words[at - 1].starts_with("--") && words[at - 1] != "--env";
     if (!AssignedName(rest[0]).empty() && !is_value) assignments.push_back(rest[0]);

@@ -29,6 +29,9 @@ void FindInManifest(const std::string& text, const std::string& name, Findings& 
 void FindInScript(std::string_view text, Server around, Findings& findings, int depth = 0,
                   const Words& arguments = {});
 
+// Those that Slurm would set for a script with these #SBATCH lines.
+void AddSlurmVariables(std::string_view script, Server& around, Findings& findings);
+
 // Of systemd.
 bool IsUnitFile(std::string_view text);
 void FindInUnitFile(std::string_view text, Findings& findings, int depth = 0);

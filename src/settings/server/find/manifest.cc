@@ -75,7 +75,23 @@ class ManifestWalker {
     ShellVariables variables;
     for (const auto& [name, value] : project.environment) variables.Set(name, {value});
     Interpolate(document, variables);
+    findings_.used_names.insert(variables.used().begin(), variables.used().end());
     project_ = std::move(project.environment);
+  }
+
+  // A compose service over the one that it extends.
+  Json Extended(const Json& service, const Json& services, int depth = 0) {
+    const Json& extends = ValueAt(service, "extends");
+    if (extends.is_null()) return service;
+    const auto base = services.find(FirstText(extends, "service").value_or(ValueText(extends)));
+    if (extends.contains("file") || base == services.end() || depth == kDeepestScript) {
+      findings_.notes.emplace_back("a service extends one that is not here, and was not read");
+      return service;
+    }
+    Json whole = Extended(*base, services, depth + 1);
+    findings_.Charge(ValueText(whole).size());
+    whole.merge_patch(service);
+    return whole;
   }
 
   void Walk(const Json& node, const Server& outer) {
@@ -129,7 +145,7 @@ class ManifestWalker {
       const Json& profiles = ValueAt(service, "profiles");
       if ((profiles.empty() || std::ranges::any_of(profiles, is_chosen)) != started) continue;
       around.name = name;
-      Walk(service, around);
+      Walk(Extended(service, services), around);
     }
   }
 
@@ -140,6 +156,12 @@ class ManifestWalker {
     if (auto count = FirstText(node, "replicas replicaCount deploy.replicas scale minReplicas")) {
       around.replicas = std::move(count);
     }
+    for (const auto& [key, value] : ValueAt(node, "metadata.annotations").items()) {
+      if (IsOneOf(key, "autoscaling.knative.dev/min*cale") && ValueText(value) != "0")
+        around.replicas = ValueText(value);
+    }
+    if (!ValueAt(node, "metadata.ownerReferences").empty())
+      around.made = ValueAt(node, "kind") == "Pod" ? Made::kPod : Made::kSet;
     if (ValueAt(node, "kind") == "StatefulSet") around.replicas_are_nodes = true;
     if (ValueAt(node, "kind") == "DisaggregatedSet") {
       around.slices = ParseCount(FirstText(node, "spec.slices").value_or("1")).value_or(-1);

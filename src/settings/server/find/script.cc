@@ -5,12 +5,12 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/fail.h"
-#include "base/quantity.h"
 #include "base/text.h"
 #include "settings/server/find/find.h"
+#include "settings/shell/assignments.h"
 #include "settings/shell/branches.h"
 #include "settings/shell/functions.h"
 #include "settings/sources.h"
@@ -19,7 +19,12 @@
 namespace kvsim::internal {
 namespace {
 
-bool IsNoAssignment(const std::string& word) { return AssignedName(word).empty(); }
+bool StopsProcess(const Words& words) {
+  const std::string& program = words[words[0] == "sudo" && words.size() > 1 ? 1 : 0];
+  return IsOneOf(program, "kill pkill killall") ||
+         (IsOneOf(program, "docker podman") && words.size() > 2 &&
+          IsOneOf(words[1], "stop kill rm"));
+}
 
 class ScriptReader {
  public:
@@ -48,6 +53,8 @@ class ScriptReader {
   }
 
  private:
+  using Launch = std::pair<Words, decltype(Server::environment)>;
+
   // Where a command stands.
   struct Site {
     const ShellBranches& branches;
@@ -62,13 +69,14 @@ class ScriptReader {
     constexpr std::size_t kCostOfByte = 16;
     constexpr std::size_t kCostOfCommand = 256;
     while (!text.empty()) {
-      const std::size_t left = text.size();
+      std::string_view written = text;
       std::optional<ShellFunction> function = TakeShellFunction(text);
       ShellCommand command = function ? ShellCommand() : TakeCommand(text);
-      findings_.Charge(kCostOfCommand + kCostOfByte * (left - text.size()));
+      written.remove_suffix(text.size());
+      findings_.Charge(kCostOfCommand + kCostOfByte * written.size());
       if (function) Define(std::move(*function));
       const Truth runs = branches.Enter(command);
-      if (runs != Truth::kNo && !command.words.empty()) Run(command, {branches, runs});
+      if (runs != Truth::kNo && !command.words.empty()) Run(command, written, {branches, runs});
     }
   }
 
@@ -132,73 +140,48 @@ class ScriptReader {
     return is_needed ? TakeShellCommand(again, variables_) : command;
   }
 
-  void Run(const ShellCommand& command, Site site) {
+  void Run(const ShellCommand& command, std::string_view written, Site site) {
     const Words& words = command.words;
     if (command.input) {
       ReadDocument(*command.input, command.output);
     } else if (IsOneOf(words[0], "source .") && words.size() > 1) {
       Source(words[1], site);
-    } else if (words[0] == "shift" || (words[0] == "set" && words.size() > 1 && words[1] == "--")) {
-      ChangeArguments(words, site.is_certain());
-    } else if (IsOneOf(words[0], "export local declare readonly typeset") || OnlyAssigns(words)) {
-      Assign(words, site.is_certain());
+    } else if (words[0] == "export" && std::ranges::count(words, kUnknownOutput) > 0) {
+      ExportOutput(written);
+    } else if (const auto names = RunAssignment(command, site.is_certain(), variables_)) {
+      for (const std::string& name : *names) {
+        // An engine's own variable on a line by itself has most likely lost its backslash.
+        if (words[0] == "export" || around_.environment.contains(name) ||
+            IsOneOf(name, "VLLM_* SGLANG_*")) {
+          Export(name);
+        }
+      }
+    } else if (StopsProcess(words)) {
+      stopped_.merge(started_);
     } else if (!StartsByFunction(words, site) &&
-               !IsOneOf(words[0], "echo printf log* pkill pgrep grep [ [[ test")) {
+               !IsOneOf(words[0], "echo printf log* pgrep grep [ [[ test")) {
       Start(words, site);
     }
-  }
-
-  // Supervisor's "command=/usr/bin/vllm serve" has words after it.
-  static bool OnlyAssigns(const Words& words) {
-    return words[0].ends_with("=(") || std::ranges::none_of(words, IsNoAssignment);
-  }
-
-  void ChangeArguments(const Words& words, bool is_certain) {
-    Words arguments = *variables_.Peek("@");
-    if (words[0] == "set") {
-      arguments.assign(words.begin() + 2, words.end());
-    } else if (arguments.empty()) {
-      return;
-    } else {
-      const std::int64_t count = words.size() > 1 ? ParseCount(words[1]).value_or(-1) : 1;
-      is_certain = is_certain && count >= 0;
-      arguments.erase(arguments.begin(), arguments.begin() + std::clamp<std::int64_t>(
-                                                                 count, 0, std::ssize(arguments)));
-    }
-    variables_.SetArguments(is_certain ? std::move(arguments) : Words{"${ARGUMENTS}"});
-  }
-
-  void Assign(const Words& words, bool is_certain) {
-    const bool exports = words[0] == "export";
-    for (auto word = words.begin(); word != words.end(); ++word) {
-      const std::string name(AssignedName(*word));
-      if (name.empty()) {
-        if (exports) Export(*word);
-        continue;
-      }
-      const bool is_array = word->ends_with("=(");
-      Words value =
-          is_array ? Words(word + 1, words.end()) : Words{word->substr(word->find('=') + 1)};
-      if (!is_certain) value = {absl::StrFormat("%s${%s}", is_array ? "" : " ", name)};
-      if ((*word)[name.size()] == '+') value = Appended(name, std::move(value), is_array);
-      variables_.Set(name, std::move(value));
-      // An engine's own variable on a line by itself has most likely lost its backslash.
-      if (exports || around_.environment.contains(name) || IsOneOf(name, "VLLM_* SGLANG_*")) {
-        Export(name);
-      }
-      if (is_array) return;
-    }
-  }
-
-  Words Appended(const std::string& name, Words more, bool is_array) {
-    const Words* old = variables_.Expand(name);
-    if (old != nullptr) more.insert(more.begin(), old->begin(), old->end());
-    return is_array ? more : Words{absl::StrJoin(more, "")};
   }
 
   void Export(const std::string& name) {
     if (const Words* value = variables_.Peek(name)) {
       AddToEnvironment(name + "=" + absl::StrJoin(*value, " "), around_);
+    }
+  }
+
+  // export $(grep -v '^#' .env | xargs), in any of its spellings.
+  void ExportOutput(std::string_view written) {
+    Server file;
+    for (const auto word : absl::StrSplit(ToAbsl(written), absl::ByAnyChar(" \t\n\"'<()|`"))) {
+      const std::string path(word);
+      if (IsOneOf(path, "*.env *.env.*")) ReadEnvironmentFile(path, file, findings_);
+    }
+    if (file.environment.empty())
+      findings_.notes.emplace_back("the script exports variables that are not in its text");
+    for (const auto& [name, value] : file.environment) {
+      variables_.Set(name, {value});
+      Export(name);
     }
   }
 
@@ -230,6 +213,9 @@ class ScriptReader {
     const bool is_certain = site.is_certain();
     const std::size_t known = findings_.servers.size();
     if (!FindInCommand(words, around_, findings_, depth_)) {
+      if (words[0] == "eval" && !UnknownPartOf(absl::StrJoin(words, " ")).empty())
+        findings_.notes.emplace_back(
+            "the script evaluates a command that its text does not decide");
       // A recipe may install an engine, or open a shell in its image, and then start it.
       for (const std::string& word : words) {
         const bool is_pin = IsOneOf(word, "vllm==* vllm[[]*==* sglang==* sglang[[]*==*");
@@ -242,22 +228,30 @@ class ScriptReader {
       }
       return;
     }
-    // The very same command, on the same port, starts a server again and not another beside it.
-    const bool restarts =
-        site.branches.in_list() && !started_.emplace(words, around_.environment).second;
-    if (restarts) findings_.servers.resize(known);
     for (std::size_t i = known; i < findings_.servers.size(); ++i) {
       findings_.servers[i].is_alternative = findings_.servers[i].is_alternative || !is_certain;
     }
-    if (started_.size() > 1 && !restarts)
-      findings_.notes.emplace_back("the servers that a loop starts are taken to run side by side");
-    if (site.branches.in_other_loop()) {
-      findings_.notes.emplace_back("a server that starts in a loop counts once; see --replicas");
+    CountStart(words, site, known);
+  }
+
+  // For a command that has added the servers from `first` on.
+  void CountStart(const Words& words, Site site, std::size_t first) {
+    // The very same command, on the same port, starts a server again and not another beside it.
+    const Launch launch(words, around_.environment);
+    const bool is_new = started_.insert(launch).second;
+    const bool in_list = site.branches.in_list();
+    const char* note = nullptr;
+    if (stopped_.contains(launch) || (in_list && !is_new)) {
+      findings_.servers.resize(first);
+      note = "a server that is started again counts once; see --replicas";
+    } else if (site.branches.in_other_loop()) {
+      note = "a server that starts in a loop counts once; see --replicas";
+    } else if (words[0] == "srun") {
+      note = "srun starts the server once for each task, and it counts once; see --replicas";
+    } else if (in_list && first > known_) {
+      note = "the servers that a loop starts are taken to run side by side";
     }
-    if (words[0] == "srun") {
-      findings_.notes.emplace_back(
-          "srun starts the server once for each task, and it counts once; see --replicas");
-    }
+    if (note != nullptr) findings_.notes.emplace_back(note);
   }
 
   Server around_;
@@ -269,7 +263,8 @@ class ScriptReader {
   ShellVariables variables_;
   std::vector<ShellFunction> functions_;
   std::set<std::string> running_;  // a function's call of itself is not followed
-  std::set<std::pair<Words, decltype(Server::environment)>> started_;  // in lists
+  std::set<Launch> started_;
+  std::set<Launch> stopped_;  // or so it may be
 };
 
 }  // namespace
@@ -277,6 +272,7 @@ class ScriptReader {
 void FindInScript(std::string_view text, Server around, Findings& findings, int depth,
                   const Words& arguments) {
   if (depth > kDeepestScript) Fail("its scripts nest over %d deep", kDeepestScript);
+  AddSlurmVariables(text, around, findings);
   ScriptReader(std::move(around), findings, depth).Read(text, arguments);
 }
 

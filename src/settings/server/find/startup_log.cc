@@ -3,6 +3,7 @@
 #include <cmath>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_replace.h"
@@ -75,7 +76,10 @@ void AddFlags(const Json& flags, Server& server) {
 // The engine's line has what vLLM resolved, though only for some settings.
 void AddEngineLine(std::string_view line, bool has_flags, Server& server) {
   // Its end is long, and often cut off in a paste.
-  const Json config = ParsePythonKeywords(line.substr(0, line.find(", compilation_config=")));
+  line = line.substr(0, line.find(", compilation_config="));
+  // Release 0.6 leaves out a comma.
+  const Json config = ParsePythonKeywords(
+      absl::StrReplaceAll(ToAbsl(line), {{"e multi_step_stream", "e, multi_step_stream"}}));
   const std::string_view wanted =
       has_flags
           ? "enable_prefix_caching enable_chunked_prefill chunked_prefill_enabled max_seq_len"
@@ -116,8 +120,19 @@ void AddVllmPool(std::string_view log, Server& server) {
   }
 }
 
-Server VllmServerIn(std::string_view log) {
-  Server server;
+std::string VllmPackageIn(std::string_view log) {
+  std::string package;
+  for (const std::string_view mark : {"█  version ", "server version ", "LLM engine (v"}) {
+    if (const auto release = LastAfter(log, mark)) {
+      const std::size_t digit = release->find_first_of("0123456789");
+      package = "vllm==" + std::string(release->substr(std::min(digit, release->size()), 16));
+    }
+  }
+  return package;
+}
+
+Server VllmServerIn(std::string_view log, std::string package) {
+  Server server = {.package = std::move(package)};
   const auto flags = LastAfter(log, kVllmFlags);
   const auto old_flags = LastAfter(log, kOldVllmFlags);
   if (flags || old_flags) AddFlags(ParsePythonLiteral(flags ? *flags : *old_flags), server);
@@ -131,13 +146,6 @@ Server VllmServerIn(std::string_view log) {
   }
   if (const auto state = LastAfter(log, "Asynchronous scheduling is ")) {
     server.values.push_back({"async_scheduling", state->starts_with("enabled")});
-  }
-  for (const std::string_view mark : {"█  version ", "server version ", "LLM engine (v"}) {
-    if (const auto release = LastAfter(log, mark)) {
-      const std::size_t digit = release->find_first_of("0123456789");
-      server.package =
-          "vllm==" + std::string(release->substr(std::min(digit, release->size()), 16));
-    }
   }
   AddVllmPool(log, server);
   return server;
@@ -190,7 +198,7 @@ bool FindInLog(std::string_view text, Findings& findings) {
     last.remove_prefix(static_cast<std::size_t>(starts.back().data() - log.data()) - mark.size());
     findings.notes.emplace_back("the log has several different starts, and the last was read");
   }
-  findings.Add(is_sglang ? SglangServerIn(last) : VllmServerIn(last));
+  findings.Add(is_sglang ? SglangServerIn(last) : VllmServerIn(last, VllmPackageIn(log)));
   if (!Contains(last, is_sglang ? kSglangPool : "KV cache size: ") &&
       !Contains(last, " blocks: ") && !Contains(last, "Available KV cache memory")) {
     findings.notes.emplace_back("the log ends before the size of the pool");

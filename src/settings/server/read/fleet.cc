@@ -63,7 +63,8 @@ std::optional<std::string> ReleaseIn(const Server& server) {
   if (server.kind == ServerKind::kVllm && Contains(tag, "vllm_")) {  // AMD's images
     tag.remove_prefix(tag.find("vllm_") + 5);
   } else if (!IsOneOf(name, server.kind == ServerKind::kVllm
-                                ? "*vllm-openai* *vllm/vllm-* vllm= vllm[[]*="
+                                ? "*vllm-openai* *vllm/vllm-* *.amazonaws.com/vllm "
+                                  "*/deep-learning-containers/vllm vllm= vllm[[]*="
                                 : "*lmsysorg/sglang* sglang= sglang[[]*=") ||
              Contains(name, "lmcache") || Contains(name, "router")) {
     return std::nullopt;
@@ -100,6 +101,9 @@ class FleetReader {
       groups_.back().replicas = ReplicasOf(groups_.back());
       NoteIdleGpus(groups_.back());
     }
+    // A listing of a cluster has each workload beside the sets and pods that it has made.
+    for (const Made made : {Made::kByUser, Made::kSet})
+      KeepIf([made](const ServerGroup& group) { return group.first->made <= made; });
     KeepIf([](const ServerGroup& group) { return !group.read.is_further_node; });
     KeepIf([](const ServerGroup& group) { return group.replicas != 0; });
     KeepChosenModel();
@@ -175,6 +179,10 @@ class FleetReader {
 
   // By flags, else by labels, else by names, and else a pair is taken in its usual order.
   void NameSides() {
+    if (findings_.has_no_prefill_side) {
+      for (ServerGroup& group : groups_) group.read.side = ServerSide::kWhole;
+      return;
+    }
     for (ServerGroup& group : groups_) {
       ServerSide& side = group.read.side;
       const std::string name = absl::AsciiStrToLower(group.first->name);

@@ -41,6 +41,7 @@ Json WithoutSecretKeys(const Json& value) {
 // A model's id, from a URI or from a path into the Hub's cache.
 std::string HubIdIn(std::string model) {
   if (model.starts_with("hf://")) return model.substr(5, model.find(':', 5) - 5);
+  if (IsOneOf(model, "oci://*/modelcar-catalog:*")) return model.substr(model.rfind(':') + 1);
   constexpr std::string_view kCached = "/models--";
   const std::size_t at = model.find(kCached);
   if (at == std::string::npos) return model;
