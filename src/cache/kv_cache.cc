@@ -301,6 +301,7 @@ void KvCache::Unpark(BlockTables& tables) {
   counters_.reserved -= BlocksHeld(tables);
   for (const HashedBlocks& table : tables.hashed) table.Park(pool_, -1);
   windows_.SetComputed(tables, tables.computed);  // it took no part in the rounds meanwhile
+  windows_.OnUnpark(tables);
 }
 
 // --- Dropping and growing

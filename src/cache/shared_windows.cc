@@ -127,9 +127,26 @@ void SharedWindows::AddReader(Line& line, const Reader& reader) {
   readers.push_back(reader);
 }
 
+SharedWindows::ParkedReaders SharedWindows::TakeParked(const BlockTables& tables) {
+  if (parked_.empty()) return {};
+  auto found = parked_.extract(&tables);
+  return found ? std::move(found.mapped()) : ParkedReaders();
+}
+
+void SharedWindows::OnUnpark(BlockTables& tables) {
+  OnChange(tables);
+  for (const auto& [line, reader] : TakeParked(tables)) {
+    --line->parked;
+    AddReader(*line, reader);
+  }
+}
+
 void SharedWindows::OnRelease(BlockTables& tables) {
   if (windows_.empty()) return;
   OnChange(tables);
+  for (const auto& [line, reader] : TakeParked(tables)) {
+    if (--line->parked == 0 && line->readers.empty()) CloseIfUnshared(*line);
+  }
   Line* own = lines_.at(tables.started);
   own->owner = nullptr;
   if (own->readers.empty()) CloseIfUnshared(*own);
@@ -146,7 +163,7 @@ bool SharedWindows::CloseIfUnshared(Line& line) {
     return false;
   for (const Reader& reader : line.readers) --reader.tables->shared_windows;
   line.readers.clear();
-  if (line.owner == nullptr) {
+  if (line.owner == nullptr && line.parked == 0) {
     lines_.erase(line.id);
     spare_lines_.Put(&line);
   }
@@ -171,7 +188,12 @@ void SharedWindows::Measure() {
     std::vector<Reader>& readers = line->readers;
     std::size_t kept = 0;
     for (Reader reader : readers) {
-      if (!Locate(reader)) {
+      const bool is_set_aside = reader.tables->is_parked && reader.end != kNever;
+      if (is_set_aside) {
+        parked_[reader.tables].emplace_back(line, reader);
+        ++line->parked;
+      }
+      if (is_set_aside || !Locate(reader)) {
         --reader.tables->shared_windows;
         continue;
       }

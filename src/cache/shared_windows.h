@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -42,7 +43,9 @@ class SharedWindows {
   // If so, to be called before the request attaches to what `matched` found in `range`.
   void OnAttach(BlockTables& tables, int group, const MatchedBlocks& matched, Range range);
   void OnRelease(BlockTables& tables);
-  // The request has been parked or let run.
+  // A parked request reads nothing.
+  void OnUnpark(BlockTables& tables);
+  // The request has been parked, or has computed more.
   void OnChange(const BlockTables& tables) { is_stale_ = is_stale_ || tables.shared_windows > 0; }
 
   void SetComputed(BlockTables& tables, TokenCount computed) {
@@ -95,11 +98,14 @@ class SharedWindows {
     std::int64_t id = 0;
     BlockTables* owner = nullptr;  // null once it is released
     std::vector<Reader> readers;
+    std::int64_t parked = 0;  // further readers, which are in parked_
   };
+  using ParkedReaders = std::vector<std::pair<Line*, Reader>>;
 
   void AddWindow(std::span<const KindRules> kinds, std::size_t kind, const Payload& layers);
   void AddReaders(Line& line, BlockTables& tables, int group, Range range);
   void AddReader(Line& line, const Reader& reader);
+  ParkedReaders TakeParked(const BlockTables& tables);
   void Measure();
   bool Locate(Reader& reader);
   void MeasureLine(const Line& line, const Window& window);
@@ -115,6 +121,8 @@ class SharedWindows {
   ObjectPool<Line> spare_lines_;
   absl::flat_hash_map<std::int64_t, Line*> lines_;  // by owner, while anyone may read them
   std::vector<Line*> shared_;                       // those that have readers
+  // Thousands may wait for a transfer, so they are kept out of the measurements.
+  absl::flat_hash_map<const BlockTables*, ParkedReaders> parked_;
   Overlap overlap_;
   bool is_stale_ = false;
 };

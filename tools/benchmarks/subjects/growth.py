@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from benchmarks.harness import Bench, Word, engine, kvsim
+from benchmarks.harness import Bench, Timer, Word, engine, kvsim
 from benchmarks.table import Row, ratio
 
 TraceRow = dict[str, object]
@@ -84,6 +84,24 @@ def by_replicas(bench: Bench) -> Iterator[Row]:
     yield ratio("1,024 replicas: `--router=dynamo` / round robin", dynamo, round_robin, at_most=3)
 
 
+def by_backlog(bench: Bench) -> Iterator[Row]:
+    """Requests with a common prefix, which come faster than a link can hand them on."""
+    slow_link = (
+        "--step-time",
+        "fixed:20,10",
+        "--prefill-replicas=1",
+        "--kv-transfer-bandwidth=1GB",
+    )
+
+    def run(count: int) -> Timer:
+        rows = (row(2 * i, 600, 100, hash_ids=[i % 7, 7 + i]) for i in range(count))
+        trace = write(bench.scratch / f"backlog-{count}.jsonl", rows)
+        return kvsim("run", trace, "--model", "gpt-oss-20b", *slow_link)
+
+    many, few = bench.bests(run(30_000), run(3000))
+    yield ratio("A backlog of transfers, 30,000 / 3,000: gpt-oss-20b", many, few, at_most=13)
+
+
 def by_model(bench: Bench) -> Iterator[Row]:
     models: dict[str, tuple[Word, ...]] = {
         "llama-3.1-8b": (),
@@ -108,4 +126,5 @@ def measure(bench: Bench) -> Iterator[Row]:
     for shape in (deep, branching, identical):
         yield from by_turns(bench, shape.__name__, shape)
     yield from by_replicas(bench)
+    yield from by_backlog(bench)
     yield from by_model(bench)
