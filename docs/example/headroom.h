@@ -10,6 +10,7 @@ class Headroom final : public kvsim::AdmissionPolicy {
  public:
   kvsim::Verdict Admit(const kvsim::Candidate& request, const kvsim::EngineView& engine) override {
     const auto running = static_cast<std::int64_t>(engine.running());
+    if (request.chunk_need > engine.available()) return kvsim::Verdict::Defer();
     if (running == 0) return kvsim::Verdict::Admit();  // waiting would free nothing
     const kvsim::Tokens ahead = std::min(kLookAhead, engine.totals().output_left / running);
     const kvsim::Blocks need = request.prompt_need + (running + 1) * engine.BlocksFor(ahead);
