@@ -163,6 +163,7 @@ struct Replay {
   std::vector<Outcome> outcomes;  // by RequestId
   Activity total;
   std::vector<Activity> replicas;  // empty if there is only one
+  // Only these count, in their means, what transfers hold while a replica runs no step.
   std::vector<Activity> sides;     // the prefill replicas and the decode ones, if they are apart
   std::vector<Interval> timeline;  // of the whole fleet, from time 0
   Bytes duplicated_bytes = 0;      // copies beyond the first across replicas, at the last arrival

@@ -277,8 +277,8 @@ struct TransferSummary {
   std::int64_t total = 0;
   Bytes bytes = 0;
   std::optional<double> mean_ms;  // from the plan that asked for one until it ended
-  // What requests hold for transfers on ranks that run no step, as a mean over the run. The ledger
-  // leaves it out.
+  // What requests hold for transfers on ranks that run no step, as a mean over the run. It is in
+  // each side's ledger, and not in the whole run's means.
   Bytes idle_held_bytes = 0;
 };
 

@@ -140,17 +140,13 @@ std::string BurstText(const RunResult& run, const PreemptionBurst& burst) {
   return text;
 }
 
-std::span<const EngineMetrics> SideWith(const RunResult& run, std::size_t replica) {
+std::size_t BusiestReplica(const RunResult& run) {
   const std::span<const EngineMetrics> all = run.metrics.replicas;
   const std::size_t prefilling = all.size() - run.config.ranks();
-  return replica < prefilling ? all.first(prefilling) : all.subspan(prefilling);
-}
-
-std::size_t BusiestReplica(const RunResult& run) {
-  const std::vector<EngineMetrics>& all = run.metrics.replicas;
   std::pair<double, std::size_t> busiest;
   for (const std::span<const EngineMetrics> side :
-       {SideWith(run, 0), SideWith(run, all.size() - 1)}) {
+       {all.first(prefilling), all.subspan(prefilling)}) {
+    if (side.empty()) continue;
     double sum = 0;
     for (const EngineMetrics& is : side) sum += static_cast<double>(is.computed_tokens);
     const EngineMetrics& most =

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -30,8 +29,6 @@ std::string BurstText(const RunResult& run, const PreemptionBurst& burst);
 
 // Each of these requires several replicas, and counts a data-parallel rank as one.
 
-// Those that do the same part of the work as `replica`: with disaggregation one side, else all.
-std::span<const EngineMetrics> SideWith(const RunResult& run, std::size_t replica);
 // The one that computed the most tokens, against the mean of its side.
 std::size_t BusiestReplica(const RunResult& run);
 // "replica 2", or "prefill replica 0".

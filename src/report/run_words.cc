@@ -130,40 +130,39 @@ std::string OffloadFinding(const OffloadSummary& offload) {
       MillisecondsText(offload.prefill_saved_ms));
 }
 
+std::string RanksText(const RunResult& run) {
+  const std::size_t ranks = run.metrics.replicas.size();
+  if (run.config.replicas == 1 && !run.config.prefill)
+    return absl::StrFormat("%d data-parallel ranks, behind the engine's own balancer", ranks);
+  return absl::StrFormat("%d behind %s", ranks, run.config.router);
+}
+
 std::string FleetFinding(const RunResult& run) {
   const RunSummary& is = run.metrics;
   const std::size_t busiest = BusiestReplica(run);
   return absl::StrFormat(
-      "%d behind %s; the busiest is %s, with %.2f times the mean work and a peak of %s; %s "
+      "%s; the busiest is %s, with %.2f times the mean work and a peak of %s; %s "
       "duplicated",
-      is.replicas.size(), run.config.router, ReplicaName(run, busiest),
-      is.fleet.imbalance.computed_tokens, FormatBytes(is.replicas[busiest].ledger.peak[kAllocated]),
+      RanksText(run), ReplicaName(run, busiest), is.fleet.imbalance.computed_tokens,
+      FormatBytes(is.replicas[busiest].ledger.peak[kAllocated]),
       FormatBytes(is.fleet.duplicated_bytes));
 }
 
 // Either side can run out while the other has room, which their sum does not show.
-std::string SideFinding(std::span<const EngineMetrics> replicas) {
-  double allocated = 0;
-  double usable = 0;
-  double waiting = 0;
-  std::optional<double> peak;
-  for (const EngineMetrics& is : replicas) {
-    allocated += is.ledger.mean[kAllocated];
-    usable += static_cast<double>(is.ledger.usable_bytes.value_or(0));
-    waiting += is.queue.mean;
-    peak = std::max(peak, is.kv_cache_usage.peak);
-  }
-  const std::string usage = peak ? absl::StrFormat(", %s of its pools; the fullest peaks at %s",
-                                                   ShareText(allocated / usable), ShareText(peak))
+std::string SideFinding(const EngineMetrics& side) {
+  const auto& [mean, peak] = side.kv_cache_usage;
+  const std::string usage = peak ? absl::StrFormat(", %s of its pools, and %s at the peak",
+                                                   ShareText(mean), ShareText(peak))
                                  : "";
-  return absl::StrFormat("holds %s on average%s; %.1f waiting", FormatBytes(allocated), usage,
-                         waiting);
+  return absl::StrFormat("holds %s on average%s; %.1f waiting",
+                         FormatBytes(side.ledger.mean[kAllocated]), usage, side.queue.mean);
 }
 
 void AddDisaggregationFindings(const RunResult& run, const TransferSummary& transfers,
                                Facts& facts) {
-  facts.push_back({"Prefill", SideFinding(SideWith(run, 0))});
-  facts.push_back({"Decode", SideFinding(SideWith(run, run.metrics.replicas.size() - 1))});
+  if (!run.metrics.prefill || !run.metrics.decode) return;
+  facts.push_back({"Prefill", SideFinding(*run.metrics.prefill)});
+  facts.push_back({"Decode", SideFinding(*run.metrics.decode)});
   constexpr double kNotableShare = 0.02;
   const auto idle = static_cast<double>(transfers.idle_held_bytes);
   facts.push_back(

@@ -181,7 +181,7 @@ def test_a_disaggregated_runs_report_shows_each_sides_pools(kvsim):
     command = ("run", in_turn(kvsim, A, [*A, 5]), *RUN, *sides)
     text = " ".join(kvsim(*command, "--details").stdout.split())
     assert "3 GPUs in 1 prefill and 2 decode replicas" in text
-    assert "the fullest peaks at 50.0%" in text.split("Prefill holds")[1].split("Decode holds")[0]
+    assert "50.0% at the peak" in text.split("Prefill holds")[1].split("Decode holds")[0]
     assert "prefill replica 0" in text
     assert kvsim.json(*command)["prefix"]["misses"]["first_seen"] == 80
 

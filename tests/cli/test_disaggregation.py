@@ -46,7 +46,12 @@ def test_an_output_that_only_the_decode_side_has_is_on_another_replica(kvsim):
 def test_blocks_held_while_no_step_runs_are_reported(kvsim):
     # Each side holds the prompt's 640 bytes for the 10 s of its transfer.
     command = ["run", kvsim.trace((160, 1)), *TINY, "--kv-transfer-bandwidth", 64]
-    assert kvsim.json(*command)["transfers"]["idle_held_bytes"] == pytest.approx(1280, rel=0.01)
+    run = kvsim.json(*command)
+    for side in (run["prefill"]["ledger"], run["decode"]["ledger"]):
+        assert side["mean"]["allocated_bytes"] == pytest.approx(640, rel=0.01)
+        assert side["peak"]["reserved_bytes"] == 640
+    assert run["ledger"]["peak"]["allocated_bytes"] >= 1280
+    assert run["transfers"]["idle_held_bytes"] == pytest.approx(1280, rel=0.01)
     assert "on engines that run no step" in " ".join(kvsim(*command).stdout.split())
 
 
@@ -77,3 +82,27 @@ def test_size_counts_both_sides(kvsim):
 def test_sides_with_different_cache_formats_are_warned_of(kvsim):
     size = kvsim.json("size", *SPLIT, "--prefill.kv-cache-dtype", "fp8")
     assert any("NixlConnector refuses" in warning for warning in size["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("narrow", "advice"),
+    [
+        ("--prefill.max-num-batched-tokens 16", "add --prefill-replicas"),
+        ("--max-num-seqs 1 --prefill.max-num-seqs 9", "add --replicas or --kv-transfer-bandwidth"),
+        ("--kv-transfer-bandwidth 1000", "add --replicas or --kv-transfer-bandwidth"),
+        ("", None),
+    ],
+)
+def test_a_growing_queue_is_found_on_either_side(kvsim, narrow, advice):
+    trace = kvsim.trace(*((160, 10, 50 * i) for i in range(200)))
+    run = kvsim.json("run", trace, *TINY, "--no-enable-prefix-caching", *narrow.split())
+    assert run["queue"]["growing"] == (advice is not None)
+    assert [alert.split(", or ")[-1] for alert in run["alerts"]] == ([advice] if advice else [])
+
+
+def test_a_cure_names_the_prefill_sides_own_setting(kvsim):
+    trace = kvsim.trace((512, 1, 0, [1]), (512, 1, 9000, [1]))
+    flags = ["--prefill-replicas", 2, "--prefill.router", "round-robin"]
+    cure = kvsim.json("run", trace, *LLAMA, *flags)["prefix"]["cure"]
+    assert cure["setting"] == "prefill.router"
+    assert "--prefill.router sglang" in cure["advice"]

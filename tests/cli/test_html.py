@@ -70,11 +70,12 @@ def test_a_disaggregated_page_charts_each_side_against_its_own_pool(kvsim, root)
         ledger = summary[side]["ledger"]
         assert ledger["usable_bytes"] == sum(one["ledger"]["usable_bytes"] for one in replicas)
         means = [one["ledger"]["mean"]["allocated_bytes"] for one in replicas]
-        assert ledger["mean"]["allocated_bytes"] == pytest.approx(sum(means))
+        allocated = ledger["mean"]["allocated_bytes"]
+        assert 0 <= allocated - sum(means) <= summary["transfers"]["idle_held_bytes"] + 1
 
         chart = next(chart for chart in run["charts"] if chart["title"] == f"The {side} side")
         series = {one["name"]: one for one in chart["series"]}
         assert series["Capacity"]["overall"] == ledger["usable_bytes"]
-        assert series["Allocated"]["overall"] == pytest.approx(sum(means))
+        assert series["Allocated"]["overall"] == pytest.approx(allocated)
         peaks = run["columns"][series["Peak allocated"]["column"]]["values"]
         assert max(peaks) == ledger["peak"]["allocated_bytes"] > 0

@@ -181,6 +181,7 @@ def test_they_repeat_sglangs_pools_without_a_prefix_cache(kvsim, model):
         ("--kv-transfer-bandwidth 1GB", "add --prefill-replicas"),
         ("--kv-offloading-bandwidth 1GB", "there is no CPU tier"),
         ("--ttft-target 1s", "add --admission shed-by-ttft"),
+        ("--async-scheduling-depth 4 --engine-version 0.33", "vLLM 0.33.0 has no such setting"),
         ("--max-loras 4", "add --enable-lora"),
         ("--watermark 0.5 --engine sglang", "only --admission vllm reads it"),
         ("--ttft-target 1s --prefill-replicas 1 --prefill.admission shed-by-ttft", None),

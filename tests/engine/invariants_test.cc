@@ -57,8 +57,8 @@ TEST(InvariantTest, StepsKeepToTheirLimitsAndAddUpToTheCounts) {
       computed += step.scheduled_tokens;
     }
     EXPECT_EQ(run.total.steps, std::ssize(run.steps));
-    // A transfer can outlast the last step, if its request has timed out.
-    if (!made.config.prefill) {
+    // A transfer or a load can outlast the last step, if its request has timed out.
+    if (!made.config.prefill && !(made.config.clients.timeout && run.total.host.loaded_bytes > 0)) {
       EXPECT_EQ(run.total.end, std::ranges::max(ends));
     }
     EXPECT_EQ(run.total.computed_tokens, computed);
@@ -121,9 +121,16 @@ struct SummedSteps {
   Nanos peak_time = 0;
 };
 
-void ExpectUsageOfSteps(const Activity& activity, const SummedSteps& summed) {
+void ExpectMeansOfSteps(const Activity& activity, const SummedSteps& summed) {
   for (int column = 0; column <= kAllocated; ++column) {
     ASSERT_NEAR(activity.usage.mean[column], summed.mean[column], 1e-6) << column;
+    ASSERT_GE(activity.usage.peak[column], summed.peak[column]) << column;
+  }
+}
+
+void ExpectUsageOfSteps(const Activity& activity, const SummedSteps& summed) {
+  ExpectMeansOfSteps(activity, summed);
+  for (int column = 0; column <= kAllocated; ++column) {
     ASSERT_EQ(activity.usage.peak[column], summed.peak[column]) << column;
     ASSERT_EQ(activity.at_peak[column], summed.at_peak[column]) << column;
   }
@@ -140,7 +147,9 @@ TEST(InvariantTest, MeansAndPeaksAreThoseOfTheStepsSummedAtEachInstant) {
     // A load holds blocks between steps too, and so does a rank that only keeps pace with others.
     if (run.total.host.loaded_bytes > 0 || made.config.data_parallel.in_lockstep) return;
     const Nanos warmup = made.config.warmup;
-    ExpectUsageOfSteps(run.total, SummedSteps(run.steps, warmup, run.total.end));
+    // The whole run's peaks also count what transfers hold between steps.
+    const auto expect = made.config.prefill ? ExpectMeansOfSteps : ExpectUsageOfSteps;
+    expect(run.total, SummedSteps(run.steps, warmup, run.total.end));
     for (int replica = 0; replica < std::ssize(run.replicas); ++replica) {
       std::vector<StepRecord> own = run.steps;
       std::erase_if(own, [&](const StepRecord& step) { return step.replica != replica; });
@@ -185,6 +194,21 @@ TEST(InvariantTest, TheTimelineAddsUpToTheTotals) {
     if (made.config.warmup > 0 || run.timeline.empty()) return;
     ExpectSameLedger(sum.usage, run.total.usage);
   });
+}
+
+TEST(InvariantTest, EachSidesLedgerHasAllThatRequestsReferToAtAnyTime) {
+  int with_idle_holds = 0;
+  ForReplays(300, [&](const Case& /*made*/, const Observed& run) {
+    double allocated = 0;
+    for (const Activity& side : run.sides) {
+      const Usage& usage = side.usage;
+      EXPECT_NEAR(usage.mean[kAllocated] + usage.mean[kShared], usage.referenced_bytes.mean, 1e-6);
+      EXPECT_LE(usage.mean[kAllocated], usage.peak[kAllocated] + 1e-6);
+      allocated += usage.mean[kAllocated];
+    }
+    with_idle_holds += allocated > run.total.usage.mean[kAllocated] + 1 ? 1 : 0;
+  });
+  EXPECT_GT(with_idle_holds, 0);
 }
 
 TEST(InvariantTest, EachSidesTimelineAddsUpToThatSidesTotals) {

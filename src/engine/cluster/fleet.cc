@@ -206,13 +206,13 @@ class Fleet final : public RankListener {
   }
 
   void FinishAll(SimTime end) {
-    std::vector<Tally> tallies;
-    tallies.reserve(ranks_.size());
+    std::vector<const Meter*> meters;
+    meters.reserve(ranks_.size());
     for (Rank& rank : ranks_) {
       replay_.replicas.push_back(rank.Finish(end));
-      tallies.push_back(rank.meter().total());
+      meters.push_back(&rank.meter());
     }
-    meter_->Finish(end, tallies, replay_);
+    meter_->Finish(end, meters, replay_);
   }
 
   RunContext run_;

@@ -1,17 +1,13 @@
 #include "engine/cluster/rank.h"
 
-#include <algorithm>
+#include <optional>
 
 namespace kvsim::internal {
 namespace {
 
-// The recordings of disaggregation measure the ledger over steps alone.
-void CountHeldAsFree(Gauges& gauges, bool is_bounded) {
-  const Bytes cached = gauges[kCached];
-  const Bytes free = is_bounded ? gauges[kFree] + gauges[kAllocated] : 0;
-  std::fill_n(gauges.begin(), kLedgerColumns, 0);
-  gauges[kCached] = cached;
-  gauges[kFree] = free;
+FleetSide SideOf(Role role) {
+  if (role == Role::kWhole) return std::nullopt;
+  return role == Role::kPrefill ? 0 : 1;
 }
 
 }  // namespace
@@ -19,9 +15,8 @@ void CountHeldAsFree(Gauges& gauges, bool is_bounded) {
 Rank::Rank(const RankContext& context, Track* track)
     : run_(context.run),
       index_(context.index),
-      role_(context.role),
       planner_(MakePlanner(context)),
-      meter_(run_.timeline, run_.config.warmup, track, role_ == Role::kPrefill ? 0 : 1) {
+      meter_(run_.timeline, run_.config.warmup, track, SideOf(context.role)) {
   for (const auto& observer : run_.observers) observer->OnStart(index_, planner_->history());
   Rest(0);
 }
@@ -44,8 +39,7 @@ void Rank::MeterStep(SimTime start, SimTime end) {
 
 void Rank::Rest(SimTime time) {
   planner_->Read(level_);
-  if (role_ != Role::kWhole) CountHeldAsFree(level_, planner_->config().cache.blocks.has_value());
-  meter_.Rest(time, level_);
+  meter_.Rest(time, level_, planner_->config().cache.blocks.has_value());
   TellLevel(time);
 }
 

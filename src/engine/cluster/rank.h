@@ -83,7 +83,6 @@ class Rank {
 
   RunContext& run_;
   const int index_;
-  const Role role_;
   std::unique_ptr<Planner> planner_;
   Meter meter_;
   StepLoad* load_ = nullptr;  // of the latest plan

@@ -101,25 +101,30 @@ void FleetMeter::JoinSides() {
   both.active.insert(both.active.end(), decode.active.begin(), decode.active.end());
 }
 
-void FleetMeter::Finish(SimTime end, std::span<const Tally> tallies, Replay& replay) {
+void FleetMeter::Finish(SimTime end, std::span<const Meter* const> meters, Replay& replay) {
   MergeUntil(end);
   if (both_sides_) JoinSides();
   const std::span<const Activity> ranks = replay.replicas;
-  replay.total = Sum(both_sides_ ? *both_sides_ : parts_.front(), ranks, tallies, end);
+  replay.total =
+      Sum(both_sides_ ? *both_sides_ : parts_.front(), ranks, meters, end, /*is_side=*/false);
   if (!both_sides_) return;
-  replay.sides = {
-      Sum(parts_.front(), ranks.first(prefill_ranks_), tallies.first(prefill_ranks_), end),
-      Sum(parts_.back(), ranks.subspan(prefill_ranks_), tallies.subspan(prefill_ranks_), end)};
+  replay.sides = {Sum(parts_.front(), ranks.first(prefill_ranks_), meters.first(prefill_ranks_),
+                      end, /*is_side=*/true),
+                  Sum(parts_.back(), ranks.subspan(prefill_ranks_), meters.subspan(prefill_ranks_),
+                      end, /*is_side=*/true)};
 }
 
 Activity FleetMeter::Sum(Part& part, std::span<const Activity> ranks,
-                         std::span<const Tally> tallies, SimTime end) const {
+                         std::span<const Meter* const> meters, SimTime end, bool is_side) const {
   Activity total;
   for (const Activity& rank : ranks) AddCounts(total, rank);
   FleetPeaks& peaks = part.peaks;
   peaks.Finish(end, part.span.At(kNever));
   Tally tally = {.peak = peaks.peak()};
-  for (const Tally& one : tallies) tally.AddArea(one);
+  for (const Meter* meter : meters) {
+    tally.AddArea(meter->total());
+    if (is_side) tally.AddArea(meter->held_at_rest());
+  }
   total.usage = tally.Over(end - warmup_);
   total.at_peak = peaks.high_water().ledger;
   total.peak_time = peaks.high_water().time;

@@ -7,6 +7,7 @@
 
 #include "base/count.h"
 #include "engine/metering/fleet_peaks.h"
+#include "engine/metering/meter.h"
 #include "engine/metering/tally.h"
 #include "engine/metering/timeline.h"
 #include "kvsim/replay.h"
@@ -24,8 +25,8 @@ class FleetMeter {
   Track& track(int rank) { return tracks_[rank]; }
   // REQUIRES: every level that begins before `time` is logged.
   void MergeUntil(SimTime time);
-  // Fills in the total and the sides from replay.replicas, and from the ranks' own `tallies`.
-  void Finish(SimTime end, std::span<const Tally> tallies, Replay& replay);
+  // Fills in the total and the sides from replay.replicas, and from the ranks' own `meters`.
+  void Finish(SimTime end, std::span<const Meter* const> meters, Replay& replay);
 
  private:
   struct Part {
@@ -39,8 +40,8 @@ class FleetMeter {
   SimTime EndOfSpan(SimTime limit);
   void MergeSpan(SimTime until);
   void JoinSides();
-  Activity Sum(Part& part, std::span<const Activity> ranks, std::span<const Tally> tallies,
-               SimTime end) const;
+  Activity Sum(Part& part, std::span<const Activity> ranks, std::span<const Meter* const> meters,
+               SimTime end, bool is_side) const;
 
   SimTime warmup_;
   Timeline* timeline_;

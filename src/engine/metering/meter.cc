@@ -10,14 +10,30 @@ Meter::Meter(Timeline& timeline, SimTime warmup, Track* track, FleetSide side)
       warmup_(warmup),
       first_counted_(warmup > 0 ? warmup + 1 : SimTime()),
       track_(track),
-      side_(timeline.has_sides() ? side : std::nullopt) {
+      side_(timeline.has_sides() ? side : std::nullopt),
+      is_disaggregated_(side.has_value()) {
   Open();
 }
 
-void Meter::Rest(SimTime time, const Gauges& gauges) {
+void Meter::Rest(SimTime time, const Gauges& gauges, bool is_bounded) {
   if (time > measured_) RestUntil(time);
   resting_ = gauges;
   if (track_ != nullptr) track_->Add(measured_, gauges);
+  holding_.reset();
+  if (!is_disaggregated_ || gauges[kAllocated] == 0) return;
+  std::fill_n(resting_.begin(), kLedgerColumns, 0);
+  resting_[kCached] = gauges[kCached];
+  resting_[kFree] = is_bounded ? gauges[kFree] + gauges[kAllocated] : 0;
+  AddTo(holding_.emplace(gauges), resting_, -1);
+}
+
+void Meter::AddHolding(SimTime until) {
+  if (!holding_ || until <= measured_) return;
+  held_at_rest_.AddArea(*holding_, std::max(until, warmup_) - std::max(measured_, warmup_));
+  if (!side_) return;
+  const SimTime boundary = std::min(until, timeline_.BoundaryAfter(measured_));
+  timeline_.At(measured_).TallyOf(side_).AddArea(*holding_, boundary - measured_);
+  if (boundary < until) timeline_.AddLevel(boundary, until, *holding_, side_);
 }
 
 void Meter::AddSkipped(const SkippedSteps& skip) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/count.h"
 #include "engine/metering/gauges.h"
 #include "engine/metering/tally.h"
@@ -11,12 +13,14 @@ namespace kvsim::internal {
 // Measures one replica's gauges over time, for its own totals and for the timeline.
 class Meter {
  public:
-  // `track` is null unless the replica is one of several. It counts for `side` too, if the
-  // timeline has sides.
+  // `track` is null unless the replica is one of several, and `side` absent unless the fleet has
+  // two.
   Meter(Timeline& timeline, SimTime warmup, Track* track, FleetSide side = {});
 
-  // The level that holds from `time` until the next step.
-  void Rest(SimTime time, const Gauges& gauges);
+  // The level that holds from `time` until the next step. On a side of a disaggregated fleet, the
+  // blocks that it then holds count for that side and for the fleet's peaks, but in `total` they
+  // are free: the recordings measure a replica's ledger over its steps alone.
+  void Rest(SimTime time, const Gauges& gauges, bool is_bounded);
   void AddStep(SimTime start, SimTime duration, const Gauges& gauges) {
     if (start > measured_) RestUntil(start);
     if (high_water_.IsBelow(gauges[kAllocated]) && start + duration >= first_counted_) {
@@ -33,6 +37,8 @@ class Meter {
   // REQUIRES: it is resting, and end >= measured().
   void Finish(SimTime end);
   const Tally& total() const { return total_; }
+  // What its side's areas have beyond those.
+  const Tally& held_at_rest() const { return held_at_rest_; }
   const HighWater& high_water() const { return high_water_; }
 
  private:
@@ -42,7 +48,11 @@ class Meter {
     measured_ += duration;
   }
   SimTime CrossBoundaries(SimTime duration, const Gauges& gauges);
-  void RestUntil(SimTime time) { Measure(time - measured_, resting_); }
+  void RestUntil(SimTime time) {
+    AddHolding(time);
+    Measure(time - measured_, resting_);
+  }
+  void AddHolding(SimTime until);
   SimTime SkipIntervals(SimTime duration, const Gauges& gauges);
   void Close();
   void Open();
@@ -60,6 +70,9 @@ class Meter {
   Tally total_;
   HighWater high_water_;
   Gauges resting_{};
+  bool is_disaggregated_;
+  std::optional<Gauges> holding_;  // the level at rest, less resting_
+  Tally held_at_rest_;
 };
 
 }  // namespace kvsim::internal

@@ -30,6 +30,7 @@ struct EngineProfile {
   // The defaults are those of the table of settings, then those of `base`, then these, in order.
   const EngineProfile* base = nullptr;
   std::span<const ProfileDefault> defaults;
+  std::span<const std::string_view> lacks;  // settings that only later releases have
   EngineRules rules;
 };
 

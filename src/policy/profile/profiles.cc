@@ -22,12 +22,15 @@ constexpr EngineProfile kVllm036 = {.engine = "vllm",
 
 constexpr ProfileDefault kVllm033Defaults[] = {{"block-size", "16"},
                                                {"enable-extensible-kv-cache", "false"}};
+constexpr std::string_view kVllm033Lacks[] = {
+    "cache-aware-admission-window", "cache-aware-admission-threshold", "async-scheduling-depth"};
 constexpr EngineProfile kVllm033 = {.engine = "vllm",
                                     .title = "vLLM",
                                     .since = {0, 29},
                                     .release = "0.33.0",
                                     .base = &kVllm036,
                                     .defaults = kVllm033Defaults,
+                                    .lacks = kVllm033Lacks,
                                     .rules = {
                                         .groups_mix_shapes = false,
                                         .promotes_any_windows = false,

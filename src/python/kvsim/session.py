@@ -17,7 +17,10 @@ def listed(value: Any) -> list[Any]:
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Spells out the settings that Python gives as objects: prefill, hf_overrides and serve."""
     flat = dict(settings)
-    flat |= {f"prefill.{name}": value for name, value in (flat.pop("prefill", None) or {}).items()}
+    prefill = flat.pop("prefill", None) or {}
+    if not isinstance(prefill, Mapping):
+        raise _core.Error('prefill takes one dict of settings, such as {"max_num_seqs": [8, 16]}')
+    flat |= {f"prefill.{name}": value for name, value in prefill.items()}
     if isinstance(flat.get("hf_overrides"), Mapping):
         flat["hf_overrides"] = json.dumps(flat["hf_overrides"])
     if isinstance(flat.get("serve"), os.PathLike):

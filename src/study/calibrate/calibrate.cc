@@ -63,6 +63,14 @@ LatencyErrors LatencyErrorsOf(std::span<const Measured> measured, const RunResul
   return {std::ssize(measured), LatencyErrorOf(ttft), LatencyErrorOf(tpot), LatencyErrorOf(e2e)};
 }
 
+std::vector<std::string> WarningsOn(const Settings& settings) {
+  std::vector<std::string> warnings = settings.warnings();
+  if (settings.Get(kSetting.step_time_scale) != 1)
+    warnings.emplace_back(
+        "the fitted --step-time takes the place of --step-time-scale too; leave that out");
+  return warnings;
+}
+
 std::vector<std::string> CalibrationWarnings(std::span<const Measured> measured,
                                              const RunResult& run, const LatencyErrors& errors) {
   constexpr double kPoorMean = 0.05;
@@ -139,7 +147,7 @@ Calibration CalibrateTo(const std::vector<Measured>& measured, const RunResult& 
 Calibration FitStepTime(const std::shared_ptr<const Trace>& log, const Settings& settings,
                         const ReplayOptions& options) {
   const RunResult before = Run(log, settings, options);
-  std::vector<std::string> warnings = settings.warnings();
+  std::vector<std::string> warnings = WarningsOn(settings);
   std::ranges::copy(before.trace->warnings, std::back_inserter(warnings));
   return CalibrateTo(LoggedTimes(*before.trace), before, {log, settings, options}, warnings);
 }
@@ -148,7 +156,7 @@ Calibration FitStepTime(const std::string& measured, const std::shared_ptr<const
                         const Settings& settings, const ReplayOptions& options) {
   const RunResult before = Run(trace, settings, options);
   return CalibrateTo(ReadMeasured(measured, before.trace->requests.size()), before,
-                     {trace, settings, options}, settings.warnings());
+                     {trace, settings, options}, WarningsOn(settings));
 }
 
 }  // namespace kvsim

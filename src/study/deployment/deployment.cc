@@ -33,6 +33,15 @@ AdmissionEntry SetGpuAndEngineDefaults(Settings& settings, const Policies& polic
   return SetEngineDefaults(settings, name, settings.Find(kSetting.gpu_memory), policies);
 }
 
+void LeaveOutWhatReleaseLacks(Settings& settings, Deployment& deployment) {
+  for (const std::string_view name : deployment.release.profile->lacks) {
+    if (settings.ToText(name) == Settings().ToText(name)) continue;
+    settings.Unset(name);
+    deployment.warnings.push_back(absl::StrFormat("--%s is ignored: %s has no such setting", name,
+                                                  deployment.release.Followed()));
+  }
+}
+
 void RequireVllmBuildsModel(const Deployment& deployment) {
   constexpr ReleaseNumber kAfterOlderRules = {0, 35};
   const Layout& layout = deployment.layout;
@@ -101,6 +110,7 @@ Deployment PageModel(Settings& settings, const Policies& policies, ModelCache* m
   Deployment deployment = {.layout = AsServed(std::move(model), settings),
                            .release = ReleaseOf(settings)};
   if (!deployment.release.caveat.empty()) deployment.warnings.push_back(deployment.release.caveat);
+  LeaveOutWhatReleaseLacks(settings, deployment);
   deployment.admission = SetGpuAndEngineDefaults(settings, policies);
   deployment.placement = PlacementOf(settings);
   if (deployment.layout.plan) deployment.placement.attention_backend.clear();

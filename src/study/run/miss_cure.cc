@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "settings/rows.h"
 
 namespace kvsim::internal {
@@ -88,6 +90,12 @@ std::optional<MissCure> LargestCurableMiss(const RunResult& run, const RunSummar
     cure->cause = kMissCauseNames[cause];
     cure->miss_rate = rate;
     largest = cure;
+  }
+  // The prefill side's own value would win over the plain flag.
+  if (largest && run.config.prefill && summary.settings.IsGiven("prefill." + largest->setting)) {
+    const std::string plain = std::exchange(largest->setting, "prefill." + largest->setting);
+    largest->advice =
+        absl::StrReplaceAll(largest->advice, {{"--" + plain, "--" + largest->setting}});
   }
   return largest;
 }

@@ -60,9 +60,12 @@ std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats) {
     }
   }
   if (stats.queue_growing) {
-    alerts.emplace_back(
+    alerts.push_back(absl::StrFormat(
         "the queue keeps growing, so latency measures the trace's length, not the system; lower "
-        "the load with --rate-scale, or add --replicas");
+        "the load with --rate-scale, or add %s",
+        !run.config.prefill          ? "--replicas"
+        : stats.decode_queue_growing ? "--replicas or --kv-transfer-bandwidth"
+                                     : "--prefill-replicas"));
   }
   if (!run.trace->knows_sharing && run.config.SideOf(0).cache.prefix_caching) {
     alerts.emplace_back(

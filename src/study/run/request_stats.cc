@@ -115,11 +115,11 @@ std::vector<GroupStats> StatsOfGroups(const StatsSource<Outcomes>& source,
 // risen by at least 2% of that span and by the time in which five requests arrive. A request that
 // was held back for an earlier one is left out: it comes when the queue lets it, as the queue
 // drains.
-template <typename Outcomes>
+template <Nanos Outcome::* kStartOfWait, Nanos Outcome::* kEndOfWait, typename Outcomes>
 bool QueueKeepsGrowing(const Trace& trace, const Outcomes& outcomes) {
   const auto counts_in = [&, requests = trace.requests.data()](std::size_t id) {
     const Outcome& outcome = outcomes[id];
-    return outcome.first_scheduled != kNever && outcome.arrival == requests[id].arrival;
+    return outcome.*kEndOfWait != kNever && outcome.arrival == requests[id].arrival;
   };
   Nanos last = 0;
   for (std::size_t id = outcomes.size(); id-- > 0;) {
@@ -132,7 +132,7 @@ bool QueueKeepsGrowing(const Trace& trace, const Outcomes& outcomes) {
     if (!counts_in(id)) continue;
     const Nanos at = outcomes[id].arrival;
     const int part = at < 2 * quarter ? (at < quarter ? 0 : 1) : (at < 3 * quarter ? 2 : 3);
-    waits[part] += static_cast<double>(outcomes[id].first_scheduled - at);
+    waits[part] += static_cast<double>(outcomes[id].*kEndOfWait - outcomes[id].*kStartOfWait);
     ++counts[part];
   }
   if (std::ranges::count(counts, 0) > 0) return false;
@@ -150,7 +150,8 @@ RunStats StatsOfRun(const StatsSource<Outcomes>& source) {
   const auto everyone = std::views::iota(0, static_cast<RequestId>(requests.size()));
   RunStats stats{.total = StatsOf(source, everyone),
                  .has_slo = source.slo.has_value(),
-                 .queue_growing = QueueKeepsGrowing(*run.trace, outcomes)};
+                 .queue_growing = QueueKeepsGrowing<&Outcome::arrival, &Outcome::first_scheduled>(
+                     *run.trace, outcomes)};
   stats.by_priority = StatsOfGroups(source, GroupsByPriority(*run.trace), stats.total);
   stats.by_tenant = StatsOfGroups(source, GroupsByTenant(*run.trace), stats.total);
 
@@ -174,6 +175,9 @@ RunStats StatsOfRun(const StatsSource<Outcomes>& source) {
                          [&](RequestId id) { return outcomes[id].prefill_replica >= 0; });
     stats.by_side = {CountsOf(source.As(LifePart::kPrefill), everyone),
                      CountsOf(source.As(LifePart::kDecode), handed_on)};
+    stats.decode_queue_growing =
+        QueueKeepsGrowing<&Outcome::first_scheduled, &Outcome::first_token>(*run.trace, outcomes);
+    stats.queue_growing = stats.queue_growing || stats.decode_queue_growing;
     for (RequestStats& side : stats.by_side) side.latency = stats.total.latency;
   }
   return stats;

@@ -62,6 +62,7 @@ struct RunStats {
   std::vector<GroupStats> by_tenant;     // empty if the trace names none
   bool has_slo = false;
   bool queue_growing = false;
+  bool decode_queue_growing = false;  // with disaggregation: that side's, or the link's
 };
 
 RunStats MeasureRequests(const RunResult& run, const std::optional<Slo>& slo);

@@ -238,12 +238,13 @@ void AddMetrics(const RunResult& run, const RunStats& stats, RunSummary& summary
   AddEngineMetrics(run, run.replay.sides[1], stats.by_side[1], stats.has_slo,
                    {run.config, first, run.config.ranks()}, *summary.decode);
   const TransferTraffic& traffic = run.replay.total.transfers;
-  const Usage& usage = run.replay.total.usage;
-  const double in_steps = usage.mean[kAllocated] + usage.mean[kShared];
+  const double idle_held = summary.prefill->ledger.mean[kAllocated] +
+                           summary.decode->ledger.mean[kAllocated] -
+                           summary.ledger.mean[kAllocated];
   summary.transfers = {.total = traffic.transfers,
                        .bytes = traffic.bytes,
                        .mean_ms = Ratio(Milliseconds(traffic.time), traffic.transfers),
-                       .idle_held_bytes = std::llround(usage.referenced_bytes.mean - in_steps)};
+                       .idle_held_bytes = std::llround(idle_held)};
 }
 
 }  // namespace kvsim::internal
