@@ -216,7 +216,7 @@ void SharedWindows::Measure() {
 bool SharedWindows::Locate(Reader& reader) {
   const BlockTables& tables = *reader.tables;
   const Window& window = *reader.window;
-  if (tables.is_parked) {
+  if (tables.is_parked) {  // as only a line's owner can be here
     reader.from = reader.end;
     reader.slides = false;
     return true;

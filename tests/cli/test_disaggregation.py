@@ -62,6 +62,7 @@ def test_a_rejection_names_the_limit_of_the_side_that_made_it(kvsim):
         "1 of 3 requests rejected: the prompt reaches the length limit of 100 tokens",
         "2 of 3 requests rejected: the prompt reaches the length limit of 50 tokens",
     ]
+    assert [run[side]["requests"]["rejected"] for side in ("prefill", "decode")] == [1, 2]
 
 
 def test_an_oracle_on_the_prefill_side_is_marked(kvsim):
@@ -90,6 +91,10 @@ def test_sides_with_different_cache_formats_are_warned_of(kvsim):
         ("--prefill.max-num-batched-tokens 16", "add --prefill-replicas"),
         ("--max-num-seqs 1 --prefill.max-num-seqs 9", "add --replicas or --kv-transfer-bandwidth"),
         ("--kv-transfer-bandwidth 1000", "add --replicas or --kv-transfer-bandwidth"),
+        (
+            "--kv-transfer-bandwidth 1000 --num-gpu-blocks-override 40",
+            "add --replicas or --kv-transfer-bandwidth",
+        ),
         ("", None),
     ],
 )

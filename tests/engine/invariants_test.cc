@@ -58,7 +58,8 @@ TEST(InvariantTest, StepsKeepToTheirLimitsAndAddUpToTheCounts) {
     }
     EXPECT_EQ(run.total.steps, std::ssize(run.steps));
     // A transfer or a load can outlast the last step, if its request has timed out.
-    if (!made.config.prefill && !(made.config.clients.timeout && run.total.host.loaded_bytes > 0)) {
+    const bool may_abandon_load = made.config.clients.timeout && run.total.host.loaded_bytes > 0;
+    if (!made.config.prefill && !may_abandon_load) {
       EXPECT_EQ(run.total.end, std::ranges::max(ends));
     }
     EXPECT_EQ(run.total.computed_tokens, computed);

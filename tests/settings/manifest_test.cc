@@ -253,9 +253,17 @@ TEST(ManifestTest, EachPlatformsCountOfReplicasIsRead) {
            "services: {a: {command: vllm serve m}, b: {extends: {service: a}}}",
            "metadata: {annotations: {autoscaling.knative.dev/minScale: 2}}\ncommand: vllm serve m",
            R"(items:
-- {kind: Deployment, replicas: 2, command: vllm serve m}
-- {kind: ReplicaSet, metadata: {ownerReferences: [a]}, replicas: 2, command: vllm serve m}
-- {kind: Pod, metadata: {ownerReferences: [b]}, command: vllm serve m})",
+- {kind: Deployment, metadata: {name: a}, replicas: 2, command: vllm serve m}
+- metadata: {ownerReferences: [{kind: Deployment, name: a}]}
+  command: vllm serve m
+- metadata: {ownerReferences: [{kind: ReplicaSet, name: a-5d8f}]}
+  command: vllm serve m)",
+           R"(items:
+- {kind: Deployment, metadata: {name: a}, command: vllm serve m}
+- {metadata: {ownerReferences: [{kind: ReplicaSet, name: b-5d8f}]}, command: vllm serve m})",
+           R"(services:
+  a: {environment: [M=m], command: [sh, -c, vllm serve $$M]}
+  b: {environment: [X=1], extends: a})",
        }) {
     EXPECT_EQ(Given(Served(text)), "model=m replicas=2") << text;
   }

@@ -48,10 +48,30 @@ TEST(ScriptTest, AFunctionRunsWhereItIsCalled) {
            "function go()\n{\n true && { echo; }\n vllm serve m -tp $N\n}\nN=1\nN=2 go",
            "a() { vllm serve m -tp 1; }\nb() { vllm serve m -tp 2; }\nb",
            "go() { vllm serve m -tp $1; }\nmain() { go 2; }\ntrap main USR1",
+           "if true; then f() { vllm serve m -tp 2; }\nelse\nf() { vllm serve m; }\nfi\nf",
+           "N=2; f() { local N=1; }; f; N=1 f; vllm serve m -tp $N",
+           "N=2; f() { return; N=1; }; f; vllm serve m -tp $N",
+           "f() { vllm serve m -tp ${1:-2}; }; f \"$1\"",
+           "f() { grep \"{\" x; }; N=2; g() { vllm serve m -tp $N; }; time g",
            "again() { \"$@\" || again \"$@\"; }\nagain vllm serve m -tp 2",
        }) {
     EXPECT_EQ(Given(Served(script)), kTwoGpus) << script;
   }
+}
+
+TEST(ScriptTest, WhereNoCallIsSeenEveryFunctionCounts) {
+  EXPECT_THAT(ErrorOf("a() { vllm serve m -tp 1; }; b() { vllm serve m -tp 8; }; $1"),
+              HasSubstr("servers that differ"));
+}
+
+TEST(ScriptTest, ChangesThatAreNotFollowedLeaveAValueUnknown) {
+  for (const std::string change : {"A[0]=4", "unset A[1]", "mapfile -t A", "A=(/dev/nvidia*)"}) {
+    EXPECT_THAT(ErrorOf("A=(1 2); " + change + "; vllm serve m -tp ${#A[@]}"),
+                HasSubstr("$A is not in the text"));
+  }
+  EXPECT_THAT(ErrorOf("set -- -x -n 4; N=1\nwhile [ $# -gt 0 ]; do case $1 in -n) N=$2;; esac; "
+                      "shift; done; vllm serve m -tp $N"),
+              HasSubstr("$N is not in the text"));
 }
 
 TEST(ScriptTest, AnAssignmentBeforeACallHoldsOnlyForIt) {
@@ -78,6 +98,8 @@ TEST(ScriptTest, ALoopOverAKnownListStartsAServerForEachItem) {
 TEST(ScriptTest, ALoopThatStartsOneServerAgainHasOneReplica) {
   EXPECT_EQ(Given(Served("for rate in 1 2 3; do vllm serve m & bench $rate; kill $!; done")),
             "model=m");
+  EXPECT_EQ(Given(Served("for seed in 1 2 3; do vllm serve m --seed $seed; done")), "model=m");
+  EXPECT_EQ(Given(Served("go() { $@; }; for i in 1 2 3; do go vllm serve m; done")), "model=m");
   EXPECT_EQ(Given(Served("for port in 1 2 3; do vllm serve m --port $port && break; done")),
             "model=m");
 }
@@ -104,11 +126,14 @@ TEST(ScriptTest, ALoopOverAnUnknownListCountsOnceAndSaysSo) {
 TEST(ScriptTest, OtherWaysToBuildACommandAreFollowed) {
   for (const char* script : {
            ": \"${N:=2}\"\nvllm serve m -tp $N",
-           "N=2; vllm serve m ${N:+-tp \"$N\"} ${UNSET:+--max-model-len \"$UNSET\"}",
+           R"(N=2; vllm serve m ${N:+-tp "$N"} ${UNSET:+--max-model-len "$UNSET"})",
            "G=(0 1); vllm serve m -tp ${#G[@]}",
            "tmux new-session -d 'vllm serve m -tp 2'",
-           "cat > .env <<END\nN=2\nEND\nexport $(grep -v '^#' .env | xargs)\nvllm serve m -tp "
-           "${N:-1}",
+           "cat > .env <<END\nN=2\nEND\nexport $(cat .env | xargs)\nvllm serve m -tp ${N:-1}",
+           "#SBATCH -N1 --gres=gpu:2,tmpfs:8\nvllm serve m -tp $SLURM_GPUS_ON_NODE",
+           "IFS=,\nG=0,1\nA=($G)\nunset IFS\nvllm serve m -tp ${#A[@]}",
+           "export VLLM_MLA_DISABLE=1; unset VLLM_MLA_DISABLE; vllm serve m -tp 2",
+           "tmux display-message \"it's up\"; vllm serve m -tp 2",
            "#SBATCH --gres=gpu:h100:2  # all\nvllm serve m -tp ${SLURM_GPUS_ON_NODE:-1}",
            "#SBATCH -N 2\nvllm serve m -tp $SLURM_NNODES",
            "A=(); for word in -tp 2; do A+=($word); done; vllm serve m \"${A[@]}\"",
@@ -138,6 +163,13 @@ Environment=VLLM_MLA_DISABLE=1
     EXPECT_EQ(Given(Served(text)), std::string("mla-disable=true ") + kTwoGpus) << text;
     EXPECT_EQ(Warnings(Served(text)), "") << text;
   }
+}
+
+TEST(ScriptTest, ALaterSectionIsAnotherUnitUnlessItOverrides) {
+  const std::string unit = "[Service]\nExecStart=vllm serve m\n";
+  EXPECT_EQ(Given(Served(unit + unit)), "model=m replicas=2");
+  EXPECT_EQ(Given(Served(unit + "[Service]\nExecStart=nginx")), "model=m");
+  EXPECT_EQ(Given(Served(unit + "[Service]\nExecStart=\nExecStart=vllm serve m -tp 2")), kTwoGpus);
 }
 
 TEST(ScriptTest, SglangsRouterTakesItsPolicyFromTheCommand) {

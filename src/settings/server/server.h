@@ -26,9 +26,6 @@ enum class ServerSide : std::uint8_t {
   kDecode,
 };
 
-// What a Kubernetes object is: the user's own, or one that a controller has made from another.
-enum class Made : std::uint8_t { kByUser, kSet, kPod };
-
 // A flag that comes by name, from a config file, a chart's values or a log.
 struct NamedValue {
   std::string name;
@@ -53,7 +50,6 @@ struct Server {
   ServerSide side = ServerSide::kWhole;                     // by its labels
   std::optional<ServerSide> stands_in_for;  // it is read as this side, whatever its flags say
   std::optional<std::string> replicas;
-  Made made = Made::kByUser;
   std::optional<std::int64_t> gpus;  // that its container is given
   std::int64_t slices = 1;           // copies of the whole set of workloads that it is in
   bool replicas_are_nodes = false;   // so several may make one engine

@@ -1,6 +1,7 @@
 #include "settings/shell/assignments.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -22,9 +23,12 @@ Words AssignValues(const Words& words, bool is_certain, ShellVariables& variable
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string name(AssignedName(*word));
     if (name.empty()) {
-      if (words[0] == "export" && word != words.begin()) names.push_back(*word);
+      if (word == words.begin()) continue;
+      if (words[0] == "export") names.push_back(*word);
+      if (words[0] == "local" && *word != "@") variables.MakeLocal(*word);
       continue;
     }
+    if (words[0] == "local") variables.MakeLocal(name);
     const bool is_array = word->ends_with("=(");
     Words value =
         is_array ? Words(word + 1, words.end()) : Words{word->substr(word->find('=') + 1)};
@@ -50,16 +54,31 @@ void ChangeArguments(const Words& words, bool is_certain, ShellVariables& variab
     const auto dropped = std::clamp<std::int64_t>(count, 0, std::ssize(arguments));
     arguments.erase(arguments.begin(), arguments.begin() + dropped);
   }
-  variables.SetArguments(is_certain ? std::move(arguments) : Words{"${1}"});
+  variables.SetArguments(std::move(arguments));
+  if (!is_certain) variables.ForgetArguments();
 }
 
 // [IFS=SEPARATORS] read -a NAME <<< TEXT
 void ReadArray(const ShellCommand& command, bool is_certain, ShellVariables& variables) {
   const Words& words = command.words;
-  const std::string separators = words[0].starts_with("IFS=") ? words[0].substr(4) : " \t";
+  const std::string separators =
+      words[0].starts_with("IFS=") ? words[0].substr(4) : " \t" + FieldSeparators(variables);
   const Words items = absl::StrSplit(command.here_string.value_or(""), absl::ByAnyChar(separators),
                                      absl::SkipEmpty());
-  variables.Set(words.back(), is_certain ? items : Words{absl::StrFormat("${%s}", words.back())});
+  variables.Set(words.back(), items);
+  if (!is_certain) variables.Forget(words.back());
+}
+
+// Changes to a part of an array are not followed.
+Words UnsetAll(const Words& words, bool is_certain, ShellVariables& variables) {
+  Words names;
+  for (const std::string& word : std::span(words).subspan(1)) {
+    const std::string name = word.substr(0, word.find('['));
+    if (name == "@" || variables.Peek(name) == nullptr) continue;
+    is_certain&& name == word ? variables.Unset(name) : variables.Forget(name);
+    names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace
@@ -78,6 +97,12 @@ std::optional<Words> RunAssignment(const ShellCommand& command, bool is_certain,
   } else if (*program == "read" && command.here_string && words.size() > 2 &&
              IsOneOf(words[words.size() - 2], "-a -*a")) {
     ReadArray(command, is_certain, variables);
+  } else if (words[0] == "unset") {
+    return UnsetAll(words, is_certain, variables);
+  } else if (IsOneOf(words[0], "[A-Za-z_]*[[]*]=*")) {
+    variables.Forget(words[0].substr(0, words[0].find('[')));
+  } else if (IsOneOf(*program, "mapfile readarray") && words.back() != "@") {
+    variables.Forget(words.back());
   } else {
     return std::nullopt;
   }

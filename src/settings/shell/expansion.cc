@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -74,13 +73,21 @@ Words PartOfArray(std::string_view mark, const std::string& name, std::string_vi
                   ShellVariables& variables) {
   const Words* found = variables.Expand(name);
   Words unknown = {absl::StrFormat("${%s}", name)};
-  if (found == nullptr || !UnknownPartOf(absl::StrJoin(*found, " ")).empty()) return unknown;
+  if (found == nullptr || absl::StrJoin(*found, " ").find_first_of("$*") != std::string::npos)
+    return unknown;
   const Words items = *found;
   if (mark == "#") return {std::to_string(items.size())};
   if (mark == "!" && items.empty()) return {};
   if (mark == "!") return NumbersBetween("0", std::to_string(items.size() - 1)).value_or(unknown);
   const std::int64_t place = Calculated(index, variables).value_or(-1);
   return place >= 0 && place < std::ssize(items) ? Words{items[place]} : unknown;
+}
+
+// What an unset variable gives is empty too, though it is kept to be named.
+bool IsEmpty(std::string_view value, ShellVariables& variables) {
+  if (!value.starts_with("${") || !value.ends_with('}')) return value.empty();
+  const std::string_view name = value.substr(2, value.size() - 3);
+  return LeadingName(name) == name && (ParseCount(name) || variables.Peek(name) == nullptr);
 }
 
 Expansion ExpandBraced(std::string_view inside, ShellVariables& variables) {
@@ -104,7 +111,8 @@ Expansion ExpandBraced(std::string_view inside, ShellVariables& variables) {
   if (rest.empty() || rest[0] == '?') return {ValueOfName(name, variables)};
 
   const Words* value = variables.Expand(name);
-  const bool is_set = value != nullptr && !(empty_is_unset && absl::StrJoin(*value, "").empty());
+  const bool is_set =
+      value != nullptr && !(empty_is_unset && IsEmpty(absl::StrJoin(*value, ""), variables));
   if (rest[0] == '+') return is_set ? FlagsOf(rest.substr(1), variables) : Expansion{{""}};
   if (rest[0] != '-' && rest[0] != '=') return {{absl::StrFormat("${%s}", name)}};
   if (is_set) return {*value};
@@ -137,29 +145,6 @@ Words ExpandParenthesised(std::string_view inside, ShellVariables& variables) {
 }
 
 }  // namespace
-
-const Words* ShellVariables::Expand(std::string_view name) {
-  const Words* value = Peek(name);
-  if (value != nullptr) used_.emplace(value == &argument_ ? "@" : name);
-  return value;
-}
-
-const Words* ShellVariables::Peek(std::string_view name) {
-  constexpr Bytes kMostExpanded = Bytes{4} << 20;
-  const Words* value = nullptr;
-  if (std::size_t number = 0; absl::SimpleAtoi(ToAbsl(name), &number)) {
-    if (number == 0 || number > arguments().size()) return nullptr;
-    value = &(argument_ = {arguments()[number - 1]});
-  } else if (const auto found = values_.find(name); found != values_.end()) {
-    value = &found->second;
-  } else {
-    return nullptr;
-  }
-  for (const std::string& word : *value) expanded_ += 8 + std::ssize(word);
-  if (expanded_ > kMostExpanded)
-    Fail("its variables expand to over %s", FormatBytes(kMostExpanded));
-  return value;
-}
 
 std::optional<Words> NumbersBetween(std::string_view first, std::string_view last) {
   constexpr std::int64_t kMost = 64;

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "base/text.h"
 #include "settings/shell/words.h"
+#include "settings/word_list.h"
 
 namespace kvsim::internal {
 namespace {
@@ -25,7 +26,11 @@ std::string_view TakeBody(std::string_view& text) {
   for (std::int64_t depth = 1; depth > 0 && !text.empty();) {
     const std::size_t before = body.size() - text.size();
     const Words words = TakeShellCommand(text, scratch).words;
-    depth += std::ranges::count(words, "{") - std::ranges::count(words, "}");
+    // A brace is a keyword only where a command could begin.
+    for (const std::string& word : words) {
+      depth += word == "{" ? 1 : word == "}" ? -1 : 0;
+      if (!IsOneOf(word, "{ then do else !") && words[0] != "function") break;
+    }
     if (depth <= 0) size = before;
   }
   return body.substr(0, size);

@@ -141,8 +141,9 @@ class CommandReader {
         Word() += value;
         continue;
       }
+      const std::string separators = FieldSeparators(*variables_);
       for (const char c : value) {
-        if (absl::ascii_isspace(c)) {
+        if (absl::ascii_isspace(c) || Contains(separators, c)) {
           EndWord();
         } else {
           Word() += c;
@@ -214,6 +215,13 @@ class CommandReader {
 };
 
 }  // namespace
+
+std::string FieldSeparators(ShellVariables& variables) {
+  const Words* value = variables.Peek("IFS");
+  std::string marks = value != nullptr && !value->empty() ? value->front() : "";
+  std::erase_if(marks, [](char c) { return !Contains(",;:|", c); });
+  return marks;
+}
 
 ShellCommand TakeShellCommand(std::string_view& text, ShellVariables& variables) {
   return CommandReader(text, &variables).Read();

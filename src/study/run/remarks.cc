@@ -36,6 +36,15 @@ std::string CauseOf(const EngineConfig& config, Status status, Reason reason) {
   }
 }
 
+const char* WhatIsShort(const RunResult& run, const RunStats& stats) {
+  if (!run.config.prefill) return "--replicas";
+  // Prompts that wait to be pulled can fill the prefill side, whose own queue then grows.
+  const MeanLedger& prefill = run.replay.sides.front().usage.mean;
+  const bool is_held_up = prefill[kPhysicalReserved] > prefill[kAllocated] / 2;
+  return stats.decode_queue_growing || is_held_up ? "--replicas or --kv-transfer-bandwidth"
+                                                  : "--prefill-replicas";
+}
+
 }  // namespace
 
 std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats) {
@@ -63,9 +72,7 @@ std::vector<std::string> AlertsOf(const RunResult& run, const RunStats& stats) {
     alerts.push_back(absl::StrFormat(
         "the queue keeps growing, so latency measures the trace's length, not the system; lower "
         "the load with --rate-scale, or add %s",
-        !run.config.prefill          ? "--replicas"
-        : stats.decode_queue_growing ? "--replicas or --kv-transfer-bandwidth"
-                                     : "--prefill-replicas"));
+        WhatIsShort(run, stats)));
   }
   if (!run.trace->knows_sharing && run.config.SideOf(0).cache.prefix_caching) {
     alerts.emplace_back(

@@ -40,11 +40,13 @@ RequestTotals TotalsFrom(Nanos start, const StatsSource<Outcomes>& source, const
     const Outcome& outcome = outcomes[id];
     if (outcome.arrival < start) continue;
     ++totals.requests;
-    ++totals
-          .by_status_and_reason[static_cast<int>(outcome.status)][static_cast<int>(outcome.reason)];
+    const bool was_handed_on = part == LifePart::kPrefill && outcome.prefill_replica >= 0;
+    const Status status = was_handed_on ? Status::kFinished : outcome.status;
+    const Reason reason = was_handed_on ? Reason::kNone : outcome.reason;
+    ++totals.by_status_and_reason[static_cast<int>(status)][static_cast<int>(reason)];
     if (part != LifePart::kDecode) {
       const Tokens prompt = run.trace->requests[id].prompt;
-      totals.prompt += outcome.status == Status::kRejected ? 0 : prompt;
+      totals.prompt += status == Status::kRejected ? 0 : prompt;
       totals.admitted_prompt += outcome.first_scheduled == kNever ? 0 : prompt;
       totals.hit += outcome.hit_tokens;
       totals.host_hit += outcome.host_hit_tokens;

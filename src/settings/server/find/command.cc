@@ -52,8 +52,10 @@ std::optional<std::string> ValueOfFlag(WordSpan words, const std::string& flag) 
 bool NoteRouter(WordSpan words, Findings& findings) {
   if (words[0] == "dynamo.frontend") {
     findings.routing = ValueOfFlag(words, "--router-mode").value_or(findings.routing);
-  } else if (words[0] == "sglang_router.launch_router") {
-    findings.routing = ValueOfFlag(words, "--policy").value_or("cache_aware");
+  } else if (words[0].starts_with("sglang_router.launch_")) {
+    const std::string flag = words[0].ends_with("router") ? "--policy" : "--router-policy";
+    findings.routing = ValueOfFlag(words, flag).value_or("cache_aware");
+    findings.used_names.insert(flag);
   } else {
     return false;
   }
@@ -68,10 +70,22 @@ const std::string* ScriptAt(const Words& words, std::size_t at, const PastedFile
   if (follows_c || IsOneOf(before, "eval --wrap --command")) {
     return Contains(words[at], ' ') ? &words[at] : files.Held(words[at]);
   }
-  if (IsOneOf(words[0], "tmux ssh pdsh") && Contains(words[at], ' ')) return &words[at];
+  if (IsOneOf(words[0], "tmux ssh pdsh") && Contains(words[at], ' ') &&
+      IsOneOf(words[at], "*vllm* *sglang*"))
+    return &words[at];
   // A patch may give the script, and leave the shell to its base.
   if (words.size() == 1 && Contains(words[0], " --")) return words.data();
   return at == 0 || before.ends_with("sh") || before == "exec" ? files.Held(words[at]) : nullptr;
+}
+
+// The script may replace the file that it is read from, so it is copied.
+bool StartsInScript(std::string_view script, WordSpan arguments, Server around, Findings& findings,
+                    int depth) {
+  for (const std::string& word : arguments) findings.Charge(sizeof(std::string) + word.size());
+  const std::size_t known = findings.servers.size();
+  FindInScript(std::string(script), std::move(around), findings, depth,
+               {arguments.begin(), arguments.end()});
+  return findings.servers.size() > known;
 }
 
 bool IsDockerRun(WordSpan words) {
@@ -102,10 +116,7 @@ bool FindInCommand(const Words& words, const Server& around, Findings& findings,
     if (const Launcher* launcher = LauncherAt(rest)) {
       const WordSpan arguments = rest.subspan(launcher->subcommand.empty() ? 1 : 2);
       if (std::ranges::count(arguments, "--help") > 0) return false;
-      if (rest[0].starts_with("sglang_router")) {
-        findings.routing = ValueOfFlag(arguments, "--router-policy").value_or("cache_aware");
-        findings.used_names.insert("--router-policy");
-      }
+      NoteRouter(rest, findings);
       findings.Add(surroundings().Running(launcher->kind, {arguments.begin(), arguments.end()}));
       return true;
     }
@@ -114,13 +125,10 @@ bool FindInCommand(const Words& words, const Server& around, Findings& findings,
       return FindInDockerRun({rest.begin() + 2, rest.end()}, surroundings(), findings, depth + 1);
     }
     if (const std::string* script = ScriptAt(words, at, findings.files)) {
-      const std::size_t known = findings.servers.size();
       // The first word after `sh -c SCRIPT` is the script's own name.
       const std::size_t first = std::min<std::size_t>(script == &words[at] ? 2 : 1, rest.size());
-      const WordSpan arguments = rest.subspan(first);
-      FindInScript(std::string(*script), surroundings(), findings, depth + 1,
-                   {arguments.begin(), arguments.end()});
-      if (findings.servers.size() > known) return true;
+      if (StartsInScript(*script, rest.subspan(first), surroundings(), findings, depth + 1))
+        return true;
     }
     // Pyxis and Apptainer run the rest of the command in an image.
     if (IsOneOf(rest[0], "--container-image=* docker://*"))

@@ -2,6 +2,7 @@
 // walks down to whatever looks like a container, gathering names, labels, counts and variables.
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -49,11 +50,39 @@ void Interpolate(Json& node, ShellVariables& variables) {
   for (Json& child : node) Interpolate(child, variables);
 }
 
+// The objects of a listing, without those that a controller has made from another among them.
+std::vector<Json> UsersOwn(std::vector<Json> documents) {
+  std::vector<Json> objects;
+  for (Json& document : documents) {
+    if (ValueAt(document, "items").is_array()) {
+      for (Json& item : document["items"]) objects.push_back(std::move(item));
+    } else {
+      objects.push_back(std::move(document));
+    }
+  }
+  std::set<std::pair<std::string, std::string>> names;  // with their kinds
+  for (const Json& object : objects)
+    names.emplace(ValueText(ValueAt(object, "kind")), ValueText(ValueAt(object, "metadata.name")));
+  const auto is_here = [&](const Json& owner) {
+    const std::string kind = ValueText(ValueAt(owner, "kind"));
+    const std::string name = ValueText(ValueAt(owner, "name"));
+    // A Deployment names its sets after itself.
+    return names.contains({kind, name}) ||
+           (kind == "ReplicaSet" &&
+            names.contains({"Deployment", name.substr(0, name.rfind('-'))}));
+  };
+  std::erase_if(objects, [&](const Json& object) {
+    return std::ranges::any_of(ValueAt(object, "metadata.ownerReferences"), is_here);
+  });
+  return objects;
+}
+
 class ManifestWalker {
  public:
   explicit ManifestWalker(Findings& findings) : findings_(findings) {}
 
   void WalkAll(std::vector<Json> documents) {
+    documents = UsersOwn(std::move(documents));
     for (Json& document : documents) {
       if (ValueAt(document, "kind") == "ConfigMap") KeepConfigMap(std::exchange(document, {}));
       if (document.contains("services") && !document.contains("kind")) InterpolateCompose(document);
@@ -79,8 +108,8 @@ class ManifestWalker {
     project_ = std::move(project.environment);
   }
 
-  // A compose service over the one that it extends.
-  Json Extended(const Json& service, const Json& services, int depth = 0) {
+  // A compose service over the one that it extends, whose variables go to `inherited`.
+  Json Extended(const Json& service, const Json& services, Server& inherited, int depth = 0) {
     const Json& extends = ValueAt(service, "extends");
     if (extends.is_null()) return service;
     const auto base = services.find(FirstText(extends, "service").value_or(ValueText(extends)));
@@ -88,7 +117,8 @@ class ManifestWalker {
       findings_.notes.emplace_back("a service extends one that is not here, and was not read");
       return service;
     }
-    Json whole = Extended(*base, services, depth + 1);
+    Json whole = Extended(*base, services, inherited, depth + 1);
+    NoteEnvironment(whole, inherited);
     findings_.Charge(ValueText(whole).size());
     whole.merge_patch(service);
     return whole;
@@ -129,13 +159,15 @@ class ManifestWalker {
     const std::size_t started = findings_.servers.size();
     // Where every server has a profile, the user starts one.
     WalkServices(child, /*started=*/false, around);
+    if (started == known && findings_.servers.size() > known + 1)
+      findings_.notes.emplace_back("the servers of all profiles are taken to be started");
     if (started == known || findings_.servers.size() == started) return;
     findings_.servers.resize(started);
     findings_.notes.emplace_back(
         "the servers of profiles that compose does not start are left out");
   }
 
-  void WalkServices(const Json& services, bool started, Server& around) {
+  void WalkServices(const Json& services, bool started, const Server& around) {
     const auto is_chosen = [&](const Json& profile) {
       const auto chosen = project_.find("COMPOSE_PROFILES");
       return chosen != project_.end() &&
@@ -144,8 +176,11 @@ class ManifestWalker {
     for (const auto& [name, service] : services.items()) {
       const Json& profiles = ValueAt(service, "profiles");
       if ((profiles.empty() || std::ranges::any_of(profiles, is_chosen)) != started) continue;
-      around.name = name;
-      Walk(Extended(service, services), around);
+      findings_.Charge(around);
+      Server inherited = around;
+      inherited.name = name;
+      const Json whole = Extended(service, services, inherited);
+      Walk(whole, inherited);
     }
   }
 
@@ -160,8 +195,6 @@ class ManifestWalker {
       if (IsOneOf(key, "autoscaling.knative.dev/min*cale") && ValueText(value) != "0")
         around.replicas = ValueText(value);
     }
-    if (!ValueAt(node, "metadata.ownerReferences").empty())
-      around.made = ValueAt(node, "kind") == "Pod" ? Made::kPod : Made::kSet;
     if (ValueAt(node, "kind") == "StatefulSet") around.replicas_are_nodes = true;
     if (ValueAt(node, "kind") == "DisaggregatedSet") {
       around.slices = ParseCount(FirstText(node, "spec.slices").value_or("1")).value_or(-1);

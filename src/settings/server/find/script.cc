@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "settings/server/find/find.h"
+#include "settings/server/find/launches.h"
 #include "settings/shell/assignments.h"
 #include "settings/shell/branches.h"
 #include "settings/shell/functions.h"
@@ -18,13 +19,6 @@
 
 namespace kvsim::internal {
 namespace {
-
-bool StopsProcess(const Words& words) {
-  const std::string& program = words[words[0] == "sudo" && words.size() > 1 ? 1 : 0];
-  return IsOneOf(program, "kill pkill killall") ||
-         (IsOneOf(program, "docker podman") && words.size() > 2 &&
-          IsOneOf(words[1], "stop kill rm"));
-}
 
 class ScriptReader {
  public:
@@ -41,10 +35,7 @@ class ScriptReader {
     ShellBranches branches(text, variables_);
     Follow(text, branches);
     const bool drops_flags = !variables_.used().contains("@") && EngineOfFlags(arguments);
-    // A function may be called in a way that only running the script would show. One that calls
-    // another is mostly written after it.
-    for (std::size_t i = functions_.size(); i-- > 0 && findings_.servers.size() == known_;)
-      Call(functions_[i].body, {}, {branches, Truth::kYes});
+    if (findings_.servers.size() == known_) CallOthers({branches, Truth::kYes});
     if (drops_flags && findings_.servers.size() > known_) {
       findings_.notes.emplace_back(
           "flags are given to a script that never reads \"$@\", so they do not reach its server");
@@ -53,8 +44,6 @@ class ScriptReader {
   }
 
  private:
-  using Launch = std::pair<Words, decltype(Server::environment)>;
-
   // Where a command stands.
   struct Site {
     const ShellBranches& branches;
@@ -66,7 +55,7 @@ class ScriptReader {
   // `branches` winds `text` back.
   void Follow(std::string_view& text, ShellBranches& branches) {
     // Against the cost of copying a byte.
-    constexpr std::size_t kCostOfByte = 16;
+    constexpr std::size_t kCostOfByte = 4;
     constexpr std::size_t kCostOfCommand = 256;
     while (!text.empty()) {
       std::string_view written = text;
@@ -74,9 +63,19 @@ class ScriptReader {
       ShellCommand command = function ? ShellCommand() : TakeCommand(text);
       written.remove_suffix(text.size());
       findings_.Charge(kCostOfCommand + kCostOfByte * written.size());
-      if (function) Define(std::move(*function));
       const Truth runs = branches.Enter(command);
-      if (runs != Truth::kNo && !command.words.empty()) Run(command, written, {branches, runs});
+      if (runs == Truth::kNo) continue;
+      if (function) Define(std::move(*function));
+      if (command.words.empty()) continue;
+      // A return with a failure is mostly for a variable that the real environment has.
+      const bool returns =
+          command.words == Words{"return"} || command.words == Words{"return", "0"};
+      if (returns && runs == Truth::kYes && calls_ > 0) return;
+      // Only one pass of such a loop is followed, so what it makes of the arguments is not known.
+      const bool parses_arguments =
+          Trimmed(written).starts_with("while ") && Contains(written, "$#");
+      if (parses_arguments && !variables_.arguments().empty()) variables_.ForgetArguments();
+      Run(command, written, {branches, runs});
     }
   }
 
@@ -88,6 +87,18 @@ class ScriptReader {
     --calls_;
   }
 
+  // Functions may be called in a way that only running the script would show. One that calls
+  // another is mostly written after it, so they are taken last first.
+  void CallOthers(Site site) {
+    for (std::size_t i = functions_.size(); i-- > 0;) {
+      const auto later = std::ssize(findings_.servers);
+      if (!called_.contains(functions_[i].name)) StartsByFunction({functions_[i].name}, site);
+      const auto servers = findings_.servers.begin();
+      std::rotate(servers + static_cast<std::ptrdiff_t>(known_), servers + later,
+                  findings_.servers.end());
+    }
+  }
+
   void Define(ShellFunction function) {
     constexpr std::size_t kMostFunctions = 1000;
     std::erase_if(functions_, [&](const ShellFunction& old) { return old.name == function.name; });
@@ -97,30 +108,31 @@ class ScriptReader {
 
   // Returns whether the words are the call of a function, and that has started a server.
   bool StartsByFunction(const Words& words, Site site) {
-    const auto name = std::ranges::find_if(words, IsNoAssignment);
+    const auto name = std::ranges::find_if(
+        words, [](auto& word) { return IsNoAssignment(word) && word != "time" && word != "!"; });
+    if (name == words.end()) return false;
     const auto function = std::ranges::find(functions_, *name, &ShellFunction::name);
     if (function == functions_.end() || !running_.insert(*name).second) return false;
-    const std::size_t known = findings_.servers.size();
-    // Assignments before the name hold only for the call.
-    const Words assignments(words.begin(), name);
-    if (!assignments.empty()) findings_.Charge(around_);
-    const auto outside = assignments.empty() ? std::nullopt : std::optional(around_.environment);
-    for (const std::string& entry : assignments) {
-      variables_.Set(std::string(AssignedName(entry)), {entry.substr(entry.find('=') + 1)});
-      AddToEnvironment(entry, around_);
-    }
-    Call(function->body, {name + 1, words.end()}, site);
-    if (outside) around_.environment = *outside;
-    running_.erase(*name);
-    return findings_.servers.size() > known;
-  }
+    called_.insert(*name);
+    const std::int64_t launched = launches_.count();
+    const std::string body = function->body;  // which may define others, and so move it
 
-  // The body may define functions, and so move the original.
-  void Call(std::string body, Words arguments, Site site) {  // NOLINT(*-unnecessary-value-param)
-    Words outer = *variables_.Peek("@");
-    variables_.SetArguments(std::move(arguments));
+    variables_.BeginCall({name + 1, words.end()});
+    // Assignments before the name hold only for the call.
+    std::optional<decltype(Server::environment)> outside;
+    for (auto entry = words.begin(); entry != name && !IsNoAssignment(*entry); ++entry) {
+      findings_.Charge(around_);
+      if (!outside) outside = around_.environment;
+      const std::string variable(AssignedName(*entry));
+      variables_.MakeLocal(variable);
+      variables_.Set(variable, {entry->substr(entry->find('=') + 1)});
+      AddToEnvironment(*entry, around_);
+    }
     FollowWithin(body, site);
-    variables_.SetArguments(std::move(outer));
+    variables_.EndCall();
+    if (outside) around_.environment = std::move(*outside);
+    running_.erase(*name);
+    return launches_.count() > launched;
   }
 
   // Lines that a lost newline has joined read as "A=1 vllm serve $A", so A is set for that command.
@@ -133,7 +145,7 @@ class ScriptReader {
     bool is_needed = false;
     for (auto word = words.begin(); word != program; ++word) {
       const std::string name(AssignedName(*word));
-      if (variables_.Peek(name) != nullptr) continue;
+      if (variables_.Peek(name) != nullptr || name == "IFS") continue;
       variables_.Set(name, {word->substr(word->find('=') + 1)});
       is_needed = true;
     }
@@ -156,9 +168,7 @@ class ScriptReader {
           Export(name);
         }
       }
-    } else if (StopsProcess(words)) {
-      stopped_.merge(started_);
-    } else if (!StartsByFunction(words, site) &&
+    } else if (!launches_.NoteStop(words) && !StartsByFunction(words, site) &&
                !IsOneOf(words[0], "echo printf log* pgrep grep [ [[ test")) {
       Start(words, site);
     }
@@ -167,6 +177,8 @@ class ScriptReader {
   void Export(const std::string& name) {
     if (const Words* value = variables_.Peek(name)) {
       AddToEnvironment(name + "=" + absl::StrJoin(*value, " "), around_);
+    } else {
+      around_.environment.erase(name);
     }
   }
 
@@ -228,30 +240,7 @@ class ScriptReader {
       }
       return;
     }
-    for (std::size_t i = known; i < findings_.servers.size(); ++i) {
-      findings_.servers[i].is_alternative = findings_.servers[i].is_alternative || !is_certain;
-    }
-    CountStart(words, site, known);
-  }
-
-  // For a command that has added the servers from `first` on.
-  void CountStart(const Words& words, Site site, std::size_t first) {
-    // The very same command, on the same port, starts a server again and not another beside it.
-    const Launch launch(words, around_.environment);
-    const bool is_new = started_.insert(launch).second;
-    const bool in_list = site.branches.in_list();
-    const char* note = nullptr;
-    if (stopped_.contains(launch) || (in_list && !is_new)) {
-      findings_.servers.resize(first);
-      note = "a server that is started again counts once; see --replicas";
-    } else if (site.branches.in_other_loop()) {
-      note = "a server that starts in a loop counts once; see --replicas";
-    } else if (words[0] == "srun") {
-      note = "srun starts the server once for each task, and it counts once; see --replicas";
-    } else if (in_list && first > known_) {
-      note = "the servers that a loop starts are taken to run side by side";
-    }
-    if (note != nullptr) findings_.notes.emplace_back(note);
+    launches_.Add(words, known, site.branches, is_certain);
   }
 
   Server around_;
@@ -263,8 +252,8 @@ class ScriptReader {
   ShellVariables variables_;
   std::vector<ShellFunction> functions_;
   std::set<std::string> running_;  // a function's call of itself is not followed
-  std::set<Launch> started_;
-  std::set<Launch> stopped_;  // or so it may be
+  std::set<std::string> called_;
+  Launches launches_{findings_};
 };
 
 }  // namespace

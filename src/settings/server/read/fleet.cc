@@ -101,9 +101,6 @@ class FleetReader {
       groups_.back().replicas = ReplicasOf(groups_.back());
       NoteIdleGpus(groups_.back());
     }
-    // A listing of a cluster has each workload beside the sets and pods that it has made.
-    for (const Made made : {Made::kByUser, Made::kSet})
-      KeepIf([made](const ServerGroup& group) { return group.first->made <= made; });
     KeepIf([](const ServerGroup& group) { return !group.read.is_further_node; });
     KeepIf([](const ServerGroup& group) { return group.replicas != 0; });
     KeepChosenModel();
