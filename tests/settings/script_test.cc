@@ -127,6 +127,7 @@ TEST(ScriptTest, OtherWaysToBuildACommandAreFollowed) {
   for (const char* script : {
            ": \"${N:=2}\"\nvllm serve m -tp $N",
            R"(N=2; vllm serve m ${N:+-tp "$N"} ${UNSET:+--max-model-len "$UNSET"})",
+           "\x1B[1mN=2\x1B[0m\nvllm serve m -tp ${N:-1}",
            "G=(0 1); vllm serve m -tp ${#G[@]}",
            "tmux new-session -d 'vllm serve m -tp 2'",
            "cat > .env <<END\nN=2\nEND\nexport $(cat .env | xargs)\nvllm serve m -tp ${N:-1}",

@@ -15,7 +15,7 @@ namespace kvsim::internal {
 inline constexpr int kDeepestScript = 5;
 
 // Tells the kinds apart. `name` is for messages.
-void FindServers(std::string_view text, const std::string& name, Findings& findings);
+void FindServers(std::string_view pasted, const std::string& name, Findings& findings);
 
 // False, and finds nothing, if it is not a start-up log.
 bool FindInLog(std::string_view text, Findings& findings);

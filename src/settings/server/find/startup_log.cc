@@ -164,17 +164,6 @@ Server SglangServerIn(std::string_view log) {
   return server;
 }
 
-// Without the colours of a terminal.
-std::string Uncoloured(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = text.find("\x1B["); at != std::string_view::npos; at = text.find("\x1B[")) {
-    plain += text.substr(0, at);
-    text.remove_prefix(std::min(text.find_first_not_of("0123456789;", at + 2), text.size() - 1) +
-                       1);
-  }
-  return plain.append(text);
-}
-
 // A script that searches a log for these marks has no value after them.
 bool HasLogged(std::string_view log, std::string_view mark, std::string_view openings) {
   return std::ranges::any_of(AllAfter(log, mark), [&](std::string_view rest) {
@@ -185,7 +174,7 @@ bool HasLogged(std::string_view log, std::string_view mark, std::string_view ope
 }  // namespace
 
 bool FindInLog(std::string_view text, Findings& findings) {
-  const std::string log = absl::StrReplaceAll(Uncoloured(text), {{"\u00A0", " "}});
+  const std::string log = absl::StrReplaceAll(ToAbsl(text), {{"\u00A0", " "}});
   const bool is_sglang = HasLogged(log, kSglangFlags, "ServerArgs(* {'*");
   const bool is_vllm = HasLogged(log, kVllmFlags, "{*") || HasLogged(log, kOldVllmFlags, "(*") ||
                        HasLogged(log, kVllmEngine, "model=*");

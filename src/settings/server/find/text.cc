@@ -14,6 +14,17 @@
 namespace kvsim::internal {
 namespace {
 
+// Without the colours of a terminal.
+std::string Uncoloured(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = text.find("\x1B["); at != std::string_view::npos; at = text.find("\x1B[")) {
+    plain += text.substr(0, at);
+    text.remove_prefix(std::min(text.find_first_not_of("0123456789;", at + 2), text.size() - 1) +
+                       1);
+  }
+  return plain.append(text);
+}
+
 // Undoes what editors, chat programs and other shells do to a command.
 std::string WithPlainCharacters(std::string_view text) {
   const std::string spaced = absl::StrReplaceAll(ToAbsl(text), {{"\r\n", "\n"},
@@ -60,7 +71,8 @@ std::string CodeIn(const std::string& text) {
 
 }  // namespace
 
-void FindServers(std::string_view text, const std::string& name, Findings& findings) {
+void FindServers(std::string_view pasted, const std::string& name, Findings& findings) {
+  const std::string text = Uncoloured(pasted);
   if (FindInLog(text, findings)) return;
   if (std::ssize(text) > kMaxConfigBytes) {
     Fail("%s: longer than %s, and not a start-up log", name, FormatBytes(kMaxConfigBytes));
