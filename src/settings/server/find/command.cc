@@ -93,6 +93,12 @@ bool IsDockerRun(WordSpan words) {
          IsOneOf(LastPartOf(words[0]), "docker podman nerdctl nvidia-docker");
 }
 
+// A value may end in '=' too, so what follows a long flag is not taken for a variable.
+bool SetsVariable(const Words& words, std::size_t at) {
+  const bool is_value = at > 0 && words[at - 1].starts_with("--") && words[at - 1] != "--env";
+  return !AssignedName(words[at]).empty() && !is_value;
+}
+
 bool OpensWithFlag(const Words& words) { return !words.empty() && words[0].starts_with("--"); }
 
 }  // namespace
@@ -133,9 +139,7 @@ bool FindInCommand(const Words& words, const Server& around, Findings& findings,
     // Pyxis and Apptainer run the rest of the command in an image.
     if (IsOneOf(rest[0], "--container-image=* docker://*"))
       image = rest[0].substr(rest[0].find_first_of("=/") + 1);
-    // A value may end in '=' too, so what follows a long flag is not taken for a variable.
-    const bool is_value = at > 0 && words[at - 1].starts_with("--") && words[at - 1] != "--env";
-    if (!AssignedName(rest[0]).empty() && !is_value) assignments.push_back(rest[0]);
+    if (SetsVariable(words, at)) assignments.push_back(rest[0]);
   }
   return false;
 }
